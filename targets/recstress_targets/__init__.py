@@ -1,0 +1,1 @@
+"""The reference recommenders of Gebremeskel and de Vries, as ORP servers."""
