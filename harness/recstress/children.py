@@ -1,0 +1,83 @@
+"""Child processes that cannot outlive their parent, and the ports and files that they need."""
+
+import os
+import resource
+import signal
+import socket
+import subprocess
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+from recstress.errors import Refusal
+
+# The pipe to this watchdog closes however the parent dies, SIGKILL included.
+_WATCHDOG = 'read -r line; kill -s TERM -- "-$1"; sleep 1; kill -s KILL -- "-$1"'
+
+
+class Child:
+    """A command in a process group of its own, so that a terminal's Ctrl-C reaches only the parent."""
+
+    def __init__(self, command: Sequence[str], **options: Any) -> None:
+        try:
+            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
+        except OSError as error:
+            raise Refusal(f"cannot start {command[0]}: {error.strerror}") from None
+        self._watchdog = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, "recstress-watchdog", str(self.process.pid)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def wait_for_port(self, host: str, port: int, patience: float) -> bool:
+        """False if the child ends, or the time runs out, before the port accepts a connection."""
+        limit = time.monotonic() + patience
+        while self.process.poll() is None and time.monotonic() < limit:
+            if accepts(host, port):
+                return True
+            time.sleep(0.03)
+        return False
+
+    def stop(self, grace: float = 2.0, unasked: float = 0) -> None:
+        """Gives the child `unasked` seconds to end by itself, and `grace` more after SIGTERM."""
+        if self._watchdog.returncode is not None:
+            return
+        if unasked:
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(unasked)
+        self._signal(signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(grace)
+        self._signal(signal.SIGKILL)
+        self.process.wait()
+        self._watchdog.kill()
+        self._watchdog.communicate()
+
+    def _signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, number)
+
+
+def accepts(host: str, port: int, timeout: float = 2.0) -> bool:
+    try:
+        socket.create_connection((host, port), timeout).close()
+    except (OSError, UnicodeError):
+        return False
+    return True
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return int(server.getsockname()[1])
+
+
+def raise_open_file_limit() -> int:
+    """Takes what the system allows, for this process and its children, and returns it."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = 262_144 if hard == resource.RLIM_INFINITY else min(hard, 262_144)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]

@@ -1,0 +1,1 @@
+"""Scenario files: their settings, and how they are read and checked."""

@@ -1,0 +1,54 @@
+"""`[gates]`: the limits that decide the verdict."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from recstress.errors import suggest
+from recstress.scenario.units import Name, Seconds, Share, Table, Word
+from recstress.taxonomy import FLAGS
+
+
+def percentile_of(key: str) -> float:
+    """p99.9 and p999 both mean 99.9."""
+    digits = key[1:].replace("_", ".")
+    if "." not in digits and len(digits) > 2 and digits[0] == "9":
+        digits = f"{digits[:2]}.{digits[2:]}"
+    if not 0 < float(digits) <= 100:
+        raise ValueError(f"{key} is no percentile; write p50, p99, p99.9 or the like")
+    return float(digits)
+
+
+def _percentile(key: str) -> str:
+    return f"p{percentile_of(key):g}"
+
+
+def _flag(key: str) -> str:
+    if key not in FLAGS:
+        raise ValueError(f"unknown flag {key!r:.60}; {suggest(key, FLAGS)}")
+    return key
+
+
+class Limits(Table):
+    error_rate: Share | None = None
+    codes: dict[Annotated[Literal["408", "442", "455"], BeforeValidator(str)], Share] = {}
+    flags: dict[Annotated[str, Word, AfterValidator(_flag)], Share] = {}
+    delivery: Share | None = None
+    ctr_loss: Share | None = None
+    percentiles: dict[Annotated[str, AfterValidator(_percentile)], Seconds] = {}
+
+    @classmethod
+    def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        for key in [key for key in table if re.fullmatch(r"p\d+([._]\d+)?", key)]:
+            value = table.pop(key)
+            # TOML reads an unquoted p99.9 as the key 9 in a table p99.
+            found = {f"{key}.{part}": v for part, v in value.items()} if isinstance(value, dict) else {key: value}
+            table["percentiles"] = table.get("percentiles", {}) | found
+        return table
+
+
+class Gates(Limits):
+    error_rate: Share = 0.01
+    recovery: Seconds | None = None
+    phases: dict[Name, Limits] = Field(default={}, max_length=100)

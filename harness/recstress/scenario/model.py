@@ -1,0 +1,143 @@
+"""A whole scenario, and the checks that span its parts."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from recstress.errors import suggest
+from recstress.scenario.faults import MAX_REPEATS, Fault
+from recstress.scenario.gates import Gates
+from recstress.scenario.load import Load, Mix
+from recstress.scenario.targets import Service, Target, check_url
+from recstress.scenario.units import Name, Seconds, Size, Table, Word
+from recstress.scenario.world import Clicks, World
+from recstress.secret import Secrets, conceal, secret_name, typed_secrets, with_flags
+
+
+def _column(field: str) -> str:
+    fields = ("time", "user", "item", "publisher", "kind")
+    if field not in fields:
+        raise ValueError(f"unknown field {field!r:.60}; {suggest(field, fields)}")
+    return field
+
+
+class Toxiproxy(Table):
+    server: str | None = None
+    url: Annotated[str, AfterValidator(check_url)] | None = None
+
+
+class Scenario(Table):
+    name: Name = "scenario"
+    description: str = ""
+    folder: str = "."
+    seed: int = Field(default=1, ge=0, lt=2**63)
+    deadline: Seconds = Field(default=0.1, gt=0)
+    give_up: Seconds = Field(default=10, gt=0, le=600)
+    cold_start: bool = False
+    error_notices: bool = True
+    assignment: Annotated[Literal["each", "split"], Word] = "each"
+    connections: int = Field(default=1000, ge=1, le=20_000)
+    max_reply: Size = Field(default=2**20, ge=1000, le=2**26)
+    columns: dict[Annotated[str, Word, AfterValidator(_column)], str] = {}
+    load: Load = Load()
+    mix: Mix = Mix()
+    world: World = World()
+    clicks: Clicks = Clicks()
+    targets: list[Target] = Field(min_length=1, max_length=32)
+    services: list[Service] = Field(default=[], max_length=32)
+    faults: list[Fault] = Field(default=[], max_length=30)
+    gates: Gates = Gates()
+    toxiproxy: Toxiproxy = Toxiproxy()
+
+    @property
+    def legs(self) -> list[list[int]]:
+        """The groups of targets that are driven together, in order."""
+        everyone = list(range(len(self.targets)))
+        return [everyone] if self.assignment == "split" else [[index] for index in everyone]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.give_up < self.deadline:
+            raise ValueError("give_up cannot be shorter than deadline")
+        self._name_faults()
+        for key, parts in (("targets", self.targets), ("services", self.services), ("faults", self.faults)):
+            for name, count in Counter(part.name for part in parts).items():
+                if count > 1:
+                    raise ValueError(f"{key}: {count} are named {name!r}; give each a name of its own")
+        targets = [target.name for target in self.targets]
+        for target in self.targets:
+            _check_reference("targets: twin_of", target.twin_of, [name for name in targets if name != target.name])
+            days = [target.first_day, *target.away_days]
+            if self.load.shape != "replay" and not 1 <= min(days) <= max(days) <= self.load.days:
+                raise ValueError(f"targets: {target.name!r} names a day outside days 1 to {self.load.days}")
+        for fault in self.faults:
+            place = f"faults: {fault.name!r}"
+            _check_reference(f"{place}: target", fault.target, targets)
+            _check_reference(f"{place}: link", fault.link, [service.name for service in self.services])
+            if fault.link and fault.target and self.assignment == "split":
+                raise ValueError(f"{place}: in a split run all targets share a link, so its fault takes no target")
+            if self.load.shape != "replay" or self.load.duration:
+                if fault.start >= self.load.length:
+                    raise ValueError(
+                        f"{place} starts at {fault.start:g}s, but the run ends at {self.load.length:g}s; "
+                        "move it, or lengthen the run"
+                    )
+                if fault.repeats(self.load.length) > MAX_REPEATS:
+                    raise ValueError(f"{place} repeats more than {MAX_REPEATS} times")
+        return self
+
+    def _name_faults(self) -> None:
+        seen: Counter[str] = Counter()
+        for fault in self.faults:
+            if not fault.name:
+                seen[fault.kind] += 1
+                fault.name = fault.kind if seen[fault.kind] == 1 else f"{fault.kind}-{seen[fault.kind]}"
+
+    def settings(self) -> dict[str, Any]:
+        """Every setting, in a form that validates back to this scenario."""
+        return self.model_dump(mode="json", exclude_none=True)
+
+    def changed(self, **changes: Any) -> "Scenario":
+        return Scenario.model_validate(self.settings() | changes)
+
+    def public_settings(self) -> dict[str, Any]:
+        """The settings for a run folder: `${NAME}` stays unexpanded, and secrets typed in place are masked."""
+        return _map_texts(self.settings(), conceal)
+
+    def secrets(self) -> Secrets:
+        """Knows every secret that the scenario names or holds, in case a target echoes one."""
+        secrets = Secrets()
+
+        def learn(text: str, name: str) -> str:
+            secrets.learn_variables(text)
+            for secret in typed_secrets(text, name):
+                secrets.add(secret)
+            return text
+
+        _map_texts(self.settings(), learn)
+        return secrets
+
+
+def _map_texts(settings: dict[str, Any], change: Callable[[str, str], str]) -> dict[str, Any]:
+    """Calls change(text, name) on each text that is sent to a target or given to a command."""
+
+    def walk(value: Any, name: str) -> Any:
+        if isinstance(value, dict):
+            return {key: walk(part, secret_name(key) if name == "headers" else key) for key, part in value.items()}
+        if isinstance(value, list):
+            return [walk(part, name) for part in value]
+        return change(value, name) if isinstance(value, str) else value
+
+    for part in settings["targets"] + settings["services"]:
+        part["command"] = [change(word, flag) for flag, word in with_flags(part["command"])]
+        for table in (part, *(part.get(call, {}) for call in ("recommend", "impression", "click", "item_update"))):
+            for key in table.keys() & {"url", "path", "headers", "query", "json", "env"}:
+                table[key] = walk(table[key], key)
+    return settings
+
+
+def _check_reference(place: str, name: str | None, names: list[str]) -> None:
+    if name is not None and name not in names:
+        raise ValueError(f"{place} {name!r} is not defined" + (f"; {suggest(name, names)}" if names else ""))

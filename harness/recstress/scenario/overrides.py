@@ -1,0 +1,116 @@
+"""What the command line changes in a scenario."""
+
+import re
+import shlex
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from recstress.errors import Refusal, suggest
+from recstress.scenario.load import Load
+from recstress.scenario.targets import check_url
+from recstress.scenario.units import seconds, tidy_keys
+from recstress.secret import conceal
+from recstress_targets.algorithms import ALGORITHMS
+
+
+@dataclass(frozen=True)
+class Overrides:
+    targets: list[str] = field(default_factory=list)
+    seed: int | None = None
+    rate: float | None = None
+    duration: str | None = None
+    replay: str | None = None
+    speed: float | None = None
+    columns: dict[str, str] = field(default_factory=dict)
+
+    def apply(self, settings: dict[str, Any]) -> dict[str, Any]:
+        """`settings` are those of a file, not yet checked."""
+        changed = dict(settings)
+        if self.seed is not None:
+            changed["seed"] = self.seed
+        if self.columns:
+            changed["columns"] = self.columns
+        if isinstance(load := settings.get("load", {}), dict):
+            changed["load"] = self._load(tidy_keys(load))
+        described = settings.get("targets", [])
+        if self.targets and isinstance(described, list):
+            tables = [tidy_keys(target) for target in described if isinstance(target, dict)]
+            changed["targets"] = _targets(self.targets, tables)
+        changed.setdefault("targets", [{"algorithm": name} for name in ALGORITHMS])
+        return changed
+
+    def command(self, name: str, scenario: str, workers: int = 1) -> str:
+        """The command line that repeats a run, with no secret in it."""
+        flags: list[tuple[str, object]] = [("target", conceal(target)) for target in self.targets]
+        flags += [(key, getattr(self, key)) for key in ("seed", "rate", "duration", "replay", "speed")]
+        flags += [("column", f"{field}={column}") for field, column in self.columns.items()]
+        flags.append(("workers", None if workers == 1 else workers))
+        words = (word for flag, value in flags if value is not None for word in (f"--{flag}", str(value)))
+        return shlex.join(["recstress", name, scenario, *words])
+
+    def _load(self, load: dict[str, Any]) -> dict[str, Any]:
+        if self.replay:
+            kept = {key: load[key] for key in ("speed", "request_share") if key in load}
+            load = kept | {"shape": "replay", "log": str(Path(self.replay).absolute())}
+        shape = str(load.get("shape", "constant")).lower()
+        if self.speed is not None and shape != "replay":
+            raise Refusal("--speed applies to a replay; add --replay LOG, or use --rate")
+        if self.rate is not None and shape == "replay":
+            raise Refusal("a replay keeps the log's own timing; use --speed instead of --rate")
+        if shape == "steps":
+            return self._steps(load)
+        given = {"rate": self.rate, "duration": self.duration, "speed": self.speed}
+        return load | {key: value for key, value in given.items() if value is not None}
+
+    def _steps(self, load: dict[str, Any]) -> dict[str, Any]:
+        """Steps keep their proportions: --rate sets the highest, --duration their sum."""
+        try:
+            checked = Load.model_validate(load)
+        except ValueError:
+            return load  # reported, with its place, when the whole scenario is checked
+        faster = 1 if self.rate is None else self.rate / max(step.rate for step in checked.steps)
+        longer = seconds(self.duration) / checked.length if self.duration else 1
+        steps = [
+            {"name": step.name, "rate": step.rate * faster, "duration": f"{step.duration * longer}s"}
+            for step in checked.steps
+        ]
+        return load | {"steps": steps}
+
+
+def _targets(flags: list[str], described: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    by_name = {str(target.get("name") or target.get("algorithm") or "target"): target for target in described}
+    targets: list[dict[str, Any]] = []
+    for flag in flags:
+        named = re.fullmatch(r"((?:(?!://).)+?)=((?:https?://|\$\{).*|[\w-]+)", flag, re.DOTALL | re.IGNORECASE)
+        name, place = named.groups() if named else (None, flag)
+        if place in by_name:
+            target = by_name[place] | {"name": name or place}
+        elif place.lower() in ALGORITHMS:
+            target = {"name": name or place.lower(), "algorithm": place}
+        elif "://" in place or place.startswith("${"):
+            target = _at_url(name, place, by_name)
+        else:
+            hint = suggest(place, [*ALGORITHMS, *by_name])
+            raise Refusal(f"--target {conceal(place)}: give a URL that starts with http:// or https://, or {hint}")
+        twins = sum(1 for earlier in targets if re.sub(r"-\d+$", "", earlier["name"]) == target["name"])
+        if twins and not name:
+            target["name"] += f"-{twins + 1}"
+        targets.append(target)
+    names = {target["name"] for target in targets}
+    return [{k: v for k, v in target.items() if k != "twin_of" or v in names} for target in targets]
+
+
+def _at_url(name: str | None, url: str, described: dict[str, dict[str, Any]]) -> dict[str, Any]:
+    """A URL moves the file's target of that name, or its only own one, and keeps its protocol and headers."""
+    try:
+        check_url(url)
+    except ValueError as error:
+        raise Refusal(f"--target: {error}") from None
+    own = [key for key, target in described.items() if "algorithm" not in target]
+    if name not in own and len(own) > 1 and any("protocol" in described[key] for key in own):
+        raise Refusal(f"--target: say which target moves to that URL, as NAME=URL with one of: {', '.join(own)}")
+    moved = name if name in own else own[0] if len(own) == 1 else None
+    kept = {key: value for key, value in described[moved].items() if key != "command"} if moved else {}
+    return kept | {"name": name or moved or urlsplit(url).netloc.rpartition("@")[2] or "target", "url": url}

@@ -1,0 +1,47 @@
+"""`[world]` and `[clicks]`: the simulated publishers and readers. Assumed, unless a comment says otherwise."""
+
+from typing import Annotated, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from recstress.ids import Id, canonical
+from recstress.scenario.units import Seconds, Share, Table, Weight
+
+
+class Publisher(Table):
+    id: Annotated[Id, AfterValidator(canonical)]
+    share: Weight = Field(gt=0)
+
+
+class World(Table):
+    # The first three are those of the July 2014 NewsREEL sample.
+    publishers: list[Publisher] = Field(
+        default=[Publisher(id=1677, share=51), Publisher(id=596, share=40), Publisher(id=694, share=9)],
+        min_length=1,
+        max_length=200,
+    )
+    anonymous: Share = 0.224
+    no_item: Share = 0.078
+    limit: int = Field(default=6, ge=1, le=1000)
+    readers: int = Field(default=100_000, ge=1, le=10**9)
+    articles_per_day: float = Field(default=48, ge=1, le=5000)
+    half_life: Seconds = Field(default=6 * 3600, gt=0)
+    catalogue: str | None = None
+    users: str | None = None
+
+    @model_validator(mode="after")
+    def _distinct_publishers(self) -> Self:
+        if len({publisher.id for publisher in self.publishers}) < len(self.publishers):
+            raise ValueError("a publisher's id is given twice")
+        return self
+
+
+class Clicks(Table):
+    base: Share = 0.004  # calibrated, so that Recency's CTR is near the paper's
+    position_decay: Share = 0.8
+    popularity: float = Field(default=1, ge=0, le=10)
+    interest: float = Field(default=3, ge=0, le=100)
+    region: float = Field(default=2, gt=0, le=100)
+    already_read: Share = 0.1
+    loss_per_100ms: Share = Field(default=0.01, lt=1)
+    daily_spread: float = Field(default=0, ge=0, le=2)

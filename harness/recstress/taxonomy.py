@@ -1,0 +1,16 @@
+"""The kinds of message, and the ways in which one can end."""
+
+KINDS = ("recommendation_request", "impression", "item_update", "click", "error_notification")
+REQUEST, IMPRESSION, ITEM_UPDATE, CLICK, ERROR_NOTICE = range(len(KINDS))
+
+CODES = (408, 442, 455)
+MEANINGS = {408: "no outcome within the deadline", 442: "no usable list", 455: "connection or HTTP failure"}
+CODE_OF = {
+    "ok": 0,
+    **dict.fromkeys(("late", "no_reply", "connect_timeout", "not_sent"), 408),
+    **dict.fromkeys(("refused", "reset", "closed", "truncated", "http_status", "bad_http", "tls", "too_large"), 455),
+    **dict.fromkeys(("empty_body", "not_json", "wrong_shape", "empty_list"), 442),
+}
+REASONS = tuple(CODE_OF)
+
+FLAGS = ("short", "over_limit", "duplicate", "current_item", "unknown_item", "wrong_publisher", "unrecommendable")
