@@ -1,0 +1,72 @@
+"""A live experiment's counts, as exported from a spreadsheet."""
+
+import re
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pandas as pd
+
+from recstress.errors import Refusal
+from recstress.logs.cells import Times, read_count, read_text
+from recstress.logs.table import Row, Table
+
+MAX_ROWS = 100_000
+_COLUMNS = {
+    "system": ("system", "algorithm", "algorithms", "variant", "target", "recommender", "name"),
+    "requests": ("requests", "request", "impressions"),
+    "clicks": ("clicks", "click"),
+    "day": ("day", "date"),
+    "period": ("period", "year"),
+}
+_TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt", re.IGNORECASE)
+
+
+def read_counts(path: Path) -> tuple[pd.DataFrame, list[str]]:
+    """The counts, and notes. Any doubtful row is refused: one lost day can change a verdict."""
+
+    def refuse(path: Path, line: int, problem: object) -> NoReturn:
+        raise Refusal(f"{path}, line {line}: {problem}")
+
+    table = Table(path, _COLUMNS, ["system", "requests", "clicks"])
+    days = table.times("day")
+    rows: dict[tuple[Any, ...], Row] = {}
+    spellings: dict[str, str] = {}
+    notes: list[str] = []
+    for line, cells in table.rows(refuse):
+        try:
+            if any(_TOTAL.fullmatch(read_text(cells.get(key)).rstrip(":")) for key in ("system", "day", "period")):
+                notes.append(f"Line {line} is a total and was left out.")
+                continue
+            row = _row(cells, days)
+            row["system"] = spellings.setdefault(row["system"].casefold(), row["system"])
+            key = (row["system"], row.get("period"), row.get("day"))
+            if key in rows:
+                raise ValueError(f"a second row for {row['system']}; give each its own day or period, or add them up")
+            if rows and type(row.get("day")) is not type(next(iter(rows))[2]):
+                raise ValueError("the day column mixes dates and day numbers")
+            if len(rows) == MAX_ROWS:
+                raise ValueError(f"a counts file has at most {MAX_ROWS:,} rows")
+            rows[key] = row
+        except ValueError as error:
+            refuse(path, line, error)
+    if not rows:
+        raise Refusal(f"{path} has no rows below its header")
+    return pd.DataFrame(list(rows.values())), notes
+
+
+def _row(cells: Row, days: Times) -> Row:
+    row: Row = {}
+    for key, cell in cells.items():
+        text = read_text(cell)
+        if not text:
+            raise ValueError(f"{key} is empty")
+        if key in ("requests", "clicks"):
+            row[key] = read_count(text)
+        elif key == "day":
+            number = re.fullmatch(r"(?:day\s*)?(\d{1,5})(?:[.,]0+)?", text, re.IGNORECASE)
+            row[key] = int(number[1]) if number else days.moment(cell).date()
+        else:
+            row[key] = text
+    if row["clicks"] > row["requests"]:
+        raise ValueError(f"more clicks ({row['clicks']}) than requests ({row['requests']})")
+    return row

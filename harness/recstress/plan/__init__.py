@@ -1,0 +1,1 @@
+"""From a scenario and a seed, or from a log, to messages with due times, targets and faults."""

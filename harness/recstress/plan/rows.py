@@ -1,0 +1,58 @@
+"""A planned message. It is a numpy row while planned and analysed, and a plain tuple while it is sent."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+HISTORY = 3  # the pages of a session that its reader remembers
+ROW = np.dtype(
+    [
+        ("due", "f8"),
+        ("kind", "i1"),
+        ("target", "i1"),
+        ("faults", "i8"),  # a bit for each effect; see routing.py
+        ("publisher", "O"),
+        ("user", "O"),
+        ("item", "O"),
+        ("limit", "i2"),
+        ("time_ms", "i8"),
+        ("region", "i4"),
+        ("category", "i4"),
+        ("detail", "O"),  # a logged body, an Article, a clicked item or an error code
+        ("seq", "i8"),  # the place in the plan; a reaction has that of its request, inverted
+        ("site", "i4"),  # the publisher's index
+        ("article", "i8"),  # the item's code in the catalogue, or -1
+        ("interest", "i4"),
+        ("draw", "f8"),  # the reader clicks if this is below the chance of a click
+        *((f"read{back}", "i8") for back in range(HISTORY)),
+    ]
+)
+DUE, KIND, TARGET, FAULTS, PUBLISHER, USER, ITEM, LIMIT, TIME_MS, REGION, CATEGORY, DETAIL, SEQ = range(13)
+
+Row = tuple[Any, ...]
+Rows = NDArray[np.void]
+Codes = NDArray[np.int64]
+Floats = NDArray[np.float64]
+Mask = NDArray[np.bool_]
+
+
+def blank(count: int) -> Rows:
+    rows = np.zeros(count, ROW)
+    rows["detail"] = None
+    for back in range(HISTORY):
+        rows[f"read{back}"] = -1
+    return rows
+
+
+def scatter(keys: NDArray[Any], salt: int) -> Floats:
+    """A number in [0, 1) that depends only on the key and the salt (SplitMix64), so that nothing need be stored."""
+    mixed = (keys.astype(np.uint64) + np.uint64(salt * 0xD1B54A32D192ED03 % 2**64)) * np.uint64(0x9E3779B97F4A7C15)
+    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(11)) / 2.0**53)
+
+
+def choose(cumulative: Floats, uniform: Floats) -> Codes:
+    """Indices, each with a chance in proportion to its step in `cumulative`."""
+    return np.asarray(np.searchsorted(cumulative, uniform * cumulative[-1], side="right"))
