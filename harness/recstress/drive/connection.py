@@ -1,0 +1,240 @@
+"""One HTTP/1 connection on a non-blocking socket. This is the hot path: plain callbacks, and no greenlet."""
+
+import _socket
+import errno
+import re
+import ssl
+import zlib
+from typing import TYPE_CHECKING, Any
+
+import httptools
+
+from recstress.plan.rows import Row
+
+if TYPE_CHECKING:
+    from recstress.drive.route import Route
+
+_READ, _WRITE = 1, 2
+_HEAD_BYTES = 65536
+_OUT_OF_RESOURCES = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
+
+
+class Flight:
+    """A message on its way. Times are on the monotonic clock."""
+
+    __slots__ = ("disturbed", "due", "lag", "queued", "request", "row", "send_lag", "sent", "stalled", "wasted")
+
+    def __init__(self, row: Row, due: float, send_lag: float, disturbed: bool) -> None:
+        self.row = row
+        self.due = due
+        self.lag = self.send_lag = send_lag  # `lag` grows to all the time that the harness may have added
+        self.disturbed = disturbed  # the harness may have caused its outcome
+        self.sent = 0.0
+        self.request: bytes | None = None
+        self.stalled: float
+        self.queued: float
+        self.wasted: float
+
+
+class Connection:
+    def __init__(self, route: "Route", family: int, address: Any) -> None:
+        self.route = route
+        self.flight: Flight | None = None
+        self.open = self.used = self.closed = False
+        self.idle_since = 0.0
+        self.head = b""  # the start of the reply, as it came
+        self.status = 0
+        self._received = 0
+        self._complete = self._keep_alive = False
+        self._unsent = self._waiting = self._reply = b""
+        self._body: list[bytes] = []
+        self.on_body = self._body.append
+        self._parser: Any = httptools.HttpResponseParser(self)
+        self._socket = _socket.socket(family)
+        self._socket.setblocking(False)
+        self._socket.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
+        self._reader = route.watch.loop.io(self._socket.fileno(), _READ)
+        self._writer = route.watch.loop.io(self._socket.fileno(), _WRITE)
+        self._error = self._socket.connect_ex(address)
+        if self._error in _OUT_OF_RESOURCES:
+            self._socket.close()
+            raise OSError(self._error, "no local port or buffer is free")
+        self._writer.start(self._connected)
+
+    def send(self, flight: Flight, request: bytes) -> None:
+        self.flight = flight
+        if self.open:
+            self._write(request)
+        else:
+            self._waiting = request
+
+    def alive(self) -> bool:
+        """For an idle connection: handles whatever has come since the loop last looked."""
+        self._readable()
+        return not self.closed
+
+    def close(self) -> None:
+        self.closed = True
+        for watcher in (self._reader, self._writer):
+            watcher.stop()
+            watcher.close()
+        self._socket.close()
+        self._parser = None
+        self._body.clear()
+
+    def _connected(self) -> None:
+        self._writer.stop()
+        early = self._error if self._error != errno.EINPROGRESS else 0
+        if error := early or self._socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_ERROR):
+            self.route.failed(
+                self,
+                {errno.ECONNRESET: "reset", errno.EPIPE: "reset", errno.ETIMEDOUT: "connect_timeout"}.get(
+                    error, "refused"
+                ),
+            )
+        else:
+            self._reader.start(self._readable)
+            self._begin()
+
+    def _begin(self) -> None:
+        self.open = True
+        self.route.opened(self)
+        if self._waiting:
+            request, self._waiting = self._waiting, b""
+            self._write(request)
+
+    def _write(self, data: bytes) -> None:
+        try:
+            written = self._socket.send(data)
+        except BlockingIOError:
+            written = 0
+        except OSError:
+            self.route.failed(self, "reset")
+            return
+        if written < len(data):
+            self._unsent = data[written:]
+            self._writer.start(self._writable)
+
+    def _writable(self) -> None:
+        self._writer.stop()
+        data, self._unsent = self._unsent, b""
+        Connection._write(self, data)
+
+    def _readable(self) -> None:
+        try:
+            data = self._socket.recv(65536)
+        except BlockingIOError:
+            return
+        except OSError:
+            self.route.failed(self, "reset")
+            return
+        self._take(data)
+
+    def _take(self, data: bytes) -> None:
+        if not data or self.flight is None:
+            self._ended()
+            return
+        if self._received < _HEAD_BYTES:
+            self.head += data
+        self._received += len(data)
+        if self._received > self.route.max_reply:
+            self.route.failed(self, "too_large")
+            return
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self._keep_alive = False
+            if not self._complete:
+                self.route.failed(self, "bad_http")
+        if self._complete:
+            self._deliver()
+
+    def on_message_complete(self) -> None:
+        if self._complete:
+            raise ValueError("a second reply to one request")
+        if (status := self._parser.get_status_code()) >= 200:
+            self.status, self._complete, self._keep_alive = status, True, self._parser.should_keep_alive()
+            self._reply = b"".join(self._body)
+        self._body.clear()
+
+    def _ended(self) -> None:
+        """The stream has ended, which completes a reply that gave no length."""
+        headers = self._headers()
+        if self.flight and headers and not re.search(rb"\n(content-length:|transfer-encoding:[^\n]*chunked)", headers):
+            self.status, self._keep_alive, self._reply = self._parser.get_status_code(), False, b"".join(self._body)
+            self._deliver()
+        else:
+            self.route.failed(self, "truncated" if self._received else "closed")
+
+    def _headers(self) -> bytes:
+        blocks = self.head.lower().split(b"\r\n\r\n")[:-1]
+        return next((block for block in blocks if block[9:10] != b"1"), b"")
+
+    def _deliver(self) -> None:
+        body, self._reply = self._reply, b""
+        if body[:2] == b"\x1f\x8b" and re.search(rb"\ncontent-encoding:[^\n]*gzip", self._headers()):
+            inflater = zlib.decompressobj(31)
+            try:
+                body = inflater.decompress(body, self.route.max_reply + 1)
+                problem = "too_large" if len(body) > self.route.max_reply else "" if inflater.eof else "truncated"
+            except zlib.error:
+                problem = "bad_http"
+            if problem:
+                self.route.failed(self, problem)
+                return
+        head, status = self.head, self.status
+        self.head, self.status, self._received, self._complete = b"", 0, 0, False
+        self.route.answered(self, status, head, body, self._keep_alive and not self._unsent)
+
+
+class TlsConnection(Connection):
+    def _begin(self) -> None:
+        assert self.route.tls
+        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
+        self._tls = self.route.tls.wrap_bio(self._incoming, self._outgoing, server_hostname=self.route.host)
+        self._shake_hands()
+
+    def _shake_hands(self) -> None:
+        try:
+            self._tls.do_handshake()
+        except ssl.SSLWantReadError:
+            self._flush()
+        except ssl.SSLError as error:
+            self._refuse(error)
+        else:
+            self._flush()
+            if not self.closed:
+                super()._begin()
+
+    def _refuse(self, error: ssl.SSLError) -> None:
+        self.head = f"{error.reason or ''} {getattr(error, 'verify_message', '')}".strip().encode()
+        self.route.failed(self, "tls")
+
+    def _flush(self) -> None:
+        if self._unsent:
+            self._unsent += self._outgoing.read()
+        elif self._outgoing.pending:
+            super()._write(self._outgoing.read())
+
+    def _write(self, data: bytes) -> None:
+        self._tls.write(data)
+        self._flush()
+
+    def _take(self, data: bytes) -> None:
+        if not data:
+            self._ended() if self.open else self.route.failed(self, "tls")
+            return
+        self._incoming.write(data)
+        if not self.open:
+            self._shake_hands()
+        while self.open and not self.closed:
+            try:
+                plain = self._tls.read(65536)
+            except ssl.SSLWantReadError:
+                return
+            except ssl.SSLZeroReturnError:
+                plain = b""
+            except ssl.SSLError as error:
+                self._refuse(error)
+                return
+            super()._take(plain)

@@ -1,0 +1,127 @@
+"""One worker's part in one leg of a run."""
+
+import gc
+import resource
+import sys
+from collections.abc import Callable
+from contextlib import ExitStack
+from itertools import chain
+from time import monotonic, process_time
+from typing import IO
+
+import gevent
+import numpy as np
+from locust.env import Environment
+from numpy.typing import NDArray
+
+from recstress.drive.network import Network
+from recstress.drive.orders import Done, Prepare, Report
+from recstress.drive.outcomes import Outcomes
+from recstress.drive.pacer import Pacer
+from recstress.drive.watch import Watch
+from recstress.plan.plan import Plan
+from recstress.plan.rows import KIND, TARGET, Row, Rows
+from recstress.protocols.wire import Message
+from recstress.scenario.model import Scenario
+from recstress.secret import secret_name, typed_secrets
+from recstress.taxonomy import CODE_OF, KINDS, REASONS, REQUEST
+
+Hook = Callable[[Message], None]
+_WARM_UP_AT_ONCE = 8
+_WARM_UP_PATIENCE = 2.0
+_DRAIN_SECONDS = 60
+
+
+class Job:
+    def __init__(
+        self, order: Prepare, log: IO[bytes] | None, stack: ExitStack, hook: Hook | None, statistics: Environment | None
+    ) -> None:
+        self._order, self._hook, self._statistics = order, hook, statistics
+        self._scenario = scenario = Scenario.model_validate(order.settings)
+        self._plan = Plan(scenario, order.material, log)
+        self.secrets = scenario.secrets()
+        watch = Watch(hiccup=max(0.01, scenario.deadline / 10))
+        stack.callback(watch.close)
+        self._outcomes = Outcomes(self._plan, self.secrets, order.check)
+        self._network = Network(self._plan, order, watch, self._outcomes, self.secrets, stack)
+        self.pacer = Pacer(self._plan, self._network, watch, self._outcomes)
+        self.pacer.build = self._build if hook or order.check else None
+        self._hooked: dict[str, str] = {}
+
+    def _build(self, row: Row) -> bytes:
+        request = self._network.wires[row[TARGET]].encode(row)
+        if not self._hook:
+            return request
+        message = Message.parse(self._scenario.targets[row[TARGET]].name, KINDS[row[KIND]], request)
+        before = dict(message.headers)
+        self._hook(message)
+        for name, value in message.headers.items():
+            if value != before.get(name) and value != self._hooked.get(name):
+                self._hooked[name] = value
+                for secret in typed_secrets(value, secret_name(name)):
+                    self.secrets.add(secret)
+        return message.encode()
+
+    def warm_up(self) -> list[str]:
+        """Done by the first worker alone. Returns notes."""
+        notes = []
+        for index in self._order.urls if self._order.worker == 0 and not self._order.check else ():
+            name = self._scenario.targets[index].name
+            if self._order.drain and not self._drain(index):
+                notes.append(f"{name} was still slow {_DRAIN_SECONDS} s after the previous trial.")
+            patience, failures = min(max(_WARM_UP_PATIENCE, self._scenario.deadline), self._scenario.give_up), 0
+            for rows in self._plan.warm_up(index):
+                sent = self.pacer.send_in_turn(rows.tolist(), _WARM_UP_AT_ONCE, patience)
+                failures += self._outcomes.discard()
+                if sent < len(rows):
+                    notes.append(f"{name} stopped answering during the warm-up, so it may not know the catalogue.")
+                    break
+            else:
+                notes += [f"{name} did not accept {failures:,} messages of the warm-up."] if failures else []
+        return notes
+
+    def _drain(self, index: int) -> bool:
+        """Waits until the target has worked off what an earlier run left it with."""
+        rows, limit = self._plan.one_of_each(index), monotonic() + _DRAIN_SECONDS
+        while monotonic() < limit and not self.pacer.stopping:
+            start = monotonic()
+            self.pacer.send_in_turn(rows[rows["kind"] == REQUEST].tolist(), 1, self._scenario.give_up)
+            self._outcomes.discard()
+            if monotonic() - start < max(self._scenario.deadline, 0.5):
+                return True
+        return False
+
+    def run(self, origin: float, report: Callable[[Report], None]) -> Done:
+        cpu = process_time()
+        if self._order.check:
+            for row in chain.from_iterable(self._plan.one_of_each(index).tolist() for index in self._order.urls):
+                self.pacer.send_in_turn([row], 1, self._scenario.give_up)
+                if self._outcomes.waiting:
+                    report(self._outcomes.flush()[0])
+                gevent.sleep(0.1)
+        else:
+            self._outcomes.listener = self._feed_locust if self._statistics else None
+            chunks = self._plan.chunks(list(self._order.urls), self._order.worker, self._order.workers)
+            self.pacer.run(chunks, origin, report)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+        return Done(sorted(self._outcomes.problems), peak, process_time() - cpu)
+
+    def _feed_locust(self, rows: Rows, out: NDArray[np.void]) -> None:
+        """For the web UI and the user's listeners. Locust rounds, so no verdict rests on its statistics."""
+        assert self._statistics
+        for target, kind, latency, reason in out[["target", "kind", "latency_ms", "reason"]].tolist():
+            self._statistics.events.request.fire(  # type: ignore[no-untyped-call]
+                request_type=self._scenario.targets[target].name,
+                name=KINDS[kind],
+                response_time=latency,
+                response_length=0,
+                exception=f"{CODE_OF[REASONS[reason]]} {REASONS[reason]}" if reason else None,
+                context={},
+            )
+
+
+def quiet_collector() -> None:
+    """A full collection over all that was imported would pause the loop for tens of milliseconds."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 100)

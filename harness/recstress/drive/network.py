@@ -1,0 +1,125 @@
+"""Setting up a worker's routes before the clock starts. Nothing here runs in the send loop."""
+
+import math
+import os
+import socket
+import ssl
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cached_property, partial
+from time import monotonic
+from typing import Any
+
+from recstress.drive.canary import Canary
+from recstress.drive.orders import Prepare
+from recstress.drive.outcomes import Outcomes
+from recstress.drive.route import Destination, Route
+from recstress.drive.watch import Watch
+from recstress.errors import Refusal
+from recstress.faults.server import Server
+from recstress.faults.toxics import toxic
+from recstress.plan.plan import Plan
+from recstress.protocols import PROTOCOLS
+from recstress.protocols.wire import Address, Wire
+from recstress.scenario.targets import Target
+from recstress.secret import Secrets
+
+REACTIONS = -1  # in place of a mask: clicks and error notices have a pool of their own, and never hold up a request
+_REACTION_CONNECTIONS = 32
+_MOST_PROXIES = 32
+
+
+class Network:
+    def __init__(
+        self, plan: Plan, order: Prepare, watch: Watch, outcomes: Outcomes, secrets: Secrets, stack: ExitStack
+    ) -> None:
+        self._plan, self._order, self._stack = plan, order, stack
+        self._watch, self._outcomes, self._secrets = watch, outcomes, secrets
+        self.routes: list[dict[int, Route]] = [{} for _ in plan.scenario.targets]  # by target, then by mask
+        self.wires: dict[int, Wire] = {}
+        self.outages: list[tuple[int, float, float, int]] = []  # target, start, end, mask
+        self.events: list[tuple[float, Callable[[], None]]] = []
+        for index, url in order.urls.items():
+            self._set_up(index, plan.scenario.targets[index], Address.parse(url, secrets))
+        self.all = list({route: None for routes in self.routes for route in routes.values()})
+        for route in self.all:
+            stack.callback(route.close)
+
+    @cached_property
+    def _toxiproxy(self) -> tuple[Server, Canary]:
+        server = Server(self._plan.scenario.toxiproxy)
+        self._stack.callback(server.close)
+        canary = Canary(server, self._watch.hiccup, self._outcomes.problems)
+        self._stack.callback(canary.close)
+        return server, canary
+
+    def _set_up(self, index: int, target: Target, address: Address) -> None:
+        scenario, routing, routes = self._plan.scenario, self._plan.routing, self.routes[index]
+        wire = self.wires[index] = PROTOCOLS[target.protocol](
+            target, address, self._secrets, self._plan.material.text_ids
+        )
+        tls = self._tls(target, self._order.authorities.get(index)) if address.tls else None
+        destination = Destination(wire, address.host, tls, scenario.max_reply, self._watch, self._outcomes)
+        family, endpoint, round_trip = self._reach(target, address)
+        routes[0] = Route(destination, [(family, endpoint)], scenario.connections)
+        routes[REACTIONS] = Route(destination, [(family, endpoint)], min(scenario.connections, _REACTION_CONNECTIONS))
+        nowhere = self._stack.enter_context(socket.socket())
+        nowhere.bind(("127.0.0.1", 0))  # held but not listening: it refuses, and nobody else can take the port
+        down = Route(destination, [(socket.AF_INET, nowhere.getsockname())], scenario.connections)
+        for mask, first in ({} if self._order.check else routing.routes(target.name)).items():
+            effects = routing.of(mask)
+            kinds = {effect.fault.kind for effect in effects}
+            if "down" in kinds:
+                routes[mask] = down
+                continue
+            server, canary = self._toxiproxy
+            peak = self._plan.timeline.rates.max() or 1000
+            rate = peak / self._order.workers * math.prod(effect.high - effect.low for effect in effects)
+            # A proxy dials its upstream one connection at a time, and these faults need one for each message.
+            dials = rate * round_trip * 4 if kinds & {"reset", "truncate", "blackhole"} else 0
+            host = f"[{endpoint[0]}]" if family == socket.AF_INET6 else endpoint[0]
+            proxies = [server.proxy(f"{host}:{endpoint[1]}") for _ in range(min(int(dials) + 1, _MOST_PROXIES))]
+            for proxy in proxies:
+                for effect in effects:
+                    server.add(proxy, toxic(effect))
+            endpoints = [(socket.AF_INET, ("127.0.0.1", proxy.port)) for proxy in proxies]
+            # Toxiproxy counts a truncation's bytes over the life of the connection.
+            routes[mask] = Route(
+                destination, endpoints, scenario.connections, "truncate" not in kinds, canary.stalled_since
+            )
+            if tls and "latency" in kinds and not routing.dooms(mask):
+                busy = rate * (sum(effect.latency + effect.jitter for effect in effects) / 1000 + 0.05)
+                self.events.append((first - 1, partial(routes[mask].open_spares, math.ceil(busy + 4 * busy**0.5 + 2))))
+        for bit, effect in enumerate(routing.effects):
+            fault = effect.fault
+            if fault.kind == "down" and fault.share == 1 and fault.hits(target.name) and not fault.link:
+                routes[1 << bit] = down
+                for start, end in fault.windows(self._plan.timeline.length):
+                    self.outages.append((index, start, end, 1 << bit))
+                    self.events += [(start, route.drop_connections) for route in set(routes.values()) - {down}]
+
+    def _reach(self, target: Target, address: Address) -> tuple[int, Any, float]:
+        """The name is resolved once, to the first of its addresses that accepts."""
+        try:
+            with socket.create_connection((address.host, address.port), 5) as connection:
+                family, endpoint = connection.family, connection.getpeername()
+            start = monotonic()
+            socket.create_connection(endpoint[:2], 5).close()
+        except OSError as error:
+            place = self._secrets.mask(f"{address.host}:{address.port}")
+            raise Refusal(f"target {target.name}: {socket.gethostname()} cannot connect to {place} ({error})") from None
+        return family, endpoint, monotonic() - start
+
+    @staticmethod
+    def _tls(target: Target, authority: str | None) -> ssl.SSLContext:
+        try:
+            context = ssl.create_default_context(cadata=authority)
+            if target.client_cert:
+                key = target.client_key and os.path.expandvars(target.client_key)
+                context.load_cert_chain(os.path.expandvars(target.client_cert), key, password=b"")
+        except (OSError, ValueError, TypeError) as error:
+            raise Refusal(
+                f"target {target.name}: cannot load ca, client_cert or client_key as unencrypted PEM ({error})"
+            ) from None
+        context.set_alpn_protocols(["http/1.1"])
+        return context

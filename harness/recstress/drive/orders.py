@@ -1,0 +1,93 @@
+"""What the supervisor and the workers say to each other, and the socket that joins the supervisor to Locust."""
+
+import socket
+from typing import Any
+
+import msgspec
+
+from recstress.plan.plan import Material
+from recstress.records.batch import Batch
+
+START_DELAY = 0.2  # from the order to start until time zero; each worker counts it on its own clock
+
+
+class LogPiece(msgspec.Struct, tag=True):
+    data: bytes
+
+
+class Prepare(msgspec.Struct, tag=True):
+    settings: dict[str, Any]
+    material: Material
+    urls: dict[int, str]  # the targets of this leg
+    authorities: dict[int, str]  # the text of each one's `ca` file
+    worker: int
+    workers: int
+    drain: bool = False
+    check: bool = False
+
+
+class Start(msgspec.Struct, tag=True):
+    pass
+
+
+class Stop(msgspec.Struct, tag=True):
+    pass
+
+
+class Hello(msgspec.Struct, tag=True):
+    workers: int
+
+
+class Alive(msgspec.Struct, tag=True):
+    pass
+
+
+class Ready(msgspec.Struct, tag=True):
+    notes: list[str] = []
+
+
+class Refused(msgspec.Struct, tag=True):
+    message: str
+
+
+class Done(msgspec.Struct, tag=True):
+    problems: list[str]
+    memory_mb: float
+    cpu_s: float
+
+
+Order = LogPiece | Prepare | Start | Stop
+Report = Hello | Alive | Ready | Refused | Batch | Done
+
+encode = msgspec.msgpack.encode
+decode_order = msgspec.msgpack.Decoder(Order).decode
+decode_report = msgspec.msgpack.Decoder(Report).decode
+
+
+class Channel:
+    """Frames of a worker's number and a payload. Raises EOFError once the other side has gone."""
+
+    def __init__(self, end: socket.socket) -> None:
+        self.socket = end
+
+    def send(self, worker: int, payload: bytes) -> None:
+        try:
+            self.socket.sendall(worker.to_bytes(4) + len(payload).to_bytes(4) + payload)
+        except OSError:
+            raise EOFError from None
+
+    def receive(self) -> tuple[int, bytes]:
+        head = self._read(8)
+        return int.from_bytes(head[:4]), self._read(int.from_bytes(head[4:]))
+
+    def _read(self, size: int) -> bytes:
+        data = bytearray()
+        while len(data) < size:
+            try:
+                more = self.socket.recv(min(size - len(data), 2**18))
+            except OSError:
+                raise EOFError from None
+            if not more:
+                raise EOFError
+            data += more
+        return bytes(data)

@@ -1,0 +1,134 @@
+"""The open loop: each message goes when it is due, whatever became of the earlier ones. On the hot path."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from time import monotonic
+
+from recstress.drive.connection import Flight
+from recstress.drive.network import REACTIONS, Network
+from recstress.drive.outcomes import Outcomes
+from recstress.drive.watch import Watch
+from recstress.plan.plan import Plan
+from recstress.plan.rows import TARGET, Row, Rows
+from recstress.records.batch import Batch
+
+_BURST = 48  # messages sent before replies get their turn
+_NAP = 0.003  # the longest sleep, and so the longest pause that can go unnoticed
+_SWEEP = 0.02
+_FLUSH_SECONDS, _FLUSH_ROWS = 0.05, 400
+
+
+class Pacer:
+    def __init__(self, plan: Plan, network: Network, watch: Watch, outcomes: Outcomes) -> None:
+        self._plan, self._network, self._watch, self._outcomes = plan, network, watch, outcomes
+        self.build: Callable[[Row], bytes] | None = None  # makes the request ahead of the route, for a hook
+        self.stopping = False
+        self._started = 0
+        self._reactions: deque[Row] = deque()
+
+    @property
+    def _in_flight(self) -> int:
+        return self._started - self._outcomes.finished
+
+    def run(self, chunks: Iterator[Rows], origin: float, report: Callable[[Batch], None]) -> None:
+        watch, outcomes, routes, build = self._watch, self._outcomes, self._network.routes, self.build
+        give_up, network_faults, hiccup = self._plan.scenario.give_up, self._plan.routing.network, watch.hiccup
+        events = deque(sorted(self._network.events, key=lambda event: event[0]))
+        closing = origin + self._plan.timeline.length + give_up
+        rows: deque[Row] = deque()
+        more, shadow, sweep_at, flush_at = True, 0.0, 0.0, 0.0
+        while not self.stopping and (more or rows or self._in_flight or outcomes.waiting or self._reactions):
+            if more and len(rows) < _BURST:
+                if (chunk := next(chunks, None)) is None:
+                    more = False
+                else:
+                    rows.extend(chunk.tolist())
+            now = monotonic()
+            while events and origin + events[0][0] <= now:
+                events.popleft()[1]()
+            for _ in range(_BURST):
+                if not rows or (due := origin + rows[0][0]) > now:
+                    break
+                row = rows.popleft()
+                request = build(row) if build else None
+                now = monotonic()
+                late = now - due
+                if late > hiccup and now + 2 * late > shadow:
+                    shadow = now + 2 * late  # catching up is a burst that the plan did not ask of the target
+                flight = Flight(row, due, late, now < shadow)
+                flight.request = request
+                self._started += 1
+                if late > give_up:
+                    outcomes.add(flight, now, "not_sent")
+                else:
+                    routes[row[2]][row[3] & network_faults].send(flight, now)
+            if self._reactions:
+                self._send_reactions(origin, closing)
+            if now > sweep_at:
+                sweep_at = now + _SWEEP
+                self._sweep(now - give_up if now < closing else now)
+            if outcomes.waiting and (now > flush_at or len(outcomes.waiting) >= _FLUSH_ROWS):
+                flush_at = now + _FLUSH_SECONDS
+                self._flush(origin, report)
+            wake = monotonic() + _NAP
+            watch.sleep_until(0 if self._reactions else min(wake, origin + rows[0][0]) if rows else 0 if more else wake)
+        if self.stopping:
+            self._wind_down(origin, report)
+
+    def _sweep(self, due_before: float) -> None:
+        for route in self._network.all:
+            route.sweep(due_before)
+
+    def _flush(self, origin: float, report: Callable[[Batch], None]) -> None:
+        batch, reactions = self._outcomes.flush()
+        report(batch)
+        if len(reactions):
+            due = monotonic() - origin
+            reactions["due"], reactions["faults"] = due, 0
+            for target, start, end, mask in self._network.outages:
+                if start <= due < end:
+                    reactions["faults"][reactions["target"] == target] = mask
+            self._reactions.extend(reactions.tolist())
+
+    def _send_reactions(self, origin: float, closing: float) -> None:
+        for _ in range(min(len(self._reactions), _BURST)):
+            row = self._reactions.popleft()
+            if monotonic() < closing:
+                self._launch(row, origin + row[0], row[3] or REACTIONS)
+            else:
+                self._started += 1
+                self._outcomes.add(Flight(row, origin + row[0], 0, False), monotonic(), "not_sent")
+
+    def _launch(self, row: Row, due: float, mask: int) -> None:
+        request = self.build(row) if self.build else None
+        now = monotonic()
+        flight = Flight(row, due, now - due, False)
+        flight.request = request
+        self._started += 1
+        self._network.routes[row[TARGET]][mask].send(flight, now)
+
+    def _wind_down(self, origin: float, report: Callable[[Batch], None]) -> None:
+        """After an interruption, what is in flight gets until its deadline. What has no outcome by then is left out."""
+        deadline = self._plan.scenario.deadline
+        until = monotonic() + min(deadline, 1)
+        while self._in_flight and monotonic() < until:
+            self._watch.sleep_until(monotonic() + _NAP)
+        self._sweep(monotonic() - deadline)
+        if self._outcomes.waiting:
+            self._flush(origin, report)
+
+    def send_in_turn(self, rows: Iterable[Row], at_once: int, patience: float) -> int:
+        """A closed loop, for messages outside the run. Stops when one has waited too long; returns how many went."""
+        pending, sent = iter(rows), 0
+        row, progress, finished = next(pending, None), monotonic(), self._outcomes.finished
+        while (row or self._in_flight) and not self.stopping:
+            while row and self._in_flight < at_once:
+                self._launch(row, monotonic(), 0)
+                row, sent = next(pending, None), sent + 1
+            self._watch.sleep_until(monotonic() + 0.001)
+            if finished < self._outcomes.finished:
+                progress, finished = monotonic(), self._outcomes.finished
+            if monotonic() - progress > patience:
+                row = None
+            self._sweep(monotonic() - patience)
+        return sent

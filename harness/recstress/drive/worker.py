@@ -1,0 +1,111 @@
+"""A Locust worker (or a lone Locust process) carrying out the supervisor's orders."""
+
+import tempfile
+import traceback
+from collections.abc import Callable
+from contextlib import ExitStack
+from time import monotonic
+from typing import IO, Any
+
+import gevent
+from gevent.event import AsyncResult
+from locust.env import Environment
+
+from recstress.children import raise_open_file_limit
+from recstress.drive.job import Hook, Job, quiet_collector
+from recstress.drive.orders import (
+    START_DELAY,
+    Alive,
+    Done,
+    LogPiece,
+    Prepare,
+    Ready,
+    Refused,
+    Report,
+    Start,
+    decode_order,
+)
+from recstress.drive.relay import ORDER, Uplink
+from recstress.errors import Refusal
+
+_MAX_BACKLOG = 64 * 2**20
+
+
+class Worker:
+    def __init__(self, environment: Environment, find_hook: Callable[[], Hook | None] | None = None) -> None:
+        """With `find_hook` this is the user's own Locust, whose statistics are then fed."""
+        assert environment.runner
+        self._environment, self._find_hook = environment, find_hook
+        self._uplink = Uplink(environment.runner)
+        self._log: IO[bytes] | None = None
+        self._job: Job | None = None
+        self._greenlet: Any = None
+        self._origin: AsyncResult[float | None] = AsyncResult()
+        self._problems: list[str] = []
+        raise_open_file_limit()
+        environment.runner.register_message(ORDER, self._obey)
+
+    def _obey(self, msg: Any, **_: Any) -> None:
+        order = decode_order(msg.data["payload"])
+        if isinstance(order, LogPiece):
+            if self._log is None or not order.data:  # an empty piece begins a new log
+                self._log = tempfile.TemporaryFile()  # noqa: SIM115
+            self._log.write(order.data)
+            self._log.flush()
+            self._uplink.send(Ready())
+        elif isinstance(order, Prepare):
+            self._origin, self._problems = AsyncResult(), []
+            self._greenlet = gevent.spawn(self._work, order)
+        elif isinstance(order, Start):
+            self._origin.set(monotonic() + START_DELAY)
+        else:
+            self._interrupt()
+
+    def _interrupt(self) -> None:
+        if self._job:
+            self._job.pacer.stopping = True
+        if not self._origin.ready():
+            self._origin.set(None)
+
+    def close(self) -> None:
+        self._interrupt()
+        if self._greenlet:
+            self._greenlet.join(3)
+            self._greenlet.kill()
+
+    def _report(self, report: Report) -> None:
+        self._uplink.send(report)
+        if self._uplink.backlog > _MAX_BACKLOG and not self._problems:
+            self._problems.append("the master did not take the records as fast as they came")
+            self._interrupt()
+
+    def _pulse(self) -> None:
+        while True:
+            gevent.sleep(1)
+            self._uplink.send(Alive())
+
+    def _work(self, order: Prepare) -> None:
+        pulse = gevent.spawn(self._pulse)
+        try:
+            with ExitStack() as stack:
+                last: Report = self._drive(order, stack)
+        except Refusal as refusal:
+            last = Refused(str(refusal))
+        except Exception:  # a user's hook may raise anything, and the supervisor must hear of it
+            failure = traceback.format_exc(limit=-2)
+            last = Refused(self._job.secrets.mask(failure) if self._job else failure)
+        finally:
+            pulse.kill()
+            self._job = None
+        self._uplink.send(last)
+
+    def _drive(self, order: Prepare, stack: ExitStack) -> Done:
+        hook = self._find_hook() if self._find_hook else None
+        self._job = job = Job(order, self._log, stack, hook, self._environment if self._find_hook else None)
+        job.pacer.stopping = self._origin.ready()
+        notes = job.warm_up()
+        quiet_collector()
+        self._uplink.send(Ready(notes))
+        done = job.run(self._origin.get() or monotonic(), self._report)
+        done.problems += self._problems
+        return done

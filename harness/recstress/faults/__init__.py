@@ -1,0 +1,1 @@
+"""Toxiproxy: getting the server, running it, and setting its toxics."""

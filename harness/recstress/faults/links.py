@@ -1,0 +1,74 @@
+"""Faults between a target and a service that it depends on. Here toxics do change during the run."""
+
+import threading
+import time
+from itertools import groupby
+
+from recstress.errors import Refusal
+from recstress.faults.server import Proxy, Server
+from recstress.faults.toxics import toxic
+from recstress.plan.routing import Effect
+
+_TOO_LATE = 0.5
+
+
+class Links:
+    def __init__(self, server: Server, effects: list[Effect], length: float) -> None:
+        self._server, self._effects, self._length = server, effects, length
+        self._proxies: dict[str | None, Proxy] = {}
+        self._on: set[int] = set()
+        self._ended = threading.Event()
+        self._thread: threading.Thread | None = None
+        self._problem: str | None = None
+
+    def open(self, service: str, address: str, listen: str | None) -> str:
+        """The address at which the target reaches the service."""
+        proxy = self._proxies[service] = self._server.proxy(address, listen or "127.0.0.1:0")
+        for effect in self._effects:
+            if effect.fault.link == service and effect.fault.kind != "down":
+                self._server.add(proxy, toxic(effect), on=False)
+        return listen or f"127.0.0.1:{proxy.port}"
+
+    def start(self, origin: float) -> None:
+        self._thread = threading.Thread(target=self._follow, args=[origin], daemon=True)
+        self._thread.start()
+
+    def stop(self) -> str | None:
+        """Returns what went wrong, if anything did."""
+        self._ended.set()
+        if self._thread:
+            self._thread.join()
+        return self._server.trouble() or self._problem
+
+    def _follow(self, origin: float) -> None:
+        changes = [
+            (moment, on, index)
+            for index, effect in enumerate(self._effects)
+            for window in effect.fault.windows(self._length)
+            for moment, on in zip(window, (True, False), strict=True)
+            if moment < self._length
+        ]
+        try:
+            for moment, group in groupby(sorted(changes), key=lambda change: change[0]):
+                if self._ended.wait(origin + moment - time.monotonic()):
+                    return
+                for _, on, index in group:
+                    self._switch(index, on)
+                if (late := time.monotonic() - origin - moment) > _TOO_LATE:
+                    self._problem = f"Toxiproxy changed a link's fault {late:.1f} s late"
+        except Refusal as error:
+            self._problem = str(error)
+
+    def _switch(self, index: int, on: bool) -> None:
+        effect = self._effects[index]
+        kind, proxy = effect.fault.kind, self._proxies[effect.fault.link]
+        (self._on.add if on else self._on.discard)(index)
+        # A stream that has lost bytes must not carry on as if whole, so the end of a blackhole drops its connections.
+        drop = kind == "blackhole" and not on
+        if drop:
+            self._server.enable(proxy, False)
+        if kind != "down":
+            self._server.switch(proxy, toxic(effect), on)
+        if drop or kind == "down":
+            faults = [self._effects[other].fault for other in self._on]
+            self._server.enable(proxy, not any(f.kind == "down" and f.link == effect.fault.link for f in faults))

@@ -1,0 +1,100 @@
+"""A running Toxiproxy: our own, or one that the user named."""
+
+import os
+import subprocess
+import threading
+import uuid
+from contextlib import suppress
+from typing import Any, NamedTuple
+from urllib.parse import urlsplit
+
+import requests
+from toxiproxy.api import APIConsumer
+from toxiproxy.exceptions import InvalidToxic, NotFound, ProxyExists
+
+from recstress.children import Child, free_port
+from recstress.errors import Refusal
+from recstress.faults.install import find_server
+from recstress.scenario.model import Toxiproxy
+
+
+class Proxy(NamedTuple):
+    name: str
+    port: int
+
+
+class Server:
+    def __init__(self, settings: Toxiproxy) -> None:
+        self._child: Child | None = None
+        self._stopped_accepting = False
+        self._proxies: list[Proxy] = []
+        if settings.url:
+            parts = urlsplit(settings.url)
+            host, port = parts.hostname or "", parts.port or 8474
+        else:
+            host, port = "127.0.0.1", self._start(str(find_server(settings.server)))
+        self._place = f"Toxiproxy at {host}:{port}"
+        # toxiproxy-python keeps the address on its class, so each server gets a subclass.
+        self._api: Any = type("Api", (APIConsumer,), {"host": f"[{host}]" if ":" in host else host, "port": port})
+        self._call("get", "/proxies")
+
+    def _start(self, program: str) -> int:
+        port = free_port()
+        command = [program, "-host", "127.0.0.1", "-port", str(port)]
+        environment = os.environ | {"LOG_LEVEL": "warn"}
+        self._child = Child(command, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        threading.Thread(target=self._watch_log, args=[self._child.process.stdout], daemon=True).start()
+        if not self._child.wait_for_port("127.0.0.1", port, 20):
+            self._child.stop()
+            raise Refusal(f"the Toxiproxy server {program} did not start")
+        return port
+
+    def _watch_log(self, log: Any) -> None:
+        with log:
+            for line in log:
+                # After this a proxy's port stays open, but nothing behind it is served.
+                self._stopped_accepting |= b"Error while accepting" in line
+
+    def _call(self, method: str, path: str, body: object = None) -> Any:
+        try:
+            reply = getattr(self._api, method)(path, json=body, timeout=5, proxies={"http": "", "all": ""})
+            reply.raise_for_status()
+            return reply.json() if reply.content else None
+        except requests.ConnectionError:
+            raise Refusal(f"{self._place} is not there") from None
+        except (OSError, InvalidToxic, NotFound, ProxyExists) as error:
+            raise Refusal(f"{self._place} failed: {error}") from None
+
+    def trouble(self) -> str | None:
+        if self._child and self._child.process.poll() is not None:
+            return "Toxiproxy died"
+        return "Toxiproxy stopped accepting connections" if self._stopped_accepting else None
+
+    def proxy(self, upstream: str, listen: str = "127.0.0.1:0") -> Proxy:
+        name = f"recstress-{uuid.uuid4().hex[:12]}"
+        made = self._call("post", "/proxies", {"name": name, "listen": listen, "upstream": upstream})
+        self._proxies.append(Proxy(name, int(made["listen"].rpartition(":")[2])))
+        return self._proxies[-1]
+
+    def add(self, proxy: Proxy, toxic: dict[str, Any], on: bool = True) -> None:
+        """Reads the toxic back, since Toxiproxy accepts attributes that it does not know."""
+        wanted = toxic | {"toxicity": float(on)}
+        self._call("post", f"/proxies/{proxy.name}/toxics", wanted)
+        found = self._call("get", f"/proxies/{proxy.name}/toxics/{toxic['name']}")
+        if any(found.get(key) != value for key, value in wanted.items()):
+            raise Refusal(f"{self._place} set {found} in place of {wanted}")
+
+    def switch(self, proxy: Proxy, toxic: dict[str, Any], on: bool) -> None:
+        """Removing a toxic under load can hang the API; changing its toxicity does not."""
+        self._call("post", f"/proxies/{proxy.name}/toxics/{toxic['name']}", toxic | {"toxicity": float(on)})
+
+    def enable(self, proxy: Proxy, on: bool) -> None:
+        self._call("post", f"/proxies/{proxy.name}", {"enabled": on})
+
+    def close(self) -> None:
+        if self._child:
+            self._child.stop(grace=0.5)
+            return
+        with suppress(Refusal):
+            while self._proxies:
+                self._call("delete", f"/proxies/{self._proxies.pop().name}")

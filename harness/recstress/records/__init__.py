@@ -1,0 +1,1 @@
+"""The run folder: all that passes from driving to analysis."""

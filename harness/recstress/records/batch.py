@@ -1,0 +1,62 @@
+"""Outcomes as a worker packs them. This side needs no pyarrow, which keeps workers small."""
+
+from array import array
+from collections.abc import Sequence
+
+import msgspec
+import numpy as np
+
+from recstress.ids import Id
+
+OUTCOME = np.dtype(
+    [
+        ("seq", "<i8"),
+        ("due", "<f8"),
+        ("kind", "i1"),
+        ("target", "i1"),
+        ("faults", "<i8"),
+        ("limit", "<i2"),
+        ("time_ms", "<i8"),
+        ("latency_ms", "<f8"),
+        ("service_ms", "<f4"),
+        ("send_lag_ms", "<f4"),
+        ("lag_ms", "<f4"),
+        ("disturbed", "?"),
+        ("reason", "i1"),
+        ("status", "<i2"),
+        ("flags", "u1"),
+        ("length", "<i4"),
+        ("appeal", "<f8"),
+        ("clicked", "?"),
+    ]
+)
+Ids = bytes | list[Id]
+SAMPLES = 3  # kept for each target and reason or flag
+
+
+def pack_ids(ids: Sequence[Id]) -> Ids:
+    try:
+        return array("q", ids).tobytes()  # type: ignore[type-var]
+    except TypeError:
+        return list(ids)
+
+
+class Sample(msgspec.Struct):
+    """A reply that shows a reason or a flag. Only `recstress check` keeps the request too."""
+
+    target: str
+    kind: str
+    label: str
+    due_s: float
+    latency_ms: float
+    reply: str
+    request: str = ""
+
+
+class Batch(msgspec.Struct, tag=True):
+    outcomes: bytes
+    publishers: Ids
+    users: Ids
+    pages: Ids
+    items: Ids  # all lists, end to end
+    samples: list[Sample]

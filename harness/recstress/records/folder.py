@@ -1,0 +1,136 @@
+"""A run folder: claiming one, and opening one."""
+
+import json
+import re
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import msgspec
+import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset as ds
+
+from recstress.errors import Refusal, suggest
+from recstress.records.manifest import FORMAT, Manifest
+from recstress.records.writer import SCHEMA
+from recstress.scenario.model import Scenario
+from recstress.taxonomy import KINDS, REQUEST
+
+VIEWS = "views.parquet"
+PAGES = ("report.html", "report.md", "junit.xml")
+CONTENTS = ("manifest.json", "records", "logs", VIEWS, "summary.json", *PAGES)
+
+
+def file_name(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]+", "_", name).strip("-")[:60] or "_"
+
+
+def claim(out: str | Path | None, name: str, contents: Sequence[str]) -> Path:
+    """Makes the folder, and refuses one in which anything would be overwritten."""
+    stamp = f"{datetime.now():%Y%m%d-%H%M%S}-{file_name(name)}-{uuid.uuid4().hex[:4]}"
+    folder = Path(out) if out else Path("results", "runs", stamp)
+    if taken := [part for part in contents if (folder / part).exists()]:
+        raise Refusal(f"{folder} already holds {taken[0]}, which is never overwritten; choose another --out")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refusal(f"cannot make the folder {folder}: {error.strerror}") from None
+    return folder
+
+
+def write_whole(path: Path, text: str) -> None:
+    """On a full disk the old file stays."""
+    draft = path.with_name(f".{path.name}")
+    try:
+        draft.write_text(text, encoding="utf-8")
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def write_json(path: Path, content: object) -> None:
+    write_whole(path, json.dumps(msgspec.to_builtins(content), indent=1, allow_nan=False) + "\n")
+
+
+class RunFolder:
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path, self.manifest = path, manifest
+
+    @classmethod
+    def create(cls, out: str | Path | None, manifest: Manifest) -> Self:
+        folder = cls(claim(out, manifest.scenario["name"], CONTENTS), manifest)
+        try:
+            (folder.path / "records").mkdir()  # of two runs that race for the folder, one fails here
+            folder.save()
+        except OSError as error:
+            raise Refusal(f"cannot write to {folder.path}: {error.strerror}; choose another --out") from None
+        return folder
+
+    @classmethod
+    def open(cls, path: str | Path) -> Self:
+        file = Path(path) / "manifest.json"
+        try:
+            content = msgspec.json.decode(file.read_bytes(), type=dict[str, Any])
+            if content.get("format") != FORMAT:
+                raise Refusal(
+                    f"{path} has format {content.get('format')!r:.20}, and this recstress reads {FORMAT}; upgrade it"
+                )
+            folder = cls(Path(path), msgspec.convert(content, Manifest))
+            folder.scenario  # noqa: B018
+        except OSError as error:
+            raise Refusal(f"{path} is no run folder: {file.name}: {error.strerror}") from None
+        except (ValueError, RecursionError) as error:
+            raise Refusal(f"{file} is damaged: {str(error)[:300]}") from None
+        return folder
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        return Scenario.model_validate(self.manifest.scenario)
+
+    def target_named(self, name: str | None) -> str:
+        """The only target needs no name."""
+        names = list(self.manifest.planned)
+        if name is None and len(names) > 1:
+            raise Refusal(f"{self.path} has several targets; name one of: {', '.join(names)}")
+        if name is not None and name not in names:
+            raise Refusal(f"{self.path} has no target {name!r}; {suggest(name, names)}")
+        return name or names[0]
+
+    def save(self) -> None:
+        write_json(self.path / "manifest.json", self.manifest)
+
+    def abandon(self) -> None:
+        """For a run that sent no load, so that the same --out can be used again."""
+        for part in ("records", "logs"):
+            shutil.rmtree(self.path / part, ignore_errors=True)
+        for part in ("manifest.json", VIEWS):
+            (self.path / part).unlink(missing_ok=True)
+        with suppress(OSError):
+            self.path.rmdir()
+
+    def batches(self, columns: Sequence[str] | None = None, where: ds.Expression = None) -> Iterator[pa.RecordBatch]:
+        for part in sorted(map(str, (self.path / "records").glob("part-*.parquet"))):
+            try:
+                yield from ds.dataset(part, SCHEMA).to_table(columns and list(columns), where).to_batches()
+            except (pa.ArrowException, OSError) as error:
+                raise Refusal(f"{part} is damaged ({str(error)[:200]}); move it away to report on the rest") from None
+
+    def records(self, columns: Sequence[str] | None = None, where: ds.Expression = None) -> pd.DataFrame:
+        schema = pa.schema([SCHEMA.field(name) for name in columns or SCHEMA.names])
+        table = pa.Table.from_batches(self.batches(columns, where), schema)
+        frame: pd.DataFrame = table.to_pandas(split_blocks=True, self_destruct=True)
+        return frame
+
+
+def requests_to(target: str) -> ds.Expression:
+    return (ds.field("target") == target) & (ds.field("kind") == KINDS[REQUEST])
+
+
+def notifications_to(target: str) -> ds.Expression:
+    return (ds.field("target") == target) & (ds.field("kind") != KINDS[REQUEST])

@@ -1,0 +1,58 @@
+"""`manifest.json`: what was planned, and what the records alone cannot tell."""
+
+import os
+import platform
+from importlib.metadata import version
+from typing import Any
+
+import msgspec
+
+from recstress.records.batch import Sample
+
+FORMAT = 1
+INTERRUPTED = "the run was interrupted"
+
+
+class Usage(msgspec.Struct):
+    """Of a target that the run started, with its child processes."""
+
+    at_s: list[float] = []
+    cpu_percent: list[float] = []
+    memory_mb: list[float] = []
+
+
+class Crash(msgspec.Struct):
+    at_s: float
+    status: int  # below 0: the signal that ended it
+
+
+class WorkerUse(msgspec.Struct):
+    memory_mb: float = 0
+    cpu_s: float = 0
+
+
+def _versions() -> dict[str, str]:
+    return {"python": platform.python_version()} | {name: version(name) for name in ("recstress", "locust", "numpy")}
+
+
+def _machine() -> dict[str, Any]:
+    return {"system": platform.system(), "processor": platform.machine(), "cores": os.cpu_count()}
+
+
+class Manifest(msgspec.Struct, kw_only=True):
+    format: int = FORMAT
+    scenario: dict[str, Any]
+    seed: int
+    command: str
+    started: str
+    versions: dict[str, str] = msgspec.field(default_factory=_versions)
+    machine: dict[str, Any] = msgspec.field(default_factory=_machine)
+    planned: dict[str, int]
+    log_start_ms: int | None = None
+    finished: bool = False
+    problems: list[str] = []  # any one of these makes the run inconclusive
+    notes: list[str] = []
+    workers: list[WorkerUse] = []
+    usage: dict[str, Usage] = {}
+    crashes: dict[str, Crash] = {}
+    samples: list[Sample] = []

@@ -1,0 +1,122 @@
+"""Batches into Parquet, a part at a time, so that a killed run loses only its last seconds."""
+
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from recstress.plan.plan import Plan
+from recstress.records.batch import OUTCOME, Batch, Ids
+from recstress.taxonomy import CODE_OF, FLAGS, KINDS, REASONS, REQUEST
+
+_WORD = pa.dictionary(pa.int32(), pa.string())
+SCHEMA = pa.schema(
+    {
+        "target": _WORD,
+        "kind": _WORD,
+        "planned": pa.bool_(),
+        "seq": pa.int64(),
+        "worker": pa.int16(),
+        "due_s": pa.float64(),
+        "phase": _WORD,
+        "time_ms": pa.int64(),
+        "day": pa.int32(),
+        "hour": pa.int8(),
+        "publisher": _WORD,
+        "user": pa.string(),
+        "item": pa.string(),
+        "limit": pa.int16(),
+        "faults": _WORD,
+        "effects": pa.int64(),
+        "injected": pa.bool_(),
+        "code": pa.int16(),
+        "reason": _WORD,
+        "status": pa.int16(),
+        "latency_ms": pa.float64(),
+        "service_ms": pa.float32(),
+        "send_lag_ms": pa.float32(),
+        "lag_ms": pa.float32(),
+        "disturbed": pa.bool_(),
+        "usable": pa.bool_(),
+        "items": pa.list_(pa.string()),
+        **dict.fromkeys(FLAGS, pa.bool_()),
+        "appeal": pa.float64(),
+        "clicked": pa.bool_(),
+    }
+)
+
+
+def _words(indices: np.ndarray, words: list[str] | tuple[str, ...]) -> pa.Array:
+    return pa.DictionaryArray.from_arrays(indices.astype(np.int32), pa.array(words, pa.string()))
+
+
+def _texts(parts: list[Ids]) -> pa.Array:
+    arrays = []
+    for packed, group in groupby(parts, key=lambda part: isinstance(part, bytes)):
+        if packed:
+            arrays.append(pa.array(np.frombuffer(b"".join(group), np.int64)).cast(pa.string()))  # type: ignore[arg-type]
+        else:
+            arrays.append(pa.array([str(value) for part in group for value in part], pa.string()))
+    return pa.concat_arrays(arrays)
+
+
+class RecordWriter:
+    def __init__(self, folder: Path, plan: Plan) -> None:
+        self._folder, self._plan = folder, plan
+        self._batches: list[tuple[int, Batch]] = []
+        self._parts = 0
+        self.rows = 0  # not yet written
+
+    def add(self, worker: int, batch: Batch) -> None:
+        self._batches.append((worker, batch))
+        self.rows += len(batch.outcomes) // OUTCOME.itemsize
+
+    def flush(self) -> None:
+        if self._batches or not self._parts:
+            table = self._table() if self._batches else SCHEMA.empty_table()
+            self._batches, self.rows = [], 0
+            name = f"part-{self._parts:06}.parquet"
+            # Readers pass over a name that starts with a dot, so a half-written part is never seen.
+            words = [field.name for field in SCHEMA if field.type == _WORD]
+            pq.write_table(
+                table, self._folder / f".{name}", compression="zstd", use_dictionary=words, write_statistics=["target"]
+            )
+            (self._folder / f".{name}").rename(self._folder / name)
+            self._parts += 1
+
+    def _table(self) -> pa.Table:
+        timeline, routing = self._plan.timeline, self._plan.routing
+        workers, batches = zip(*self._batches, strict=True)
+        out = np.frombuffer(b"".join(batch.outcomes for batch in batches), OUTCOME)
+        code = np.array(list(CODE_OF.values()))[out["reason"]]
+        masks, route = np.unique(out["faults"], return_inverse=True)
+        labels, label = np.unique([routing.label(mask) for mask in masks.tolist()], return_inverse=True)
+        doomed = np.array([routing.dooms(mask) for mask in masks.tolist()])[route]
+        # A complete reply shows that the fault did not bite: a truncation's limit lay beyond its end.
+        replied = (code == 442) | (out["reason"] == REASONS.index("http_status"))
+        offsets = np.append(0, np.cumsum(out["length"])).astype(np.int32)
+        columns = {
+            "target": _words(out["target"], [target.name for target in self._plan.scenario.targets]),
+            "kind": _words(out["kind"], KINDS),
+            "planned": out["seq"] >= 0,
+            "seq": np.maximum(out["seq"], ~out["seq"]),
+            "worker": np.repeat(workers, [len(batch.outcomes) // OUTCOME.itemsize for batch in batches]),
+            "due_s": out["due"],
+            "phase": _words(timeline.phase_at(out["due"]), timeline.phases),
+            "day": timeline.day(out["time_ms"]),
+            "hour": out["time_ms"] // 3_600_000 % 24,
+            "publisher": _texts([batch.publishers for batch in batches]).dictionary_encode(),
+            "user": _texts([batch.users for batch in batches]),
+            "item": _texts([batch.pages for batch in batches]),
+            "faults": _words(label[route], labels.tolist()),
+            "effects": out["faults"],
+            "injected": doomed & (code != 0) & ~replied,
+            "code": code,
+            "reason": _words(out["reason"], REASONS),
+            "usable": (out["length"] > 0) & (out["kind"] == REQUEST),
+            "items": pa.ListArray.from_arrays(offsets, _texts([batch.items for batch in batches])),
+            **{flag: out["flags"] & 1 << bit > 0 for bit, flag in enumerate(FLAGS)},
+        }
+        return pa.table({name: columns[name] if name in columns else out[name] for name in SCHEMA.names}, SCHEMA)

@@ -1,0 +1,142 @@
+"""Taking the workers through a scenario, leg by leg."""
+
+import os
+import signal
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from recstress.children import accepts, raise_open_file_limit
+from recstress.drive.orders import LogPiece, Order, Prepare, Ready, Refused, Stop
+from recstress.errors import Refusal
+from recstress.faults.install import find_server
+from recstress.plan.plan import Plan
+from recstress.plan.sources import gather
+from recstress.protocols import PROTOCOLS
+from recstress.protocols.wire import Address
+from recstress.scenario.model import Scenario
+from recstress.supervise.fleet import Crew, Fleet, muster
+from recstress.supervise.stage import Stage
+
+
+@dataclass(frozen=True)
+class Options:
+    out: str | Path | None = None
+    crew: Crew = field(default_factory=Crew)
+    command: str = ""  # repeats the run
+    quiet: bool = False
+    drain: bool = False  # wait for a target that an earlier run may have left busy
+
+
+class Conductor:
+    """Checks all that can be checked before any load, starts Locust, and gets each leg ready."""
+
+    def __init__(self, scenario: Scenario, options: Options, stack: ExitStack) -> None:
+        self.options = options
+        spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self.scenario, material, self.notes = gather(scenario, spool)
+        self.plan = Plan(self.scenario, material, spool)
+        self.secrets = scenario.secrets()
+        self._authorities = {index: _read_ca(target.ca) for index, target in enumerate(scenario.targets) if target.ca}
+        self._check()
+        raise_open_file_limit()
+        self.fleet: Fleet = stack.enter_context(muster(options.crew))
+        self.interrupted = False
+        self._log_sent = False
+        stack.enter_context(self._catch_signals())
+
+    def _check(self) -> None:
+        scenario, remote = self.scenario, self.options.crew.remote
+        for phase in scenario.gates.phases.keys() - set(self.plan.timeline.phases):
+            raise Refusal(
+                f"{scenario.name}: gates.phases: no phase {phase!r}; there are {', '.join(self.plan.timeline.phases)}"
+            )
+        if scenario.load.log and any(
+            limits.ctr_loss is not None for limits in (scenario.gates, *scenario.gates.phases.values())
+        ):
+            raise Refusal(f"{scenario.name}: gates: a replay simulates no clicks, so ctr_loss cannot be judged")
+        masks = [mask for target in scenario.targets for mask in self.plan.routing.routes(target.name)]
+        proxied = any(all(effect.fault.kind != "down" for effect in self.plan.routing.of(mask)) for mask in masks)
+        if proxied and not scenario.toxiproxy.url and self.options.crew.local:
+            find_server(scenario.toxiproxy.server)
+        for part in (*scenario.targets, *scenario.services):
+            for text in (*part.command, *part.env.values()):
+                self.secrets.expand(text)
+        for target in scenario.targets:
+            if remote and not target.url:
+                raise Refusal(f"target {target.name}: workers on other hosts need a url that they can reach")
+            if target.url and not remote:  # other hosts have their own network and their own environment
+                address = Address.parse(target.url.replace("{port}", "1"), self.secrets)
+                PROTOCOLS[target.protocol](target, address, self.secrets, set())
+                if not target.command and not accepts(address.host, address.port, 5):
+                    place = self.secrets.mask(f"{address.host}:{address.port}")
+                    raise Refusal(f"target {target.name}: nothing accepts connections at {place}; start it first")
+
+    @contextmanager
+    def _catch_signals(self) -> Iterator[None]:
+        def interrupt(*_: object) -> None:
+            self.interrupted = True
+
+        numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        earlier = [signal.signal(number, interrupt) for number in numbers]
+        try:
+            yield
+        finally:
+            for number, handler in zip(numbers, earlier, strict=True):
+                signal.signal(number, handler)
+
+    def prepare(self, leg: list[int], logs: Path | None, stack: ExitStack, check: bool = False) -> Stage:
+        """When this returns, every worker waits for the order to start."""
+        stage = Stage(self.plan, leg, self.secrets, logs, stack, lambda: self.interrupted)
+        while not self.fleet.greet(0.1):
+            self._go_on()
+        if (spool := self.plan.spool) and not self._log_sent:
+            self._log_sent = True
+            self._ask(lambda _: LogPiece(b""))
+            spool.seek(0)
+            while piece := spool.read(2**20):
+                self._ask(lambda _: LogPiece(piece))
+        settings, size, material = self.scenario.settings(), self.fleet.size, self.plan.material
+        self._ask(
+            lambda worker: Prepare(
+                settings, material, stage.urls, self._authorities, worker, size, self.options.drain, check
+            )
+        )
+        return stage
+
+    def tell(self, order: Order) -> None:
+        for worker in range(self.fleet.size):
+            self.fleet.send(worker, order)
+
+    def _ask(self, order_for: Callable[[int], Order]) -> None:
+        awaited = set(range(self.fleet.size))
+        for worker in awaited:
+            self.fleet.send(worker, order_for(worker))
+        try:
+            while awaited:
+                match self.fleet.listen(awaited, 0.1):
+                    case (worker, Ready(notes)):
+                        awaited.discard(worker)
+                        self.notes += notes
+                    case (_, Refused(message)):
+                        raise Refusal(message)
+                self._go_on()
+        except Refusal:
+            self.tell(Stop())
+            raise
+
+    def _go_on(self) -> None:
+        if self.interrupted:
+            raise Refusal("interrupted before the load began")
+        if self.fleet.lost:
+            raise Refusal("a worker was lost before the load began")
+
+
+def _read_ca(path: str) -> str:
+    try:
+        return Path(os.path.expandvars(path)).read_text(encoding="ascii", errors="ignore")
+    except OSError as error:
+        raise Refusal(f"ca: {path}: {error.strerror}") from None

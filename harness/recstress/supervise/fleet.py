@@ -1,0 +1,106 @@
+"""The supervisor's view of the workers."""
+
+import select
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from time import monotonic
+
+from recstress.children import Child, free_port
+from recstress.drive.orders import Alive, Channel, Hello, Order, Refused, Report, decode_report, encode
+from recstress.errors import Refusal
+
+LOST_AFTER = 10.0
+MAX_WORKERS = 256
+
+
+@dataclass(frozen=True)
+class Crew:
+    """Which workers to drive with. `channel` leads to a Locust that the user started."""
+
+    local: int = 1
+    remote: int = 0
+    listen: tuple[str, int] | None = None
+    channel: Channel | None = None
+
+    def __post_init__(self) -> None:
+        if min(self.local, self.remote) < 0 or not 1 <= self.local + self.remote <= MAX_WORKERS:
+            raise Refusal(f"a run has 1 to {MAX_WORKERS} workers")
+
+
+class Fleet:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self.size = 0
+        self.lost: set[int] = set()
+        self._heard: dict[int, float] = {}
+
+    def greet(self, timeout: float) -> bool:
+        """True once the workers are there."""
+        if not self.size and select.select([self._channel.socket], [], [], timeout)[0]:
+            try:
+                first = decode_report(self._channel.receive()[1])
+            except EOFError:
+                raise Refusal("Locust did not start") from None
+            if not isinstance(first, Hello):
+                raise Refusal(first.message if isinstance(first, Refused) else "Locust did not greet")
+            self.size = first.workers
+        return bool(self.size)
+
+    def send(self, worker: int, order: Order) -> None:
+        self._heard[worker] = monotonic()
+        try:
+            self._channel.send(worker, encode(order))
+        except EOFError:
+            self.lost.update(range(self.size))
+
+    def listen(self, awaited: set[int], timeout: float) -> tuple[int, Report] | None:
+        """The next report, if one comes in time. Awaited workers that stay silent are moved to `lost`."""
+        found = None
+        if select.select([self._channel.socket], [], [], timeout)[0]:
+            try:
+                worker, payload = self._channel.receive()
+                self._heard[worker] = monotonic()
+                report = decode_report(payload)
+                found = None if isinstance(report, Alive) or worker in self.lost else (worker, report)
+            except EOFError:
+                self.lost.update(range(self.size))
+        # Silence counts only while nothing is waiting to be read, since this process may be the one that paused.
+        if not select.select([self._channel.socket], [], [], 0)[0]:
+            self.lost.update(worker for worker in awaited if monotonic() - self._heard[worker] > LOST_AFTER)
+        awaited -= self.lost
+        return found
+
+
+def locust_command(*arguments: object) -> list[str]:
+    return [sys.executable, "-P", "-m", "recstress.drive", *map(str, arguments)]
+
+
+@contextmanager
+def muster(crew: Crew) -> Iterator[Fleet]:
+    """Starts Locust. It is still loading when this returns; `Fleet.greet` waits for it."""
+    if crew.channel:
+        with crew.channel.socket:
+            yield Fleet(crew.channel)
+        return
+    ours, theirs = socket.socketpair()
+    children: list[Child] = []
+
+    def dismiss() -> None:
+        for child in children:
+            child.stop(grace=4, unasked=1.5)
+
+    with ExitStack() as stack:
+        stack.callback(dismiss)
+        stack.enter_context(ours)
+        with theirs:
+            end, total = theirs.fileno(), crew.local + crew.remote
+            host, port = crew.listen or ("127.0.0.1", 5557 if crew.remote else free_port())
+            alone = total == crew.local == 1
+            first = locust_command("local", end) if alone else locust_command("master", end, host, port, total)
+            children.append(Child(first, pass_fds=[end]))
+        for _ in range(0 if alone else crew.local):
+            children.append(Child(locust_command("worker", "127.0.0.1" if host in ("*", "0.0.0.0") else host, port)))
+        yield Fleet(Channel(ours))

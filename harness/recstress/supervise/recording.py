@@ -1,0 +1,169 @@
+"""One run: driving each leg, and storing what comes back in the run folder."""
+
+from contextlib import ExitStack, closing
+from datetime import UTC, datetime
+from time import monotonic
+
+from recstress.drive.orders import START_DELAY, Done, Refused, Start, Stop
+from recstress.errors import Refusal
+from recstress.records.batch import SAMPLES, Batch, Sample
+from recstress.records.folder import VIEWS, RunFolder
+from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WorkerUse
+from recstress.records.views import write_views
+from recstress.records.writer import RecordWriter
+from recstress.scenario.model import Scenario
+from recstress.supervise.conductor import Conductor, Options
+from recstress.supervise.progress import Progress
+from recstress.supervise.stage import Stage
+
+_PART_SECONDS, _PART_ROWS = 2.0, 100_000
+
+
+def record_run(scenario: Scenario, options: Options) -> RunFolder:
+    with ExitStack() as stack:
+        return _Recording(Conductor(scenario, options, stack)).run()
+
+
+def exchange_one_of_each(scenario: Scenario) -> list[Sample]:
+    """For `recstress check`: no load, no faults and no run folder."""
+    samples = []
+    with ExitStack() as stack:
+        conductor = Conductor(scenario.changed(faults=[]), Options(), stack)
+        for leg in scenario.legs:
+            with ExitStack() as running:
+                conductor.prepare(leg, None, running, check=True)
+                conductor.tell(Start())
+                awaited = {0}
+                while awaited and not conductor.interrupted:
+                    match conductor.fleet.listen(awaited, 0.1):
+                        case (_, Batch() as batch):
+                            samples += batch.samples
+                        case (_, Refused(message)):
+                            raise Refusal(message)
+                        case (_, Done()):
+                            break
+    return samples
+
+
+class _Recording:
+    def __init__(self, conductor: Conductor) -> None:
+        self._conductor, self._scenario, self._plan = conductor, conductor.scenario, conductor.plan
+        names = [target.name for target in self._scenario.targets]
+        self._manifest = Manifest(
+            scenario=self._scenario.public_settings(),
+            seed=self._scenario.seed,
+            command=conductor.secrets.mask(conductor.options.command),
+            started=datetime.now(UTC).isoformat(timespec="seconds"),
+            planned=dict(zip(names, self._plan.counts(), strict=True)),
+            log_start_ms=self._plan.material.start_ms,
+            notes=conductor.notes,
+        )
+        self._folder = RunFolder.create(conductor.options.out, self._manifest)
+        self._writer = RecordWriter(self._folder.path / "records", self._plan)
+        self._disk_failed = False
+        if self._plan.spool:
+            try:
+                write_views(self._folder.path / VIEWS, self._plan.spool)
+            except OSError as error:
+                self._folder.abandon()
+                raise Refusal(f"cannot write to {self._folder.path}: {error}; choose another --out") from None
+
+    def run(self) -> RunFolder:
+        conductor = self._conductor
+        for number, leg in enumerate(self._scenario.legs):
+            try:
+                with ExitStack() as stack:
+                    self._drive(leg, conductor.prepare(leg, self._folder.path / "logs", stack))
+            except Refusal as refusal:
+                if number == 0:
+                    self._folder.abandon()
+                    if conductor.interrupted:
+                        raise KeyboardInterrupt from None
+                    raise
+                self._problem(str(refusal))
+            if conductor.interrupted or conductor.fleet.lost or self._disk_failed:
+                break
+        if conductor.interrupted:
+            self._problem(INTERRUPTED)
+        for worker in sorted(conductor.fleet.lost):
+            self._problem(f"worker {worker + 1} of {conductor.fleet.size} was lost")
+        self._manifest.finished = True
+        self._save()
+        return self._folder
+
+    def _problem(self, problem: str) -> None:
+        if problem not in self._manifest.problems:
+            self._manifest.problems.append(problem)
+
+    def _save(self) -> None:
+        try:
+            if not self._disk_failed:
+                self._writer.flush()
+            self._folder.save()
+        except OSError as error:
+            self._disk_failed = True
+            self._problem(f"the run folder could not be written: {error.strerror or error}")
+
+    def _drive(self, leg: list[int], stage: Stage) -> None:
+        conductor, fleet = self._conductor, self._conductor.fleet
+        self._manifest.workers = self._manifest.workers or [WorkerUse() for _ in range(fleet.size)]
+        label = ", ".join(self._scenario.targets[index].name for index in leg)
+        conductor.tell(Start())
+        origin = saved = watched = monotonic() + START_DELAY
+        if stage.links:
+            stage.links.start(origin)
+        awaited, stopping = set(range(fleet.size)), False
+        with closing(Progress(label, self._plan.timeline.length, conductor.options.quiet)) as progress:
+            while awaited:
+                match fleet.listen(awaited, 0.1):
+                    case (worker, Batch() as batch):
+                        self._keep(worker, batch)
+                        progress.add(batch)
+                    case (worker, Done() as done):
+                        awaited.discard(worker)
+                        self._note_done(worker, done)
+                    case (worker, Refused(message)):
+                        awaited.discard(worker)
+                        self._problem(f"worker {worker + 1} failed: {message}")
+                now = monotonic()
+                if now - saved > _PART_SECONDS or self._writer.rows > _PART_ROWS:
+                    saved = now
+                    self._save()
+                if now - watched > 0.1 or not awaited:
+                    watched = now
+                    self._watch(stage, now - origin)
+                    progress.show(now - origin)
+                if (conductor.interrupted or self._disk_failed) and not stopping:
+                    stopping = True
+                    conductor.tell(Stop())
+        if stage.links and (trouble := stage.links.stop()):
+            self._problem(trouble)
+        self._save()
+
+    def _keep(self, worker: int, batch: Batch) -> None:
+        if not self._disk_failed:
+            self._writer.add(worker, batch)
+        kept = self._manifest.samples
+        for sample in batch.samples:
+            if (
+                sum((old.target, old.kind, old.label) == (sample.target, sample.kind, sample.label) for old in kept)
+                < SAMPLES
+            ):
+                kept.append(sample)
+
+    def _note_done(self, worker: int, done: Done) -> None:
+        use = self._manifest.workers[worker]
+        use.memory_mb, use.cpu_s = round(max(use.memory_mb, done.memory_mb), 1), round(use.cpu_s + done.cpu_s, 3)
+        for problem in done.problems:
+            self._problem(problem)
+
+    def _watch(self, stage: Stage, at_s: float) -> None:
+        for name, process in stage.targets.items():
+            self._manifest.usage[name] = process.usage
+            if process.status is None:
+                process.measure(at_s)
+            else:
+                self._manifest.crashes.setdefault(name, Crash(round(max(at_s, 0), 2), process.status))
+        for name, process in stage.services.items():
+            if process.status is not None:
+                self._problem(f"the service {name} ended during the run, with status {process.status}")
