@@ -1,0 +1,91 @@
+"""recstress from Python. Load is driven in other processes, so gevent never patches the caller's."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import pandas as pd
+
+from recstress.analyze import Figures
+from recstress.analyze.frames import requests_of
+from recstress.analyze.profile import breakdown
+from recstress.analyze.summary import summarise
+from recstress.records.folder import RunFolder
+from recstress.records.manifest import INTERRUPTED
+from recstress.report.document import Document
+from recstress.report.pages import write_pages
+from recstress.report.run_page import run_page, sentences
+from recstress.scenario.overrides import Overrides
+from recstress.scenario.read import read_scenario
+from recstress.supervise.conductor import Options
+from recstress.supervise.fleet import Crew
+from recstress.supervise.recording import record_run
+
+
+class Run:
+    """A run folder. Its figures are worked out from the records when first asked for."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder = folder
+        self.path = folder.path
+
+    @cached_property
+    def summary(self) -> Figures:
+        """As in `summary.json`."""
+        return summarise(self._folder)
+
+    @cached_property
+    def records(self) -> pd.DataFrame:
+        """A row for each message."""
+        return self._folder.records()
+
+    @property
+    def verdict(self) -> str:
+        return str(self.summary["verdict"])
+
+    @property
+    def findings(self) -> list[str]:
+        main, further = sentences(self.summary, self._folder.scenario)
+        return [*self.summary["problems"], *main, *further]
+
+    @cached_property
+    def page(self) -> Document:
+        return run_page(self._folder, self.summary)
+
+    def by(self, column: str, target: str | None = None) -> pd.DataFrame:
+        """A target's errors, latency and CTR for each `phase`, `publisher`, `day` or `hour`."""
+        return breakdown(requests_of(self._folder, self._folder.target_named(target)), column)
+
+    def write_reports(self) -> None:
+        write_pages(self.path, self.page, "summary.json", self.summary)
+
+    def __repr__(self) -> str:
+        return f"Run({str(self.path)!r})"
+
+
+def load_run(path: str | Path) -> Run:
+    return Run(RunFolder.open(path))
+
+
+def run_scenario(
+    scenario: str | Path = "smoke",
+    target: str | Sequence[str] = (),
+    *,
+    out: str | Path | None = None,
+    seed: int | None = None,
+    rate: float | None = None,
+    duration: str | None = None,
+    replay: str | Path | None = None,
+    speed: float | None = None,
+    workers: int = 1,
+) -> Run:
+    """`recstress run`, without the output. Raises `Refusal` where the command would exit with 2."""
+    targets = [target] if isinstance(target, str) else list(target)
+    overrides = Overrides(targets, seed, rate, duration, str(replay) if replay else None, speed)
+    options = Options(out, Crew(workers), overrides.command("run", str(scenario), workers), quiet=True)
+    folder = record_run(read_scenario(scenario, overrides), options)
+    run = Run(folder)
+    run.write_reports()
+    if INTERRUPTED in folder.manifest.problems:
+        raise KeyboardInterrupt
+    return run

@@ -1,0 +1,96 @@
+"""A page, in no format yet. All text in it is plain; each renderer escapes it."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+
+class Verdict(str):
+    """A cell that is shown in the colour of its verdict."""
+
+    __slots__ = ()
+
+
+@dataclass
+class Table:
+    header: list[str]
+    rows: list[list[str]]
+    title: str = ""
+    note: str = ""
+    labels: int = 1  # the first columns are words; the others are figures
+
+
+@dataclass
+class Text:
+    text: str
+
+
+@dataclass
+class Bullets:
+    items: list[str]
+    title: str = ""
+
+
+@dataclass
+class Code:
+    text: str
+    title: str = ""
+    folded: bool = False
+
+
+@dataclass
+class Chart:
+    """A Plotly figure. Only HTML shows it."""
+
+    title: str
+    figure: dict[str, Any]
+    note: str = ""
+
+
+Block = Table | Text | Bullets | Code | Chart
+
+
+@dataclass
+class Section:
+    """`basis` says whether the figures are measured, simulated or assumed. A terminal shows only what is `brief`."""
+
+    title: str
+    blocks: list[Block]
+    basis: str = ""
+    brief: bool = False
+
+    def __post_init__(self) -> None:
+        self.blocks = [block for block in self.blocks if not _empty(block)]
+
+
+def _empty(block: Block) -> bool:
+    match block:
+        case Table():
+            return not block.rows
+        case Bullets():
+            return not block.items
+        case Chart():
+            return not block.figure["data"]
+        case _:
+            return not block.text
+
+
+class Case(NamedTuple):
+    """A gate of one target, for JUnit."""
+
+    suite: str
+    name: str
+    verdict: str
+    message: str
+
+
+@dataclass
+class Document:
+    title: str
+    headline: str
+    sections: list[Section]
+    verdict: str | None = None
+    subtitle: str = ""
+    cases: list[Case] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.sections = [section for section in self.sections if section.blocks]

@@ -1,0 +1,87 @@
+"""A run as files for other tools: its records as CSV, its replies as predictions, and its world as an ORP log."""
+
+import csv
+import json
+import re
+import tempfile
+from collections.abc import Iterator
+from itertools import chain
+from typing import TextIO
+from urllib.parse import unquote_plus
+
+import numpy as np
+
+from recstress.analyze.offline import predictions_of
+from recstress.errors import Refusal
+from recstress.plan.plan import Material, Plan
+from recstress.plan.rows import ITEM, KIND, PUBLISHER, TIME_MS, USER, Rows
+from recstress.plan.sources import gather
+from recstress.protocols.orp import Orp
+from recstress.protocols.wire import Address
+from recstress.records.folder import RunFolder
+from recstress.records.writer import SCHEMA
+from recstress.report.text import plain
+from recstress.scenario.model import Scenario
+from recstress.scenario.targets import Target
+from recstress.secret import Secrets
+from recstress.taxonomy import KINDS
+
+_WARM_UP_GAP_MS = 20
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet runs a cell that starts like a formula, and rounds a long number."""
+    if isinstance(value, list):
+        return json.dumps(value)
+    if isinstance(value, str):
+        return f"'{plain(value)}" if re.match(r"\s*[=+\-@]|[\t\r]|\d{16,}$", value) else plain(value)
+    return "" if value != value else value
+
+
+def write_csv(folder: RunFolder, file: TextIO) -> None:
+    writer = csv.writer(file)
+    writer.writerow(SCHEMA.names)
+    for batch in folder.batches():
+        writer.writerows(zip(*(map(_cell, column) for column in batch.to_pydict().values()), strict=True))
+
+
+def write_predictions(folder: RunFolder, target: str, file: TextIO) -> None:
+    for number, each in enumerate(predictions_of(folder, target), 1):
+        reply = "" if each.items is None else json.dumps({"recs": {"ints": {"3": each.items}}})
+        ids = (plain(str(value)) for value in (each.item, each.user, each.publisher))
+        print("prediction", number, each.time_ms, f"{each.response_ms:.6f}", *ids, reply, sep="\t", file=file)
+
+
+def write_log(folder: RunFolder, file: TextIO) -> None:
+    """The plan is made again from the scenario and its seed."""
+    scenario = folder.scenario
+    if scenario.load.log:
+        raise Refusal(f"{folder.path} is a replay; its log is {scenario.load.log}")
+    with tempfile.TemporaryFile() as spool:
+        material = gather(scenario, spool)[1]
+    if Plan(scenario, material).counts() != list(folder.manifest.planned.values()):
+        raise Refusal(
+            f"the plan of {folder.path} comes out differently now; export it with the versions in its manifest"
+        )
+    write_world(scenario, material, file)
+
+
+def write_world(scenario: Scenario, material: Material, file: TextIO) -> None:
+    """The plan in Idomaar's format, as one ORP participant that is always there would get it."""
+    target = Target(name="log", url="http://log.example")
+    plan = Plan(scenario.model_copy(update={"targets": [target], "faults": []}), material)
+    wire = Orp(target, Address.parse(target.url or "", Secrets()), Secrets(), material.text_ids)
+    for number, row in enumerate(
+        chain.from_iterable(rows.tolist() for rows in chain(_warm_up(plan), plan.chunks([0]))), 1
+    ):
+        body = unquote_plus(wire.encode(row).partition(b"&body=")[2].decode())
+        ids = json.dumps({"userID": row[USER], "itemID": row[ITEM], "domainID": row[PUBLISHER]})
+        print(KINDS[row[KIND]].removesuffix("_request"), number, row[TIME_MS], body, ids, sep="\t", file=file)
+
+
+def _warm_up(plan: Plan) -> Iterator[Rows]:
+    """Spread out before the start, so that a replay does not open with a burst."""
+    if chunks := list(plan.warm_up(0)):
+        rows = np.concatenate(chunks)
+        rows["time_ms"] -= np.arange(len(rows), 0, -1) * max(round(_WARM_UP_GAP_MS * plan.timeline.speed / 10), 1)
+        yield rows

@@ -1,0 +1,168 @@
+"""The main findings about a target, in plain sentences drawn from its figures."""
+
+import signal
+from collections.abc import Iterator
+
+from recstress.analyze import Figures
+from recstress.report.text import counted, ms, number, percent, points, secs
+
+_WORTH_A_WORD = 0.01
+EXPLANATIONS = {
+    "late": "came after the deadline",
+    "no_reply": "got no reply",
+    "connect_timeout": "could not connect in time",
+    "not_sent": "could not be sent, as every connection was busy",
+    "refused": "had the connection refused",
+    "reset": "had the connection reset",
+    "closed": "had the connection closed before any reply",
+    "truncated": "got a reply that was cut off",
+    "http_status": "got a status other than 2xx",
+    "bad_http": "got a reply that is not HTTP",
+    "tls": "failed in TLS",
+    "too_large": "got a reply that is too large",
+    "empty_body": "got an empty body",
+    "not_json": "got a reply that is not JSON",
+    "wrong_shape": "got JSON without the list",
+    "empty_list": "got an empty list",
+    "short": "had fewer items than asked for",
+    "over_limit": "had more items than asked for",
+    "duplicate": "held an item twice",
+    "current_item": "held the page being read",
+    "unknown_item": "held an item that is not in the catalogue",
+    "wrong_publisher": "held another publisher's item",
+    "unrecommendable": "held an item that must not be recommended",
+}
+
+
+def about(name: str, target: Figures, deadline_ms: float) -> list[str]:
+    """Most important first."""
+    if not target["requests"]:
+        return []
+    parts = (_crash, _errors, _clusters, _recovery, _faults, _lists, _notifications)
+    return [f"{name}: {sentence}" for part in parts for sentence in part(target, deadline_ms)]
+
+
+def _crash(target: Figures, _: float) -> Iterator[str]:
+    if crash := target["crash"]:
+        status = crash["status"]
+        how = (
+            f"exited with status {status}"
+            if status >= 0
+            else f"was ended by signal {-status} ({signal.strsignal(-status)})"
+        )
+        yield f"crashed under load, {secs(crash['at_s'])} into the run: it {how}. Its output is in logs/."
+
+
+def _errors(target: Figures, deadline_ms: float) -> Iterator[str]:
+    requests, errors, doomed = target["requests"], target["requests"] - target["ok"], sum(target["injected"].values())
+    if not errors:
+        yield (
+            f"all {counted(requests, 'request')} got a list within {ms(deadline_ms)}; "
+            f"p99 was {ms(target['latency_ms']['p99'])}."
+        )
+        return
+    loss = target["ctr"]["relative_loss"]
+    sentence = f"{errors:,} of {counted(requests, 'request')} failed ({percent(target['error_rate'])})"
+    sentence += f", and {percent(loss)} of simulated clicks were lost. " if loss is not None else ". "
+    if doomed == errors:
+        yield sentence + "Injected faults doomed every one, so the gates leave them out."
+        return
+    reason, most = max(target["own_reasons"].items(), key=lambda entry: entry[1])
+    sentence += f"Injected faults doomed {doomed:,}, and " if doomed else "Of these, "
+    yield f"{sentence}{most:,}{' more' if doomed else ''} {EXPLANATIONS[reason]} ({reason})."
+
+
+def _clusters(target: Figures, _: float) -> Iterator[str]:
+    for key, moment in (("start", "the start"), ("rise", "load rose")):
+        if (cluster := target["clusters"].get(key)) and cluster["clustered"]:
+            code, errors = max(cluster["errors"].items(), key=lambda entry: entry[1])
+            times = cluster["times_likelier"]
+            likelier = (
+                f"an error was {number(times, 2)} times as likely as in steady state"
+                if times
+                else "steady state had none"
+            )
+            cost = f"; they cost {percent(cluster['relative_loss'], 2)} of clicks" if cluster["relative_loss"] else ""
+            share = percent(errors / target["errors"][code], 2)
+            yield (
+                f"{share} of the {code}s fell in the {secs(cluster['window_s'], 2)} after {moment} ({likelier}){cost}."
+            )
+
+
+def _recovery(target: Figures, _: float) -> Iterator[str]:
+    def event(each: Figures) -> str:
+        return (
+            f"{'load rose' if each['after'] == 'rise' else 'the fault ' + each['after'] + ' ended'} at "
+            f"{secs(each['at_s'])}"
+        )
+
+    if never := [each for each in target["recoveries"] if each["seconds"] is None]:
+        yield f"did not recover after {event(never[0])}: errors stayed above the gate until the end."
+    elif (slowest := max(target["recoveries"], key=lambda each: each["seconds"], default=None)) and slowest[
+        "seconds"
+    ] >= 1:
+        yield f"took {secs(slowest['seconds'], 2)} to recover after {event(slowest)}."
+
+
+def _faults(target: Figures, _: float) -> Iterator[str]:
+    harmful = [(name, fault) for name, fault in target["faults"].items() if fault["ok"] < fault["requests"]]
+    if harmful:
+        name, fault = max(harmful, key=lambda entry: entry[1]["requests"] - entry[1]["ok"])
+        cost = (
+            f", at a cost of {percent(fault['share_of_all_clicks_lost'], 2)} of all clicks"
+            if fault["share_of_all_clicks_lost"]
+            else ""
+        )
+        yield (
+            f"under the fault {name}, "
+            f"{percent(fault['error_rate'])} of {counted(fault['requests'], 'request')} failed{cost}."
+        )
+
+
+def _lists(target: Figures, _: float) -> Iterator[str]:
+    if target["foreign_catalogue"] and not target["offline"]:
+        yield (
+            "answers with items outside the simulated catalogue, so its absolute CTR cannot be estimated; "
+            "its relative loss can. To estimate it, set catalogue under [world]."
+        )
+    for flag, lists in target["flags"].items():
+        if lists >= _WORTH_A_WORD * target["requests"] and not (flag == "unknown_item" and target["foreign_catalogue"]):
+            yield f"{counted(lists, 'list')} {EXPLANATIONS[flag]} ({flag})."
+
+
+def _notifications(target: Figures, _: float) -> Iterator[str]:
+    kinds = target["notifications"].values()
+    sent, lost = (
+        sum(kind["sent"] for kind in kinds),
+        sum(kind["sent"] - kind["delivered"] - kind["injected"] for kind in kinds),
+    )
+    if lost and lost >= _WORTH_A_WORD * sent:
+        yield (
+            f"did not accept {lost:,} of {counted(sent, 'notification')}, "
+            "so it may be learning from less than it should."
+        )
+
+
+def about_difference(comparison: Figures) -> list[str]:
+    """What a difference in expected CTR is down to."""
+    measures, cause = comparison["measures"], comparison["cause"]
+    if "ctr" not in measures or not measures["ctr"]["baseline"]:
+        return []
+    ctr, target, baseline = measures["ctr"], comparison["target"], comparison["baseline"]
+    other = f"its twin {baseline}" if comparison["twins"] else baseline
+    change = ctr["difference"] / ctr["baseline"]
+    if not cause or abs(change) < _WORTH_A_WORD:
+        return [f"{target} and {other} show no clear difference in expected CTR."] if comparison["twins"] else []
+    blame = {
+        "errors": "errors, not to the algorithm",
+        "latency": "latency, not to the algorithm",
+        "lists": "the lists that they returned, though the algorithm is the same"
+        if comparison["twins"]
+        else "the algorithm",
+    }[cause]
+    part = points(abs(measures[f"ctr_from_{cause}"]["difference"]))
+    direction = "higher" if change > 0 else "lower"
+    return [
+        f"{target} has a {percent(abs(change), 2)} {direction} expected CTR than {other}; "
+        f"that is down to {blame} ({part} of {points(abs(ctr['difference']))})."
+    ]

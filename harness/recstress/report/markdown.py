@@ -1,0 +1,44 @@
+"""A document's brief sections as Markdown, for a pull request or a job summary."""
+
+import re
+
+from recstress.report.document import Block, Bullets, Code, Document, Table, Text, Verdict
+from recstress.report.text import plain
+
+_MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
+
+
+def escape(text: str) -> str:
+    """A word joiner after @, # and the like keeps a forge from making mentions, references and links."""
+    text = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )", r"\\\g<0>", plain(text))
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"^#|[@#!](?=\w)|:(?=//)|www(?=\.)", lambda match: match[0] + "\u2060", text)
+
+
+def markdown(document: Document) -> str:
+    verdict = f"{_MARKS[document.verdict]} **{document.verdict.upper()}**: " if document.verdict else ""
+    parts = [f"## {escape(document.title)}", verdict + escape(document.headline)]
+    for section in (section for section in document.sections if section.brief):
+        parts.append(f"### {escape(section.title)}" + (f" ({section.basis})" if section.basis else ""))
+        parts += (part for block in section.blocks for part in _block(block))
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _block(block: Block) -> list[str]:
+    title = f"**{escape(block.title)}**" if isinstance(block, Table | Bullets | Code) and block.title else ""
+    match block:
+        case Text():
+            return [escape(block.text)]
+        case Bullets():
+            return [title, "\n".join(f"- {escape(item)}" for item in block.items)]
+        case Code():
+            return [title, "\n".join(f"    {line}" for line in plain(block.text, lines=True).split("\n"))]
+        case Table():
+            rule = ["---" if column < block.labels else "--:" for column in range(len(block.header))]
+            header, *rows = ([_cell(cell) for cell in row] for row in [block.header, *block.rows])
+            return [title, "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows]), escape(block.note)]
+    return []
+
+
+def _cell(cell: str) -> str:
+    return f"{_MARKS[cell]} {cell}" if isinstance(cell, Verdict) and cell in _MARKS else escape(cell)

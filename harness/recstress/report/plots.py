@@ -1,0 +1,99 @@
+"""What all charts share: colours, axes and traces, as Plotly's JSON."""
+
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+from recstress.report.text import plain
+
+Json = dict[str, Any]
+
+# From the palettes of Okabe and Ito and of Paul Tol, which stay apart under colour blindness.
+_TARGETS = ("#0072B2", "#009E73", "#56B4E9", "#332288", "#999933", "#882255", "#44AA99", "#555555")
+_DASHES = ("solid", "dash", "dot", "dashdot")
+CAUSES = {"408": "#E69F00", "442": "#CC79A7", "455": "#7A2600", "slow": "#999999"}
+GREY, INK = "#8a94a3", "#1c2430"
+
+
+def label(text: str) -> str:
+    """Plotly reads tags and %{...} in its texts."""
+    return escape(plain(text), quote=False).replace("%{", "%\u2060{")
+
+
+def colour(index: int) -> str:
+    """A target's, by its place among the targets."""
+    return _TARGETS[index % len(_TARGETS)]
+
+
+def line(name: str, x: Sequence[Any], y: Sequence[float | None], index: int = 0, **style: Any) -> Json:
+    look = {"color": colour(index), "width": 2, "dash": _DASHES[index // len(_TARGETS) % len(_DASHES)]} | style
+    mode = "lines+markers" if len(x) <= 15 else "lines"
+    return {"type": "scatter", "mode": mode, "name": label(name), "x": list(x), "y": list(y), "line": look}
+
+
+def band(name: str, x: Sequence[Any], intervals: Sequence[Sequence[float] | None], index: int) -> Json:
+    known = [(at, interval) for at, interval in zip(x, intervals, strict=True) if interval]
+    outline = [(at, interval[1]) for at, interval in known] + [(at, interval[0]) for at, interval in reversed(known)]
+    trace = line(name, [at for at, _ in outline], [value for _, value in outline], index, width=0)
+    look = {"mode": "lines", "fill": "toself", "fillcolor": colour(index), "opacity": 0.13}
+    return trace | look | {"showlegend": False, "hoverinfo": "skip", "legendgroup": str(index)}
+
+
+def bars(name: str, x: Sequence[Any], y: Sequence[Any], fill: str) -> Json:
+    return {"type": "bar", "name": label(name), "x": list(x), "y": list(y), "marker": {"color": fill}}
+
+
+def axis(title: str, **settings: Any) -> Json:
+    look = {"gridcolor": "#e8ebef", "zeroline": False, "automargin": True, "exponentformat": "none"}
+    return {"title": {"text": title, "standoff": 6}} | look | settings
+
+
+def share_axis(title: str, **settings: Any) -> Json:
+    return axis(title, tickformat=".3~%", hoverformat=".3~%", **{"rangemode": "tozero"} | settings)
+
+
+def log_axis(title: str, **settings: Any) -> Json:
+    ticks = [step * 10.0**power for power in range(-2, 7) for step in (1, 3)]
+    return axis(
+        title, type="log", tickvals=ticks, ticktext=[f"{tick:,g}" for tick in ticks], hoverformat=",.3~r", **settings
+    )
+
+
+def rule(text: str, xref: str, yref: str, at: float) -> Json:
+    """A dashed line across the chart: upright if `yref` spans the plot, else level."""
+    upright = yref == "paper"
+    place = {"x0": at, "x1": at, "y0": 0, "y1": 1} if upright else {"x0": 0, "x1": 1, "y0": at, "y1": at}
+    words = {"text": text, "textposition": "end", "textangle": 0, "font": {"size": 11}}
+    words |= {"xanchor": "left", "yanchor": "top"} if upright else {"xanchor": "right", "yanchor": "bottom"}
+    return {
+        "type": "line",
+        "xref": xref,
+        "yref": yref,
+        "line": {"color": INK, "width": 1, "dash": "dash"},
+        "label": words,
+    } | place
+
+
+def figure(data: list[Json], height: int = 320, **layout: Any) -> Json:
+    look = {
+        "height": height,
+        "margin": {"l": 8, "r": 8, "t": 24, "b": 8},
+        "font": {"family": "system-ui, sans-serif", "size": 12, "color": INK},
+        "showlegend": True,
+        "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
+        "hovermode": "x unified",
+    }
+    return {"data": data, "layout": look | layout}
+
+
+def stacked(panels: list[tuple[Json, list[Json]]], xaxis: Json, panel_height: int = 150, **layout: Any) -> Json:
+    """Panels of (y axis, traces), top to bottom, on one x axis."""
+    data, axes = [], {}
+    for place, (yaxis, traces) in enumerate(panels):
+        suffix = str(place + 1) if place else ""
+        axes[f"yaxis{suffix}"] = yaxis | {"domain": [1 - (place + 1) / len(panels), 1 - (place + 0.12) / len(panels)]}
+        data += [trace | {"yaxis": f"y{suffix}"} for trace in traces]
+    anchored = xaxis | {"anchor": f"y{len(panels)}"}
+    return figure(
+        data, 80 + panel_height * len(panels), xaxis=anchored, hoversubplots="axis", barmode="stack", **axes, **layout
+    )

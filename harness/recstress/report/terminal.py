@@ -1,0 +1,85 @@
+"""A document's brief sections on a terminal."""
+
+import sys
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text as RichText
+
+from recstress.report.document import Block, Bullets, Code, Document, Table, Text, Verdict
+from recstress.report.text import plain
+
+_STYLES = {"pass": "green", "better": "green", "fail": "red", "worse": "red", "inconclusive": "yellow"}
+_UNLIMITED = 10_000
+
+
+def console(stderr: bool = False) -> Console:
+    """In a log nothing is wrapped or cut."""
+    terminal = (sys.stderr if stderr else sys.stdout).isatty()
+    return Console(stderr=stderr, width=None if terminal else _UNLIMITED, markup=False, highlight=False, emoji=False)
+
+
+def say(text: str, stderr: bool = False) -> None:
+    console(stderr).print(plain(text, lines=True), soft_wrap=True)
+
+
+def show(document: Document) -> None:
+    out = console()
+    for section in (section for section in document.sections if section.brief):
+        out.print()
+        out.print(
+            RichText.assemble((plain(section.title), "bold"), (f" ({section.basis})" if section.basis else "", "dim"))
+        )
+        for block in section.blocks:
+            _block(out, block)
+    verdict = (f"{document.verdict.upper()}: ", f"bold {_STYLES[document.verdict]}") if document.verdict else ""
+    out.print()
+    out.print(RichText.assemble(verdict, plain(document.headline)))
+
+
+def _block(out: Console, block: Block) -> None:
+    if isinstance(block, Table | Bullets | Code) and block.title:
+        out.print(plain(block.title), style="italic")
+    match block:
+        case Text():
+            out.print(plain(block.text))
+        case Bullets():
+            for item in block.items:
+                out.print(f"- {plain(item)}")
+        case Code():
+            out.print("\n".join(f"  | {line}" for line in plain(block.text, lines=True).split("\n")), soft_wrap=True)
+        case Table():
+            _table(out, block)
+            if block.note:
+                out.print(plain(block.note), style="dim")
+
+
+def _table(out: Console, block: Table) -> None:
+    """A table too wide for the terminal is shown in parts, each with the label columns, so that no figure is cut."""
+
+    def part(columns: list[int]) -> RichTable:
+        table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+        for column in columns:
+            table.add_column(
+                plain(block.header[column]), justify="left" if column < block.labels else "right", overflow="fold"
+            )
+        for row in block.rows:
+            table.add_row(
+                *(
+                    RichText(plain(row[c]), _STYLES.get(row[c], "") if isinstance(row[c], Verdict) else "")
+                    for c in columns
+                )
+            )
+        return table
+
+    widths = [
+        max(len(plain(row[column])) for row in [block.header, *block.rows]) + 2 for column in range(len(block.header))
+    ]
+    columns = labels = list(range(block.labels))
+    for column in range(block.labels, len(block.header)):
+        if columns != labels and sum(widths[each] for each in [*columns, column]) > out.width + 2:
+            out.print(part(columns))
+            columns = labels
+        columns = [*columns, column]
+    out.print(part(columns))

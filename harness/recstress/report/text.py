@@ -1,0 +1,71 @@
+"""Figures as text, and foreign text made harmless."""
+
+import math
+import re
+from collections.abc import Callable, Sequence
+
+NONE = "–"
+Format = Callable[[float | None], str]
+# Control characters, marks that reverse the direction of text, and what XML cannot hold.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+def plain(text: str, lines: bool = False) -> str:
+    """Shows what would act on a terminal or break a file as an escape, such as \\x1b."""
+    text = _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    return text if lines else re.sub(r"[\n\t]", " ", text)
+
+
+def number(value: float | None, digits: int = 3) -> str:
+    """At least `digits` significant digits, with no exponent and no zeros at the end."""
+    if value is None:
+        return NONE
+    decimals = min(max(digits - 1 - math.floor(math.log10(abs(value))), 0), 9) if value else 0
+    text = f"{value:,.{decimals}f}"
+    text = text.rstrip("0").rstrip(".") if decimals else text
+    return "0" if text == "-0" else text
+
+
+def count(value: float | None) -> str:
+    return NONE if value is None else f"{value:,.0f}"
+
+
+def counted(value: int, noun: str) -> str:
+    return f"{value:,} {noun}{'' if value == 1 else 's'}"
+
+
+def percent(value: float | None, digits: int = 3) -> str:
+    if value is None:
+        return NONE
+    while abs(1 - value) > 0 and number(100 * value, digits) == "100" and digits < 9:  # all but a few is not all
+        digits += 1
+    return f"{number(round(100 * value, 5), digits)}%"
+
+
+def points(value: float | None) -> str:
+    """A difference between two shares."""
+    return NONE if value is None else f"{number(round(100 * value, 5))} pt"
+
+
+def ms(value: float | None, digits: int = 3) -> str:
+    return NONE if value is None else f"{number(round(value, digits - 1), digits)} ms"
+
+
+def secs(value: float | None, digits: int = 3) -> str:
+    return NONE if value is None else f"{number(value, digits)} s"
+
+
+def p_value(value: float) -> str:
+    return "< 0.00001" if value < 0.00001 else number(value)
+
+
+def signed(value: float | None, show: Format) -> str:
+    text = show(value)
+    return f"+{text}" if value and value > 0 and text != show(0) else text
+
+
+def with_interval(value: float | None, interval: Sequence[float] | None, show: Format = percent) -> str:
+    if value is None or not interval or interval[0] == interval[1]:
+        return show(value)
+    low, high = (show(end).removesuffix("%").split(" ")[0] for end in interval)
+    return f"{show(value)} ({low} to {high})"
