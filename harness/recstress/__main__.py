@@ -1,0 +1,3 @@
+from recstress.cli.main import main
+
+raise SystemExit(main())

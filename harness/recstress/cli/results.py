@@ -1,0 +1,65 @@
+"""`compare`, `export`, `score` and `ctr`: commands that read results and send no load."""
+
+import gzip
+from argparse import Namespace
+from pathlib import Path
+
+from recstress.analyze import compare as comparing
+from recstress.analyze.experiment import assess
+from recstress.analyze.offline import score_files
+from recstress.cli.output import deliver, folder_for
+from recstress.errors import Refusal
+from recstress.logs.counts import read_counts
+from recstress.records.folder import RunFolder
+from recstress.report.compare_page import compare_page
+from recstress.report.experiment_page import experiment_page
+from recstress.report.export import write_csv, write_log, write_predictions
+from recstress.report.score_page import score_page
+from recstress.report.terminal import say
+from recstress.scenario.units import seconds
+
+
+def compare(given: Namespace) -> int:
+    paths, baseline = list(map(Path, given.runs)), given.baseline
+    if baseline and (Path(baseline) / "manifest.json").exists():
+        others = [path for path in paths if path.resolve() != Path(baseline).resolve()]
+        paths, baseline = [Path(baseline), *(others or paths)], None
+    margins = comparing.Margins(given.error_margin / 100, given.latency_margin, given.ctr_margin / 100)
+    result = comparing.compare(list(map(RunFolder.open, paths)), baseline, margins)
+    return deliver(compare_page(result), "compare", result, folder_for("compare", given.out), given.json)
+
+
+def export(given: Namespace) -> int:
+    folder, path = RunFolder.open(given.run), given.csv or given.predictions or given.log
+    target = folder.target_named(given.target) if given.predictions else ""
+    try:
+        file = (gzip.open if path.suffix == ".gz" else open)(path, "xt", encoding="utf-8", newline="")
+    except OSError as error:
+        raise Refusal(f"cannot write {path}: {error.strerror}") from None
+    try:
+        with file:
+            if given.predictions:
+                write_predictions(folder, target, file)
+            else:
+                (write_csv if given.csv else write_log)(folder, file)
+    except BaseException:
+        path.unlink()  # half a file would pass for a whole one
+        raise
+    say(f"Wrote {path}")
+    return 0
+
+
+def score(given: Namespace) -> int:
+    try:
+        deadline = seconds(given.deadline)
+    except ValueError as error:
+        raise Refusal(f"--deadline: {error}") from None
+    figures = score_files(given.predictions, given.log, dict(given.column), deadline * 1000)
+    return deliver(score_page(figures), "score", figures, None, given.json)
+
+
+def ctr(given: Namespace) -> int:
+    counts, notes = read_counts(given.counts)
+    figures = assess(counts, given.baseline, given.twins) | {"notes": notes}
+    folder = folder_for("ctr", given.out) if given.out else None
+    return deliver(experiment_page(figures, given.counts.name, notes), "ctr", figures, folder, given.json)

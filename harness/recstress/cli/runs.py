@@ -1,0 +1,76 @@
+"""`run`, `check` and `report`."""
+
+from argparse import Namespace
+
+from recstress.api import Run
+from recstress.errors import EXIT_STATUS, Refusal
+from recstress.records.folder import RunFolder
+from recstress.report.findings import EXPLANATIONS
+from recstress.report.terminal import say, show
+from recstress.report.text import ms
+from recstress.scenario.model import Scenario
+from recstress.scenario.overrides import Overrides
+from recstress.scenario.read import read_scenario
+from recstress.supervise.conductor import Options
+from recstress.supervise.fleet import Crew
+from recstress.supervise.recording import exchange_one_of_each, record_run
+from recstress.taxonomy import CODE_OF
+
+
+def _overrides(given: Namespace) -> Overrides:
+    return Overrides(
+        given.target, given.seed, given.rate, given.duration, given.replay, given.speed, dict(given.column)
+    )
+
+
+def prepared(given: Namespace) -> tuple[Scenario, Options]:
+    overrides = _overrides(given)
+    crew = Crew(
+        int(not given.remote_workers) if given.workers is None else given.workers, given.remote_workers, given.listen
+    )
+    command = overrides.command("run", given.scenario, crew.local + crew.remote)
+    return read_scenario(given.scenario, overrides), Options(given.out, crew, command)
+
+
+def conclude(folder: RunFolder) -> int:
+    result = Run(folder)
+    try:
+        result.write_reports()
+    except Refusal as refusal:
+        show(result.page)
+        say(f"recstress: {refusal}. Make room, then run: recstress report {folder.path}", stderr=True)
+        return EXIT_STATUS["inconclusive"]
+    show(result.page)
+    say(f"Report: {folder.path / 'report.html'}")
+    return EXIT_STATUS[result.verdict]
+
+
+def run(given: Namespace) -> int:
+    scenario, options = prepared(given)
+    if options.crew.remote:
+        host, port = options.crew.listen or ("127.0.0.1", 5557)
+        say(f"Waiting for {options.crew.remote} of: recstress worker {host}:{port}", stderr=True)
+    return conclude(record_run(scenario, options))
+
+
+def report(given: Namespace) -> int:
+    return conclude(RunFolder.open(given.run))
+
+
+def check(given: Namespace) -> int:
+    scenario = read_scenario(given.scenario, _overrides(given))
+    samples = exchange_one_of_each(scenario)
+    for sample in samples:
+        if sample.label not in CODE_OF:
+            say(f"flag {sample.label}: the list {EXPLANATIONS[sample.label]}")
+            continue
+        say(f"\n{sample.target}: {sample.kind}")
+        for mark, text in ((">", sample.request), ("<", sample.reply)):
+            say("\n".join(f"{mark} {line}" for line in text.replace("\r\n", "\n").rstrip("\n").split("\n")))
+        outcome = (
+            "ok" if sample.label == "ok" else f"{CODE_OF[sample.label]} {sample.label}: it {EXPLANATIONS[sample.label]}"
+        )
+        say(f"{outcome} ({ms(sample.latency_ms)})")
+    if not samples:
+        raise Refusal("nothing was sent")
+    return EXIT_STATUS["fail" if any(CODE_OF.get(sample.label) for sample in samples) else "pass"]

@@ -1,0 +1,53 @@
+"""`init`, `scenarios` and `doctor`."""
+
+from argparse import Namespace
+from importlib.metadata import version
+
+from recstress.children import raise_open_file_limit
+from recstress.errors import EXIT_REFUSED, Refusal, suggest
+from recstress.faults.install import find_server
+from recstress.faults.server import Server
+from recstress.report.terminal import say
+from recstress.scenario.model import Toxiproxy
+from recstress.scenario.read import built_ins, read_scenario
+from recstress.scenario.starter import STARTER, from_log
+
+_ENOUGH_FILES = 8192
+
+
+def init(given: Namespace) -> int:
+    notes: list[str] = []
+    if given.file.exists():
+        raise Refusal(f"{given.file} exists and is never overwritten; give another name")
+    if given.log:
+        text, notes = from_log(given.log, dict(given.column), given.file.absolute().parent)
+    elif given.like:
+        if given.like not in built_ins():
+            raise Refusal(f"--like: no built-in scenario {given.like!r}; {suggest(given.like, built_ins())}")
+        text = built_ins()[given.like].read_text(encoding="utf-8")
+    else:
+        text = STARTER
+    given.file.write_text(text, encoding="utf-8")
+    say("\n".join([*notes, f"Wrote {given.file}. Set your target in it, then: recstress check {given.file}"]))
+    return 0
+
+
+def scenarios(_: Namespace) -> int:
+    for name in built_ins():
+        say(f"{name:<15}{read_scenario(name).description}")
+    return 0
+
+
+def doctor(_: Namespace) -> int:
+    say(f"ok       recstress {version('recstress')}, locust {version('locust')}")
+    files = raise_open_file_limit()
+    healthy = files >= _ENOUGH_FILES
+    advice = f"; a stalled target may need {_ENOUGH_FILES:,}. Raise the hard limit (ulimit -Hn), or lower `connections`"
+    say(f"{'ok' if healthy else 'warning':<9}open files: {files:,}{'' if healthy else advice}")
+    try:
+        Server(Toxiproxy()).close()
+    except Refusal as refusal:
+        say(f"problem  {refusal}")
+        return EXIT_REFUSED
+    say(f"ok       Toxiproxy starts and answers: {find_server()}")
+    return 0

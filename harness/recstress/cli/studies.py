@@ -1,0 +1,43 @@
+"""`capacity`, `sweep` and `paper`: commands that make several runs."""
+
+from argparse import Namespace
+from functools import partial
+
+from recstress.cli.output import deliver, folder_for
+from recstress.cli.runs import prepared
+from recstress.errors import Refusal
+from recstress.paper.page import paper_page
+from recstress.paper.recompute import recompute
+from recstress.paper.rerun import rerun
+from recstress.report.levels_page import capacity_page, sweep_page
+from recstress.report.terminal import say
+from recstress.scenario.load import MAX_RATE
+from recstress.study import sweep as sweeping
+from recstress.study.capacity import check_searchable, find_capacity
+
+_announce = partial(say, stderr=True)
+
+
+def capacity(given: Namespace) -> int:
+    scenario, options = prepared(given)
+    check_searchable(scenario)
+    if given.max_rate > MAX_RATE:
+        raise Refusal(f"--max-rate: a run has at most {MAX_RATE:,} messages a second")
+    folder = folder_for("capacity", given.out)
+    result = find_capacity(scenario, given.max_rate, options, folder, _announce)
+    return deliver(capacity_page(result), "capacity", result, folder)
+
+
+def sweep(given: Namespace) -> int:
+    scenario, options = prepared(given)
+    levels = [level.strip() for word in given.values for level in word.split(",") if level.strip()]
+    scenarios = sweeping.plan_sweep(scenario, given.vary, levels)
+    folder = folder_for("sweep", given.out)
+    result = sweeping.sweep(scenarios, given.vary, options, folder, _announce)
+    return deliver(sweep_page(result), "sweep", result, folder)
+
+
+def paper(given: Namespace) -> int:
+    folder = folder_for("paper", given.out)
+    result = {"recomputed": recompute(), "rerun": rerun(given.full, folder, _announce)}
+    return deliver(paper_page(result), "paper", result, folder)

@@ -1,0 +1,151 @@
+"""The paper's findings, each held against the rerun by a rule that is stated beside it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from recstress.analyze import Figures
+from recstress.analyze.significance import ALPHA, rank_agreement
+from recstress.report.text import count, ms, number, percent
+
+
+class Claim(NamedTuple):
+    item: str
+    paper: str
+    ours: str
+    rule: str
+    status: str
+
+
+def _status(holds: object, how: str = "emerged") -> str:
+    return how if holds else "not reproduced"
+
+
+def claims(rerun: Figures) -> Iterator[Claim]:
+    yield from _online(rerun["experiments"])
+    yield from _errors(rerun["runs"]["2016"])
+    yield from _offline(rerun["runs"], rerun["experiments"]["Recency2"]["periods"]["2016"]["systems"])
+
+
+def _online(experiments: Figures) -> Iterator[Claim]:
+    periods = experiments["Recency2"]["periods"]
+    ctrs = [period["systems"]["Recency"]["ctr"] for period in periods.values()]
+    ours = " and ".join(map(percent, ctrs))
+    yield Claim(
+        "Table 1, Figures 2, 3, 6",
+        "Recency's CTR is 0.96% and 0.83%",
+        ours,
+        "0.7% to 1.1%",
+        _status(all(0.007 <= ctr <= 0.011 for ctr in ctrs), "calibrated"),
+    )
+    first = {name: each["ctr"] for name, each in periods["2015"]["systems"].items()}
+    ours = f"{percent(1 - first['RecencyRandom'] / first['Recency'], 2)} below Recency"
+    yield Claim(
+        "Table 1",
+        "RecencyRandom is last in 2015, 16% below Recency",
+        ours,
+        "it is last",
+        _status(first["RecencyRandom"] == min(first.values())),
+    )
+    changed = sum(p < ALPHA for p in experiments["Recency2"]["between_periods"][0]["p_values"].values())
+    yield Claim(
+        "Table 1",
+        "2 of 4 systems differ from themselves a year later",
+        f"{changed} of 4",
+        "at least one",
+        _status(changed),
+    )
+    daily = sorted(ctr for ctr in periods["2016"]["systems"]["Recency"]["daily"]["ctr"] if ctr)
+    swing = daily[-1] / daily[0]
+    yield Claim(
+        "Figure 1",
+        "daily CTR varies tenfold",
+        f"{number(swing, 2)}-fold",
+        "at least fivefold",
+        _status(swing >= 5, "calibrated"),
+    )
+    twins = [period["against_baseline"]["Recency"] for period in periods.values()]
+    ours = (
+        f"{twins[0]['significant_days']} and {twins[1]['significant_days']} days; "
+        f"verdicts {twins[0]['verdict']} and {twins[1]['verdict']}"
+    )
+    yield Claim(
+        "Table 2",
+        "identical twins differ significantly on 2 and 27 days",
+        ours,
+        "on some day",
+        _status(any(each["significant_days"] for each in twins)),
+    )
+    days = [
+        period["against_baseline"]["Recency"]["significant_days"]
+        for period in experiments["RecencyRandom"]["periods"].values()
+    ]
+    yield Claim(
+        "Table 3",
+        "Recency's lead over RecencyRandom comes and goes: 20 days, then 0",
+        f"{days[0]} days, then {days[1]}",
+        "one period has under half the other's",
+        _status(min(days) < max(days) / 2),
+    )
+
+
+def _errors(targets: Figures) -> Iterator[Claim]:
+    random = targets["RecencyRandom"]
+    own, others = random["errors"]["442"], max(each["errors"]["442"] for each in targets.values() if each is not random)
+    ours = f"{count(own)} ({percent(own / random['requests'], 2)}), against at most {count(others)}"
+    excess = own >= 5 * others and own >= 0.01 * random["requests"]
+    yield Claim(
+        "Table 4",
+        "RecencyRandom has 26,608 code 442 (6% of its requests), against at most 1,390",
+        ours,
+        "5 times the others', and 1% of its requests",
+        _status(excess),
+    )
+    for key, words in (("start", "at start-up"), ("rise", "where load rises")):
+        clustered = sum(each["clusters"].get(key, {}).get("clustered", False) for each in targets.values())
+        yield Claim(
+            "Table 4",
+            f"errors cluster {words}",
+            f"for {clustered} of 4 systems, on servers set to warm up and scale late",
+            "for 2 or more",
+            _status(clustered >= 2),
+        )
+
+
+def _offline(runs: Figures, online: Figures) -> Iterator[Claim]:
+    totals = {name: each["offline"]["all"] for name, each in runs["offline"].items()}
+    scores = {name: each["per_mille"] for name, each in totals.items()}
+    ours = ", ".join(f"{name} {number(score)}" for name, score in scores.items())
+    yield Claim(
+        "Table 5, Figure 4",
+        "offline, RecencyRandom is last: 6, 3 and 5 per mille",
+        ours,
+        "it is last",
+        _status(scores["RecencyRandom"] == min(scores.values())),
+    )
+    invalid = {name: each["invalid"] for name, each in totals.items()}
+    share = invalid["RecencyRandom"] / runs["offline"]["RecencyRandom"]["requests"]
+    alone = share >= 0.01 and sum(invalid.values()) == invalid["RecencyRandom"]
+    yield Claim(
+        "Table 5",
+        "only RecencyRandom has invalid replies, 9% of its own",
+        ", ".join(f"{name} {count(n)}" for name, n in invalid.items()),
+        "only it, and 1% of its own",
+        _status(alone),
+    )
+    tau = rank_agreement(scores, {name: each["ctr"] for name, each in online.items()})
+    yield Claim(
+        "Tables 1 and 5",
+        "the offline order is not the online one",
+        f"Kendall's tau {number(tau, 2)}",
+        "tau below 1",
+        _status(tau is not None and tau < 0.99),
+    )
+    means = {name: each["latency_ms"]["mean"] for name, each in runs["extreme"].items()}
+    slowest = all(means["RecencyRandom"] >= 2 * mean for name, mean in means.items() if name != "RecencyRandom")
+    yield Claim(
+        "Table 6, Figure 5",
+        "under extreme load RecencyRandom is 7 to 9 times as slow",
+        ", ".join(f"{name} {ms(mean)}" for name, mean in means.items()),
+        "twice as slow as both",
+        _status(slowest),
+    )

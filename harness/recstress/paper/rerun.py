@@ -1,0 +1,131 @@
+"""The paper's experiment over real HTTP. The paper gives the systems, days and volumes; the rest is assumed."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import pandas as pd
+
+from recstress.analyze import Figures
+from recstress.analyze.experiment import assess
+from recstress.analyze.summary import daily_counts
+from recstress.logs.event import SLOTS
+from recstress.paper import published
+from recstress.plan.plan import Material
+from recstress.report.export import write_world
+from recstress.scenario.model import Scenario
+from recstress.study.trials import RUNS, trial
+from recstress.supervise.conductor import Options
+
+_ALGORITHMS = dict(zip(published.SYSTEMS, ("recency", "recency", "recency-random", "georec"), strict=True))
+_SLOTS = {publisher: hits + misses for publisher, (hits, misses, _) in published.OFFLINE["Recency"].items()}
+_MIX = {"recommendation_request": 96, "impression": 1, "item_update": 3}
+_COMMON = {
+    "cold_start": True,
+    "give_up": "2s",
+    "mix": _MIX,
+    "world": {"publishers": [{"id": publisher, "share": slots} for publisher, slots in _SLOTS.items()]},
+    "gates": {"error_rate": 1},
+}
+# All four run on the same kind of server, so that any difference between them comes from the algorithm or by chance.
+_SERVER = {
+    "service_time": "3ms",
+    "service_spread": 0.5,
+    "workers": 2,
+    "scale_lag": "300ms",
+    "warm_up": "1s",
+    "warm_up_factor": 40,
+}
+_RATES = {"2015": 1200, "2016": 1600}
+_SECONDS = {"2015": 69, "2016": 98}
+_ABSENCES: dict[str, Figures] = {
+    "2015": {"RecencyRandom": {"first_day": 13}},
+    "2016": {"Recency2": {"away_days": list(range(32, 40))}},
+}
+_OFFLINE_DAYS, _OFFLINE_RATE = 7, 2500
+EXTREME_RATE = 12_000
+
+
+def _target(system: str, server: Figures) -> Figures:
+    behaviour = server | {"original_defect": system == "RecencyRandom"}
+    return {"name": system, "algorithm": _ALGORITHMS[system], "behaviour": behaviour}
+
+
+def _scenario(name: str, **settings: object) -> Scenario:
+    return Scenario.model_validate(_COMMON | {"name": f"paper-{name}"} | settings)
+
+
+def online(period: str, full: bool) -> Scenario:
+    days, rate = published.DAYS[period], _RATES[period]
+    requests = sum(requests for requests, _ in published.ONLINE[period].values())
+    length = round(requests * sum(_MIX.values()) / _MIX["recommendation_request"] / rate) if full else _SECONDS[period]
+    day = length / days
+    bursts = [{"day": number, "hour": 0, "hours": 6, "factor": 6} for number in range(10, days, 18)]
+    faults = [
+        {"kind": "reset", "share": 0.02, "from": f"{4 * day}s", "until": f"{5 * day}s", "every": f"{12 * day}s"},
+        {
+            "kind": "latency",
+            "latency": "60ms",
+            "jitter": "50ms",
+            "share": 0.05,
+            "from": f"{7 * day}s",
+            "until": f"{8 * day}s",
+            "every": f"{20 * day}s",
+        },
+    ]
+    targets = [_target(system, _SERVER) | _ABSENCES[period].get(system, {}) for system in published.SYSTEMS]
+    targets[1]["twin_of"] = "Recency"
+    load = {"shape": "diurnal", "rate": rate, "duration": f"{length}s", "days": days, "bursts": bursts}
+    return _scenario(
+        period,
+        seed=int(period),
+        assignment="split",
+        load=load,
+        clicks={"daily_spread": 0.65},
+        faults=faults,
+        targets=targets,
+    )
+
+
+def _offline(log: Path, full: bool) -> Scenario:
+    length = sum(_SLOTS.values()) / SLOTS / _OFFLINE_RATE if full else 10
+    targets = [_target(system, {}) for system in published.OFFLINE_SYSTEMS]
+    load = {"shape": "diurnal", "rate": _OFFLINE_RATE, "duration": f"{length}s", "days": _OFFLINE_DAYS}
+    with log.open("w", encoding="utf-8") as file:
+        write_world(_scenario("world", load=load, targets=targets), Material(), file)
+    return _scenario(
+        "offline", load={"shape": "replay", "log": str(log), "speed": _OFFLINE_DAYS * 86400 / length}, targets=targets
+    )
+
+
+def _extreme() -> Scenario:
+    targets = [_target(system, {}) for system in published.OFFLINE_SYSTEMS]
+    return _scenario("extreme", cold_start=False, load={"rate": EXTREME_RATE, "duration": "4s"}, targets=targets)
+
+
+def rerun(full: bool, folder: Path, announce: Callable[[str], None]) -> Figures:
+    def run(name: str, scenario: Scenario) -> Figures:
+        announce(f"Running {name}")
+        return trial(scenario, Options(command="recstress paper" + " --full" * full), folder / RUNS / name)[1]
+
+    summaries = {period: run(period, online(period, full)) for period in published.DAYS}
+    log = folder / RUNS / "world.log"
+    summaries["offline"] = run("offline", _offline(log, full))
+    log.unlink()
+    summaries["extreme"] = run("extreme", _extreme())
+    problems = [f"{name}: {problem}" for name, summary in summaries.items() for problem in summary["problems"]]
+    if not all(summary["complete"] for summary in summaries.values()):
+        return {"complete": False, "problems": problems}
+    counts = pd.concat([daily_counts(summaries[period]["targets"]).assign(period=period) for period in published.DAYS])
+    kept = ("requests", "errors", "days_with_errors", "clusters", "offline", "latency_ms", "distribution")
+    return {
+        "complete": True,
+        "full": full,
+        "problems": problems,
+        "experiments": {
+            baseline: assess(counts, baseline, [("Recency", "Recency2")]) for baseline in published.SIGNIFICANT_DAYS
+        },
+        "runs": {
+            name: {system: {key: target[key] for key in kept} for system, target in summary["targets"].items()}
+            for name, summary in summaries.items()
+        },
+    }

@@ -1,0 +1,1 @@
+"""Commands that take several runs to answer one question."""

@@ -1,0 +1,117 @@
+"""The highest rate at which a target passes the gates: double until it does not, then close in."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from recstress.analyze import Figures
+from recstress.analyze.gates import worst
+from recstress.errors import Refusal
+from recstress.records.folder import file_name
+from recstress.scenario.load import MAX_MESSAGES
+from recstress.scenario.model import Scenario
+from recstress.study.trials import RUNS, outline, trial
+from recstress.supervise.conductor import Options
+
+PRECISION = 1.08
+_FEWEST_REQUESTS = 20  # in a trial; below this a pass would mean little
+
+
+def next_rate(passed: float | None, missed: float | None, lowest: float, highest: float) -> float | None:
+    """From the highest rate that passed and the lowest that did not; None ends the search."""
+    if passed and missed:
+        return float(f"{(passed * missed) ** 0.5:.3g}") if missed > passed * PRECISION else None
+    if passed:
+        return min(2 * passed, highest) if passed < highest else None
+    return missed / 2 if missed and missed / 2 >= lowest else None
+
+
+def check_searchable(scenario: Scenario) -> None:
+    if scenario.load.log:
+        raise Refusal(
+            f"{scenario.name}: a replay has no rate to raise; `recstress init --from LOG` makes a scenario like it"
+        )
+    if not scenario.mix.recommendation_request:
+        raise Refusal(f"{scenario.name}: mix: there is no recommendation_request to judge")
+
+
+class Search:
+    """For one target. Each trial is as long as the scenario, with its mix and faults, at a constant rate."""
+
+    def __init__(self, scenario: Scenario, index: int, highest: float) -> None:
+        target, length = scenario.targets[index], scenario.load.length
+        settings = scenario.settings()
+        self.name, self._length = target.name, length
+        self._alone = {
+            "targets": [settings["targets"][index] | {"twin_of": None, "first_day": 1, "away_days": []}],
+            "faults": [each for each in settings["faults"] if each.get("target") in (None, target.name)],
+            "gates": settings["gates"] | {"phases": {}},
+        }
+        self._scenario, self._highest = scenario, min(highest, MAX_MESSAGES / length)
+        self._requests = scenario.mix.recommendation_request / sum(scenario.mix.weights)
+        self._trials: dict[float, Figures] = {}
+        self._passed: float | None = None
+        self._missed: float | None = None
+
+    def run(self, options: Options, folder: Path, announce: Callable[[str], None]) -> None:
+        lowest = _FEWEST_REQUESTS / self._length / self._requests
+        rate: float | None = min(max(self._scenario.load.rate, lowest), self._highest)
+        while rate:
+            scenario = self._scenario.changed(load={"rate": rate, "duration": f"{self._length}s"}, **self._alone)
+            for attempt in ("", "-again"):  # one hiccup of the generator should not end the search
+                summary = trial(scenario, options, folder / f"{rate:g}{attempt}")[1]
+                announce(f"{self.name} at {rate:,g} a second: {summary['verdict']}")
+                if summary["verdict"] != "inconclusive":
+                    break
+            self._trials[rate] = (
+                {"rate": rate} | outline(summary["targets"][self.name]) | {"problems": summary["problems"]}
+            )
+            if summary["verdict"] == "pass":
+                self._passed = rate
+            else:
+                self._missed = rate
+            rate = next_rate(self._passed, self._missed, lowest, self._highest)
+
+    def result(self, interrupted: bool) -> Figures:
+        edge = self._trials.get(self._missed or 0, {"gates": [], "problems": []})
+        broke = [gate["name"] for gate in edge["gates"] if gate["verdict"] == "fail"]
+        unbroken = "the generator" if self._missed else "an interruption" if interrupted else "--max-rate"
+        return {
+            "rate": self._passed,
+            "requests_per_s": self._passed and self._passed * self._requests,
+            "at_least": bool(self._passed) and (interrupted or not broke),
+            "bracket": [self._passed, self._missed],
+            "broke_first": broke,
+            "limited_by": "the target" if broke else unbroken,
+            "problems": edge["problems"],
+            "trials": [self._trials[rate] for rate in sorted(self._trials)],
+        }
+
+
+def find_capacity(
+    scenario: Scenario, highest: float, options: Options, folder: Path, announce: Callable[[str], None]
+) -> Figures:
+    problems = ["Trials run at a constant rate, so the gates on phases were left out."] * bool(scenario.gates.phases)
+    targets: Figures = {}
+    interrupted = False
+    for index in range(len(scenario.targets)):
+        search = Search(scenario, index, highest)
+        try:
+            search.run(options, folder / RUNS / f"{index + 1}-{file_name(search.name)}", announce)
+        except KeyboardInterrupt:
+            interrupted = True
+        targets[search.name] = search.result(interrupted)
+        problems += targets[search.name]["problems"]
+        if interrupted:
+            problems.append("The search was interrupted.")
+            break
+    verdicts = [
+        "pass" if each["rate"] else "fail" if each["broke_first"] else "inconclusive" for each in targets.values()
+    ]
+    return {
+        "scenario": scenario.name,
+        "verdict": "inconclusive" if interrupted else worst(verdicts),
+        "deadline_ms": scenario.deadline * 1000,
+        "problems": problems,
+        "ranking": sorted(targets, key=lambda name: -(targets[name]["rate"] or 0)),
+        "targets": targets,
+    }

@@ -1,0 +1,96 @@
+"""Dose and response: one scenario at several levels of a fault or of the rate."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from recstress.analyze import Figures
+from recstress.errors import Refusal, suggest
+from recstress.scenario.model import Scenario
+from recstress.scenario.overrides import Overrides
+from recstress.scenario.read import check
+from recstress.study.trials import RUNS, outline, trial
+from recstress.supervise.conductor import Options
+
+MAX_LEVELS = 50
+_DOSES = {"latency": "latency", "bandwidth": "rate", "slicer": "size"} | dict.fromkeys(
+    ("reset", "blackhole", "truncate", "down"), "share"
+)
+_KEYS = ("share", "latency", "jitter", "rate", "size", "delay")
+
+
+def at_level(scenario: Scenario, varied: str, level: str) -> Scenario:
+    """`varied` is `rate`, or FAULT[.KEY]. A kind of fault that the scenario lacks is added, for the whole run."""
+    settings, place = scenario.settings(), f"--vary {varied} --values {level}"
+    try:
+        value: float | str = float(level)
+    except ValueError:
+        value = level
+    if varied == "rate":
+        if isinstance(value, str):
+            raise Refusal(f"{place}: a rate is a number of messages a second")
+        return check(Overrides(rate=value).apply(settings), place)
+    faults = {fault["name"]: fault for fault in settings["faults"]}
+    name, _, key = (varied, "", "") if varied in faults or "." not in varied else varied.rpartition(".")
+    if name not in faults:
+        if name not in _DOSES:
+            raise Refusal(
+                f"--vary: {name!r} is not rate, a fault of the scenario or a kind of fault; "
+                f"{suggest(name, ['rate', *faults, *_DOSES])}"
+            )
+        faults[name] = {"kind": name, "name": name}
+    if key and key not in _KEYS:
+        raise Refusal(f"--vary: a sweep cannot vary {key!r}; {suggest(key, _KEYS)}")
+    key = key or _DOSES[faults[name]["kind"]]
+    faults[name][key] = "0ms" if value == 0 and key in ("latency", "jitter", "delay") else value
+    return check(settings | {"faults": list(faults.values())}, place)
+
+
+def plan_sweep(scenario: Scenario, varied: str, levels: list[str]) -> dict[str, Scenario]:
+    if not 2 <= len(set(levels)) <= MAX_LEVELS:
+        raise Refusal(f"--values: give 2 to {MAX_LEVELS} different levels")
+    return {level: at_level(scenario, varied, level) for level in levels}
+
+
+def sweep(
+    scenarios: dict[str, Scenario], varied: str, options: Options, folder: Path, announce: Callable[[str], None]
+) -> Figures:
+    first = next(iter(scenarios.values()))
+    targets: dict[str, list[Figures]] = {target.name: [] for target in first.targets}
+    problems: list[str] = []
+    try:
+        for number, (level, scenario) in enumerate(scenarios.items(), 1):
+            announce(f"{varied} = {level} ({number} of {len(scenarios)})")
+            summary = trial(scenario, options, folder / RUNS / str(number))[1]
+            for name, target in summary["targets"].items():
+                runs = targets[name]
+                runs.append({"level": level} | outline(target))
+                runs[-1]["ctr_change"] = _change(runs[0]["ctr"], runs[-1]["ctr"])
+            # Where faults doom every request the gates have nothing to judge, but the point on the curve is fair.
+            if (
+                any(
+                    not _doomed(target) for target in summary["targets"].values() if target["verdict"] == "inconclusive"
+                )
+                or not summary["complete"]
+            ):
+                problems += [f"At {level}: {problem}" for problem in summary["problems"]]
+    except KeyboardInterrupt:
+        problems.append("The sweep was interrupted.")
+    return {
+        "scenario": first.name,
+        "varied": varied,
+        "deadline_ms": first.deadline * 1000,
+        "problems": problems,
+        "targets": targets,
+    }
+
+
+def _doomed(target: Figures) -> bool:
+    return bool(sum(target["injected"].values()) == target["requests"] > 0)
+
+
+def _change(first: Figures, ctr: Figures) -> float | None:
+    if first["expected"] and ctr["expected"] is not None:
+        return float(ctr["expected"] / first["expected"] - 1)
+    if first["relative_loss"] in (None, 1) or ctr["relative_loss"] is None:
+        return None
+    return float((1 - ctr["relative_loss"]) / (1 - first["relative_loss"]) - 1)

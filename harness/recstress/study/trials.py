@@ -1,0 +1,30 @@
+"""One run of a study, kept in a folder of its own."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from recstress.analyze import Figures
+from recstress.analyze.summary import summarise
+from recstress.records.folder import RunFolder, write_json
+from recstress.records.manifest import INTERRUPTED
+from recstress.scenario.model import Scenario
+from recstress.supervise.conductor import Options
+from recstress.supervise.recording import record_run
+
+RUNS = "runs"
+
+
+def trial(scenario: Scenario, options: Options, out: Path) -> tuple[RunFolder, Figures]:
+    """Waits first for a target that is still busy with the trial before. Raises KeyboardInterrupt as the user did."""
+    run = record_run(scenario, replace(options, out=out, drain=True))
+    summary = summarise(run)
+    write_json(run.path / "summary.json", summary)
+    if INTERRUPTED in run.manifest.problems:
+        raise KeyboardInterrupt
+    return run, summary
+
+
+def outline(target: Figures) -> Figures:
+    """What a study shows of one target in one run."""
+    kept = {key: target[key] for key in ("verdict", "requests", "errors", "error_rate", "latency_ms", "gates")}
+    return kept | {"ctr": {key: target["ctr"][key] for key in ("potential", "expected", "relative_loss")}}
