@@ -83,6 +83,7 @@ class Application:
     async def answer(self, form: bytes) -> tuple[int, bytes]:
         if not form:
             return 200, b'"alive"'
+        self.struggle.messages += 1
         fields = _fields(form)
         kind, body = fields.get(b"type"), _decode(fields.get(b"body", b""))
         simple = body.context.simple

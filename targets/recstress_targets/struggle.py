@@ -19,7 +19,7 @@ class Behaviour:
     service_spread: float = 0
     workers: int | None = None
     queue: int = 10_000
-    warm_up: float = 0
+    warm_up: int = 0  # messages of any kind, which fill its caches
     warm_up_factor: float = 20
     scale_lag: float | None = None
     pause: float = 0
@@ -33,6 +33,7 @@ class Struggle:
     def __init__(self, behaviour: Behaviour, seed: int) -> None:
         self.behaviour = behaviour
         self.active = bool(behaviour.service_time or behaviour.pause)
+        self.messages = 0
         self._random = random.Random(seed)
         self._start: float | None = None
         self._busy = 0
@@ -83,7 +84,7 @@ class Struggle:
 
     def _service_time(self) -> float:
         behaviour, spread = self.behaviour, self.behaviour.service_spread
-        cold = max(0.0, 1 - self._age() / behaviour.warm_up) if behaviour.warm_up else 0
+        cold = max(0.0, 1 - self.messages / behaviour.warm_up) if behaviour.warm_up else 0
         mean = behaviour.service_time * (1 + cold * (behaviour.warm_up_factor - 1))
         return mean * self._random.lognormvariate(-(spread**2) / 2, spread)
 

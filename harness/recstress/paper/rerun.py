@@ -32,8 +32,8 @@ _SERVER = {
     "service_spread": 0.5,
     "workers": 2,
     "scale_lag": "300ms",
-    "warm_up": "1s",
-    "warm_up_factor": 40,
+    "warm_up": 100,
+    "warm_up_factor": 20,
 }
 _RATES = {"2015": 1200, "2016": 1600}
 _SECONDS = {"2015": 69, "2016": 98}

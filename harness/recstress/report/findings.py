@@ -83,7 +83,7 @@ def _clusters(target: Figures, _: float) -> Iterator[str]:
                 else "steady state had none"
             )
             cost = f"; they cost {percent(cluster['relative_loss'], 2)} of clicks" if cluster["relative_loss"] else ""
-            share = percent(errors / target["errors"][code], 2)
+            share = percent(errors / target["errors"][code])
             yield (
                 f"{share} of the {code}s fell in the {secs(cluster['window_s'], 2)} after {moment} ({likelier}){cost}."
             )

@@ -40,7 +40,7 @@ class Burst(Table):
 
 class Load(Table):
     shape: Annotated[Literal["constant", "steps", "ramp", "diurnal", "replay"], Word] = "constant"
-    rate: Rate = Field(default=200, gt=0)
+    rate: float = Field(default=200, gt=0, le=MAX_RATE)
     duration: Seconds | None = Field(default=None, gt=0)
     steps: list[Step] = Field(default=[], max_length=1000)
     start_rate: Rate = 0

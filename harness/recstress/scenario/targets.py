@@ -106,7 +106,7 @@ class Behaviour(Table):
     service_spread: float = Field(default=0, ge=0, le=5)
     workers: int | None = Field(default=None, ge=1)
     queue: int = Field(default=10_000, ge=0, le=100_000)
-    warm_up: Seconds = 0
+    warm_up: int = Field(default=0, ge=0)
     warm_up_factor: float = Field(default=20, ge=1)
     scale_lag: Seconds | None = None
     pause: Seconds = 0

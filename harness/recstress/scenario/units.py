@@ -58,7 +58,7 @@ def _name(value: object) -> str:
 
 Word = BeforeValidator(_word)
 Name = Annotated[str, BeforeValidator(_name)]
-Seconds = Annotated[float, BeforeValidator(seconds), PlainSerializer(lambda value: f"{value!r}s", str)]
+Seconds = Annotated[float, BeforeValidator(seconds), PlainSerializer(lambda value: f"{value:.15g}s", str)]
 Size = Annotated[int, BeforeValidator(lambda value: round(_size(value))), PlainSerializer(lambda n: f"{n}B", str)]
 Speed = Annotated[float, BeforeValidator(_speed), PlainSerializer(lambda value: f"{value!r}B/s", str)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share)]

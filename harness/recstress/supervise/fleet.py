@@ -33,13 +33,15 @@ class Crew:
 class Fleet:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
+        self._waiting = select.poll()
+        self._waiting.register(channel.socket, select.POLLIN)
         self.size = 0
         self.lost: set[int] = set()
         self._heard: dict[int, float] = {}
 
     def greet(self, timeout: float) -> bool:
         """True once the workers are there."""
-        if not self.size and select.select([self._channel.socket], [], [], timeout)[0]:
+        if not self.size and self._waiting.poll(timeout * 1000):
             try:
                 first = decode_report(self._channel.receive()[1])
             except EOFError:
@@ -59,7 +61,7 @@ class Fleet:
     def listen(self, awaited: set[int], timeout: float) -> tuple[int, Report] | None:
         """The next report, if one comes in time. Awaited workers that stay silent are moved to `lost`."""
         found = None
-        if select.select([self._channel.socket], [], [], timeout)[0]:
+        if self._waiting.poll(timeout * 1000):
             try:
                 worker, payload = self._channel.receive()
                 self._heard[worker] = monotonic()
@@ -68,7 +70,7 @@ class Fleet:
             except EOFError:
                 self.lost.update(range(self.size))
         # Silence counts only while nothing is waiting to be read, since this process may be the one that paused.
-        if not select.select([self._channel.socket], [], [], 0)[0]:
+        if not self._waiting.poll(0):
             self.lost.update(worker for worker in awaited if monotonic() - self._heard[worker] > LOST_AFTER)
         awaited -= self.lost
         return found

@@ -1,0 +1,87 @@
+import json
+
+import pytest
+
+from recstress.analyze.compare import Margins, compare
+from support.commands import cli
+from support.synthetic import synthetic
+
+REQUESTS_ONLY = {"recommendation_request": 1}
+LATE = {"reason": "late", "latency_ms": 300.0}
+
+
+@pytest.mark.parametrize(
+    ("change", "verdict"),
+    [
+        (lambda index, due: {}, "pass"),
+        (lambda index, due: LATE if index % 50 == 0 else {}, "fail"),
+        (lambda index, due: LATE if 3 <= due < 3.2 else {}, "pass"),  # as many errors, but one burst may be chance
+        (lambda index, due: LATE if index % 500 == 0 else {}, "pass"),
+        (lambda index, due: {"latency_ms": 5.0}, "pass"),
+        (lambda index, due: {"latency_ms": 32.0}, "fail"),
+        (lambda index, due: {"latency_ms": 32.0, "lag_ms": 30.0}, "inconclusive"),
+        (lambda index, due: {"appeal": 0.009}, "fail"),
+        (lambda index, due: {"appeal": 0.02, "latency_ms": 1.0}, "pass"),
+    ],
+)
+def test_a_regression_is_real_and_large(tmp_path, change, verdict):
+    folders = [
+        synthetic(tmp_path / "a", 5000, gates={"error_rate": 1}),
+        synthetic(tmp_path / "b", 5000, change, gates={"error_rate": 1}),
+    ]
+    assert compare(folders, None, Margins())["verdict"] == verdict
+
+
+def test_an_incomplete_run_cannot_pass(tmp_path):
+    assert (
+        compare([synthetic(tmp_path / "a"), synthetic(tmp_path / "b", missing=5)], None, Margins())["verdict"]
+        == "inconclusive"
+    )
+
+
+def test_real_runs_against_a_baseline(run, tmp_path):
+    settings = {
+        "deadline": "1s",
+        "mix": REQUESTS_ONLY,
+        "load": {"rate": 300, "duration": "4s"},
+        "targets": [{"algorithm": "recency"}],
+    }
+    faults = [[], [], [{"kind": "reset", "share": 0.02}], [{"kind": "latency", "latency": "30ms"}]]
+    base, same, lossy, slow = (run(faults=each, **settings).path for each in faults)
+    assert "different scenarios" not in cli("compare", base, same).stdout
+    shown = cli("compare", lossy, "--baseline", base, "--out", "page", status=1).stdout
+    assert "regressed in error_rate" in shown
+    assert "had different scenarios (faults)" in shown
+    assert "<failure" in (tmp_path / "page" / "junit.xml").read_text()
+    assert "regressed in p50" in cli("compare", base, slow, status=1).stdout
+
+
+def test_a_twin_behind_a_lossy_link_loses_to_errors(run):
+    targets = [{"name": "a", "algorithm": "recency"}, {"name": "b", "algorithm": "recency", "twin_of": "a"}]
+    load = {"shape": "diurnal", "rate": 1200, "duration": "6s", "days": 6}
+    result = run(
+        assignment="split",
+        deadline="1s",
+        mix=REQUESTS_ONLY,
+        load=load,
+        targets=targets,
+        faults=[{"kind": "reset", "share": 0.25, "target": "b"}],
+    )
+    assert result.summary["comparisons"][0]["cause"] == "errors"
+    assert "than its twin a; that is down to errors, not to the algorithm" in (
+        result.path / "report.md"
+    ).read_text().replace("\\", "")
+    assert len(result.summary["experiment"]["periods"][""]["days"]) == 6
+
+
+def test_ranks_agree_between_online_and_offline(run):
+    targets = [{"algorithm": "recency"}, {"algorithm": "recency-random"}]
+    settings = {"deadline": "2s", "mix": REQUESTS_ONLY, "targets": targets}
+    online = run(load={"shape": "diurnal", "rate": 1000, "duration": "3s"}, **settings)
+    cli("export", online.path, "--log", "world.log")
+    offline = run(load={"shape": "replay", "log": "world.log", "speed": 30_000}, **settings)
+    rankings = json.loads(cli("compare", online.path, offline.path, "--json", status=None).stdout)["rankings"]
+    assert list(rankings["settings"].values()) == ["online", "offline"]
+    orders = [list(scores) for scores in rankings["scores"].values()]
+    assert orders[0] == ["recency", "recency-random"]
+    assert rankings["agreement"][0]["tau"] == pytest.approx(1 if orders[0] == orders[1] else -1)

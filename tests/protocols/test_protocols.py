@@ -1,0 +1,139 @@
+import json
+from urllib.parse import parse_qs, quote_plus, unquote
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recstress import Refusal
+from recstress.ids import canonical
+from recstress.protocols import PROTOCOLS
+from recstress.protocols.orp import form
+from recstress.protocols.wire import Address, Message
+from recstress.scenario.targets import Target
+from recstress.secret import Secrets
+from recstress.taxonomy import CODE_OF, IMPRESSION, REQUEST
+from support.commands import cli, scenario_file
+from support.servers import http, recs
+
+URL = "http://127.0.0.1:1/base"
+DESCRIBED = {
+    "protocol": "http",
+    "headers": {"X-User": "{user}"},
+    "recommend": {"path": "/users/{user}/recs?n={limit}", "query": {"page": "{item}"}, "items": "data[].id"},
+    "impression": {
+        "path": "/seen",
+        "json": {"user": "{user}", "note": "saw {item}", "n": ["{limit}", "{limit:text}", 1.5]},
+    },
+}
+ids = (
+    st.integers(0, 2**63 - 1)
+    | st.text(min_size=1, max_size=12)
+    | st.sampled_from(["..", "a/b?c=d&e#f", "\r\nX: y", '"}', "{item}", "%s", "${HOME}"])
+)
+values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats(allow_nan=False) | st.text(max_size=4),
+    lambda inner: (
+        st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from(["recs", "ints", "3", "data", "id"]), inner)
+    ),
+    max_leaves=8,
+)
+
+
+def wire(text_ids=(), **settings):
+    target = Target.model_validate({"url": URL} | settings)
+    return PROTOCOLS[target.protocol](target, Address.parse(URL, Secrets()), Secrets(), set(text_ids))
+
+
+def sent(protocol, kind, user, item):
+    request = protocol.encode((0.0, kind, 0, 0, 1677, user, item, 6, 1_456_099_200_000, 18850, 2, None))
+    message = Message.parse("t", "k", request)
+    assert message.encode().endswith(b"\r\n\r\n" + message.body)
+    assert not message.body or b"Content-Length: %d\r\n" % len(message.body) in request
+    return message
+
+
+@given(ids, ids)
+def test_an_id_stays_one_value_wherever_it_lands(user, item):
+    protocol = wire({"user"} if isinstance(user, str) else (), **DESCRIBED)
+    request, impression = sent(protocol, REQUEST, user, item), sent(protocol, IMPRESSION, user, item)
+    path, query = request.path.split("?")
+    assert [unquote(step) for step in path.split("/")] == ["", "base", "users", str(user), "recs"]
+    assert ".." not in path.split("/")
+    assert parse_qs(query) == {"n": ["6"], "page": [str(item)]}
+    assert unquote(request.headers["X-User"]) == str(user)
+    assert json.loads(impression.body) == {"user": user, "note": f"saw {item}", "n": [6, "6", 1.5]}
+
+
+@given(ids, ids)
+def test_an_orp_message_carries_any_id(user, item):
+    fields = parse_qs(sent(wire({"user", "item"}), REQUEST, user, item).body.decode())
+    simple = json.loads(fields["body"][0])["context"]["simple"]
+    assert (fields["type"], simple["57"], simple["25"], simple["27"]) == (["recommendation_request"], user, item, 1677)
+
+
+@given(st.binary(max_size=30) | st.text('{}[]":, a1', max_size=30).map(str.encode))
+def test_the_fast_form_encoding_is_the_standard_one(data):
+    assert form(data) == quote_plus(data).encode()
+
+
+@pytest.mark.parametrize("protocol", [wire(), wire({"item"}), wire(**DESCRIBED)], ids=["orp", "orp-text", "http"])
+@given(
+    reply=st.binary(max_size=40)
+    | values.map(json.dumps).map(str.encode)
+    | values.map(recs)
+    | values.map(lambda value: json.dumps({"data": [{"id": value}]}).encode())
+)
+def test_any_reply_is_a_list_of_ids_or_a_442(protocol, reply):
+    found = protocol.decode(reply)
+    assert (
+        CODE_OF[found] == 442 if isinstance(found, str) else found and all(type(item) in (int, str) for item in found)
+    )
+
+
+@given(st.lists(ids.filter(bool), min_size=1, max_size=8))
+def test_a_good_reply_gives_its_ids(items):
+    assert wire(**DESCRIBED).decode(json.dumps({"data": [{"id": item} for item in items]}).encode()) == list(
+        map(canonical, items)
+    )
+
+
+def test_a_variable_must_be_set_and_cannot_add_a_header(monkeypatch):
+    with pytest.raises(Refusal, match="NO_SUCH_TOKEN is not set"):
+        wire(headers={"A": "${NO_SUCH_TOKEN}"})
+    monkeypatch.setenv("NO_SUCH_TOKEN", "a\r\nB: c")
+    for settings in ({}, DESCRIBED):
+        with pytest.raises(Refusal, match="does not allow"):
+            wire(**settings | {"headers": {"A": "${NO_SUCH_TOKEN}"}})
+
+
+def test_a_rest_service_with_its_own_catalogue(run, mock, tmp_path):
+    (tmp_path / "items.csv").write_text("item\n" + "".join(f"sku {n}/é\n" for n in range(20)))
+    (tmp_path / "users.csv").write_text("user\nann\nbo b\n")
+    server = mock(lambda request: http(json.dumps({"data": [{"id": f"sku {n}/é"} for n in range(6)]}).encode()))
+    settings = {
+        "deadline": "2s",
+        "load": {"duration": "1s"},
+        "targets": [{"url": server.url, **DESCRIBED}],
+        "faults": [{"kind": "reset", "share": 0.3}],
+    }
+    own = run(world={"catalogue": "items.csv", "users": "users.csv"}, **settings)
+    assert own.summary["targets"]["target"]["ctr"]["potential"] > 0
+    assert set(own.records["kind"]) == {"recommendation_request", "impression"}
+    assert {request.path.split("/")[2] for request in server.seen if request.method == "GET"} == {"ann", "bo%20b", "0"}
+    foreign = run(**settings)
+    ctr = foreign.summary["targets"]["target"]["ctr"]
+    assert (ctr["potential"], ctr["expected"]) == (None, None)
+    assert ctr["relative_loss"] == pytest.approx(foreign.summary["targets"]["target"]["error_rate"], abs=0.01)
+    assert "absolute CTR cannot be estimated" in " ".join(foreign.findings)
+
+
+def test_check_shows_each_exchange(tmp_path, mock):
+    server = mock(lambda request: http(b'{"items": []}'))
+    shown = cli(
+        "check", scenario_file(tmp_path, deadline="2s", targets=[{"url": server.url, **DESCRIBED}]), status=1
+    ).stdout
+    assert [request.method for request in server.seen] == ["POST", "GET"]
+    assert "> GET /users/" in shown
+    assert '< {"items": []}' in shown
+    assert "442 wrong_shape" in shown

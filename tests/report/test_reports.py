@@ -1,0 +1,169 @@
+"""The reports of real runs, with the HTML in Chromium."""
+
+import contextlib
+import csv
+import json
+import os
+import pty
+import re
+import shutil
+import subprocess
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+from markdown_it import MarkdownIt
+from playwright.sync_api import sync_playwright
+
+from recstress.report.run_page import gate_texts
+from recstress.report.text import count, ms, percent
+from support.commands import BIN, cli, scenario_file, summary_of
+from support.servers import http
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("demo") / "run"
+    return folder, cli("run", "demo", "--out", folder, status=None).stdout
+
+
+@contextlib.contextmanager
+def opened(report, width=1366):
+    """The page, once drawn. It must ask for nothing but itself, and log no error."""
+    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": width, "height": 768})
+        asked, complaints = [], []
+        page.on("request", lambda request: asked.append(request.url))
+        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
+        page.on("pageerror", complaints.append)
+        page.on("dialog", complaints.append)
+        page.goto(report.as_uri())
+        page.wait_for_selector(".chart .main-svg")
+        yield page
+        assert (asked, complaints) == ([report.as_uri()], [])
+
+
+def test_the_charts_are_drawn_with_the_runs_numbers(demo):
+    records = pd.read_parquet(demo[0] / "records").query("target == 'recency' and kind == 'recommendation_request'")
+    with opened(demo[0] / "report.html") as page:
+        charts = page.evaluate(
+            "[...document.querySelectorAll('.chart')].map(c => ({data: c.data, range: "
+            "c._fullLayout.yaxis.range, marks: c.querySelectorAll('.point, .js-line').length}))"
+        )
+        assert page.locator("#section-2 li").last.bounding_box()["y"] < 768
+    assert len(charts) == 6
+    assert all(chart["marks"] for chart in charts)
+    timeline, histogram = ({trace["name"]: trace for trace in charts[place]["data"]} for place in (0, 3))
+    assert sum(timeline["455"]["y"]) == (records["code"] == 455).sum() > 0
+    assert max(filter(None, timeline["p99"]["y"])) <= records["latency_ms"].max()
+    assert sum(histogram["recency"]["y"]) == (records["latency_ms"] <= 250).sum()
+    assert 10 ** charts[3]["range"][1] > max(histogram["recency"]["y"])
+    assert histogram["recency"]["marker"]["color"] == timeline["answered"]["line"]["color"]
+
+
+def test_it_fits_a_phone(demo):
+    with opened(demo[0] / "report.html", 390) as page:
+        assert page.evaluate("document.documentElement.scrollWidth") == 390
+
+
+def test_all_formats_agree(demo):
+    folder, terminal = demo
+    summary, page = summary_of(folder), (folder / "report.html").read_text()
+    shown = [
+        [re.split(r"\s{2,}", line.strip()) for line in terminal.splitlines()],
+        [
+            [cell.strip(" ✅❌⚠️") for cell in line.split("|")[1:-1]]
+            for line in (folder / "report.md").read_text().splitlines()
+        ],
+        [[re.sub("<.*?>", "", cell) for cell in re.findall("<td.*?</td>", row)] for row in re.findall("<tr>.*", page)],
+    ]
+    cases = {
+        (case.get("classname"), case.get("name")): case
+        for case in ElementTree.parse(folder / "junit.xml").iter("testcase")
+    }
+    for name, target in summary["targets"].items():
+        counts = [target["requests"], target["ok"], *target["errors"].values()]
+        rows = [
+            [name, *map(count, counts), percent(target["error_rate"]), count(sum(target["injected"].values()))],
+            [name, *(ms(target["latency_ms"][key]) for key in ("p50", "p95", "p99", "mean", "min", "max", "sd"))],
+            *([name, gate["name"], *gate_texts(gate), gate["verdict"]] for gate in target["gates"]),
+        ]
+        assert not [row for row in rows for table in shown if row not in table]
+        for gate in target["gates"]:
+            (detail,) = cases.pop((name, gate["name"]))
+            assert detail.tag == {"pass": "system-out", "fail": "failure", "inconclusive": "error"}[gate["verdict"]]
+            assert detail.text.startswith("value {}, limit {}".format(*gate_texts(gate)))
+    assert not cases
+
+
+def test_reports_are_made_again_from_the_folder_alone(demo, tmp_path):
+    made = ("summary.json", "report.html", "report.md", "junit.xml")
+    shutil.copytree(demo[0], tmp_path / "moved", ignore=lambda *_: made)
+    cli("report", "moved", status=None)
+    assert all((tmp_path / "moved" / name).read_bytes() == (demo[0] / name).read_bytes() for name in made)
+
+
+def test_a_value_that_misses_its_limit_never_looks_equal_to_it():
+    gate = {"name": "p99", "unit": "ms", "value": 100.004, "limit": 100, "at_least": False, "unbounded": False}
+    assert gate_texts(gate) == ("100.004 ms", "≤ 100 ms")
+    assert percent(0.99999) == "99.999%"
+
+
+def test_hostile_text_stays_text(tmp_path, mock):
+    name = "=1+1|</script><script>alert(1)</script>\x1b[31m[b]*x*[l](u)<a href=//x>y</a>"
+    replies = [
+        lambda request: http(f"{name}\x1b]0;title\x07\x00".encode()),
+        lambda request: http(json.dumps([name]).encode()),
+    ]
+    described = {"protocol": "http", "recommend": {"path": "/", "items": "@"}}
+    targets = [{"name": name + str(n), "url": mock(reply).url, **described} for n, reply in enumerate(replies)]
+    file = scenario_file(
+        tmp_path,
+        name=name,
+        deadline="2s",
+        load={"duration": "1s"},
+        targets=targets,
+        faults=[{"kind": "reset", "share": 0.1, "name": name}],
+    )
+    results = [cli("run", file, "--out", "run", status=1), cli("check", file, status=1), cli("compare", "run")]
+    cli("export", "run", "--csv", "records.csv")
+    visible, folder = name.replace("\x1b", "\\x1b"), tmp_path / "run"
+    assert all(
+        visible in result.stdout and not re.search("[\x00\x07\x1b]", result.stdout + result.stderr)
+        for result in results
+    )
+    assert next(ElementTree.parse(folder / "junit.xml").iter("testcase")).get("classname") == visible + "0"
+    tokens = [
+        child
+        for token in MarkdownIt().enable("table").parse((folder / "report.md").read_text())
+        for child in token.children or []
+    ]
+    assert {token.type for token in tokens} <= {"text", "strong_open", "strong_close"}
+    assert visible + "0" in [token.content.replace("\u2060", "") for token in tokens]
+    with (tmp_path / "records.csv").open() as exported:
+        cells = [cell for row in csv.reader(exported) for cell in row]
+    assert f"'{visible}0" in cells
+    assert not [cell for cell in cells if cell.startswith(("=", "+", "@")) or "\x1b" in cell]
+    with opened(folder / "report.html") as page:
+        assert page.locator("td").first.inner_text() == visible + "0"
+        assert page.locator("main a").count() == 0
+        assert visible + "0" in page.locator(".legendtext").all_text_contents()
+
+
+def test_a_terminal_gets_a_live_display_and_a_log_gets_lines():
+    ours, theirs = pty.openpty()
+    words = ["run", "--target", "recency", "--duration", "6s"]
+    with subprocess.Popen(
+        [BIN / "recstress", *words], stdout=theirs, stderr=theirs, env={"TERM": "xterm", "PATH": os.environ["PATH"]}
+    ):
+        os.close(theirs)
+        screen = b""
+        with contextlib.suppress(OSError):
+            while data := os.read(ours, 4096):
+                screen += data
+    os.close(ours)
+    assert screen.count(b"messages:") > 5
+    assert b"\x1b[2K" in screen
+    assert re.fullmatch(r"(recency .* messages: .*\n){1,3}", cli(*words, status=None).stderr)

@@ -1,0 +1,79 @@
+import json
+import threading
+import time
+
+import pytest
+
+from recstress.study.capacity import PRECISION, next_rate
+from support.commands import cli, scenario_file
+from support.servers import http
+
+REQUESTS_ONLY = {"recommendation_request": 1}
+
+
+def result_of(tmp_path, name):
+    return json.loads((tmp_path / "out" / f"{name}.json").read_text())
+
+
+@pytest.mark.parametrize("truth", [30, 200, 777, 41_000])
+def test_the_search_brackets_the_truth_in_few_trials(truth):
+    rate, passed, missed, trials = 200, None, None, 0
+    while rate:
+        passed, missed = (rate, missed) if rate <= truth else (passed, rate)
+        rate, trials = next_rate(passed, missed, 4, 100_000), trials + 1
+    assert passed <= truth < missed <= passed * PRECISION
+    assert trials <= 13
+
+
+def test_capacity_of_a_server_that_takes_5_ms_a_request(tmp_path, mock):
+    lock, free_at = threading.Lock(), [0.0]
+
+    def one_at_a_time(request):
+        if request.kind == "recommendation_request":
+            with lock:  # by the clock, so that a sleep that overruns does not add up
+                done = free_at[0] = max(free_at[0], request.at) + 0.005
+            time.sleep(max(done - time.monotonic(), 0))
+        return http()
+
+    file = scenario_file(tmp_path, mix=REQUESTS_ONLY, load={"rate": 125, "duration": "5s"})
+    cli("capacity", file, "--target", f"serial={mock(one_at_a_time).url}", "--out", "out")
+    found = result_of(tmp_path, "capacity")["targets"]["serial"]
+    assert 140 <= found["rate"] == found["requests_per_s"] <= 200
+    assert found["broke_first"] == ["error_rate"]
+    assert found["bracket"][1] <= found["rate"] * PRECISION
+
+
+def test_capacity_ranks_and_says_at_least(tmp_path, mock):
+    targets = [{"name": "broken", "url": mock(lambda request: http(b"")).url}, {"algorithm": "recency"}]
+    file = scenario_file(
+        tmp_path, deadline="2s", mix=REQUESTS_ONLY, load={"rate": 30, "duration": "1s"}, targets=targets
+    )
+    shown = cli("capacity", file, "--max-rate", 60, "--out", "out", status=1).stdout
+    assert "recency holds at least 60 messages a second (60 requests); broken passed at no rate" in shown
+    assert result_of(tmp_path, "capacity")["ranking"] == ["recency", "broken"]
+
+
+def test_a_sweep_prices_latency(tmp_path):
+    file = scenario_file(
+        tmp_path,
+        deadline="600ms",
+        mix=REQUESTS_ONLY,
+        clicks={"loss_per_100ms": 0.2},
+        load={"rate": 200, "duration": "2s"},
+    )
+    shown = cli(
+        "sweep", file, "--target", "recency", "--vary", "latency", "--values", "0,100ms,700ms", "--out", "out"
+    ).stdout
+    levels = result_of(tmp_path, "sweep")["targets"]["recency"]
+    assert [level["ctr_change"] for level in levels] == pytest.approx([0, -0.2, -1], abs=0.05)
+    assert [level["error_rate"] for level in levels] == [0, 0, 1]
+    assert "latency = 700ms costs 100%" in shown
+
+
+@pytest.mark.parametrize(
+    ("varied", "values", "message"),
+    [("latncy", "1,2", "did you mean latency"), ("latency", "0,50", "has no unit"), ("rate", "5", "2 to 50")],
+)
+def test_a_bad_sweep_is_refused_before_any_run(tmp_path, varied, values, message):
+    assert message in cli("sweep", "--vary", varied, "--values", values, status=2).stderr
+    assert not list(tmp_path.iterdir())

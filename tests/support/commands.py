@@ -1,0 +1,83 @@
+"""The installed command, as a user runs it."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+
+ROOT = Path(__file__).parents[2]
+BIN = Path(sys.executable).parent
+
+
+def toml(value):
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)} = {toml(part)}" for key, part in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(toml, value)) + "]"
+    return json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)
+
+
+def scenario_file(folder, **settings):
+    path = folder / "scenario.toml"
+    path.write_text("".join(f"{key} = {toml(value)}\n" for key, value in settings.items()))
+    return path
+
+
+def start(*words, program="recstress", prefix=(), **options):
+    command = [*map(str, prefix), str(BIN / program), *map(str, words)]
+    return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+def finish(process, timeout=180):
+    try:
+        out, err = process.communicate(timeout=timeout)
+    finally:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, out, err)
+
+
+def cli(*words, status=0, timeout=180, **options):
+    result = finish(start(*words, **options), timeout)
+    assert "Traceback" not in result.stderr, result.stderr
+    assert status is None or result.returncode == status, result.stdout + result.stderr
+    return result
+
+
+def summary_of(folder):
+    return json.loads((folder / "summary.json").read_text())
+
+
+def wait_for(condition, timeout=60):
+    limit = time.monotonic() + timeout
+    while not (found := condition()):
+        assert time.monotonic() < limit, "it did not happen in time"
+        time.sleep(0.05)
+    return found
+
+
+def wait_for_records(folder, parts=1):
+    wait_for(lambda: len(list(folder.glob("records/part-*"))) >= parts)
+
+
+def descendant(process, *words):
+    return next(
+        each for each in process.children(recursive=True) if all(word in " ".join(each.cmdline()) for word in words)
+    )
+
+
+def all_gone(processes):
+    def alive(process):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+
+    return wait_for(lambda: not any(map(alive, processes)), 15)
+
+
+def within_chance(found, expected, share=0):
+    """Five standard deviations of a binomial count with that share, or of a Poisson count."""
+    return abs(found - expected) <= 5 * (expected * (1 - share)) ** 0.5 + 1

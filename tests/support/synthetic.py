@@ -1,0 +1,35 @@
+"""Run folders with records made to order, for tests of the analysis that need exact figures."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from recstress.records.folder import RunFolder
+from recstress.records.manifest import Manifest
+from recstress.records.writer import SCHEMA
+from recstress.scenario.model import Scenario
+from recstress.taxonomy import CODE_OF, FLAGS
+
+_USUAL = {
+    **dict.fromkeys([*FLAGS, "injected", "disturbed", "clicked"], False),
+    **dict.fromkeys(["worker", "time_ms", "hour", "effects", "send_lag_ms", "lag_ms"], 0),
+    **{"target": "t", "kind": "recommendation_request", "planned": True, "phase": "steady", "day": 1, "limit": 6},
+    **{"publisher": "1", "user": "1", "item": "1", "faults": "", "status": 200, "service_ms": 1.0, "items": []},
+    **{"reason": "ok", "latency_ms": 2.0, "appeal": 0.01},
+}
+
+
+def synthetic(path, count=1000, change=lambda index, due: {}, missing=0, **settings):
+    """`count` requests to the target t, evenly over 10 s. `change(index, due)` gives the columns that differ."""
+    scenario = Scenario.model_validate({"targets": [{"name": "t", "url": "http://127.0.0.1:1"}]} | settings)
+    rows = []
+    for index, due in enumerate(np.arange(count) * 10 / max(count, 1)):
+        row = _USUAL | {"seq": index, "due_s": float(due)} | change(index, due)
+        row = {"code": CODE_OF[row["reason"]], "usable": row["reason"] in ("ok", "late")} | row
+        rows.append(row if row["usable"] else row | {"appeal": np.nan})
+    manifest = Manifest(
+        scenario=scenario.settings(), seed=1, command="", started="", planned={"t": count + missing}, finished=True
+    )
+    folder = RunFolder.create(path, manifest)
+    pq.write_table(pa.Table.from_pylist(rows, SCHEMA), path / "records" / "part-000000.parquet")
+    return folder
