@@ -21,6 +21,12 @@ def patience(latency_ms: NDArray[np.floating], loss_per_100ms: float) -> Floats:
     return np.power(1 - loss_per_100ms, latency_ms.astype(np.float64) / 100)
 
 
+def _mood(day: Codes, scenario: Scenario) -> Floats:
+    """Each day's will to click: 1 on average, and uniform on a log scale with `daily_spread` as its deviation."""
+    reach = 3**0.5 * scenario.clicks.daily_spread
+    return np.asarray(np.exp((2 * scatter(day, scenario.seed + 7) - 1) * reach) * reach / np.sinh(reach))
+
+
 class Judged(NamedTuple):
     flags: dict[str, Mask]
     appeal: Floats  # the chance of a click, had the list come at once
@@ -58,8 +64,7 @@ def judge(
         flag: np.logical_or.reduceat(poor[flag], starts) for flag in FLAGS[1:]
     }
     read = np.logical_or.reduce([codes == requests[f"read{back}"][owner] for back in range(HISTORY)])
-    # Uniform on a log scale, with `daily_spread` as its standard deviation.
-    mood = np.exp((scatter(requests["time_ms"] // DAY_MS, scenario.seed + 7) - 0.5) * 12**0.5 * clicks.daily_spread)
+    mood = _mood(requests["time_ms"] // DAY_MS, scenario) if clicks.daily_spread else np.ones(len(requests))
     slots = (
         (clicks.base * mood)[owner]
         * clicks.position_decay**position

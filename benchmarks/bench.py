@@ -1,0 +1,83 @@
+"""What the benchmarks share: nginx as a target that costs nothing, and commands measured on one core."""
+
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from recstress.children import Child, free_port
+
+BIN = Path(sys.executable).parent
+GENERATOR, TARGET = (["taskset", "-c", str(core)] for core in sorted(os.sched_getaffinity(0))[:2])
+# Six fresh articles of the largest publisher, so that the click model has real work.
+REPLY = json.dumps({"recs": {"ints": {"3": [100_000_270 + 3 * place for place in range(6)]}}})
+
+
+class Measured(NamedTuple):
+    output: str
+    seconds: float
+    memory_mb: float
+
+
+def measure(command: Sequence[object]) -> Measured:
+    start = time.monotonic()
+    with tempfile.TemporaryFile("w+") as output:
+        process = subprocess.Popen(list(map(str, command)), stdout=output, stderr=subprocess.STDOUT)
+        _, status, usage = os.wait4(process.pid, 0)
+        process.returncode = os.waitstatus_to_exitcode(status)
+        output.seek(0)
+        if process.returncode not in (0, 1, 3):
+            raise SystemExit(f"{command} failed:\n{output.read()}")
+        return Measured(output.read(), time.monotonic() - start, usage.ru_maxrss / 1024)
+
+
+@contextmanager
+def serving(command: Sequence[object], port: int) -> Iterator[str]:
+    server = Child([*TARGET, *map(str, command)], stdout=subprocess.DEVNULL)
+    try:
+        if not server.wait_for_port("127.0.0.1", port, 20):
+            raise SystemExit(f"{command[0]} did not start")
+        yield f"http://127.0.0.1:{port}/"
+    finally:
+        server.stop()
+
+
+@contextmanager
+def nginx(folder: Path) -> Iterator[str]:
+    port = free_port()
+    (folder / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
+        events {{ worker_connections 8192; }}
+        http {{
+            access_log off; keepalive_requests 100000000; default_type application/json;
+            server {{ listen 127.0.0.1:{port} backlog=4096; location / {{ return 200 '{REPLY}'; }} }}
+        }}""")
+    with serving(["nginx", "-p", folder, "-c", folder / "nginx.conf"], port) as url:
+        yield url
+
+
+def run(out: Path, url: str, rate: float, seconds: float, mix: str = "recommendation_request = 1") -> dict[str, Any]:
+    """The figures of one target, with all of recstress on one core and its default settings."""
+    shutil.rmtree(out, ignore_errors=True)
+    scenario = out.with_suffix(".toml")
+    scenario.write_text(f'[load]\nrate = {rate}\nduration = "{seconds}s"\n[mix]\n{mix}\n')
+    measure([*GENERATOR, BIN / "recstress", "run", scenario, "--target", f"t={url}", "--out", out])
+    (worker,) = json.loads((out / "manifest.json").read_text())["workers"]
+    return dict(json.loads((out / "summary.json").read_text())["targets"]["t"], worker=worker)
+
+
+def machine() -> str:
+    model = next((line.split(":")[1].strip() for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line), platform.machine())
+    return f"{model}, {os.cpu_count()} cores, Python {platform.python_version()}"
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, ["---"] * len(header), *rows])
