@@ -75,7 +75,10 @@ def run(out: Path, url: str, rate: float, seconds: float, mix: str = "recommenda
 
 
 def machine() -> str:
-    model = next((line.split(":")[1].strip() for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line), platform.machine())
+    model = next(
+        (line.split(":")[1].strip() for line in Path("/proc/cpuinfo").read_text().splitlines() if "model name" in line),
+        platform.machine(),
+    )
     return f"{model}, {os.cpu_count()} cores, Python {platform.python_version()}"
 
 

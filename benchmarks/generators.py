@@ -12,6 +12,7 @@ from pathlib import Path
 
 from benchmarks.bench import BIN, GENERATOR, machine, measure, nginx, run, table
 from recstress.plan.plan import Material, Plan
+from recstress.plan.rows import sendable
 from recstress.protocols.orp import Orp
 from recstress.protocols.wire import Address
 from recstress.scenario.model import Scenario
@@ -25,7 +26,7 @@ FORM = "application/x-www-form-urlencoded"
 def request_body() -> str:
     scenario = Scenario.model_validate({"targets": [{"url": "http://127.0.0.1"}]})
     wire = Orp(scenario.targets[0], Address.parse("http://127.0.0.1", Secrets()), Secrets(), set())
-    return wire.encode(Plan(scenario, Material()).one_of_each(0).tolist()[-1]).partition(b"\r\n\r\n")[2].decode()
+    return wire.encode(sendable(Plan(scenario, Material()).one_of_each(0))[-1]).partition(b"\r\n\r\n")[2].decode()
 
 
 def fast_http_user(folder: Path, url: str, body: str) -> float:
@@ -37,7 +38,20 @@ class Plain(FastHttpUser):
         self.client.post("/", data={body!r}, headers={{"Content-Type": {FORM!r}}}).json()
 """)
     load = ["-u", CONNECTIONS, "-r", CONNECTIONS, "-t", f"{SECONDS}s"]
-    measure([*GENERATOR, BIN / "locust", "-f", folder / "plain.py", "--headless", "-H", url.rstrip("/"), *load, "--csv", folder / "locust"])
+    measure(
+        [
+            *GENERATOR,
+            BIN / "locust",
+            "-f",
+            folder / "plain.py",
+            "--headless",
+            "-H",
+            url.rstrip("/"),
+            *load,
+            "--csv",
+            folder / "locust",
+        ]
+    )
     total = list(csv.DictReader((folder / "locust_stats.csv").read_text().splitlines()))[-1]
     return float(total["Requests/s"]) - float(total["Failures/s"])
 
@@ -48,7 +62,21 @@ import http from "k6/http";
 export default () => {{ http.post({url!r}, {body!r}, {{headers: {{"Content-Type": {FORM!r}}}}}).json(); }};
 """)
     load = ["--vus", CONNECTIONS, "--duration", f"{SECONDS}s"]
-    measure([*GENERATOR, "k6", "run", "--quiet", "--no-usage-report", "--address", "", *load, "--summary-export", folder / "k6.json", folder / "k6.js"])
+    measure(
+        [
+            *GENERATOR,
+            "k6",
+            "run",
+            "--quiet",
+            "--no-usage-report",
+            "--address",
+            "",
+            *load,
+            "--summary-export",
+            folder / "k6.json",
+            folder / "k6.js",
+        ]
+    )
     metrics = json.loads((folder / "k6.json").read_text())["metrics"]
     return float(metrics["http_reqs"]["rate"] * (1 - metrics["http_req_failed"]["value"]))
 
@@ -62,8 +90,12 @@ def vegeta(folder: Path, url: str, body: str) -> float:
 
 
 def wrk(folder: Path, url: str, body: str) -> float:
-    (folder / "post.lua").write_text(f'wrk.method = "POST"\nwrk.body = {body!r}\nwrk.headers["Content-Type"] = {FORM!r}\n')
-    output = measure([*GENERATOR, "wrk", "-t1", f"-c{CONNECTIONS}", f"-d{SECONDS}s", "-s", folder / "post.lua", url]).output
+    (folder / "post.lua").write_text(
+        f'wrk.method = "POST"\nwrk.body = {body!r}\nwrk.headers["Content-Type"] = {FORM!r}\n'
+    )
+    output = measure(
+        [*GENERATOR, "wrk", "-t1", f"-c{CONNECTIONS}", f"-d{SECONDS}s", "-s", folder / "post.lua", url]
+    ).output
     return float(re.findall(r"Requests/sec:\s*([\d.]+)", output)[0])
 
 
@@ -79,7 +111,13 @@ def recstress(folder: Path, url: str, _: str) -> float:
     return passed or 0
 
 
-TOOLS: dict[str, Callable[[Path, str, str], float]] = {"recstress": recstress, "Locust FastHttpUser": fast_http_user, "k6": k6, "Vegeta": vegeta, "wrk": wrk}
+TOOLS: dict[str, Callable[[Path, str, str], float]] = {
+    "recstress": recstress,
+    "Locust FastHttpUser": fast_http_user,
+    "k6": k6,
+    "Vegeta": vegeta,
+    "wrk": wrk,
+}
 
 
 def main() -> None:
@@ -93,7 +131,15 @@ def main() -> None:
                 print(f"{name}: {rates[name][-1]:,.0f}", file=sys.stderr)
         top = statistics.median(rates["recstress"])
         half = run(folder / "run", url, top / 2, SECONDS)
-    rows = [[name, f"{statistics.median(found):,.0f}", f"{min(found):,.0f} to {max(found):,.0f}", f"{top / statistics.median(found):.2f} ×"] for name, found in rates.items()]
+    rows = [
+        [
+            name,
+            f"{statistics.median(found):,.0f}",
+            f"{min(found):,.0f} to {max(found):,.0f}",
+            f"{top / statistics.median(found):.2f} ×",
+        ]
+        for name, found in rates.items()
+    ]
     versions = [measure(command).output.split()[1] for command in ([BIN / "locust", "--version"], ["k6", "version"])]
     print(f"""# Requests a second from one core
 
@@ -111,8 +157,8 @@ recommendation request of about {len(body):,} bytes. The machine is noisy, so tr
 - **recstress** runs its whole default path, supervisor included: it generates each request, paces it in an open loop,
   validates the reply, simulates clicks and writes Parquet. Its figure is the highest rate with the verdict `pass`,
   found to within 8%.
-- **The others** send one fixed body in a closed loop on {CONNECTIONS} connections, as fast as they can. FastHttpUser and k6
-  parse the reply; Vegeta stores it; wrk only reads it, and shows the ceiling.""")
+- **The others** send one fixed body in a closed loop on {CONNECTIONS} connections, as fast as they can.
+  FastHttpUser and k6 parse the reply; Vegeta stores it; wrk only reads it, and shows the ceiling.""")
 
 
 if __name__ == "__main__":

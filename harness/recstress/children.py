@@ -17,11 +17,14 @@ _WATCHDOG = 'read -r line; kill -s TERM -- "-$1"; sleep 1; kill -s KILL -- "-$1"
 
 
 class Child:
-    """A command in a process group of its own, so that a terminal's Ctrl-C reaches only the parent."""
+    """A command in a process group of its own, so that a terminal's Ctrl-C reaches only the parent.
+
+    It stays in the parent's session, since Linux compares priorities only within one.
+    """
 
     def __init__(self, command: Sequence[str], **options: Any) -> None:
         try:
-            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True, **options)
+            self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=0, **options)
         except OSError as error:
             raise Refusal(f"cannot start {command[0]}: {error.strerror}") from None
         self._watchdog = subprocess.Popen(

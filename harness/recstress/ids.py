@@ -1,6 +1,10 @@
 """Ids of readers, items and publishers."""
 
+from array import array
+from collections.abc import Sequence
+
 Id = int | str
+Ids = bytes | list[Id]  # as 64-bit numbers, if all are numbers
 NOBODY = 0  # an anonymous reader, or a page that is no item
 
 
@@ -11,3 +15,10 @@ def canonical(value: Id) -> Id:
     if value.isascii() and value.isdigit() and len(value) < 20 and (value[0] != "0" or value == "0"):
         return canonical(int(value))
     return value
+
+
+def pack_ids(ids: Sequence[Id]) -> Ids:
+    try:
+        return array("q", ids).tobytes()  # type: ignore[type-var]
+    except TypeError:
+        return list(ids)

@@ -27,7 +27,7 @@ def test_a_freeze_shows_in_errors_and_in_the_tail(tmp_path, mock):
     assert target["latency_ms"]["p99"] > 1500
     assert target["planned"] == target["recorded"]
     notices = [request.message["code"] for request in server.seen if request.kind == "error_notification"]
-    assert Counter(notices) == {408: target["errors"]["408"]}
+    assert Counter(notices) == {408: len(recstress.load_run("run").records.query("code == 408 and not disturbed"))}
 
 
 def test_104_ms_fails_a_gate_of_100_ms(run, mock):

@@ -46,7 +46,7 @@ def wire(text_ids=(), **settings):
 
 
 def sent(protocol, kind, user, item):
-    request = protocol.encode((0.0, kind, 0, 0, 1677, user, item, 6, 1_456_099_200_000, 18850, 2, None))
+    request = protocol.encode((0.0, kind, 0, 0, 1677, user, item, 6, 1_456_099_200_000, 18850, 2, None, b""))
     message = Message.parse("t", "k", request)
     assert message.encode().endswith(b"\r\n\r\n" + message.body)
     assert not message.body or b"Content-Length: %d\r\n" % len(message.body) in request

@@ -9,31 +9,15 @@ from typing import TYPE_CHECKING, Any
 
 import httptools
 
-from recstress.plan.rows import Row
+from recstress.drive.flight import Flight
 
 if TYPE_CHECKING:
     from recstress.drive.route import Route
 
 _READ, _WRITE = 1, 2
 _HEAD_BYTES = 65536
+_MOST_HEADS = 256
 _OUT_OF_RESOURCES = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
-
-
-class Flight:
-    """A message on its way. Times are on the monotonic clock."""
-
-    __slots__ = ("disturbed", "due", "lag", "queued", "request", "row", "send_lag", "sent", "stalled", "wasted")
-
-    def __init__(self, row: Row, due: float, send_lag: float, disturbed: bool) -> None:
-        self.row = row
-        self.due = due
-        self.lag = self.send_lag = send_lag  # `lag` grows to all the time that the harness may have added
-        self.disturbed = disturbed  # the harness may have caused its outcome
-        self.sent = 0.0
-        self.request: bytes | None = None
-        self.stalled: float
-        self.queued: float
-        self.wasted: float
 
 
 class Connection:
@@ -46,7 +30,7 @@ class Connection:
         self.status = 0
         self._received = 0
         self._complete = self._keep_alive = False
-        self._unsent = self._waiting = self._reply = b""
+        self._unsent = self._reply = b""
         self._body: list[bytes] = []
         self.on_body = self._body.append
         self._parser: Any = httptools.HttpResponseParser(self)
@@ -61,12 +45,10 @@ class Connection:
             raise OSError(self._error, "no local port or buffer is free")
         self._writer.start(self._connected)
 
-    def send(self, flight: Flight, request: bytes) -> None:
+    def send(self, flight: Flight) -> None:
         self.flight = flight
         if self.open:
-            self._write(request)
-        else:
-            self._waiting = request
+            self._write(flight.request)
 
     def alive(self) -> bool:
         """For an idle connection: handles whatever has come since the loop last looked."""
@@ -99,9 +81,8 @@ class Connection:
     def _begin(self) -> None:
         self.open = True
         self.route.opened(self)
-        if self._waiting:
-            request, self._waiting = self._waiting, b""
-            self._write(request)
+        if self.flight:
+            self._write(self.flight.request)
 
     def _write(self, data: bytes) -> None:
         try:
@@ -134,6 +115,12 @@ class Connection:
         if not data or self.flight is None:
             self._ended()
             return
+        if not self._received:
+            # Replies mostly repeat their heads. One that the parser has accepted before tells the body's length.
+            head, blank, body = data.partition(b"\r\n\r\n")
+            if self.route.plain_heads.get(head) == len(body) and blank:
+                self.route.answered(self, 200, head, body, not self._unsent)
+                return
         if self._received < _HEAD_BYTES:
             self.head += data
         self._received += len(data)
@@ -182,7 +169,11 @@ class Connection:
             if problem:
                 self.route.failed(self, problem)
                 return
-        head, status = self.head, self.status
+        (head, _, raw), status, known = self.head.partition(b"\r\n\r\n"), self.status, self.route.plain_heads
+        if status == 200 and self._keep_alive and raw == body and len(self.head) == self._received < 4096:
+            if len(known) >= _MOST_HEADS:
+                known.clear()
+            known[head] = len(body)
         self.head, self.status, self._received, self._complete = b"", 0, 0, False
         self.route.answered(self, status, head, body, self._keep_alive and not self._unsent)
 

@@ -1,11 +1,8 @@
 """One worker's part in one leg of a run."""
 
 import gc
-import resource
-import sys
 from collections.abc import Callable
 from contextlib import ExitStack
-from itertools import chain
 from time import monotonic, process_time
 from typing import IO
 
@@ -14,13 +11,14 @@ import numpy as np
 from locust.env import Environment
 from numpy.typing import NDArray
 
+from recstress.drive.flight import Flight
 from recstress.drive.network import Network
 from recstress.drive.orders import Done, Prepare, Report
 from recstress.drive.outcomes import Outcomes
 from recstress.drive.pacer import Pacer
 from recstress.drive.watch import Watch
 from recstress.plan.plan import Plan
-from recstress.plan.rows import KIND, TARGET, Row, Rows
+from recstress.plan.rows import KIND, TARGET
 from recstress.protocols.wire import Message
 from recstress.scenario.model import Scenario
 from recstress.secret import secret_name, typed_secrets
@@ -45,14 +43,14 @@ class Job:
         self._outcomes = Outcomes(self._plan, self.secrets, order.check)
         self._network = Network(self._plan, order, watch, self._outcomes, self.secrets, stack)
         self.pacer = Pacer(self._plan, self._network, watch, self._outcomes)
-        self.pacer.build = self._build if hook or order.check else None
+        self.pacer.hook = self._apply_hook if hook else None
         self._hooked: dict[str, str] = {}
 
-    def _build(self, row: Row) -> bytes:
-        request = self._network.wires[row[TARGET]].encode(row)
-        if not self._hook:
-            return request
-        message = Message.parse(self._scenario.targets[row[TARGET]].name, KINDS[row[KIND]], request)
+    def _apply_hook(self, flight: Flight) -> None:
+        assert self._hook
+        message = Message.parse(
+            self._scenario.targets[flight.row[TARGET]].name, KINDS[flight.row[KIND]], flight.request
+        )
         before = dict(message.headers)
         self._hook(message)
         for name, value in message.headers.items():
@@ -60,7 +58,7 @@ class Job:
                 self._hooked[name] = value
                 for secret in typed_secrets(value, secret_name(name)):
                     self.secrets.add(secret)
-        return message.encode()
+        flight.request = message.encode()
 
     def warm_up(self) -> list[str]:
         """Done by the first worker alone. Returns notes."""
@@ -71,7 +69,7 @@ class Job:
                 notes.append(f"{name} was still slow {_DRAIN_SECONDS} s after the previous trial.")
             patience, failures = min(max(_WARM_UP_PATIENCE, self._scenario.deadline), self._scenario.give_up), 0
             for rows in self._plan.warm_up(index):
-                sent = self.pacer.send_in_turn(rows.tolist(), _WARM_UP_AT_ONCE, patience)
+                sent = self.pacer.send_in_turn(rows, _WARM_UP_AT_ONCE, patience)
                 failures += self._outcomes.discard()
                 if sent < len(rows):
                     notes.append(f"{name} stopped answering during the warm-up, so it may not know the catalogue.")
@@ -85,7 +83,7 @@ class Job:
         rows, limit = self._plan.one_of_each(index), monotonic() + _DRAIN_SECONDS
         while monotonic() < limit and not self.pacer.stopping:
             start = monotonic()
-            self.pacer.send_in_turn(rows[rows["kind"] == REQUEST].tolist(), 1, self._scenario.give_up)
+            self.pacer.send_in_turn(rows[rows["kind"] == REQUEST], 1, self._scenario.give_up)
             self._outcomes.discard()
             if monotonic() - start < max(self._scenario.deadline, 0.5):
                 return True
@@ -94,8 +92,9 @@ class Job:
     def run(self, origin: float, report: Callable[[Report], None]) -> Done:
         cpu = process_time()
         if self._order.check:
-            for row in chain.from_iterable(self._plan.one_of_each(index).tolist() for index in self._order.urls):
-                self.pacer.send_in_turn([row], 1, self._scenario.give_up)
+            rows = np.concatenate([self._plan.one_of_each(index) for index in self._order.urls])
+            for place in range(len(rows)):
+                self.pacer.send_in_turn(rows[place : place + 1], 1, self._scenario.give_up)
                 if self._outcomes.waiting:
                     report(self._outcomes.flush()[0])
                 gevent.sleep(0.1)
@@ -103,10 +102,9 @@ class Job:
             self._outcomes.listener = self._feed_locust if self._statistics else None
             chunks = self._plan.chunks(list(self._order.urls), self._order.worker, self._order.workers)
             self.pacer.run(chunks, origin, report)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-        return Done(sorted(self._outcomes.problems), peak, process_time() - cpu)
+        return Done(sorted(self._outcomes.problems), process_time() - cpu)
 
-    def _feed_locust(self, rows: Rows, out: NDArray[np.void]) -> None:
+    def _feed_locust(self, out: NDArray[np.void]) -> None:
         """For the web UI and the user's listeners. Locust rounds, so no verdict rests on its statistics."""
         assert self._statistics
         for target, kind, latency, reason in out[["target", "kind", "latency_ms", "reason"]].tolist():

@@ -20,7 +20,7 @@ from recstress.faults.server import Server
 from recstress.faults.toxics import toxic
 from recstress.plan.plan import Plan
 from recstress.protocols import PROTOCOLS
-from recstress.protocols.wire import Address, Wire
+from recstress.protocols.wire import Address
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
 
@@ -36,7 +36,7 @@ class Network:
         self._plan, self._order, self._stack = plan, order, stack
         self._watch, self._outcomes, self._secrets = watch, outcomes, secrets
         self.routes: list[dict[int, Route]] = [{} for _ in plan.scenario.targets]  # by target, then by mask
-        self.wires: dict[int, Wire] = {}
+        self.wires = outcomes.wires
         self.outages: list[tuple[int, float, float, int]] = []  # target, start, end, mask
         self.events: list[tuple[float, Callable[[], None]]] = []
         for index, url in order.urls.items():
@@ -55,11 +55,9 @@ class Network:
 
     def _set_up(self, index: int, target: Target, address: Address) -> None:
         scenario, routing, routes = self._plan.scenario, self._plan.routing, self.routes[index]
-        wire = self.wires[index] = PROTOCOLS[target.protocol](
-            target, address, self._secrets, self._plan.material.text_ids
-        )
+        self.wires[index] = PROTOCOLS[target.protocol](target, address, self._secrets, self._plan.material.text_ids)
         tls = self._tls(target, self._order.authorities.get(index)) if address.tls else None
-        destination = Destination(wire, address.host, tls, scenario.max_reply, self._watch, self._outcomes)
+        destination = Destination(address.host, tls, scenario.max_reply, self._watch, self._outcomes)
         family, endpoint, round_trip = self._reach(target, address)
         routes[0] = Route(destination, [(family, endpoint)], scenario.connections)
         routes[REACTIONS] = Route(destination, [(family, endpoint)], min(scenario.connections, _REACTION_CONNECTIONS))

@@ -52,8 +52,8 @@ class Refused(msgspec.Struct, tag=True):
 
 class Done(msgspec.Struct, tag=True):
     problems: list[str]
-    memory_mb: float
     cpu_s: float
+    memory_mb: float = 0  # the most that was seen
 
 
 Order = LogPiece | Prepare | Start | Stop

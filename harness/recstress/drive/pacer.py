@@ -1,27 +1,33 @@
 """The open loop: each message goes when it is due, whatever became of the earlier ones. On the hot path."""
 
+import math
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from time import monotonic
 
-from recstress.drive.connection import Flight
+from recstress.drive.flight import Flight
 from recstress.drive.network import REACTIONS, Network
 from recstress.drive.outcomes import Outcomes
 from recstress.drive.watch import Watch
 from recstress.plan.plan import Plan
-from recstress.plan.rows import TARGET, Row, Rows
+from recstress.plan.rows import DUE, FAULTS, TARGET, Row, Rows, sendable
 from recstress.records.batch import Batch
 
 _BURST = 48  # messages sent before replies get their turn
+_AHEAD = 128
 _NAP = 0.003  # the longest sleep, and so the longest pause that can go unnoticed
 _SWEEP = 0.02
-_FLUSH_SECONDS, _FLUSH_ROWS = 0.05, 400
+_FLUSH_SECONDS = 0.05
+_FLUSH_ROWS, _FLUSH_ROWS_IF_BEHIND = (
+    160,
+    1000,
+)  # a small batch is a short pause; a large one costs less for each message
 
 
 class Pacer:
     def __init__(self, plan: Plan, network: Network, watch: Watch, outcomes: Outcomes) -> None:
         self._plan, self._network, self._watch, self._outcomes = plan, network, watch, outcomes
-        self.build: Callable[[Row], bytes] | None = None  # makes the request ahead of the route, for a hook
+        self.hook: Callable[[Flight], None] | None = None  # may change the request just before it goes
         self.stopping = False
         self._started = 0
         self._reactions: deque[Row] = deque()
@@ -31,49 +37,63 @@ class Pacer:
         return self._started - self._outcomes.finished
 
     def run(self, chunks: Iterator[Rows], origin: float, report: Callable[[Batch], None]) -> None:
-        watch, outcomes, routes, build = self._watch, self._outcomes, self._network.routes, self.build
+        watch, outcomes, routes, hook = self._watch, self._outcomes, self._network.routes, self.hook
         give_up, network_faults, hiccup = self._plan.scenario.give_up, self._plan.routing.network, watch.hiccup
         events = deque(sorted(self._network.events, key=lambda event: event[0]))
         closing = origin + self._plan.timeline.length + give_up
-        rows: deque[Row] = deque()
+        coming = self._ready(chunks, origin)
+        flights: deque[Flight] = deque()
         more, shadow, sweep_at, flush_at = True, 0.0, 0.0, 0.0
-        while not self.stopping and (more or rows or self._in_flight or outcomes.waiting or self._reactions):
-            if more and len(rows) < _BURST:
-                if (chunk := next(chunks, None)) is None:
-                    more = False
-                else:
-                    rows.extend(chunk.tolist())
+        while not self.stopping and (more or flights or self._in_flight or outcomes.waiting or self._reactions):
             now = monotonic()
             while events and origin + events[0][0] <= now:
                 events.popleft()[1]()
             for _ in range(_BURST):
-                if not rows or (due := origin + rows[0][0]) > now:
+                if not flights or flights[0].due > now:
                     break
-                row = rows.popleft()
-                request = build(row) if build else None
+                flight = flights.popleft()
+                if hook:
+                    hook(flight)
                 now = monotonic()
-                late = now - due
+                flight.lag = flight.send_lag = late = now - flight.due
                 if late > hiccup and now + 2 * late > shadow:
                     shadow = now + 2 * late  # catching up is a burst that the plan did not ask of the target
-                flight = Flight(row, due, late, now < shadow)
-                flight.request = request
+                flight.disturbed = now < shadow
                 self._started += 1
                 if late > give_up:
                     outcomes.add(flight, now, "not_sent")
                 else:
-                    routes[row[2]][row[3] & network_faults].send(flight, now)
+                    routes[flight.row[TARGET]][flight.row[FAULTS] & network_faults].send(flight, now)
             if self._reactions:
                 self._send_reactions(origin, closing)
-            if now > sweep_at:
-                sweep_at = now + _SWEEP
-                self._sweep(now - give_up if now < closing else now)
-            if outcomes.waiting and (now > flush_at or len(outcomes.waiting) >= _FLUSH_ROWS):
+            enough = _FLUSH_ROWS_IF_BEHIND if flights and flights[0].due < now else _FLUSH_ROWS
+            # One chore in a turn, so that no pause is long.
+            if more and len(flights) < 3 * _BURST:
+                ready = next(coming, None)
+                flights.extend(ready or ())
+                more = ready is not None
+            elif outcomes.waiting and (now > flush_at or len(outcomes.waiting) >= enough):
                 flush_at = now + _FLUSH_SECONDS
                 self._flush(origin, report)
-            wake = monotonic() + _NAP
-            watch.sleep_until(0 if self._reactions else min(wake, origin + rows[0][0]) if rows else 0 if more else wake)
+            elif now > sweep_at:
+                sweep_at = now + _SWEEP
+                self._sweep(now - give_up if now < closing else now)
+            wake = min(monotonic() + _NAP, flights[0].due if flights else 0 if more else math.inf)
+            watch.sleep_until(0 if self._reactions else wake)
         if self.stopping:
             self._wind_down(origin, report)
+
+    def _ready(self, chunks: Iterator[Rows], origin: float) -> Iterator[list[Flight]]:
+        """Encoded ahead, many at a time: a tight loop costs half as much as one between system calls."""
+        wires = self._network.wires
+        for chunk in chunks:
+            yield []
+            rows = sendable(chunk)
+            for start in range(0, len(rows), _AHEAD):
+                yield [
+                    Flight(row, origin + row[DUE], wires[row[TARGET]].encode(row))
+                    for row in rows[start : start + _AHEAD]
+                ]
 
     def _sweep(self, due_before: float) -> None:
         for route in self._network.all:
@@ -88,22 +108,23 @@ class Pacer:
             for target, start, end, mask in self._network.outages:
                 if start <= due < end:
                     reactions["faults"][reactions["target"] == target] = mask
-            self._reactions.extend(reactions.tolist())
+            self._reactions.extend(sendable(reactions))
 
     def _send_reactions(self, origin: float, closing: float) -> None:
         for _ in range(min(len(self._reactions), _BURST)):
             row = self._reactions.popleft()
             if monotonic() < closing:
-                self._launch(row, origin + row[0], row[3] or REACTIONS)
+                self._launch(row, origin + row[DUE], row[FAULTS] or REACTIONS)
             else:
                 self._started += 1
-                self._outcomes.add(Flight(row, origin + row[0], 0, False), monotonic(), "not_sent")
+                self._outcomes.add(Flight(row, origin + row[DUE]), monotonic(), "not_sent")
 
     def _launch(self, row: Row, due: float, mask: int) -> None:
-        request = self.build(row) if self.build else None
+        flight = Flight(row, due, self._network.wires[row[TARGET]].encode(row))
+        if self.hook:
+            self.hook(flight)
         now = monotonic()
-        flight = Flight(row, due, now - due, False)
-        flight.request = request
+        flight.lag = flight.send_lag = now - due
         self._started += 1
         self._network.routes[row[TARGET]][mask].send(flight, now)
 
@@ -117,9 +138,9 @@ class Pacer:
         if self._outcomes.waiting:
             self._flush(origin, report)
 
-    def send_in_turn(self, rows: Iterable[Row], at_once: int, patience: float) -> int:
+    def send_in_turn(self, rows: Rows, at_once: int, patience: float) -> int:
         """A closed loop, for messages outside the run. Stops when one has waited too long; returns how many went."""
-        pending, sent = iter(rows), 0
+        pending, sent = iter(sendable(rows)), 0
         row, progress, finished = next(pending, None), monotonic(), self._outcomes.finished
         while (row or self._in_flight) and not self.stopping:
             while row and self._in_flight < at_once:

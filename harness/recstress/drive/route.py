@@ -9,13 +9,12 @@ from itertools import cycle
 from time import monotonic
 from typing import Any
 
-from recstress.drive.connection import Connection, Flight, TlsConnection
-from recstress.drive.outcomes import Outcomes
+from recstress.drive.connection import Connection, TlsConnection
+from recstress.drive.flight import Flight
+from recstress.drive.outcomes import SAMPLE_BYTES, Outcomes
 from recstress.drive.watch import Watch
-from recstress.protocols.wire import Wire
-from recstress.taxonomy import REQUEST
 
-MAX_QUEUE = 10_000
+MAX_QUEUE = 5000
 _PROBATION = 0.05
 _RECENT = 0.005
 
@@ -24,7 +23,6 @@ _RECENT = 0.005
 class Destination:
     """What all the routes to one target share."""
 
-    wire: Wire
     host: str
     tls: ssl.SSLContext | None
     max_reply: int
@@ -43,7 +41,7 @@ class Route:
     ) -> None:
         self.host, self.tls, self.max_reply = destination.host, destination.tls, destination.max_reply
         self.watch, self.outcomes = destination.watch, destination.outcomes
-        self._encode, self._decode = destination.wire.encode, destination.wire.decode
+        self.plain_heads: dict[bytes, int] = {}
         self._endpoints, self._cap, self._reuse = cycle(endpoints), cap, reuse
         self._proxy_stalled = proxy_stalled
         self.connections: set[Connection] = set()
@@ -84,7 +82,7 @@ class Route:
                 self.outcomes.add(flight, now, "not_sent")
                 return True
         flight.sent, flight.stalled = now, self.watch.stalled
-        connection.send(flight, flight.request or self._encode(flight.row))
+        connection.send(flight)
         return True
 
     def _connect(self) -> Connection:
@@ -108,16 +106,10 @@ class Route:
             flight.lag += now - self.watch.heard
 
     def answered(self, connection: Connection, status: int, head: bytes, body: bytes, keep_alive: bool) -> None:
-        now, flight = monotonic(), self._land(connection)
+        flight = self._land(connection, now := monotonic())
         assert flight
-        if status >= 300:
-            self.outcomes.add(flight, now, "http_status", status, None, head, body)
-        elif flight.row[1] != REQUEST:
-            self.outcomes.add(flight, now, "ok", status, None, head, body)
-        elif isinstance(items := self._decode(body), list):
-            self.outcomes.add(flight, now, "ok", status, items, head, body)
-        else:
-            self.outcomes.add(flight, now, items, status, None, head, body)
+        flight.head, flight.body = head, body
+        self.outcomes.add(flight, now, "ok" if status < 300 else "http_status", status)
         if keep_alive and self._reuse and not (self._stale and connection in self._stale):
             if connection.used:
                 self._keeps_alive = True
@@ -130,19 +122,20 @@ class Route:
 
     def failed(self, connection: Connection, reason: str) -> None:
         """An idle connection that the target closed comes here too, and is no error."""
-        if flight := self._land(connection):
+        if flight := self._land(connection, now := monotonic()):
             if reason == "refused" and self._proxy_stalled:
                 flight.disturbed = True
                 self.outcomes.problems.add("Toxiproxy refused a connection")
-            self.outcomes.add(flight, monotonic(), reason, connection.status, None, connection.head)
+            flight.head = connection.head[:SAMPLE_BYTES]
+            self.outcomes.add(flight, now, reason, connection.status)
         self._close(connection)
         self._drain()
 
-    def _land(self, connection: Connection) -> Flight | None:
+    def _land(self, connection: Connection, now: float) -> Flight | None:
         flight, connection.flight = connection.flight, None
         if flight:
             watch = self.watch
-            unread = monotonic() - (watch.heard if watch.heard > flight.sent else flight.sent)
+            unread = now - (watch.heard if watch.heard > flight.sent else flight.sent)
             # A stall of the whole machine holds the target up as well, so one in mid-flight counts too.
             stalled = watch.stalled - flight.stalled
             flight.lag += unread if unread > stalled else stalled

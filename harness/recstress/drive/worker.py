@@ -8,6 +8,7 @@ from time import monotonic
 from typing import IO, Any
 
 import gevent
+import psutil
 from gevent.event import AsyncResult
 from locust.env import Environment
 
@@ -42,6 +43,7 @@ class Worker:
         self._greenlet: Any = None
         self._origin: AsyncResult[float | None] = AsyncResult()
         self._problems: list[str] = []
+        self._memory_mb = 0.0
         raise_open_file_limit()
         environment.runner.register_message(ORDER, self._obey)
 
@@ -79,9 +81,14 @@ class Worker:
             self._problems.append("the master did not take the records as fast as they came")
             self._interrupt()
 
+    def _weigh(self) -> float:
+        self._memory_mb = max(self._memory_mb, psutil.Process().memory_info().rss / 2**20)
+        return self._memory_mb
+
     def _pulse(self) -> None:
         while True:
             gevent.sleep(1)
+            self._weigh()
             self._uplink.send(Alive())
 
     def _work(self, order: Prepare) -> None:
@@ -108,4 +115,5 @@ class Worker:
         self._uplink.send(Ready(notes))
         done = job.run(self._origin.get() or monotonic(), self._report)
         done.problems += self._problems
+        done.memory_mb = self._weigh()
         return done

@@ -99,7 +99,9 @@ def _offline(log: Path, full: bool) -> Scenario:
 
 def _extreme() -> Scenario:
     targets = [_target(system, {}) for system in published.OFFLINE_SYSTEMS]
-    return _scenario("extreme", cold_start=False, give_up="10s", load={"rate": EXTREME_RATE, "duration": "4s"}, targets=targets)
+    return _scenario(
+        "extreme", cold_start=False, give_up="10s", load={"rate": EXTREME_RATE, "duration": "4s"}, targets=targets
+    )
 
 
 def rerun(full: bool, folder: Path, announce: Callable[[str], None]) -> Figures:

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from recstress.ids import Id
+from recstress.ids import Id, pack_ids
 from recstress.plan.rows import Codes, Floats, Mask, choose, scatter
 from recstress.scenario.world import World
 
@@ -91,8 +91,11 @@ class News:
         return codes + _FIRST_ID
 
     def locate(self, ids: Sequence[Id], time_ms: Codes) -> Codes:
-        numbers = np.array([item if type(item) is int else 0 for item in ids], dtype=np.int64)
-        codes = numbers - _FIRST_ID
+        packed = pack_ids(ids)
+        numbers = (
+            np.frombuffer(packed, np.int64) if isinstance(packed, bytes) else [i if type(i) is int else 0 for i in ids]
+        )
+        codes = np.asarray(numbers, np.int64) - _FIRST_ID
         return np.where((codes >= 0) & (codes < self._born(time_ms) * self._sites), codes, -1)
 
     def created_ms(self, codes: Codes) -> Codes:

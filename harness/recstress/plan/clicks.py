@@ -67,7 +67,7 @@ def judge(
     mood = _mood(requests["time_ms"] // DAY_MS, scenario) if clicks.daily_spread else np.ones(len(requests))
     slots = (
         (clicks.base * mood)[owner]
-        * clicks.position_decay**position
+        * (clicks.position_decay ** np.arange(lengths.max()))[position]
         * traits.freshness
         * taste(clicks, traits, requests["interest"][owner], requests["region"][owner])
         * np.where(read, clicks.already_read, 1)

@@ -1,4 +1,4 @@
-"""A planned message. It is a numpy row while planned and analysed, and a plain tuple while it is sent."""
+"""A planned message. It is a numpy row while planned and analysed, and a plain tuple (`sendable`) while it is sent."""
 
 from typing import Any
 
@@ -28,7 +28,8 @@ ROW = np.dtype(
         *((f"read{back}", "i8") for back in range(HISTORY)),
     ]
 )
-DUE, KIND, TARGET, FAULTS, PUBLISHER, USER, ITEM, LIMIT, TIME_MS, REGION, CATEGORY, DETAIL, SEQ = range(13)
+DUE, KIND, TARGET, FAULTS, PUBLISHER, USER, ITEM, LIMIT, TIME_MS, REGION, CATEGORY, DETAIL, PACKED = range(13)
+NUMBERS = np.dtype([(name, ROW[name]) for name in ROW.names or () if not ROW[name].hasobject])
 
 Row = tuple[Any, ...]
 Rows = NDArray[np.void]
@@ -43,6 +44,12 @@ def blank(count: int) -> Rows:
     for back in range(HISTORY):
         rows[f"read{back}"] = -1
     return rows
+
+
+def sendable(rows: Rows) -> list[Row]:
+    """The fields that go on the wire, and then all numbers as bytes, of which an array is quick to make again."""
+    packed = rows[list(NUMBERS.names or ())].astype(NUMBERS).view(f"V{NUMBERS.itemsize}")
+    return list(zip(*(rows[name].tolist() for name in (ROW.names or ())[:PACKED]), packed.tolist(), strict=True))
 
 
 def scatter(keys: NDArray[Any], salt: int) -> Floats:

@@ -1,7 +1,7 @@
 """The Open Recommendation Platform's protocol. `encode` and `decode` are on the hot path."""
 
 import json
-from collections.abc import Callable
+from functools import lru_cache
 from typing import Annotated
 from urllib.parse import quote_plus
 
@@ -14,7 +14,7 @@ from recstress.protocols import orp_bodies
 from recstress.protocols.wire import MAX_ITEMS, Address, merge_headers, too_deep, why_unusable
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
-from recstress.taxonomy import CLICK, ERROR_NOTICE, ITEM_UPDATE, REQUEST
+from recstress.taxonomy import CLICK, ERROR_NOTICE, ITEM_UPDATE, KINDS, REQUEST
 
 _TYPES = ("recommendation_request", "event_notification", "item_update", "event_notification", "error_notification")
 _VARIANTS = 61
@@ -31,23 +31,42 @@ def form(text: bytes) -> bytes:
     return text
 
 
-def _pieces(template: str) -> list[bytes]:
-    return [form(piece.encode()) for piece in template.split("?")]
-
-
 def _any_id(value: Id) -> bytes:
     return b"%d" % value if type(value) is int else form(json.dumps(value).encode())
 
 
-class _Numbers(msgspec.Struct):
+# A request or an impression is joined from pieces, each encoded once: opening, item, reader, setting, context, closing.
+_STARTS = [f"type={name}&body=".encode() for name in _TYPES]
+_BEFORE_READER, _END = form(b', "57": '), form(b"}")
+
+
+@lru_cache(4096)
+def _opening(kind: int, publisher: Id) -> bytes:
+    return _STARTS[kind] + form(b'{"context": {"simple": {"27": %b, "25": ' % json.dumps(publisher).encode())
+
+
+@lru_cache(4096)
+def _setting(region: int, hour: int) -> bytes:
+    return form(b', "7": %d, "9": %d, "23": %d, ' % (region, (hour // 24 + 3) % 7, hour % 24))
+
+
+@lru_cache(4096)
+def _closing(kind: int, category: int, limit: int, clicked: Id | None) -> bytes:
+    fields: dict[str, object] = {"limit": limit, "vectors": [3]}
+    if kind != REQUEST:
+        fields = {"type": KINDS[kind], "recs": {"ints": {"3": [clicked] if kind == CLICK else []}}}
+    return form(f'{category}]}}}}, {json.dumps(fields)[1:-1]}, "timestamp": '.encode())
+
+
+class _Numbers(msgspec.Struct, gc=False):
     items: list[Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]] = msgspec.field(name="3")
 
 
-class _NumberRecs(msgspec.Struct):
+class _NumberRecs(msgspec.Struct, gc=False):
     ints: _Numbers
 
 
-class _NumberReply(msgspec.Struct):
+class _NumberReply(msgspec.Struct, gc=False):
     recs: _NumberRecs
 
 
@@ -61,47 +80,29 @@ class Orp:
         headers = merge_headers(address.headers, {"Content-Type": "application/x-www-form-urlencoded"}, given)
         lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         path = (address.path or "/") + (f"?{address.query}" if address.query else "")
-        self._head = f"POST {path} HTTP/1.1\r\n{lines}Content-Length: ".encode()
-        self._starts = [f"type={name}&body=".encode() for name in _TYPES]
-        self._text_items = "item" in text_ids
-        self._id: Callable[[Id], bytes] | None = _any_id if text_ids else None
-        spelling = b"%b" if text_ids else b"%d"
-        simple = _pieces('{"context": {"simple": {"27": ?, "25": ?, "57": ?, "7": ?, "9": ?, "23": ?, ')
-        slots = [spelling] * 3 + [b"%d"] * 3 + [b""]
-        self._simple = b"".join(piece.replace(b"%", b"%%") + slot for piece, slot in zip(simple, slots, strict=True))
+        head = f"POST {path} HTTP/1.1\r\n{lines}Content-Length: ".encode()
+        self._head = lru_cache(4096)(lambda length: b"%b%d\r\n\r\n" % (head, length))
+        self._text_ids, self._text_items = bool(text_ids), "item" in text_ids
         self._contexts = [form(orp_bodies.context(variant).encode()) for variant in range(_VARIANTS)]
-        self._request_end, self._event_end = (
-            b"%d".join(piece.replace(b"%", b"%%") for piece in _pieces(template))
-            for template in ('?]}}, "limit": ?, "vectors": [3], "timestamp": ?}', '?]}}, "timestamp": ?, ')
-        )
-        self._impression_end = form(b'"type": "impression", "recs": {"ints": {"3": []}}}')
 
     def encode(self, row: Row) -> bytes:
-        _, kind, _, _, publisher, user, item, limit, time_ms, region, category, detail = row[:12]
-        if type(detail) is bytes:
-            body = form(detail)
-        elif kind == ITEM_UPDATE:
-            body = form(orp_bodies.item_update(publisher, item, time_ms, detail or Article(time_ms, False, False)))
-        elif kind == ERROR_NOTICE:
-            body = form(b'{"code": %d, "timestamp": %d}' % (detail, time_ms))
+        _, kind, _, _, publisher, user, item, limit, time_ms, region, category, detail, _ = row
+        if type(detail) is bytes or kind in (ITEM_UPDATE, ERROR_NOTICE):
+            if kind == ITEM_UPDATE and type(detail) is not bytes:
+                detail = orp_bodies.item_update(publisher, item, time_ms, detail or Article(time_ms, False, False))
+            elif type(detail) is not bytes:
+                detail = b'{"code": %d, "timestamp": %d}' % (detail, time_ms)
+            body = _STARTS[kind] + form(detail)
+            return self._head(len(body)) + body
+        opening, setting = _opening(kind, publisher), _setting(region, time_ms // 3_600_000)
+        if self._text_ids:
+            start = b"".join((opening, _any_id(item), _BEFORE_READER, _any_id(user), setting))
+            context = self._contexts[len(start) % _VARIANTS]
         else:
-            if kind == REQUEST:
-                end = self._request_end % (category, limit, time_ms)
-            elif kind == CLICK:
-                clicked = json.dumps({"type": "click", "recs": {"ints": {"3": [detail or item]}}})[1:]
-                end = self._event_end % (category, time_ms) + form(clicked.encode())
-            else:
-                end = self._event_end % (category, time_ms) + self._impression_end
-            hour = time_ms // 3_600_000
-            if self._id:
-                variant = len(str(user)) + region
-                publisher, user, item = self._id(publisher), self._id(user), self._id(item)
-            else:
-                variant = user
-            simple = self._simple % (publisher, item, user, region, (hour // 24 + 3) % 7, hour % 24)
-            body = simple + self._contexts[variant % _VARIANTS] + end
-        start = self._starts[kind]
-        return b"%b%d\r\n\r\n%b%b" % (self._head, len(start) + len(body), start, body)
+            start = b"%b%d%b%d%b" % (opening, item, _BEFORE_READER, user, setting)
+            context = self._contexts[user % _VARIANTS]
+        end = b"%b%d%b" % (_closing(kind, category, limit, (detail or item) if kind == CLICK else None), time_ms, _END)
+        return b"".join((self._head(len(start) + len(context) + len(end)), start, context, end))
 
     def decode(self, body: bytes) -> list[Id] | str:
         if len(body) > 200 and too_deep(body):

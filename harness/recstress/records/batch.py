@@ -1,12 +1,9 @@
 """Outcomes as a worker packs them. This side needs no pyarrow, which keeps workers small."""
 
-from array import array
-from collections.abc import Sequence
-
 import msgspec
 import numpy as np
 
-from recstress.ids import Id
+from recstress.ids import Ids
 
 OUTCOME = np.dtype(
     [
@@ -30,15 +27,7 @@ OUTCOME = np.dtype(
         ("clicked", "?"),
     ]
 )
-Ids = bytes | list[Id]
 SAMPLES = 3  # kept for each target and reason or flag
-
-
-def pack_ids(ids: Sequence[Id]) -> Ids:
-    try:
-        return array("q", ids).tobytes()  # type: ignore[type-var]
-    except TypeError:
-        return list(ids)
 
 
 class Sample(msgspec.Struct):

@@ -1,5 +1,8 @@
 """Batches into Parquet, a part at a time, so that a killed run loses only its last seconds."""
 
+import os
+import sys
+from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
 
@@ -7,10 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from recstress.ids import Ids
 from recstress.plan.plan import Plan
-from recstress.records.batch import OUTCOME, Batch, Ids
+from recstress.records.batch import OUTCOME, Batch
 from recstress.taxonomy import CODE_OF, FLAGS, KINDS, REASONS, REQUEST
 
+_NICE = 10
 _WORD = pa.dictionary(pa.int32(), pa.string())
 SCHEMA = pa.schema(
     {
@@ -62,33 +67,48 @@ def _texts(parts: list[Ids]) -> pa.Array:
     return pa.concat_arrays(arrays)
 
 
+def _give_way() -> None:
+    """A worker on the same core must not wait for a part to be compressed. Only Linux has a priority for a thread."""
+    if sys.platform == "linux":
+        os.nice(_NICE)
+
+
 class RecordWriter:
+    """Writes in the background. A failure to write is raised by the next `flush` or `wait`."""
+
     def __init__(self, folder: Path, plan: Plan) -> None:
         self._folder, self._plan = folder, plan
         self._batches: list[tuple[int, Batch]] = []
         self._parts = 0
-        self.rows = 0  # not yet written
+        self._thread = ThreadPoolExecutor(1, initializer=_give_way)
+        self._writing: Future[None] | None = None
+        self.rows = 0  # not yet handed to the thread
 
     def add(self, worker: int, batch: Batch) -> None:
         self._batches.append((worker, batch))
         self.rows += len(batch.outcomes) // OUTCOME.itemsize
 
     def flush(self) -> None:
+        self.wait()
         if self._batches or not self._parts:
-            table = self._table() if self._batches else SCHEMA.empty_table()
-            self._batches, self.rows = [], 0
-            name = f"part-{self._parts:06}.parquet"
-            # Readers pass over a name that starts with a dot, so a half-written part is never seen.
-            words = [field.name for field in SCHEMA if field.type == _WORD]
-            pq.write_table(
-                table, self._folder / f".{name}", compression="zstd", use_dictionary=words, write_statistics=["target"]
-            )
-            (self._folder / f".{name}").rename(self._folder / name)
-            self._parts += 1
+            self._writing = self._thread.submit(self._write, self._batches, f"part-{self._parts:06}.parquet")
+            self._batches, self.rows, self._parts = [], 0, self._parts + 1
 
-    def _table(self) -> pa.Table:
+    def wait(self) -> None:
+        writing, self._writing = self._writing, None
+        if writing:
+            writing.result()
+
+    def _write(self, batches: list[tuple[int, Batch]], name: str) -> None:
+        table = self._table(batches) if batches else SCHEMA.empty_table()
+        # Readers pass over a name that starts with a dot, so a half-written part is never seen.
+        draft, words = self._folder / f".{name}", [field.name for field in SCHEMA if field.type == _WORD]
+        pq.write_table(table, draft, compression="zstd", use_dictionary=words, write_statistics=["target"])
+        draft.rename(self._folder / name)
+
+    def _table(self, received: list[tuple[int, Batch]]) -> pa.Table:
         timeline, routing = self._plan.timeline, self._plan.routing
-        workers, batches = zip(*self._batches, strict=True)
+        workers, batches = zip(*received, strict=True)
         out = np.frombuffer(b"".join(batch.outcomes for batch in batches), OUTCOME)
         code = np.array(list(CODE_OF.values()))[out["reason"]]
         masks, route = np.unique(out["faults"], return_inverse=True)

@@ -122,7 +122,7 @@ def _latency_axis(values: Iterable[float | None], deadline_ms: float) -> Json:
 
 
 def tail(targets: Figures, deadline_ms: float) -> Chart:
-    traces = []
+    traces: list[Json] = []
     for index, (name, target) in enumerate(targets.items()):
         if points := target["distribution"]["percentiles"]:
             trace = line(name, [100 / (100 - point) for point in points], target["distribution"]["latency_ms"], index)

@@ -14,7 +14,7 @@ import numpy as np
 from recstress.analyze.offline import predictions_of
 from recstress.errors import Refusal
 from recstress.plan.plan import Material, Plan
-from recstress.plan.rows import ITEM, KIND, PUBLISHER, TIME_MS, USER, Rows
+from recstress.plan.rows import ITEM, KIND, PUBLISHER, TIME_MS, USER, Rows, sendable
 from recstress.plan.sources import gather
 from recstress.protocols.orp import Orp
 from recstress.protocols.wire import Address
@@ -71,9 +71,7 @@ def write_world(scenario: Scenario, material: Material, file: TextIO) -> None:
     target = Target(name="log", url="http://log.example")
     plan = Plan(scenario.model_copy(update={"targets": [target], "faults": []}), material)
     wire = Orp(target, Address.parse(target.url or "", Secrets()), Secrets(), material.text_ids)
-    for number, row in enumerate(
-        chain.from_iterable(rows.tolist() for rows in chain(_warm_up(plan), plan.chunks([0]))), 1
-    ):
+    for number, row in enumerate(chain.from_iterable(map(sendable, chain(_warm_up(plan), plan.chunks([0])))), 1):
         body = unquote_plus(wire.encode(row).partition(b"&body=")[2].decode())
         ids = json.dumps({"userID": row[USER], "itemID": row[ITEM], "domainID": row[PUBLISHER]})
         print(KINDS[row[KIND]].removesuffix("_request"), number, row[TIME_MS], body, ids, sep="\t", file=file)

@@ -88,17 +88,19 @@ class _Recording:
         for worker in sorted(conductor.fleet.lost):
             self._problem(f"worker {worker + 1} of {conductor.fleet.size} was lost")
         self._manifest.finished = True
-        self._save()
+        self._save(last=True)
         return self._folder
 
     def _problem(self, problem: str) -> None:
         if problem not in self._manifest.problems:
             self._manifest.problems.append(problem)
 
-    def _save(self) -> None:
+    def _save(self, last: bool = False) -> None:
         try:
             if not self._disk_failed:
                 self._writer.flush()
+                if last:
+                    self._writer.wait()
             self._folder.save()
         except OSError as error:
             self._disk_failed = True
@@ -138,7 +140,7 @@ class _Recording:
                     conductor.tell(Stop())
         if stage.links and (trouble := stage.links.stop()):
             self._problem(trouble)
-        self._save()
+        self._save(last=True)
 
     def _keep(self, worker: int, batch: Batch) -> None:
         if not self._disk_failed:

@@ -1,0 +1,27 @@
+"""A message from the moment it is made ready until its outcome is recorded."""
+
+import msgspec
+
+from recstress.ids import Id
+from recstress.plan.rows import Row
+
+
+class Flight(msgspec.Struct, gc=False, eq=False):
+    """Times are on the monotonic clock."""
+
+    row: Row
+    due: float
+    request: bytes = b""
+    send_lag: float = 0.0
+    lag: float = 0.0  # all the time that the harness may have added
+    disturbed: bool = False  # the harness may have caused its outcome
+    sent: float = 0.0
+    stalled: float = 0.0  # the watch's total when it was sent
+    queued: float = 0.0
+    wasted: float = 0.0  # the route's total when it was queued
+    ended: float = 0.0
+    reason: str = "ok"
+    status: int = 0
+    head: bytes = b""
+    body: bytes | None = None
+    items: list[Id] | None = None
