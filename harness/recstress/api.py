@@ -13,8 +13,9 @@ from recstress.analyze.summary import summarise
 from recstress.records.folder import RunFolder
 from recstress.records.manifest import INTERRUPTED
 from recstress.report.document import Document
+from recstress.report.findings import sentences
 from recstress.report.pages import write_pages
-from recstress.report.run_page import run_page, sentences
+from recstress.report.run_page import run_page
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
 from recstress.supervise.conductor import Options

@@ -1,3 +1,4 @@
+import os
 import sys
 
 import pytest
@@ -31,6 +32,14 @@ def test_bad_input_exits_2_and_leaves_nothing(tmp_path, words, message):
 
 def test_a_target_that_is_not_there_exits_2():
     assert "nothing accepts connections" in cli("run", "--target", f"http://127.0.0.1:{free_port()}", status=2).stderr
+
+
+def test_a_terminal_that_knows_only_ascii(tmp_path):
+    (tmp_path / "counts.csv").write_text("system,requests,clicks\nalt,100,1\ngrün,100,2\n")
+    assert (
+        "gr\\xfcn"
+        in cli("ctr", "counts.csv", "--baseline", "alt", env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
+    )
 
 
 def test_scenarios_lists_each_with_a_line():

@@ -74,6 +74,19 @@ def test_an_event_log_as_people_save_it(text):
     assert events(text) == [(MS, IMPRESSION, 1, "ann", 5)]
 
 
+@pytest.mark.parametrize("spelling", ["12,345", "12\xa0345", "12345.0", "1.2345E+04", "\uff11\uff12345"])
+def test_a_numeric_id_as_a_spreadsheet_shows_it(spelling):
+    assert events(f"time;user;item\n{MS};ann;{spelling}\n") == [(MS, IMPRESSION, 1, "ann", 12345)]
+
+
+@pytest.mark.parametrize(
+    ("row", "note"), [("ann;12.345", "12.345 is taken as text"), (";5", "names no user"), ("ann;#REF!", "line 4")]
+)
+def test_a_doubtful_id_gets_a_note(row, note):
+    events(f"time;user;item\n{MS};;1\n{MS};;2\n{MS};{row}\n", damage=(damage := Damage()))
+    assert note in damage.notes()[0]
+
+
 def test_parquet_with_mapped_columns():
     table = pd.DataFrame(
         {"when": [pd.Timestamp(MS, unit="ms")], "who": ["007"], "item": [5], "site": ["x"], "kind": ["Request"]}

@@ -15,8 +15,8 @@ import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
-from recstress.report.run_page import gate_texts
 from recstress.report.text import count, ms, percent
+from recstress.report.verdicts import gate_texts
 from support.commands import BIN, cli, scenario_file, summary_of
 from support.servers import http
 

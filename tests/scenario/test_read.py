@@ -35,6 +35,7 @@ def read(tmp_path, text, **overrides):
         ("[gates]\np101 = '1s'", "no percentile"),
         ("[gates.flags]\nshrot = 0.1", "did you mean short?"),
         ("x = " + "[" * 5000 + "]" * 5000, "nest at most 32 deep"),
+        ("", "the file is empty"),
         ("#" * 2**21, "at most 1 MiB"),
     ],
     ids=lambda value: value[:30],

@@ -4,9 +4,15 @@ import time
 
 import pytest
 
+from recstress.analyze.summary import summarise
+from recstress.scenario.overrides import Overrides
+from recstress.scenario.read import read_scenario
+from recstress.study import capacity
 from recstress.study.capacity import PRECISION, next_rate
+from recstress.supervise.conductor import Options
 from support.commands import cli, scenario_file
 from support.servers import http
+from support.synthetic import synthetic
 
 REQUESTS_ONLY = {"recommendation_request": 1}
 
@@ -51,6 +57,33 @@ def test_capacity_ranks_and_says_at_least(tmp_path, mock):
     shown = cli("capacity", file, "--max-rate", 60, "--out", "out", status=1).stdout
     assert "recency holds at least 60 messages a second (60 requests); broken passed at no rate" in shown
     assert result_of(tmp_path, "capacity")["ranking"] == ["recency", "broken"]
+
+
+def test_capacity_is_a_lower_bound_when_the_generator_gives_out(tmp_path, monkeypatch):
+    def trial(scenario, options, out):
+        lag = 0.0 if scenario.load.rate <= 500 else 900.0
+        folder = synthetic(out, 100, lambda index, due: {"send_lag_ms": lag})
+        return folder, summarise(folder)
+
+    monkeypatch.setattr(capacity, "trial", trial)
+    scenario = read_scenario("capacity", Overrides(["t=http://127.0.0.1:1"]))
+    found = capacity.find_capacity(scenario, 100_000, Options(), tmp_path, print)["targets"]["t"]
+    assert (found["at_least"], found["limited_by"], found["broke_first"]) == (True, "the generator", [])
+    assert 450 < found["rate"] <= 500
+
+
+def test_a_target_that_dies_ends_the_search_but_keeps_its_trials(tmp_path, mock):
+    def reply(request):
+        if len(server.seen) == 100:
+            threading.Thread(target=server.__exit__).start()
+        return http() if len(server.seen) < 100 else None
+
+    server = mock(reply)
+    file = scenario_file(
+        tmp_path, cold_start=True, deadline="2s", mix=REQUESTS_ONLY, load={"rate": 60, "duration": "1s"}
+    )
+    assert "stopped early" in cli("capacity", file, "--target", f"t={server.url}", "--out", "out", status=3).stdout
+    assert result_of(tmp_path, "capacity")["targets"]["t"]["bracket"] == [60, 120]
 
 
 def test_a_sweep_prices_latency(tmp_path):

@@ -93,12 +93,12 @@ def _add_json(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
 
 
-def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
         prog="recstress", description="Load testing and fault injection for recommender systems.", epilog=_STATUSES
     )
-    parser.add_argument("--version", action="version", version=f"recstress {version('recstress')}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    top.add_argument("--version", action="version", version=f"recstress {version('recstress')}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(module: str, name: str, purpose: str) -> argparse.ArgumentParser:
         sub = commands.add_parser(
@@ -190,12 +190,13 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("--port", type=int, default=8081, metavar="P", help="default: 8081; 0 takes a free one")
     sub = command("servers", "worker", "work for a run on another host")
     sub.add_argument("master", type=_address, metavar="HOST[:PORT]")
-    return parser
+    return top
 
 
 def guarded(action: Callable[[], int]) -> int:
     """The exit status of an action. Status 1 means a failed gate, so nothing else may end with it."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         return action()
     except BrokenPipeError:
@@ -218,4 +219,4 @@ def _dispatch(arguments: argparse.Namespace) -> int:
 def main(words: Sequence[str] | None = None) -> int:
     # numpy's threads would spin on the core that the generator or the target needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    return guarded(partial(_dispatch, _parser().parse_args(words)))
+    return guarded(partial(_dispatch, parser().parse_args(words)))

@@ -1,18 +1,31 @@
 """How a command hands over a page that is not a run's."""
 
 import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from recstress.analyze import Figures
-from recstress.errors import EXIT_STATUS
+from recstress.errors import EXIT_STATUS, Refusal
 from recstress.records.folder import PAGES, claim
 from recstress.report.document import Document
 from recstress.report.pages import write_pages
 from recstress.report.terminal import say, show
+from recstress.study.trials import RUNS
 
 
-def folder_for(name: str, out: str | None) -> Path:
-    return claim(out, name, (f"{name}.json", "runs", *PAGES))
+@contextmanager
+def folder_for(name: str, out: str | None) -> Iterator[Path]:
+    """A refusal leaves no empty folders behind, so that the same --out can be used again."""
+    folder = claim(out, name, (f"{name}.json", RUNS, *PAGES))
+    try:
+        yield folder
+    except Refusal:
+        for path, _, _ in os.walk(folder / RUNS, topdown=False):
+            with suppress(OSError):
+                Path(path).rmdir()
+        raise
 
 
 def deliver(document: Document, name: str, figures: Figures, folder: Path | None, as_json: bool = False) -> int:

@@ -2,6 +2,7 @@
 
 import gzip
 from argparse import Namespace
+from contextlib import nullcontext
 from pathlib import Path
 
 from recstress.analyze import compare as comparing
@@ -26,7 +27,8 @@ def compare(given: Namespace) -> int:
         paths, baseline = [Path(baseline), *(others or paths)], None
     margins = comparing.Margins(given.error_margin / 100, given.latency_margin, given.ctr_margin / 100)
     result = comparing.compare(list(map(RunFolder.open, paths)), baseline, margins)
-    return deliver(compare_page(result), "compare", result, folder_for("compare", given.out), given.json)
+    with folder_for("compare", given.out) as folder:
+        return deliver(compare_page(result), "compare", result, folder, given.json)
 
 
 def export(given: Namespace) -> int:
@@ -61,5 +63,5 @@ def score(given: Namespace) -> int:
 def ctr(given: Namespace) -> int:
     counts, notes = read_counts(given.counts)
     figures = assess(counts, given.baseline, given.twins) | {"notes": notes}
-    folder = folder_for("ctr", given.out) if given.out else None
-    return deliver(experiment_page(figures, given.counts.name, notes), "ctr", figures, folder, given.json)
+    with folder_for("ctr", given.out) if given.out else nullcontext() as folder:
+        return deliver(experiment_page(figures, given.counts.name, notes), "ctr", figures, folder, given.json)

@@ -23,8 +23,8 @@ def capacity(given: Namespace) -> int:
     check_searchable(scenario)
     if given.max_rate > MAX_RATE:
         raise Refusal(f"--max-rate: a run has at most {MAX_RATE:,} messages a second")
-    folder = folder_for("capacity", given.out)
-    result = find_capacity(scenario, given.max_rate, options, folder, _announce)
+    with folder_for("capacity", given.out) as folder:
+        result = find_capacity(scenario, given.max_rate, options, folder, _announce)
     return deliver(capacity_page(result), "capacity", result, folder)
 
 
@@ -32,12 +32,12 @@ def sweep(given: Namespace) -> int:
     scenario, options = prepared(given)
     levels = [level.strip() for word in given.values for level in word.split(",") if level.strip()]
     scenarios = sweeping.plan_sweep(scenario, given.vary, levels)
-    folder = folder_for("sweep", given.out)
-    result = sweeping.sweep(scenarios, given.vary, options, folder, _announce)
+    with folder_for("sweep", given.out) as folder:
+        result = sweeping.sweep(scenarios, given.vary, options, folder, _announce)
     return deliver(sweep_page(result), "sweep", result, folder)
 
 
 def paper(given: Namespace) -> int:
-    folder = folder_for("paper", given.out)
-    result = {"recomputed": recompute(), "rerun": rerun(given.full, folder, _announce)}
+    with folder_for("paper", given.out) as folder:
+        result = {"recomputed": recompute(), "rerun": rerun(given.full, folder, _announce)}
     return deliver(paper_page(result), "paper", result, folder)

@@ -64,8 +64,9 @@ class Job:
         """Done by the first worker alone. Returns notes."""
         notes = []
         for index in self._order.urls if self._order.worker == 0 and not self._order.check else ():
-            name = self._scenario.targets[index].name
-            if self._order.drain and not self._drain(index):
+            target = self._scenario.targets[index]
+            name, fresh = target.name, target.algorithm or target.command
+            if self._order.drain and not fresh and not self._drain(index):
                 notes.append(f"{name} was still slow {_DRAIN_SECONDS} s after the previous trial.")
             patience, failures = min(max(_WARM_UP_PATIENCE, self._scenario.deadline), self._scenario.give_up), 0
             for rows in self._plan.warm_up(index):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import cached_property
+from unicodedata import normalize
 
 from dateutil import parser as dates
 
@@ -13,7 +14,10 @@ from recstress.ids import NOBODY, Id, canonical
 
 EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"}
 _ROUNDED = re.compile(r"\d[.,]\d{1,8}E\+\d\d")
-_WHOLE = re.compile(r"(\d+)\.0")
+_CELL_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+# What a spreadsheet makes of a number. Groups between points stay text, since real product codes look so.
+_NUMBER_AS_ID = re.compile(rf"[1-9]\d{{0,14}}(\.0)?|[1-9]\d{{0,2}}([,'’ ]\d{{3}}){{1,4}}|{_ROUNDED.pattern}")
+DOTTED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 _GROUPED = re.compile(r"([1-9]\d{0,2}(?:([.,'’ \xa0\u202f])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,]0+)?")
 _NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])\s?(\d{1,2})\2\s?\d{2,4}")
 _LAST_MS = 4_102_444_800_000  # the year 2100
@@ -32,17 +36,26 @@ def read_id(value: object) -> Id:
     if isinstance(value, bool | dict | list):
         raise ValueError(f"{value!r:.40} is no id")
     text = read_text(value)
-    if text.lower() in EMPTY:
+    if text.lower() in EMPTY or text == "0.0":
         return NOBODY
-    if _ROUNDED.fullmatch(text):
-        raise ValueError(f"a spreadsheet has rounded the id {text}; export the column as text")
+    if text.isascii() and text.isalnum() and len(text) < 100:
+        return canonical(text)
     if len(text) > 1000:
         raise ValueError("an id has at most 1,000 characters")
-    return canonical(whole[1] if (whole := _WHOLE.fullmatch(text)) else text)
+    if _CELL_ERROR.fullmatch(text):
+        raise ValueError(f"{text} is a spreadsheet's error, not an id")
+    if text[0].isdigit() and _NUMBER_AS_ID.fullmatch(number := normalize("NFKC", text)):
+        return canonical(read_count(number))
+    return canonical(text)
 
 
 def read_count(value: object) -> int:
-    text = read_text(value).lstrip("+")
+    text = normalize("NFKC", read_text(value)).lstrip("+")
+    if _ROUNDED.fullmatch(text):
+        digits, exponent = re.sub("[.,]", "", text).split("E+")
+        if len(digits) <= int(exponent):
+            raise ValueError(f"a spreadsheet has rounded the number {text}; export the column as text")
+        text = f"{digits[: int(exponent) + 1]}.{digits[int(exponent) + 1 :]}0"
     if grouped := _GROUPED.fullmatch(text):
         text = re.sub(r"\D", "", grouped[1])
     if plain := re.fullmatch(r"(\d{1,15})([.,]0+)?", text):

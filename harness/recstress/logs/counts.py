@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 from typing import Any, NoReturn
+from unicodedata import normalize
 
 import pandas as pd
 
@@ -38,7 +39,7 @@ def read_counts(path: Path) -> tuple[pd.DataFrame, list[str]]:
                 notes.append(f"Line {line} is a total and was left out.")
                 continue
             row = _row(cells, days)
-            row["system"] = spellings.setdefault(row["system"].casefold(), row["system"])
+            row["system"] = spellings.setdefault(normalize("NFKC", row["system"]).casefold().rstrip("."), row["system"])
             key = (row["system"], row.get("period"), row.get("day"))
             if key in rows:
                 raise ValueError(f"a second row for {row['system']}; give each its own day or period, or add them up")

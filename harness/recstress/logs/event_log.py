@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from recstress.errors import suggest
-from recstress.logs.cells import read_id, read_text
+from recstress.logs.cells import DOTTED, read_id, read_text
 from recstress.logs.event import Event
 from recstress.logs.files import Damage
 from recstress.logs.table import Table
@@ -37,6 +37,7 @@ def read_event_log(path: Path, mapped: Mapping[str, str], damage: Damage) -> Ite
     hint = "; name your columns with --column FIELD=NAME, or in the scenario under [columns]"
     table = Table(path, names, {"time", "user", "item", *mapped}, hint)
     times, days = table.times("time"), table.times("date")
+    users = items = False
     for number, row in table.rows(damage.add):
         try:
             if row.get("date") and re.match(r"\s*\d{1,2}:\d\d", str(row["time"])):
@@ -44,8 +45,18 @@ def read_event_log(path: Path, mapped: Mapping[str, str], damage: Damage) -> Ite
             word = re.sub(r"[\W_]", "", read_text(row.get("kind", "view")).lower())
             if word not in _KINDS:
                 raise ValueError(f"unknown kind {row['kind']!r:.40}; {suggest(word, _KINDS)}")
-            publisher = read_id(row.get("publisher", ONLY_PUBLISHER))
-            yield Event(times.read(row["time"]), _KINDS[word], publisher, read_id(row["user"]), read_id(row["item"]))
+            ids = read_id(row.get("publisher", ONLY_PUBLISHER)), read_id(row["user"]), read_id(row["item"])
+            event = Event(times.read(row["time"]), _KINDS[word], *ids)
+            users, items = users or bool(event.user), items or bool(event.item)
+            for dotted in (each for each in ids if type(each) is str and DOTTED.fullmatch(each)):
+                note = (
+                    f"{path.name}, line {number}: the id {dotted} is taken as text; if it is a number, "
+                    "remove the points."
+                )
+                damage.doubts.setdefault("dotted", note)
+            yield event
             damage.read += 1
         except ValueError as error:
             damage.add(path, number, error)
+    if damage.read and not (users and items):
+        damage.doubts["blank"] = f"{path.name} names no {'item' if users else 'user'}, so nothing in it can be a hit."

@@ -19,6 +19,7 @@ class Damage:
     read: int = 0
     count: int = 0
     first: list[str] = field(default_factory=list)
+    doubts: dict[str, str] = field(default_factory=dict)  # one note for each kind of doubt
 
     def add(self, path: Path, line: int, problem: object) -> None:
         self.count += 1
@@ -36,7 +37,8 @@ class Damage:
 
     def notes(self) -> list[str]:
         more = [f"and {self.count - len(self.first)} more"] if self.count > len(self.first) else []
-        return [f"Damaged lines left out: {self.count}. " + "; ".join(self.first + more)] if self.count else []
+        damaged = [f"Damaged lines left out: {self.count}. " + "; ".join(self.first + more)] if self.count else []
+        return [*damaged, *self.doubts.values()]
 
 
 def files_in(path: Path) -> list[Path]:

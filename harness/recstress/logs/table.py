@@ -35,7 +35,8 @@ class Table:
         if signature(self.path) == b"PAR1":
             return self._parquet()
         head = [line.strip() for line in islice(lines_of(self.path), _HEAD)]
-        first = next((line for line in head if line), "")
+        if not (first := next((line for line in head if line), "")):
+            raise Refusal(f"{self.path} is empty")
         if re.match(r"\[\s*(\{|$)", first):
             raise Refusal(f"{self.path} is one JSON array; write one object on each line (JSON Lines)")
         return self._json(damaged) if any(line.startswith("{") for line in head) else self._csv(head, damaged)
@@ -77,9 +78,9 @@ class Table:
 
     def _objects(self, damaged: Callable[[Path, int, object], None]) -> Iterator[tuple[int, Row]]:
         for number, line in enumerate(lines_of(self.path), 1):
-            if line.strip():
+            if (text := line.strip()) and not text.startswith(("#", "//")):
                 try:
-                    yield number, msgspec.json.decode(line, type=Row)
+                    yield number, msgspec.json.decode(text, type=Row)
                 except (ValueError, RecursionError) as error:
                     damaged(self.path, number, error)
 

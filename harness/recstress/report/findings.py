@@ -2,10 +2,13 @@
 
 import signal
 from collections.abc import Iterator
+from itertools import chain, zip_longest
 
 from recstress.analyze import Figures
 from recstress.report.text import counted, ms, number, percent, points, secs
+from recstress.scenario.model import Scenario
 
+_MOST_FINDINGS = 6
 _WORTH_A_WORD = 0.01
 EXPLANATIONS = {
     "late": "came after the deadline",
@@ -32,6 +35,18 @@ EXPLANATIONS = {
     "wrong_publisher": "held another publisher's item",
     "unrecommendable": "held an item that must not be recommended",
 }
+
+
+def sentences(summary: Figures, scenario: Scenario) -> tuple[list[str], list[str]]:
+    """The main findings and the further ones. Failing targets come first, and each target gets its turn."""
+    ranked = sorted(summary["targets"].items(), key=lambda entry: entry[1]["verdict"] == "pass")
+    each = [about(name, target, scenario.deadline * 1000) for name, target in ranked]
+    pairs = sorted(summary["comparisons"], key=lambda pair: not pair["twins"])
+    differences = [line for pair in pairs for line in about_difference(pair)]
+    room = max(_MOST_FINDINGS - len(differences[:2]), len(each))
+    chosen = {*list(filter(None, chain(*zip_longest(*each))))[:room], *differences[:2]}
+    everything = list(chain(*each, differences))
+    return [line for line in everything if line in chosen], [line for line in everything if line not in chosen]
 
 
 def about(name: str, target: Figures, deadline_ms: float) -> list[str]:

@@ -110,19 +110,31 @@ def notifications(targets: Figures) -> Table:
     )
 
 
-def click_totals(targets: Figures) -> Table:
+def click_totals(targets: Figures, note: str = "") -> Table:
     rows = [
         [
             name,
             percent(ctr["potential"]),
             with_interval(ctr["expected"], ctr["intervals"]["expected"]),
             with_interval(ctr["relative_loss"], ctr["intervals"]["relative_loss"]),
+            *(percent(round(ctr["relative"][cause], 4)) for cause in LOSSES),
             NONE if ctr["potential"] is None else count(ctr["clicks"]),
         ]
         for name, target in targets.items()
         if (ctr := target["ctr"])["relative_loss"] is not None
     ]
-    return Table(["target", "potential CTR", "expected CTR", "clicks lost", "sampled clicks"], rows)
+    return Table(
+        [
+            "target",
+            "potential CTR",
+            "expected CTR",
+            "clicks lost",
+            *(f"to {cause}" for cause in LOSSES),
+            "sampled clicks",
+        ],
+        rows,
+        note=note,
+    )
 
 
 def click_account(rows: Labelled, labels: list[str], title: str, note: str = "") -> Table:

@@ -64,6 +64,8 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise too_deep from None
     except tomllib.TOMLDecodeError as error:
         raise ValueError(f"not valid TOML: {error}{_toml_hint(text, str(error))}") from None
+    if not settings:  # or a file that was lost on the way would pass, against the reference recommenders
+        raise ValueError("the file is empty; `recstress init` writes a starter")
     level: list[Any] = [settings]
     for _ in range(MAX_NESTING):
         tables = [list(part.values()) if isinstance(part, dict) else part for part in level]

@@ -9,7 +9,7 @@ from recstress.errors import Refusal
 from recstress.records.folder import file_name
 from recstress.scenario.load import MAX_MESSAGES
 from recstress.scenario.model import Scenario
-from recstress.study.trials import RUNS, outline, trial
+from recstress.study.trials import RUNS, outline, trial, until_stopped
 from recstress.supervise.conductor import Options
 
 PRECISION = 1.08
@@ -48,7 +48,7 @@ class Search:
         }
         self._scenario, self._highest = scenario, min(highest, MAX_MESSAGES / length)
         self._requests = scenario.mix.recommendation_request / sum(scenario.mix.weights)
-        self._trials: dict[float, Figures] = {}
+        self.trials: dict[float, Figures] = {}
         self._passed: float | None = None
         self._missed: float | None = None
 
@@ -62,7 +62,7 @@ class Search:
                 announce(f"{self.name} at {rate:,g} a second: {summary['verdict']}")
                 if summary["verdict"] != "inconclusive":
                     break
-            self._trials[rate] = (
+            self.trials[rate] = (
                 {"rate": rate} | outline(summary["targets"][self.name]) | {"problems": summary["problems"]}
             )
             if summary["verdict"] == "pass":
@@ -71,19 +71,19 @@ class Search:
                 self._missed = rate
             rate = next_rate(self._passed, self._missed, lowest, self._highest)
 
-    def result(self, interrupted: bool) -> Figures:
-        edge = self._trials.get(self._missed or 0, {"gates": [], "problems": []})
+    def result(self, stopped: bool) -> Figures:
+        edge = self.trials.get(self._missed or 0, {"gates": [], "problems": []})
         broke = [gate["name"] for gate in edge["gates"] if gate["verdict"] == "fail"]
-        unbroken = "the generator" if self._missed else "an interruption" if interrupted else "--max-rate"
+        unbroken = "the generator" if self._missed else "an early stop" if stopped else "--max-rate"
         return {
             "rate": self._passed,
             "requests_per_s": self._passed and self._passed * self._requests,
-            "at_least": bool(self._passed) and (interrupted or not broke),
+            "at_least": bool(self._passed) and (stopped or not broke),
             "bracket": [self._passed, self._missed],
             "broke_first": broke,
             "limited_by": "the target" if broke else unbroken,
             "problems": edge["problems"],
-            "trials": [self._trials[rate] for rate in sorted(self._trials)],
+            "trials": [self.trials[rate] for rate in sorted(self.trials)],
         }
 
 
@@ -92,24 +92,21 @@ def find_capacity(
 ) -> Figures:
     problems = ["Trials run at a constant rate, so the gates on phases were left out."] * bool(scenario.gates.phases)
     targets: Figures = {}
-    interrupted = False
+    stops: list[str] = []
     for index in range(len(scenario.targets)):
         search = Search(scenario, index, highest)
-        try:
+        with until_stopped(stops, lambda: targets or search.trials):  # noqa: B023
             search.run(options, folder / RUNS / f"{index + 1}-{file_name(search.name)}", announce)
-        except KeyboardInterrupt:
-            interrupted = True
-        targets[search.name] = search.result(interrupted)
-        problems += targets[search.name]["problems"]
-        if interrupted:
-            problems.append("The search was interrupted.")
+        targets[search.name] = search.result(bool(stops))
+        problems += targets[search.name]["problems"] + stops
+        if stops:
             break
     verdicts = [
         "pass" if each["rate"] else "fail" if each["broke_first"] else "inconclusive" for each in targets.values()
     ]
     return {
         "scenario": scenario.name,
-        "verdict": "inconclusive" if interrupted else worst(verdicts),
+        "verdict": "inconclusive" if stops else worst(verdicts),
         "deadline_ms": scenario.deadline * 1000,
         "problems": problems,
         "ranking": sorted(targets, key=lambda name: -(targets[name]["rate"] or 0)),

@@ -8,7 +8,7 @@ from recstress.errors import Refusal, suggest
 from recstress.scenario.model import Scenario
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import check
-from recstress.study.trials import RUNS, outline, trial
+from recstress.study.trials import RUNS, outline, trial, until_stopped
 from recstress.supervise.conductor import Options
 
 MAX_LEVELS = 50
@@ -57,7 +57,7 @@ def sweep(
     first = next(iter(scenarios.values()))
     targets: dict[str, list[Figures]] = {target.name: [] for target in first.targets}
     problems: list[str] = []
-    try:
+    with until_stopped(problems, lambda: any(targets.values())):
         for number, (level, scenario) in enumerate(scenarios.items(), 1):
             announce(f"{varied} = {level} ({number} of {len(scenarios)})")
             summary = trial(scenario, options, folder / RUNS / str(number))[1]
@@ -73,8 +73,6 @@ def sweep(
                 or not summary["complete"]
             ):
                 problems += [f"At {level}: {problem}" for problem in summary["problems"]]
-    except KeyboardInterrupt:
-        problems.append("The sweep was interrupted.")
     return {
         "scenario": first.name,
         "varied": varied,

@@ -1,10 +1,13 @@
 """One run of a study, kept in a folder of its own."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from recstress.analyze import Figures
 from recstress.analyze.summary import summarise
+from recstress.errors import Refusal
 from recstress.records.folder import RunFolder, write_json
 from recstress.records.manifest import INTERRUPTED
 from recstress.scenario.model import Scenario
@@ -22,6 +25,19 @@ def trial(scenario: Scenario, options: Options, out: Path) -> tuple[RunFolder, F
     if INTERRUPTED in run.manifest.problems:
         raise KeyboardInterrupt
     return run, summary
+
+
+@contextmanager
+def until_stopped(problems: list[str], begun: Callable[[], object]) -> Iterator[None]:
+    """An interruption, or a target that an earlier trial has killed, ends a study but keeps what it has found."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        problems.append("It was interrupted.")
+    except Refusal as refusal:
+        if not begun():
+            raise
+        problems.append(f"It stopped early: {refusal}.")
 
 
 def outline(target: Figures) -> Figures:

@@ -1,0 +1,44 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+
+.PHONY: demo test lint benchmark benchmark-scale paper pins
+
+demo: .venv/installed
+	$(BIN)/recstress run demo
+
+test: .venv/installed-dev
+	$(BIN)/pytest
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: .venv/installed
+	$(BIN)/python -m benchmarks.generators > .venv/result.md
+	mv .venv/result.md results/generators.md
+
+benchmark-scale: .venv/installed
+	$(BIN)/python -m benchmarks.scale > .venv/result.md
+	mv .venv/result.md results/scale.md
+
+paper: .venv/installed
+	rm -rf results/runs/paper
+	$(BIN)/recstress paper --full --out results/runs/paper
+	cp results/runs/paper/report.md results/paper.md
+
+# After upgrading packages in .venv.
+pins: .venv/installed-dev
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev,example]'
+	touch $@ .venv/installed
