@@ -52,15 +52,18 @@ def test_the_charts_are_drawn_with_the_runs_numbers(demo):
             "[...document.querySelectorAll('.chart')].map(c => ({data: c.data, range: "
             "c._fullLayout.yaxis.range, marks: c.querySelectorAll('.point, .js-line').length}))"
         )
+        titles = page.evaluate("[...document.querySelectorAll('.chart')].map(chart => chart.ariaLabel)")
         assert page.locator("#section-2 li").last.bounding_box()["y"] < 768
     assert len(charts) == 6
     assert all(chart["marks"] for chart in charts)
-    timeline, histogram = ({trace["name"]: trace for trace in charts[place]["data"]} for place in (0, 3))
+    timeline, histogram = (
+        {trace["name"]: trace for trace in charts[place]["data"]} for place in (titles.index("recency"), 3)
+    )
     assert sum(timeline["455"]["y"]) == (records["code"] == 455).sum() > 0
     assert max(filter(None, timeline["p99"]["y"])) <= records["latency_ms"].max()
     assert sum(histogram["recency"]["y"]) == (records["latency_ms"] <= 250).sum()
     assert 10 ** charts[3]["range"][1] > max(histogram["recency"]["y"])
-    assert histogram["recency"]["marker"]["color"] == timeline["answered"]["line"]["color"]
+    assert histogram["recency"]["line"]["color"] == timeline["answered"]["line"]["color"]
 
 
 def test_it_fits_a_phone(demo):

@@ -87,7 +87,7 @@ def _target(
         "crash": msgspec.to_builtins(crash),
         "notifications": deliveries(notifications),
         "generator": _generator(requests, notifications, best),
-        "clusters": clusters(best, scenario, timeline),
+        "clusters": _clusters(requests, best, scenario, timeline),
         "recoveries": recoveries(judged(requests), scenario, timeline, name),
         "days_with_errors": sum(day["ok"] < day["requests"] for day in days.values()),
         "offline": score_replay(folder, name) if scenario.load.log else None,
@@ -103,6 +103,14 @@ def _target(
     if doubts:
         _withhold(figures)
     return figures | {"problems": doubts or _undecided(name, figures)}
+
+
+def _clusters(requests: pd.DataFrame, best: pd.DataFrame, scenario: Scenario, timeline: Timeline) -> Figures:
+    """The figures are as measured, but a cluster must also show without the errors that the harness may have caused."""
+    found, certain = clusters(requests, scenario, timeline), clusters(best, scenario, timeline)
+    for key in found.keys() - {"steady"}:
+        found[key]["clustered"] &= certain[key]["clustered"]
+    return found
 
 
 def _generator(requests: pd.DataFrame, notifications: pd.DataFrame, best: pd.DataFrame) -> Figures:

@@ -53,7 +53,12 @@ def paper_page(result: Figures) -> Document:
     ]
     tally = ", ".join(f"{times} {status}" for status, times in Counter(claim.status for claim in found).items())
     volume = "the paper's volume" if rerun["full"] else "a reduced volume"
-    return Document(_TITLE, f"Of {len(found)} findings, run again at {volume}: {tally}.", sections, subtitle=_SOURCE)
+    return Document(
+        _TITLE,
+        f"Of {len(found)} findings, run again at {volume}: {tally}.",
+        sections,
+        subtitle=f"{_SOURCE} · recstress paper{' --full' * rerun['full']} on {rerun['cores']} cores",
+    )
 
 
 def _agrees(holds: bool) -> str:

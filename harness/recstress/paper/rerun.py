@@ -1,5 +1,6 @@
 """The paper's experiment over real HTTP. The paper gives the systems, days and volumes; the rest is assumed."""
 
+import os
 from collections.abc import Callable
 from pathlib import Path
 
@@ -122,6 +123,7 @@ def rerun(full: bool, folder: Path, announce: Callable[[str], None]) -> Figures:
     return {
         "complete": True,
         "full": full,
+        "cores": os.cpu_count(),
         "problems": problems,
         "experiments": {
             baseline: assess(counts, baseline, [("Recency", "Recency2")]) for baseline in published.SIGNIFICANT_DAYS

@@ -101,7 +101,8 @@ def histogram(targets: Figures, deadline_ms: float) -> Chart:
         if target["requests"]:
             found = target["distribution"]
             x = [(place + 0.5) * found["bin_ms"] for place in range(len(found["counts"]))]
-            traces.append(bars(name, x, found["counts"], colour(index)) | {"opacity": 0.55 if len(targets) > 1 else 1})
+            filled = {"fill": "tozeroy", "fillcolor": f"{colour(index)}22"}
+            traces.append(line(name, x, found["counts"], index, shape="hvh") | filled)
             beyond += [f"{name} {found['beyond']:,}"] if found["beyond"] else []
             most = max(most, *found["counts"])
     layout: Json = {
@@ -110,7 +111,7 @@ def histogram(targets: Figures, deadline_ms: float) -> Chart:
         "shapes": [rule("deadline", "x", "paper", deadline_ms)] if deadline_ms <= HISTOGRAM_MS else [],
     }
     note = f"Beyond {HISTOGRAM_MS} ms: {', '.join(beyond)}." if beyond else ""
-    return Chart(f"Response times up to {HISTOGRAM_MS} ms", figure(traces, bargap=0, barmode="overlay", **layout), note)
+    return Chart(f"Response times up to {HISTOGRAM_MS} ms", figure(traces, 320, **layout), note)
 
 
 def _latency_axis(values: Iterable[float | None], deadline_ms: float) -> Json:

@@ -37,10 +37,13 @@ EXPLANATIONS = {
 }
 
 
+def worst_first(targets: Figures) -> list[tuple[str, Figures]]:
+    return sorted(targets.items(), key=lambda entry: (entry[1]["verdict"] == "pass", -(entry[1]["error_rate"] or 0)))
+
+
 def sentences(summary: Figures, scenario: Scenario) -> tuple[list[str], list[str]]:
-    """The main findings and the further ones. Failing targets come first, and each target gets its turn."""
-    ranked = sorted(summary["targets"].items(), key=lambda entry: entry[1]["verdict"] == "pass")
-    each = [about(name, target, scenario.deadline * 1000) for name, target in ranked]
+    """The main findings and the further ones. Each target gets its turn."""
+    each = [about(name, target, scenario.deadline * 1000) for name, target in worst_first(summary["targets"])]
     pairs = sorted(summary["comparisons"], key=lambda pair: not pair["twins"])
     differences = [line for pair in pairs for line in about_difference(pair)]
     room = max(_MOST_FINDINGS - len(differences[:2]), len(each))
@@ -179,5 +182,5 @@ def about_difference(comparison: Figures) -> list[str]:
     direction = "higher" if change > 0 else "lower"
     return [
         f"{target} has a {percent(abs(change), 2)} {direction} expected CTR than {other}; "
-        f"that is down to {blame} ({part} of {points(abs(ctr['difference']))})."
+        f"that is down to {blame} ({part} of a net {points(abs(ctr['difference']))})."
     ]

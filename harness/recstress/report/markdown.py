@@ -17,7 +17,7 @@ def escape(text: str) -> str:
 
 def markdown(document: Document) -> str:
     verdict = f"{_MARKS[document.verdict]} **{document.verdict.upper()}**: " if document.verdict else ""
-    parts = [f"## {escape(document.title)}", verdict + escape(document.headline)]
+    parts = [f"## {escape(document.title)}", verdict + escape(document.headline), escape(document.subtitle)]
     for section in (section for section in document.sections if section.brief):
         parts.append(f"### {escape(section.title)}" + (f" ({section.basis})" if section.basis else ""))
         parts += (part for block in section.blocks for part in _block(block))

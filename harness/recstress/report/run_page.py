@@ -75,8 +75,8 @@ def _overview(targets: Figures) -> list[Block]:
 def _over_time(targets: Figures, scenario: Scenario, manifest: Manifest) -> list[Block]:
     usage = msgspec.to_builtins(manifest.usage)
     timelines = [
-        charts.over_time(name, index, target, scenario, usage.get(name))
-        for index, (name, target) in enumerate(targets.items())
+        charts.over_time(name, list(targets).index(name), target, scenario, usage.get(name))
+        for name, target in findings.worst_first(targets)
         if target["recorded"]
     ]
     moments = {"start": "the start", "rise": "a rise in load"}
