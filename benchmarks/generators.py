@@ -18,6 +18,7 @@ from recstress.protocols.wire import Address
 from recstress.scenario.model import Scenario
 from recstress.secret import Secrets
 from recstress.study.capacity import next_rate
+from recstress.taxonomy import REQUEST
 
 SECONDS, ROUNDS, CONNECTIONS = 10, 3, 32
 FORM = "application/x-www-form-urlencoded"
@@ -26,7 +27,8 @@ FORM = "application/x-www-form-urlencoded"
 def request_body() -> str:
     scenario = Scenario.model_validate({"targets": [{"url": "http://127.0.0.1"}]})
     wire = Orp(scenario.targets[0], Address.parse("http://127.0.0.1", Secrets()), Secrets(), set())
-    return wire.encode(sendable(Plan(scenario, Material()).one_of_each(0))[-1]).partition(b"\r\n\r\n")[2].decode()
+    rows = Plan(scenario, Material()).one_of_each(0)
+    return wire.encode(sendable(rows[rows["kind"] == REQUEST])[0]).partition(b"\r\n\r\n")[2].decode()
 
 
 def fast_http_user(folder: Path, url: str, body: str) -> float:

@@ -32,6 +32,13 @@ def test_a_regression_is_real_and_large(tmp_path, change, verdict):
     assert compare(folders, None, Margins())["verdict"] == verdict
 
 
+def test_ctr_is_not_gated_across_worlds(tmp_path):
+    other = synthetic(tmp_path / "b", 1000, lambda index, due: {"appeal": 0.008}, seed=2)
+    result = compare([synthetic(tmp_path / "a"), other], None, Margins())
+    assert result["verdict"] == "pass"
+    assert "CTR is not compared" in result["notes"][0]
+
+
 def test_an_incomplete_run_cannot_pass(tmp_path):
     assert (
         compare([synthetic(tmp_path / "a"), synthetic(tmp_path / "b", missing=5)], None, Margins())["verdict"]

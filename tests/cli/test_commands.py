@@ -1,10 +1,12 @@
 import os
+import re
 import sys
 
 import pytest
 
 from recstress.children import free_port
 from recstress.scenario.read import built_ins, read_scenario
+from recstress.taxonomy import KINDS
 from support.commands import cli
 
 
@@ -48,7 +50,7 @@ def test_scenarios_lists_each_with_a_line():
 
 def test_init_writes_a_scenario_that_works_and_never_overwrites():
     cli("init")
-    assert "candidate: recommendation_request" in cli("check", "scenario.toml").stdout
+    assert set(re.findall(r"^candidate: (.*)", cli("check", "scenario.toml").stdout, re.MULTILINE)) == set(KINDS)
     assert "never overwritten" in cli("init", "--like", "outage", status=2).stderr
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations
+from pathlib import Path
 from typing import NamedTuple
 
 import pandas as pd
@@ -19,7 +20,8 @@ from recstress.records.folder import RunFolder
 from recstress.scenario.model import Scenario
 
 _PLAN = ("load", "mix", "world", "assignment", "cold_start")
-_CONDITIONS = (*_PLAN, "seed", "deadline", "give_up", "faults", "clicks")
+_WORLD = (*_PLAN, "seed", "clicks")
+_CONDITIONS = (*_WORLD, "deadline", "give_up", "faults")
 _LATENCY_SHARE = 0.1
 
 
@@ -61,7 +63,8 @@ def compare(folders: list[RunFolder], baseline: str | None, margins: Margins) ->
     pairs = list(_pairs(runs, baseline, notes))
     gated = len(folders) > 1 or baseline is not None
     comparisons = [_compare(*pair, margins if gated else None) for pair in pairs]
-    sides = {side.label: side for pair in pairs for side in pair}
+    compared = {side.label for pair in pairs for side in pair}
+    sides = {side.label: side for run in runs for side in run.values() if side.label in compared}
     problems = [
         f"{label} is inconclusive in its own run, so its figures cannot be relied on."
         for label, side in sides.items()
@@ -72,6 +75,7 @@ def compare(folders: list[RunFolder], baseline: str | None, margins: Margins) ->
         if changed := _changed(folders[0].scenario, folder.scenario, _CONDITIONS):
             notes.append(
                 f"{name} and {names[0]} had different scenarios ({', '.join(changed)}), which may explain a difference."
+                + " Their worlds differ, so CTR is not compared." * bool(set(changed) & set(_WORLD))
             )
     return {
         "verdict": "inconclusive" if problems else verdict if gated else None,
@@ -114,7 +118,12 @@ def _pairs(runs: list[dict[str, _Side]], baseline: str | None, notes: list[str])
 
 
 def _changed(first: Scenario, second: Scenario, keys: tuple[str, ...]) -> list[str]:
-    return [key for key in keys if getattr(first, key) != getattr(second, key)]
+    """A file counts by its name alone, since each CI job has a folder of its own."""
+    settings = [first.settings(), second.settings()]
+    for each in settings:
+        for table, key in (("load", "log"), ("world", "catalogue"), ("world", "users")):
+            each[table][key] = Path(each[table].get(key, "")).name
+    return [key for key in keys if settings[0][key] != settings[1][key]]
 
 
 def _compare(base: _Side, side: _Side, margins: Margins | None) -> Figures:
@@ -123,6 +132,8 @@ def _compare(base: _Side, side: _Side, margins: Margins | None) -> Figures:
     before = condense(requests_of(base.folder, base.target), base.folder.scenario.load.length)
     requests = requests_of(side.folder, side.target)
     found = differences(before, condense(requests, length), paired)
+    if _changed(base.folder.scenario, scenario, _WORLD):  # other readers and articles: CTR would differ for any target
+        found = {measure: each for measure, each in found.items() if not measure.startswith("ctr")}
     gates = []
     if margins:
         best = differences(before, condense(best_case(requests, scenario), length), paired)

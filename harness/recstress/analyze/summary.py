@@ -11,9 +11,9 @@ from recstress.analyze.experiment import assess
 from recstress.analyze.faults import under_faults
 from recstress.analyze.frames import best_case, judged, notifications_of, requests_of
 from recstress.analyze.gates import judge, worst
-from recstress.analyze.offline import score_replay
 from recstress.analyze.overtime import clusters, intervals, recoveries
 from recstress.analyze.profile import deliveries, distribution, profile, profiles, spread
+from recstress.analyze.scoring import score_replay
 from recstress.plan.timeline import Timeline
 from recstress.records.folder import RunFolder
 from recstress.records.manifest import FORMAT, INTERRUPTED

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from recstress.analyze import compare as comparing
 from recstress.analyze.experiment import assess
-from recstress.analyze.offline import score_files
+from recstress.analyze.scoring import score_files
 from recstress.cli.output import deliver, folder_for
 from recstress.errors import Refusal
 from recstress.logs.counts import read_counts

@@ -18,10 +18,8 @@ _AHEAD = 128
 _NAP = 0.003  # the longest sleep, and so the longest pause that can go unnoticed
 _SWEEP = 0.02
 _FLUSH_SECONDS = 0.05
-_FLUSH_ROWS, _FLUSH_ROWS_IF_BEHIND = (
-    160,
-    1000,
-)  # a small batch is a short pause; a large one costs less for each message
+# A small batch is a short pause; a large one costs less for each message.
+_FLUSH_ROWS, _FLUSH_ROWS_IF_BEHIND = 160, 1000
 
 
 class Pacer:

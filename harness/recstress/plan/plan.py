@@ -16,7 +16,7 @@ from recstress.plan.spool import read_spool
 from recstress.plan.timeline import Timeline
 from recstress.scenario.load import MAX_MESSAGES, MAX_RATE
 from recstress.scenario.model import Scenario
-from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
+from recstress.taxonomy import CLICK, ERROR_NOTICE, IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
 
 CHUNK = 1024
 _WARM_UP_VIEWS = 40  # for each publisher
@@ -87,7 +87,7 @@ class Plan:
             yield rows
 
     def one_of_each(self, target: int) -> Rows:
-        """An item update, an impression and a request, as far as the target takes them."""
+        """An item update, an impression, a request and its reactions, as far as the target takes them."""
         kinds = [kind for kind in (ITEM_UPDATE, IMPRESSION, REQUEST) if self.scenario.targets[target].takes(kind)]
         if self.spool:
             found: dict[int, Rows] = {}
@@ -106,6 +106,11 @@ class Plan:
             rows["kind"] = kinds[-len(rows) :]
             updates = rows["kind"] == ITEM_UPDATE
             rows[updates] = self._updates(rows[updates], readers.pick(rows[updates], random), readers)
+        for kind, detail in ((CLICK, None), (ERROR_NOTICE, 408)):
+            if self.scenario.targets[target].takes(kind) and (kind == CLICK or self.scenario.error_notices):
+                reaction = rows[rows["kind"] == REQUEST]
+                reaction["kind"], reaction["detail"] = kind, detail
+                rows = np.concatenate([rows, reaction])
         rows["due"], rows["target"] = 0, target
         return rows
 

@@ -11,7 +11,7 @@ from urllib.parse import unquote_plus
 
 import numpy as np
 
-from recstress.analyze.offline import predictions_of
+from recstress.analyze.scoring import predictions_of
 from recstress.errors import Refusal
 from recstress.plan.plan import Material, Plan
 from recstress.plan.rows import ITEM, KIND, PUBLISHER, TIME_MS, USER, Rows, sendable

@@ -176,7 +176,7 @@ def about_difference(comparison: Figures) -> list[str]:
         "latency": "latency, not to the algorithm",
         "lists": "the lists that they returned, though the algorithm is the same"
         if comparison["twins"]
-        else "the algorithm",
+        else "the lists that they returned",
     }[cause]
     part = points(abs(measures[f"ctr_from_{cause}"]["difference"]))
     direction = "higher" if change > 0 else "lower"

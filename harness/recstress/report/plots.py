@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from html import escape
+from itertools import groupby
 from typing import Any
 
 from recstress.report.text import plain
@@ -32,8 +33,12 @@ def line(name: str, x: Sequence[Any], y: Sequence[float | None], index: int = 0,
 
 
 def band(name: str, x: Sequence[Any], intervals: Sequence[Sequence[float] | None], index: int) -> Json:
-    known = [(at, interval) for at, interval in zip(x, intervals, strict=True) if interval]
-    outline = [(at, interval[1]) for at, interval in known] + [(at, interval[0]) for at, interval in reversed(known)]
+    outline: list[tuple[Any, float | None]] = []
+    for _, run in groupby(zip(x, intervals, strict=True), key=lambda point: point[1] is None):
+        # Each unbroken run of days is a shape of its own, so that nothing is drawn where a system was away.
+        if known := [(at, interval) for at, interval in run if interval]:
+            outline += [(at, interval[1]) for at, interval in known]
+            outline += [*((at, interval[0]) for at, interval in reversed(known)), (None, None)]
     trace = line(name, [at for at, _ in outline], [value for _, value in outline], index, width=0)
     look = {"mode": "lines", "fill": "toself", "fillcolor": colour(index), "opacity": 0.13}
     return trace | look | {"showlegend": False, "hoverinfo": "skip", "legendgroup": str(index)}
