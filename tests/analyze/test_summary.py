@@ -60,6 +60,18 @@ def test_verdicts(target, change, gates, verdict):
     assert target(1000, change, gates=gates)["verdict"] == verdict
 
 
+def test_a_hiccup_that_changes_nothing_is_only_reported(tmp_path):
+    summary = summarise(synthetic(tmp_path / "run", 1000, every(500, **LATE, lag_ms=290.0, send_lag_ms=290.0)))
+    assert summary["verdict"] == "pass"
+    assert "up to 290 ms late" in summary["notes"][0]
+
+
+def test_a_run_with_no_record_still_gets_its_reports(tmp_path):
+    run = Run(synthetic(tmp_path / "run", 0, missing=5, faults=[{"kind": "reset"}]))
+    run.write_reports()
+    assert "5 of 5 planned messages" in (run.path / "report.md").read_text()
+
+
 def test_one_missing_record_makes_a_run_incomplete(tmp_path):
     summary = summarise(synthetic(tmp_path / "run", missing=1))
     assert (summary["verdict"], summary["complete"]) == ("inconclusive", False)

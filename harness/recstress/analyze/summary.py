@@ -49,7 +49,7 @@ def summarise(folder: RunFolder) -> Figures:
         "scenario": scenario.name,
         "seed": scenario.seed,
         "problems": problems + [problem for each in targets.values() for problem in each["problems"]],
-        "notes": list(dict.fromkeys(manifest.notes)),
+        "notes": [*dict.fromkeys(manifest.notes), *_hiccups(targets, scenario)],
         "targets": targets,
         "comparisons": _side_by_side(scenario, blocks) if whole else [],
         "experiment": _experiment(scenario, targets),
@@ -122,6 +122,15 @@ def _generator(requests: pd.DataFrame, notifications: pd.DataFrame, best: pd.Dat
         "disturbed": sum(int(part["disturbed"].sum()) for part in parts),
         "errors_in_doubt": int((requests["code"] != best["code"]).sum()),
     }
+
+
+def _hiccups(targets: Figures, scenario: Scenario) -> list[str]:
+    return [
+        f"The generator sent some messages to {name} up to {longest:,.0f} ms late, which does not change the verdict."
+        for name, target in targets.items()
+        if target["verdict"] != "inconclusive"
+        and (longest := target["generator"]["send_lateness_ms"]["max"]) > scenario.deadline * 1000 / 2
+    ]
 
 
 def _withhold(target: Figures) -> None:

@@ -131,6 +131,7 @@ def compare_page(result: Figures) -> Document:
             "measured",
         ),
         Section("Clicks", [tables.click_totals(targets), charts.click_losses(targets)], "simulated"),
+        Section("Offline score", [tables.offline(tables.scores(targets), None)], "measured", brief=True),
         Section("Ranks", _rankings(result["rankings"]), brief=True),
         Section(
             "As a live test would see it",
@@ -147,6 +148,6 @@ def compare_page(result: Figures) -> Document:
         None: f"{len(targets)} targets side by side. Name a --baseline to gate on the differences.",
         "pass": "No difference is both real and large enough to be a regression.",
         "fail": f"{worse}.",
-        "inconclusive": " ".join(result["problems"]) or "The generator's own delays may explain the difference.",
+        "inconclusive": [*result["problems"], "The generator's own delays may explain the difference."][0],
     }[result["verdict"]]
     return Document("recstress compare", headline, sections, result["verdict"], cases=cases)

@@ -33,10 +33,10 @@ def run_page(folder: RunFolder, summary: Figures) -> Document:
         Section("Faults and recovery", _faults(targets, scenario), "measured"),
         Section("Clicks", [tables.click_totals(targets, assumed)], "simulated", brief=True),
         Section("Where the clicks went", _clicks(targets), "simulated"),
-        Section("Offline score", [tables.offline(_scores(targets), None)], "measured", brief=True),
+        Section("Offline score", [tables.offline(tables.scores(targets), None)], "measured", brief=True),
         Section(
             "Offline score in detail",
-            [tables.offline(_scores(targets), key, f"By {key[:-1]}") for key in ("publishers", "days")],
+            [tables.offline(tables.scores(targets), key, f"By {key[:-1]}") for key in ("publishers", "days")],
             "measured",
         ),
         Section("Targets side by side", list(map(differences_table, summary["comparisons"]))),
@@ -209,7 +209,3 @@ def _clicks(targets: Figures) -> list[Block]:
         charts.course("Daily expected CTR", days, expected, "With 95% intervals."),
         charts.course("Cumulative CTR of sampled clicks", days, sampled, "With 95% intervals."),
     ]
-
-
-def _scores(targets: Figures) -> dict[str, Figures]:
-    return {name: target["offline"] for name, target in targets.items() if target["offline"]}

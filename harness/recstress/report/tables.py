@@ -184,6 +184,10 @@ def sensitivity(targets: Figures) -> Table:
     )
 
 
+def scores(targets: Figures) -> dict[str, Figures]:
+    return {name: target["offline"] for name, target in targets.items() if target["offline"]}
+
+
 def offline(scores: dict[str, Figures], key: str | None, title: str = "") -> Table:
     """Totals, or with `key` the publishers or the days."""
 

@@ -56,7 +56,8 @@ def secs(value: float | None, digits: int = 3) -> str:
 
 
 def p_value(value: float) -> str:
-    return "< 0.00001" if value < 0.00001 else number(value)
+    """The paper's test never gives less than 0.00001."""
+    return "< 0.00001" if value < 0.00001 else "< 0.00002" if value < 0.00002 else number(value)
 
 
 def signed(value: float | None, show: Format) -> str:
