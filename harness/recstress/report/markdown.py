@@ -10,7 +10,7 @@ _MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
 
 def escape(text: str) -> str:
     """A word joiner after @, # and the like keeps a forge from making mentions, references and links."""
-    text = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=]|(?<=^\d)[.)](?= )", r"\\\g<0>", plain(text))
+    text = re.sub(r"[\\`*\[\]|~$]|(?<![^\W_])_|_(?![^\W_])|^[-+=](?![\d])|(?<=^\d)[.)](?= )", r"\\\g<0>", plain(text))
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return re.sub(r"^#|[@#!](?=\w)|:(?=//)|www(?=\.)", lambda match: match[0] + "\u2060", text)
 
