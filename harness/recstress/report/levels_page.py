@@ -43,6 +43,7 @@ def _cells(each: Figures) -> list[str]:
 
 
 _HEADER = ["requests", *map(str, CODES), "error rate", "p50", "p99", "expected CTR", "clicks lost", "verdict"]
+_DOOMED_NOTE = "Where a fault dooms every request, the gates have nothing to judge, and the verdict is inconclusive."
 _BASIS = "measured; CTR is simulated"
 
 
@@ -63,7 +64,7 @@ def sweep_page(sweep: Figures) -> Document:
     ]
     blocks: list[Block] = [
         _curves(f"Against {varied}", targets, "level", axis(label(varied), type="category"), sweep["deadline_ms"]),
-        Table(["target", varied, "change in clicks", *_HEADER], rows, labels=2),
+        Table(["target", varied, "change in clicks", *_HEADER], rows, note=_DOOMED_NOTE, labels=2),
     ]
     sections = [
         Section("Findings", [Bullets(sweep["problems"] + sentences)], brief=True),
