@@ -109,7 +109,13 @@ def capacity_page(capacity: Figures) -> Document:
         "lowest rate not passed",
     ]
     blocks: list[Block] = [
-        _curves("Against the rate", trials, "rate", log_axis("messages a second"), capacity["deadline_ms"]),
+        _curves(
+            "Against the rate",
+            trials,
+            "rate",
+            axis("messages a second", tickformat=",", rangemode="tozero"),
+            capacity["deadline_ms"],
+        ),
         Table(
             ["target", "rate", *_HEADER],
             [[name, number(each["rate"]), *_cells(each)] for name, runs in trials.items() for each in runs],
@@ -125,9 +131,5 @@ def capacity_page(capacity: Figures) -> Document:
         Section("Trials", blocks, _BASIS, brief=True),
     ]
     headline = "; ".join(_holds(name, each) for name, each in ranked.items()) + "."
-    return Document(
-        f"recstress capacity {capacity['scenario']}",
-        headline,
-        sections,
-        None if capacity["verdict"] == "pass" else capacity["verdict"],
-    )
+    verdict = None if capacity["verdict"] == "pass" else capacity["verdict"]
+    return Document("recstress capacity", headline, sections, verdict, f"scenario {capacity['scenario']}")
