@@ -31,7 +31,6 @@ class Margins:
 
     error_rate: float = 0.005
     latency_ms: float = 10
-
     ctr_share: float = 0.05
 
     def of(self, measure: str, baseline: float) -> float:
@@ -143,9 +142,7 @@ def _compare(base: _Side, side: _Side, margins: Margins | None) -> Figures:
             regressed = large and found[measure]["real"]
             verdict = "pass" if not regressed else "fail" if at_best and best[measure]["real"] else "inconclusive"
             gates.append({"name": measure, "margin": margin, "large": large, "verdict": verdict})
-    twins = side.folder is base.folder and any(
-        {each.name, each.twin_of} == {base.target, side.target} for each in scenario.targets
-    )
+    twins = side.folder is base.folder and scenario.are_twins(base.target, side.target)
     return {
         "target": side.label,
         "baseline": base.label,
@@ -182,9 +179,7 @@ def _experiment(runs: dict[str, tuple[RunFolder, Figures]], baseline: str | None
         return None
     counts = pd.concat([daily_counts(summary["targets"]).assign(period=name) for name, (_, summary) in split.items()])
     systems = list(counts["system"].unique())
-    twins = {
-        (each.name, each.twin_of) for folder, _ in split.values() for each in folder.scenario.targets if each.twin_of
-    }
+    twins = {pair for folder, _ in split.values() for pair in folder.scenario.twins}
     return assess(
         counts,
         baseline if baseline and baseline in systems else systems[0],

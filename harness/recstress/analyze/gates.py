@@ -28,6 +28,22 @@ class Reading(NamedTuple):
     def holds(self) -> bool:
         return self.value is not None and (self.value >= self.limit if self.at_least else self.value <= self.limit)
 
+    def gate(self, verdict: str, phase: str | None = None) -> Figures:
+        return {
+            "name": self.name,
+            "phase": phase,
+            "unit": self.unit,
+            "limit": self.limit,
+            "at_least": self.at_least,
+            "value": None if self.value == math.inf else self.value,
+            "unbounded": self.value == math.inf,
+            "verdict": verdict,
+        }
+
+
+def gate_name(gate: Figures) -> str:
+    return str(gate["name"]) + (f" in {gate['phase']}" if gate["phase"] else "")
+
 
 def worst(verdicts: list[str]) -> str:
     return next((verdict for verdict in ("fail", "inconclusive") if verdict in verdicts), "pass")
@@ -85,20 +101,8 @@ def judge(
         best = list(
             _readings(best_case(requests, scenario), best_case(notifications, scenario), scenario, timeline, target)
         )
-    return [
-        {
-            "name": reading.name,
-            "phase": phase,
-            "unit": reading.unit,
-            "limit": reading.limit,
-            "at_least": reading.at_least,
-            "value": None if reading.value == math.inf else reading.value,
-            "unbounded": reading.value == math.inf,
-            "verdict": "pass"
-            if reading.holds
-            else "inconclusive"
-            if reading.value is None or excused.holds
-            else "fail",
-        }
-        for (phase, reading), (_, excused) in zip(measured, best, strict=True)
-    ]
+    gates = []
+    for (phase, reading), (_, excused) in zip(measured, best, strict=True):
+        missed = "inconclusive" if reading.value is None or excused.holds else "fail"
+        gates.append(reading.gate("pass" if reading.holds else missed, phase))
+    return gates

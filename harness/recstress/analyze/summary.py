@@ -10,7 +10,7 @@ from recstress.analyze.differences import Blocks, cause, condense, differences
 from recstress.analyze.experiment import assess
 from recstress.analyze.faults import under_faults
 from recstress.analyze.frames import best_case, judged, notifications_of, requests_of
-from recstress.analyze.gates import judge, worst
+from recstress.analyze.gates import Reading, gate_name, judge, worst
 from recstress.analyze.overtime import clusters, intervals, recoveries
 from recstress.analyze.profile import deliveries, distribution, profile, profiles, spread
 from recstress.analyze.scoring import score_replay
@@ -64,18 +64,7 @@ def _target(
     days = profiles(requests, "day")
     gates = judge(requests, notifications, scenario, timeline, name)
     if crash := manifest.crashes.get(name):
-        gates.append(
-            {
-                "name": "crashes",
-                "phase": None,
-                "unit": "count",
-                "limit": 0,
-                "at_least": False,
-                "value": 1,
-                "unbounded": False,
-                "verdict": "fail",
-            }
-        )
+        gates.append(Reading("crashes", "count", limit=0, value=1).gate("fail"))
     figures = {
         "verdict": worst([gate["verdict"] for gate in gates]),
         "planned": manifest.planned.get(name, 0),
@@ -165,7 +154,7 @@ def _doubts(name: str, target: Figures) -> list[str]:
 def _undecided(name: str, target: Figures) -> list[str]:
     problems = []
     for gate in (gate for gate in target["gates"] if gate["verdict"] == "inconclusive"):
-        which = gate["name"] + (f" in {gate['phase']}" if gate["phase"] else "")
+        which = gate_name(gate)
         if gate["value"] is None and not gate["unbounded"]:
             problems.append(
                 f"{name}: the gate {which} has nothing to judge; no such message was sent, or faults doomed them all."
@@ -183,7 +172,7 @@ def _side_by_side(scenario: Scenario, blocks: dict[str, Blocks]) -> list[Figures
     for target in scenario.targets[1:]:
         baseline = target.twin_of or first.name
         found = differences(blocks[baseline], blocks[target.name], paired=True)
-        twins = bool(target.twin_of) or first.twin_of == target.name
+        twins = scenario.are_twins(target.name, baseline)
         comparisons.append(
             {"target": target.name, "baseline": baseline, "twins": twins, "cause": cause(found), "measures": found}
         )
@@ -207,9 +196,4 @@ def _experiment(scenario: Scenario, targets: Figures) -> Figures | None:
     systems = list(counts["system"].unique())
     if scenario.assignment != "split" or len(systems) < 2 or counts["day"].nunique() < 2:
         return None
-    twins = [
-        (target.name, target.twin_of)
-        for target in scenario.targets
-        if target.twin_of and {target.name, target.twin_of} <= set(systems)
-    ]
-    return assess(counts, systems[0], twins)
+    return assess(counts, systems[0], [pair for pair in scenario.twins if set(pair) <= set(systems)])

@@ -16,9 +16,9 @@ from recstress.plan.clicks import Judged, judge, patience
 from recstress.plan.plan import Plan
 from recstress.plan.rows import DUE, ITEM, KIND, NUMBERS, PACKED, PUBLISHER, TARGET, USER, Rows, blank, choose
 from recstress.protocols.wire import Wire
-from recstress.records.batch import OUTCOME, SAMPLES, Batch, Sample
+from recstress.records.batch import OUTCOME, REASON_CODES, SAMPLES, Batch, Sample
 from recstress.secret import Secrets
-from recstress.taxonomy import CLICK, CODE_OF, ERROR_NOTICE, FLAGS, ITEM_UPDATE, KINDS, REASONS, REQUEST
+from recstress.taxonomy import CLICK, ERROR_NOTICE, FLAGS, ITEM_UPDATE, KINDS, REASONS, REQUEST
 
 SAMPLE_BYTES = 5000
 _SAMPLE_CHARACTERS = 600
@@ -26,7 +26,6 @@ _SMALL_BODY = 500
 _WORKER_SKEW = 0.1  # seconds by which another worker may be ahead, and tell the target of a new article
 _pack = struct.Struct("9d").pack
 _INDEX = {reason: index for index, reason in enumerate(REASONS)}
-_CODES = np.array(list(CODE_OF.values()))
 Packed = NDArray[np.void]
 
 
@@ -110,7 +109,9 @@ class Outcomes:
         out["service_ms"], out["send_lag_ms"] = np.where(sent, ended - sent, 0) * 1000, send_lag * 1000
         out["lag_ms"], out["appeal"] = np.minimum(lag * 1000, latency), np.nan
         # The first row of the taxonomy wins: whatever comes after the deadline is late.
-        late = (latency > self._scenario.deadline * 1000) & (out["kind"] == REQUEST) & (_CODES[out["reason"]] != 408)
+        late = (
+            (latency > self._scenario.deadline * 1000) & (out["kind"] == REQUEST) & (REASON_CODES[out["reason"]] != 408)
+        )
         out["reason"][late] = _INDEX["late"]
         return out
 
@@ -151,7 +152,7 @@ class Outcomes:
 
     def _react(self, flights: list[Flight], numbers: Packed, out: Packed, clicked: list[tuple[int, Id]]) -> Rows:
         # The target is not told of a 408 that may be the generator's own, or falling behind would double the load.
-        withheld = out["disturbed"] & (_CODES[out["reason"]] == 408)
+        withheld = out["disturbed"] & (REASON_CODES[out["reason"]] == 408)
         failed = np.flatnonzero(
             (out["kind"] == REQUEST) & (out["reason"] > 0) & ~withheld & self._scenario.error_notices
         )
@@ -166,6 +167,6 @@ class Outcomes:
                 ~reactions["seq"],
             )
             reactions["detail"] = np.array(
-                _CODES[out["reason"][failed]].tolist() + [item for _, item in clicked], object
+                REASON_CODES[out["reason"][failed]].tolist() + [item for _, item in clicked], object
             )
         return reactions.compress(self._takes[reactions["target"], reactions["kind"]])

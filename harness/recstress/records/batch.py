@@ -4,6 +4,7 @@ import msgspec
 import numpy as np
 
 from recstress.ids import Ids
+from recstress.taxonomy import CODE_OF
 
 OUTCOME = np.dtype(
     [
@@ -27,6 +28,7 @@ OUTCOME = np.dtype(
         ("clicked", "?"),
     ]
 )
+REASON_CODES = np.array(list(CODE_OF.values()))  # indexed by an outcome's `reason`
 SAMPLES = 3  # kept for each target and reason or flag
 
 

@@ -12,8 +12,8 @@ import pyarrow.parquet as pq
 
 from recstress.ids import Ids
 from recstress.plan.plan import Plan
-from recstress.records.batch import OUTCOME, Batch
-from recstress.taxonomy import CODE_OF, FLAGS, KINDS, REASONS, REQUEST
+from recstress.records.batch import OUTCOME, REASON_CODES, Batch
+from recstress.taxonomy import FLAGS, KINDS, REASONS, REQUEST
 
 _NICE = 10
 _WORD = pa.dictionary(pa.int32(), pa.string())
@@ -110,7 +110,7 @@ class RecordWriter:
         timeline, routing = self._plan.timeline, self._plan.routing
         workers, batches = zip(*received, strict=True)
         out = np.frombuffer(b"".join(batch.outcomes for batch in batches), OUTCOME)
-        code = np.array(list(CODE_OF.values()))[out["reason"]]
+        code = REASON_CODES[out["reason"]]
         masks, route = np.unique(out["faults"], return_inverse=True)
         labels, label = np.unique([routing.label(mask) for mask in masks.tolist()], return_inverse=True)
         doomed = np.array([routing.dooms(mask) for mask in masks.tolist()])[route]

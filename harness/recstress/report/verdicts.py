@@ -3,12 +3,9 @@
 from collections.abc import Iterator
 
 from recstress.analyze import Figures
+from recstress.analyze.gates import gate_name
 from recstress.report.document import Case, Table, Verdict
 from recstress.report.text import ms, number, percent, secs
-
-
-def gate_name(gate: Figures) -> str:
-    return str(gate["name"]) + (f" in {gate['phase']}" if gate["phase"] else "")
 
 
 def gate_texts(gate: Figures) -> tuple[str, str]:

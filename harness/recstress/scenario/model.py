@@ -57,6 +57,13 @@ class Scenario(Table):
         everyone = list(range(len(self.targets)))
         return [everyone] if self.assignment == "split" else [[index] for index in everyone]
 
+    @property
+    def twins(self) -> list[tuple[str, str]]:
+        return [(target.name, target.twin_of) for target in self.targets if target.twin_of]
+
+    def are_twins(self, first: str, second: str) -> bool:
+        return (first, second) in self.twins or (second, first) in self.twins
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.give_up < self.deadline:

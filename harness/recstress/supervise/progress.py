@@ -9,13 +9,12 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from recstress.records.batch import OUTCOME, Batch
+from recstress.records.batch import OUTCOME, REASON_CODES, Batch
 from recstress.report.terminal import console
 from recstress.report.text import plain
-from recstress.taxonomy import CODE_OF, CODES, REQUEST
+from recstress.taxonomy import CODES, REQUEST
 
 _LINE_EVERY = 5.0
-_CODES = np.array(list(CODE_OF.values()))
 
 
 class Progress:
@@ -34,7 +33,7 @@ class Progress:
         out = np.frombuffer(batch.outcomes, OUTCOME)
         self._messages += int((out["seq"] >= 0).sum())
         for reason, count in enumerate(np.bincount(out["reason"][out["kind"] == REQUEST]).tolist()):
-            self._codes[int(_CODES[reason])] += count
+            self._codes[int(REASON_CODES[reason])] += count
 
     def show(self, elapsed: float) -> None:
         if self._quiet or monotonic() - self._shown < (0.25 if self._live else max(_LINE_EVERY, self._length / 100)):
