@@ -11,7 +11,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.bench import BIN, GENERATOR, machine, measure, nginx, run, table
-from recstress.plan.plan import Material, Plan
+from recstress.plan.plan import Inputs, Plan
 from recstress.plan.rows import sendable
 from recstress.protocols.orp import Orp
 from recstress.protocols.wire import Address
@@ -27,7 +27,7 @@ FORM = "application/x-www-form-urlencoded"
 def request_body() -> str:
     scenario = Scenario.model_validate({"targets": [{"url": "http://127.0.0.1"}]})
     wire = Orp(scenario.targets[0], Address.parse("http://127.0.0.1", Secrets()), Secrets(), set())
-    rows = Plan(scenario, Material()).one_of_each(0)
+    rows = Plan(scenario, Inputs()).one_of_each(0)
     return wire.encode(sendable(rows[rows["kind"] == REQUEST])[0]).partition(b"\r\n\r\n")[2].decode()
 
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from recstress.cli.main import parser
+from recstress.cli.arguments import parser
 from recstress.records.writer import SCHEMA
 from recstress.scenario import faults, gates, load, model, targets, world
 from recstress.scenario.read import built_ins, read_scenario

@@ -18,9 +18,9 @@ from recstress.report.pages import write_pages
 from recstress.report.run_page import run_page
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
-from recstress.supervise.conductor import Options
-from recstress.supervise.fleet import Crew
 from recstress.supervise.recording import record_run
+from recstress.supervise.supervisor import Options
+from recstress.supervise.workers import WorkerOptions
 
 
 class Run:
@@ -83,7 +83,7 @@ def run_scenario(
     """`recstress run`, without the output. Raises `Refusal` where the command would exit with 2."""
     targets = [target] if isinstance(target, str) else list(target)
     overrides = Overrides(targets, seed, rate, duration, str(replay) if replay else None, speed)
-    options = Options(out, Crew(workers), overrides.command("run", str(scenario), workers), quiet=True)
+    options = Options(out, WorkerOptions(workers), overrides.command("run", str(scenario), workers), quiet=True)
     folder = record_run(read_scenario(scenario, overrides), options)
     run = Run(folder)
     run.write_reports()

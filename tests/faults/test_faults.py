@@ -10,7 +10,7 @@ import requests
 
 import recstress
 from recstress.children import Child, free_port
-from recstress.faults.install import find_server
+from recstress.toxiproxy.install import find_server
 from support.commands import descendant, finish, scenario_file, start, summary_of, wait_for_records, within_chance
 from support.servers import Mock, http, recs
 

@@ -6,7 +6,7 @@ import tarfile
 import pytest
 
 from recstress import Refusal
-from recstress.faults import install
+from recstress.toxiproxy import install
 from support.commands import cli, scenario_file
 from support.servers import http
 

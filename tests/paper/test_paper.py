@@ -4,7 +4,7 @@ import pytest
 
 from recstress.paper import published
 from recstress.paper.rerun import online
-from recstress.plan.plan import Material, Plan
+from recstress.plan.plan import Inputs, Plan
 from support.commands import cli
 
 
@@ -25,5 +25,5 @@ def test_the_whole_command(tmp_path):
 
 @pytest.mark.parametrize("period", published.DAYS)
 def test_full_has_the_papers_volume(period):
-    planned = Plan(online(period, full=True), Material()).timeline.expected[-1] * 0.96
+    planned = Plan(online(period, full=True), Inputs()).timeline.expected[-1] * 0.96
     assert planned == pytest.approx(sum(requests for requests, _ in published.ONLINE[period].values()), rel=0.1)

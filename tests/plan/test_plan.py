@@ -3,7 +3,7 @@ import pytest
 
 from recstress import Refusal
 from recstress.plan.clicks import judge
-from recstress.plan.plan import Material, Plan
+from recstress.plan.plan import Inputs, Plan
 from recstress.plan.readers import taste
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
@@ -12,11 +12,11 @@ from support.commands import within_chance
 
 
 def plan_of(**settings):
-    return Plan(Scenario.model_validate({"targets": [{"algorithm": "recency"}]} | settings), Material())
+    return Plan(Scenario.model_validate({"targets": [{"algorithm": "recency"}]} | settings), Inputs())
 
 
 def rows_of(plan, *share):
-    return np.concatenate(list(plan.chunks(plan.scenario.legs[0], *share)))
+    return np.concatenate(list(plan.chunks(plan.scenario.groups[0], *share)))
 
 
 def test_the_seed_decides_the_plan_for_any_number_of_workers():

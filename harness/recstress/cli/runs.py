@@ -11,9 +11,9 @@ from recstress.report.text import ms
 from recstress.scenario.model import Scenario
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
-from recstress.supervise.conductor import Options
-from recstress.supervise.fleet import Crew
 from recstress.supervise.recording import exchange_one_of_each, record_run
+from recstress.supervise.supervisor import Options
+from recstress.supervise.workers import WorkerOptions
 from recstress.taxonomy import CODE_OF
 
 
@@ -25,11 +25,11 @@ def _overrides(given: Namespace) -> Overrides:
 
 def prepared(given: Namespace) -> tuple[Scenario, Options]:
     overrides = _overrides(given)
-    crew = Crew(
+    workers = WorkerOptions(
         int(not given.remote_workers) if given.workers is None else given.workers, given.remote_workers, given.listen
     )
-    command = overrides.command("run", given.scenario, crew.local + crew.remote)
-    return read_scenario(given.scenario, overrides), Options(given.out, crew, command)
+    command = overrides.command("run", given.scenario, workers.local + workers.remote)
+    return read_scenario(given.scenario, overrides), Options(given.out, workers, command)
 
 
 def conclude(folder: RunFolder) -> int:
@@ -47,9 +47,9 @@ def conclude(folder: RunFolder) -> int:
 
 def run(given: Namespace) -> int:
     scenario, options = prepared(given)
-    if options.crew.remote:
-        host, port = options.crew.listen or ("127.0.0.1", 5557)
-        say(f"Waiting for {options.crew.remote} of: recstress worker {host}:{port}", stderr=True)
+    if options.workers.remote:
+        host, port = options.workers.listen or ("127.0.0.1", 5557)
+        say(f"Waiting for {options.workers.remote} of: recstress worker {host}:{port}", stderr=True)
     return conclude(record_run(scenario, options))
 
 

@@ -6,7 +6,7 @@ from argparse import Namespace
 from contextlib import suppress
 
 from recstress.errors import Refusal
-from recstress.supervise.fleet import locust_command
+from recstress.supervise.workers import locust_command
 from recstress_targets import server
 from recstress_targets.struggle import Behaviour
 

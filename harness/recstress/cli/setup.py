@@ -5,12 +5,12 @@ from importlib.metadata import version
 
 from recstress.children import raise_open_file_limit
 from recstress.errors import EXIT_REFUSED, Refusal, suggest
-from recstress.faults.install import find_server
-from recstress.faults.server import Server
 from recstress.report.terminal import say
 from recstress.scenario.model import Toxiproxy
 from recstress.scenario.read import built_ins, read_scenario
 from recstress.scenario.starter import STARTER, from_log
+from recstress.toxiproxy.install import find_server
+from recstress.toxiproxy.server import Server
 
 _ENOUGH_FILES = 8192
 

@@ -12,7 +12,7 @@ import httptools
 from recstress.drive.flight import Flight
 
 if TYPE_CHECKING:
-    from recstress.drive.route import Route
+    from recstress.drive.pool import Pool
 
 _READ, _WRITE = 1, 2
 _HEAD_BYTES = 65536
@@ -21,8 +21,8 @@ _OUT_OF_RESOURCES = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, er
 
 
 class Connection:
-    def __init__(self, route: "Route", family: int, address: Any) -> None:
-        self.route = route
+    def __init__(self, pool: "Pool", family: int, address: Any) -> None:
+        self.pool = pool
         self.flight: Flight | None = None
         self.open = self.used = self.closed = False
         self.idle_since = 0.0
@@ -37,8 +37,8 @@ class Connection:
         self._socket = _socket.socket(family)
         self._socket.setblocking(False)
         self._socket.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
-        self._reader = route.watch.loop.io(self._socket.fileno(), _READ)
-        self._writer = route.watch.loop.io(self._socket.fileno(), _WRITE)
+        self._reader = pool.clock.loop.io(self._socket.fileno(), _READ)
+        self._writer = pool.clock.loop.io(self._socket.fileno(), _WRITE)
         self._error = self._socket.connect_ex(address)
         if self._error in _OUT_OF_RESOURCES:
             self._socket.close()
@@ -68,7 +68,7 @@ class Connection:
         self._writer.stop()
         early = self._error if self._error != errno.EINPROGRESS else 0
         if error := early or self._socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_ERROR):
-            self.route.failed(
+            self.pool.failed(
                 self,
                 {errno.ECONNRESET: "reset", errno.EPIPE: "reset", errno.ETIMEDOUT: "connect_timeout"}.get(
                     error, "refused"
@@ -80,7 +80,7 @@ class Connection:
 
     def _begin(self) -> None:
         self.open = True
-        self.route.opened(self)
+        self.pool.opened(self)
         if self.flight:
             self._write(self.flight.request)
 
@@ -90,7 +90,7 @@ class Connection:
         except BlockingIOError:
             written = 0
         except OSError:
-            self.route.failed(self, "reset")
+            self.pool.failed(self, "reset")
             return
         if written < len(data):
             self._unsent = data[written:]
@@ -107,7 +107,7 @@ class Connection:
         except BlockingIOError:
             return
         except OSError:
-            self.route.failed(self, "reset")
+            self.pool.failed(self, "reset")
             return
         self._take(data)
 
@@ -118,21 +118,21 @@ class Connection:
         if not self._received:
             # Replies mostly repeat their heads. One that the parser has accepted before tells the body's length.
             head, blank, body = data.partition(b"\r\n\r\n")
-            if self.route.plain_heads.get(head) == len(body) and blank:
-                self.route.answered(self, 200, head, body, not self._unsent)
+            if self.pool.plain_heads.get(head) == len(body) and blank:
+                self.pool.answered(self, 200, head, body, not self._unsent)
                 return
         if self._received < _HEAD_BYTES:
             self.head += data
         self._received += len(data)
-        if self._received > self.route.max_reply:
-            self.route.failed(self, "too_large")
+        if self._received > self.pool.max_reply:
+            self.pool.failed(self, "too_large")
             return
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self._keep_alive = False
             if not self._complete:
-                self.route.failed(self, "bad_http")
+                self.pool.failed(self, "bad_http")
         if self._complete:
             self._deliver()
 
@@ -151,7 +151,7 @@ class Connection:
             self.status, self._keep_alive, self._reply = self._parser.get_status_code(), False, b"".join(self._body)
             self._deliver()
         else:
-            self.route.failed(self, "truncated" if self._received else "closed")
+            self.pool.failed(self, "truncated" if self._received else "closed")
 
     def _headers(self) -> bytes:
         blocks = self.head.lower().split(b"\r\n\r\n")[:-1]
@@ -162,27 +162,27 @@ class Connection:
         if body[:2] == b"\x1f\x8b" and re.search(rb"\ncontent-encoding:[^\n]*gzip", self._headers()):
             inflater = zlib.decompressobj(31)
             try:
-                body = inflater.decompress(body, self.route.max_reply + 1)
-                problem = "too_large" if len(body) > self.route.max_reply else "" if inflater.eof else "truncated"
+                body = inflater.decompress(body, self.pool.max_reply + 1)
+                problem = "too_large" if len(body) > self.pool.max_reply else "" if inflater.eof else "truncated"
             except zlib.error:
                 problem = "bad_http"
             if problem:
-                self.route.failed(self, problem)
+                self.pool.failed(self, problem)
                 return
-        (head, _, raw), status, known = self.head.partition(b"\r\n\r\n"), self.status, self.route.plain_heads
+        (head, _, raw), status, known = self.head.partition(b"\r\n\r\n"), self.status, self.pool.plain_heads
         if status == 200 and self._keep_alive and raw == body and len(self.head) == self._received < 4096:
             if len(known) >= _MOST_HEADS:
                 known.clear()
             known[head] = len(body)
         self.head, self.status, self._received, self._complete = b"", 0, 0, False
-        self.route.answered(self, status, head, body, self._keep_alive and not self._unsent)
+        self.pool.answered(self, status, head, body, self._keep_alive and not self._unsent)
 
 
 class TlsConnection(Connection):
     def _begin(self) -> None:
-        assert self.route.tls
+        assert self.pool.tls
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self._tls = self.route.tls.wrap_bio(self._incoming, self._outgoing, server_hostname=self.route.host)
+        self._tls = self.pool.tls.wrap_bio(self._incoming, self._outgoing, server_hostname=self.pool.host)
         self._shake_hands()
 
     def _shake_hands(self) -> None:
@@ -199,7 +199,7 @@ class TlsConnection(Connection):
 
     def _refuse(self, error: ssl.SSLError) -> None:
         self.head = f"{error.reason or ''} {getattr(error, 'verify_message', '')}".strip().encode()
-        self.route.failed(self, "tls")
+        self.pool.failed(self, "tls")
 
     def _flush(self) -> None:
         if self._unsent:
@@ -213,7 +213,7 @@ class TlsConnection(Connection):
 
     def _take(self, data: bytes) -> None:
         if not data:
-            self._ended() if self.open else self.route.failed(self, "tls")
+            self._ended() if self.open else self.pool.failed(self, "tls")
             return
         self._incoming.write(data)
         if not self.open:

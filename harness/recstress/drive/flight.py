@@ -16,7 +16,7 @@ class Flight(msgspec.Struct, gc=False, eq=False):
     lag: float = 0.0  # all the time that the harness may have added
     disturbed: bool = False  # the harness may have caused its outcome
     sent: float = 0.0
-    stalled: float = 0.0  # the watch's total when it was sent
+    stalled: float = 0.0  # the clock's total when it was sent
     queued: float = 0.0
     wasted: float = 0.0  # the route's total when it was queued
     ended: float = 0.0

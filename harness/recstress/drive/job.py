@@ -1,4 +1,4 @@
-"""One worker's part in one leg of a run."""
+"""One worker's part in one group of a run."""
 
 import gc
 from collections.abc import Callable
@@ -11,12 +11,12 @@ import numpy as np
 from locust.env import Environment
 from numpy.typing import NDArray
 
+from recstress.drive.clock import Clock
 from recstress.drive.flight import Flight
 from recstress.drive.network import Network
 from recstress.drive.orders import Done, Prepare, Report
 from recstress.drive.outcomes import Outcomes
 from recstress.drive.pacer import Pacer
-from recstress.drive.watch import Watch
 from recstress.plan.plan import Plan
 from recstress.plan.rows import KIND, TARGET
 from recstress.protocols.wire import Message
@@ -36,13 +36,13 @@ class Job:
     ) -> None:
         self._order, self._hook, self._statistics = order, hook, statistics
         self._scenario = scenario = Scenario.model_validate(order.settings)
-        self._plan = Plan(scenario, order.material, log)
+        self._plan = Plan(scenario, order.inputs, log)
         self.secrets = scenario.secrets()
-        watch = Watch(hiccup=max(0.01, scenario.deadline / 10))
-        stack.callback(watch.close)
+        clock = Clock(hiccup=max(0.01, scenario.deadline / 10))
+        stack.callback(clock.close)
         self._outcomes = Outcomes(self._plan, self.secrets, order.check)
-        self._network = Network(self._plan, order, watch, self._outcomes, self.secrets, stack)
-        self.pacer = Pacer(self._plan, self._network, watch, self._outcomes)
+        self._network = Network(self._plan, order, clock, self._outcomes, self.secrets, stack)
+        self.pacer = Pacer(self._plan, self._network, clock, self._outcomes)
         self.pacer.hook = self._apply_hook if hook else None
         self._hooked: dict[str, str] = {}
 

@@ -1,4 +1,4 @@
-"""Setting up a worker's routes before the clock starts. Nothing here runs in the send loop."""
+"""Setting up a worker's pools before the clock starts. Nothing here runs in the send loop."""
 
 import math
 import os
@@ -10,19 +10,19 @@ from functools import cached_property, partial
 from time import monotonic
 from typing import Any
 
-from recstress.drive.canary import Canary
+from recstress.drive.clock import Clock
 from recstress.drive.orders import Prepare
 from recstress.drive.outcomes import Outcomes
-from recstress.drive.route import Destination, Route
-from recstress.drive.watch import Watch
+from recstress.drive.pool import Destination, Pool
+from recstress.drive.proxy_ping import ProxyPing
 from recstress.errors import Refusal
-from recstress.faults.server import Server
-from recstress.faults.toxics import toxic
 from recstress.plan.plan import Plan
 from recstress.protocols import PROTOCOLS
 from recstress.protocols.wire import Address
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
+from recstress.toxiproxy.server import Server
+from recstress.toxiproxy.toxics import toxic
 
 REACTIONS = -1  # in place of a mask: clicks and error notices have a pool of their own, and never hold up a request
 _REACTION_CONNECTIONS = 32
@@ -31,46 +31,46 @@ _MOST_PROXIES = 32
 
 class Network:
     def __init__(
-        self, plan: Plan, order: Prepare, watch: Watch, outcomes: Outcomes, secrets: Secrets, stack: ExitStack
+        self, plan: Plan, order: Prepare, clock: Clock, outcomes: Outcomes, secrets: Secrets, stack: ExitStack
     ) -> None:
         self._plan, self._order, self._stack = plan, order, stack
-        self._watch, self._outcomes, self._secrets = watch, outcomes, secrets
-        self.routes: list[dict[int, Route]] = [{} for _ in plan.scenario.targets]  # by target, then by mask
+        self._clock, self._outcomes, self._secrets = clock, outcomes, secrets
+        self.pools: list[dict[int, Pool]] = [{} for _ in plan.scenario.targets]  # by target, then by mask
         self.wires = outcomes.wires
         self.outages: list[tuple[int, float, float, int]] = []  # target, start, end, mask
         self.events: list[tuple[float, Callable[[], None]]] = []
         for index, url in order.urls.items():
             self._set_up(index, plan.scenario.targets[index], Address.parse(url, secrets))
-        self.all = list({route: None for routes in self.routes for route in routes.values()})
-        for route in self.all:
-            stack.callback(route.close)
+        self.all = list({pool: None for pools in self.pools for pool in pools.values()})
+        for pool in self.all:
+            stack.callback(pool.close)
 
     @cached_property
-    def _toxiproxy(self) -> tuple[Server, Canary]:
+    def _toxiproxy(self) -> tuple[Server, ProxyPing]:
         server = Server(self._plan.scenario.toxiproxy)
         self._stack.callback(server.close)
-        canary = Canary(server, self._watch.hiccup, self._outcomes.problems)
-        self._stack.callback(canary.close)
-        return server, canary
+        ping = ProxyPing(server, self._clock.hiccup, self._outcomes.problems)
+        self._stack.callback(ping.close)
+        return server, ping
 
     def _set_up(self, index: int, target: Target, address: Address) -> None:
-        scenario, routing, routes = self._plan.scenario, self._plan.routing, self.routes[index]
-        self.wires[index] = PROTOCOLS[target.protocol](target, address, self._secrets, self._plan.material.text_ids)
+        scenario, routing, pools = self._plan.scenario, self._plan.routing, self.pools[index]
+        self.wires[index] = PROTOCOLS[target.protocol](target, address, self._secrets, self._plan.inputs.text_ids)
         tls = self._tls(target, self._order.authorities.get(index)) if address.tls else None
-        destination = Destination(address.host, tls, scenario.max_reply, self._watch, self._outcomes)
+        destination = Destination(address.host, tls, scenario.max_reply, self._clock, self._outcomes)
         family, endpoint, round_trip = self._reach(target, address)
-        routes[0] = Route(destination, [(family, endpoint)], scenario.connections)
-        routes[REACTIONS] = Route(destination, [(family, endpoint)], min(scenario.connections, _REACTION_CONNECTIONS))
+        pools[0] = Pool(destination, [(family, endpoint)], scenario.connections)
+        pools[REACTIONS] = Pool(destination, [(family, endpoint)], min(scenario.connections, _REACTION_CONNECTIONS))
         nowhere = self._stack.enter_context(socket.socket())
         nowhere.bind(("127.0.0.1", 0))  # held but not listening: it refuses, and nobody else can take the port
-        down = Route(destination, [(socket.AF_INET, nowhere.getsockname())], scenario.connections)
+        down = Pool(destination, [(socket.AF_INET, nowhere.getsockname())], scenario.connections)
         for mask, first in ({} if self._order.check else routing.routes(target.name)).items():
             effects = routing.of(mask)
             kinds = {effect.fault.kind for effect in effects}
             if "down" in kinds:
-                routes[mask] = down
+                pools[mask] = down
                 continue
-            server, canary = self._toxiproxy
+            server, ping = self._toxiproxy
             peak = self._plan.timeline.rates.max() or 1000
             rate = peak / self._order.workers * math.prod(effect.high - effect.low for effect in effects)
             # A proxy dials its upstream one connection at a time, and these faults need one for each message.
@@ -82,19 +82,19 @@ class Network:
                     server.add(proxy, toxic(effect))
             endpoints = [(socket.AF_INET, ("127.0.0.1", proxy.port)) for proxy in proxies]
             # Toxiproxy counts a truncation's bytes over the life of the connection.
-            routes[mask] = Route(
-                destination, endpoints, scenario.connections, "truncate" not in kinds, canary.stalled_since
+            pools[mask] = Pool(
+                destination, endpoints, scenario.connections, "truncate" not in kinds, ping.stalled_since
             )
             if tls and "latency" in kinds and not routing.dooms(mask):
                 busy = rate * (sum(effect.latency + effect.jitter for effect in effects) / 1000 + 0.05)
-                self.events.append((first - 1, partial(routes[mask].open_spares, math.ceil(busy + 4 * busy**0.5 + 2))))
+                self.events.append((first - 1, partial(pools[mask].open_spares, math.ceil(busy + 4 * busy**0.5 + 2))))
         for bit, effect in enumerate(routing.effects):
             fault = effect.fault
             if fault.kind == "down" and fault.share == 1 and fault.hits(target.name) and not fault.link:
-                routes[1 << bit] = down
+                pools[1 << bit] = down
                 for start, end in fault.windows(self._plan.timeline.length):
                     self.outages.append((index, start, end, 1 << bit))
-                    self.events += [(start, route.drop_connections) for route in set(routes.values()) - {down}]
+                    self.events += [(start, pool.drop_connections) for pool in set(pools.values()) - {down}]
 
     def _reach(self, target: Target, address: Address) -> tuple[int, Any, float]:
         """The name is resolved once, to the first of its addresses that accepts."""

@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from recstress.plan.plan import Material
-from recstress.records.batch import Batch
+from recstress.drive.batch import Batch
+from recstress.plan.plan import Inputs
 
 START_DELAY = 0.2  # from the order to start until time zero; each worker counts it on its own clock
 
@@ -17,8 +17,8 @@ class LogPiece(msgspec.Struct, tag=True):
 
 class Prepare(msgspec.Struct, tag=True):
     settings: dict[str, Any]
-    material: Material
-    urls: dict[int, str]  # the targets of this leg
+    inputs: Inputs
+    urls: dict[int, str]  # the targets of this group
     authorities: dict[int, str]  # the text of each one's `ca` file
     worker: int
     workers: int

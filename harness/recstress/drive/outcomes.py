@@ -10,13 +10,13 @@ from operator import itemgetter
 import numpy as np
 from numpy.typing import NDArray
 
+from recstress.drive.batch import OUTCOME, REASON_CODES, SAMPLES, Batch, Sample
 from recstress.drive.flight import Flight
 from recstress.ids import Id, pack_ids
 from recstress.plan.clicks import Judged, judge, patience
 from recstress.plan.plan import Plan
 from recstress.plan.rows import DUE, ITEM, KIND, NUMBERS, PACKED, PUBLISHER, TARGET, USER, Rows, blank, choose
 from recstress.protocols.wire import Wire
-from recstress.records.batch import OUTCOME, REASON_CODES, SAMPLES, Batch, Sample
 from recstress.secret import Secrets
 from recstress.taxonomy import CLICK, ERROR_NOTICE, FLAGS, ITEM_UPDATE, KINDS, REASONS, REQUEST
 

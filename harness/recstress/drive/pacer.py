@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from time import monotonic
 
+from recstress.drive.batch import Batch
+from recstress.drive.clock import Clock
 from recstress.drive.flight import Flight
 from recstress.drive.network import REACTIONS, Network
 from recstress.drive.outcomes import Outcomes
-from recstress.drive.watch import Watch
 from recstress.plan.plan import Plan
 from recstress.plan.rows import DUE, FAULTS, TARGET, Row, Rows, sendable
-from recstress.records.batch import Batch
 
 _BURST = 48  # messages sent before replies get their turn
 _AHEAD = 128
@@ -23,8 +23,8 @@ _FLUSH_ROWS, _FLUSH_ROWS_IF_BEHIND = 160, 1000
 
 
 class Pacer:
-    def __init__(self, plan: Plan, network: Network, watch: Watch, outcomes: Outcomes) -> None:
-        self._plan, self._network, self._watch, self._outcomes = plan, network, watch, outcomes
+    def __init__(self, plan: Plan, network: Network, clock: Clock, outcomes: Outcomes) -> None:
+        self._plan, self._network, self._clock, self._outcomes = plan, network, clock, outcomes
         self.hook: Callable[[Flight], None] | None = None  # may change the request just before it goes
         self.stopping = False
         self._started = 0
@@ -35,8 +35,8 @@ class Pacer:
         return self._started - self._outcomes.finished
 
     def run(self, chunks: Iterator[Rows], origin: float, report: Callable[[Batch], None]) -> None:
-        watch, outcomes, routes, hook = self._watch, self._outcomes, self._network.routes, self.hook
-        give_up, network_faults, hiccup = self._plan.scenario.give_up, self._plan.routing.network, watch.hiccup
+        clock, outcomes, pools, hook = self._clock, self._outcomes, self._network.pools, self.hook
+        give_up, network_faults, hiccup = self._plan.scenario.give_up, self._plan.routing.network, clock.hiccup
         events = deque(sorted(self._network.events, key=lambda event: event[0]))
         closing = origin + self._plan.timeline.length + give_up
         coming = self._ready(chunks, origin)
@@ -61,7 +61,7 @@ class Pacer:
                 if late > give_up:
                     outcomes.add(flight, now, "not_sent")
                 else:
-                    routes[flight.row[TARGET]][flight.row[FAULTS] & network_faults].send(flight, now)
+                    pools[flight.row[TARGET]][flight.row[FAULTS] & network_faults].send(flight, now)
             if self._reactions:
                 self._send_reactions(origin, closing)
             enough = _FLUSH_ROWS_IF_BEHIND if flights and flights[0].due < now else _FLUSH_ROWS
@@ -77,7 +77,7 @@ class Pacer:
                 sweep_at = now + _SWEEP
                 self._sweep(now - give_up if now < closing else now)
             wake = min(monotonic() + _NAP, flights[0].due if flights else 0 if more else math.inf)
-            watch.sleep_until(0 if self._reactions else wake)
+            clock.sleep_until(0 if self._reactions else wake)
         if self.stopping:
             self._wind_down(origin, report)
 
@@ -94,8 +94,8 @@ class Pacer:
                 ]
 
     def _sweep(self, due_before: float) -> None:
-        for route in self._network.all:
-            route.sweep(due_before)
+        for pool in self._network.all:
+            pool.sweep(due_before)
 
     def _flush(self, origin: float, report: Callable[[Batch], None]) -> None:
         batch, reactions = self._outcomes.flush()
@@ -124,14 +124,14 @@ class Pacer:
         now = monotonic()
         flight.lag = flight.send_lag = now - due
         self._started += 1
-        self._network.routes[row[TARGET]][mask].send(flight, now)
+        self._network.pools[row[TARGET]][mask].send(flight, now)
 
     def _wind_down(self, origin: float, report: Callable[[Batch], None]) -> None:
         """After an interruption, what is in flight gets until its deadline. What has no outcome by then is left out."""
         deadline = self._plan.scenario.deadline
         until = monotonic() + min(deadline, 1)
         while self._in_flight and monotonic() < until:
-            self._watch.sleep_until(monotonic() + _NAP)
+            self._clock.sleep_until(monotonic() + _NAP)
         self._sweep(monotonic() - deadline)
         if self._outcomes.waiting:
             self._flush(origin, report)
@@ -144,7 +144,7 @@ class Pacer:
             while row and self._in_flight < at_once:
                 self._launch(row, monotonic(), 0)
                 row, sent = next(pending, None), sent + 1
-            self._watch.sleep_until(monotonic() + 0.001)
+            self._clock.sleep_until(monotonic() + 0.001)
             if finished < self._outcomes.finished:
                 progress, finished = monotonic(), self._outcomes.finished
             if monotonic() - progress > patience:

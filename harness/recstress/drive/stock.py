@@ -98,7 +98,7 @@ class _Bridge:
             _log.warning(
                 "The rate comes from the scenario: -u and -r do not change it, and apply only to your own tasks."
             )
-        wishes = {
+        flags = {
             "scenario": options.scenario,
             "out": options.out,
             "host": self._environment.host,
@@ -112,7 +112,7 @@ class _Bridge:
                 "-m",
                 "recstress.cli.under_locust",
                 str(theirs.fileno()),
-                json.dumps(wishes),
+                json.dumps(flags),
             ]
             self._supervisor, self._stopped = Child(command, pass_fds=[theirs.fileno()]), False
         self._greenlet = gevent.spawn(self._serve, self._supervisor, ours)

@@ -11,11 +11,11 @@ from recstress.analyze.experiment import assess
 from recstress.analyze.summary import daily_counts
 from recstress.logs.event import SLOTS
 from recstress.paper import published
-from recstress.plan.plan import Material
+from recstress.plan.plan import Inputs
 from recstress.report.export import write_world
 from recstress.scenario.model import Scenario
 from recstress.study.trials import RUNS, trial
-from recstress.supervise.conductor import Options
+from recstress.supervise.supervisor import Options
 
 _ALGORITHMS = dict(zip(published.SYSTEMS, ("recency", "recency", "recency-random", "georec"), strict=True))
 _SLOTS = {publisher: hits + misses for publisher, (hits, misses, _) in published.OFFLINE["Recency"].items()}
@@ -92,7 +92,7 @@ def _offline(log: Path, full: bool) -> Scenario:
     targets = [_target(system, {}) for system in published.OFFLINE_SYSTEMS]
     load = {"shape": "diurnal", "rate": _OFFLINE_RATE, "duration": f"{length}s", "days": _OFFLINE_DAYS}
     with log.open("w", encoding="utf-8") as file:
-        write_world(_scenario("world", load=load, targets=targets), Material(), file)
+        write_world(_scenario("world", load=load, targets=targets), Inputs(), file)
     return _scenario(
         "offline", load={"shape": "replay", "log": str(log), "speed": _OFFLINE_DAYS * 86400 / length}, targets=targets
     )

@@ -22,7 +22,7 @@ CHUNK = 1024
 _WARM_UP_VIEWS = 40  # for each publisher
 
 
-class Material(msgspec.Struct):
+class Inputs(msgspec.Struct):
     """What a plan needs from the user's files."""
 
     listing: Listing | None = None
@@ -32,16 +32,16 @@ class Material(msgspec.Struct):
 
 
 class Plan:
-    def __init__(self, scenario: Scenario, material: Material, spool: IO[bytes] | None = None) -> None:
-        self.scenario, self.material = scenario, material
+    def __init__(self, scenario: Scenario, inputs: Inputs, spool: IO[bytes] | None = None) -> None:
+        self.scenario, self.inputs = scenario, inputs
         self.spool = spool if scenario.load.log else None
-        self.timeline = Timeline(scenario.load, material.start_ms)
+        self.timeline = Timeline(scenario.load, inputs.start_ms)
         self.routing = Routing(scenario)
         self.warm = not scenario.cold_start and not self.spool
         start_ms = self.timeline.start_ms
         self.catalogue: Catalogue = (
-            Fixed(material.listing, scenario.world, scenario.seed, start_ms)
-            if material.listing
+            Fixed(inputs.listing, scenario.world, scenario.seed, start_ms)
+            if inputs.listing
             else News(scenario.world, scenario.seed, start_ms, withdrawals=self.warm)
         )
         if self.timeline.rates.max() > MAX_RATE:
@@ -49,12 +49,12 @@ class Plan:
         if self.timeline.expected[-1] * len(scenario.targets) > MAX_MESSAGES:
             raise Refusal(f"{scenario.name}: load: a run has at most {MAX_MESSAGES:,} messages; lower rate or duration")
 
-    def chunks(self, leg: list[int], worker: int = 0, workers: int = 1) -> Iterator[Rows]:
+    def chunks(self, group: list[int], worker: int = 0, workers: int = 1) -> Iterator[Rows]:
         """One worker's share of the messages for these targets, in order of due time."""
         for rows in self._replayed() if self.spool else self._simulated():
             rows = rows[rows["seq"] % workers == worker] if workers > 1 else rows
-            index, targets = self._address(rows["seq"], rows["kind"], rows["time_ms"], leg)
-            rows = rows if len(leg) == 1 and len(index) == len(rows) else rows[index]
+            index, targets = self._address(rows["seq"], rows["kind"], rows["time_ms"], group)
+            rows = rows if len(group) == 1 and len(index) == len(rows) else rows[index]
             rows["target"] = targets
             rows["faults"] = self.routing.assign(rows)
             yield rows
@@ -64,8 +64,8 @@ class Plan:
         totals = np.zeros(len(self.scenario.targets), np.int64)
         replayed = ((rows["seq"], rows["due"], rows["kind"], rows["time_ms"]) for rows in self._replayed())
         for seq, _, kind, time_ms in replayed if self.spool else self._arrivals():
-            for leg in self.scenario.legs:
-                totals += np.bincount(self._address(seq, kind, time_ms, leg)[1], minlength=len(totals))
+            for group in self.scenario.groups:
+                totals += np.bincount(self._address(seq, kind, time_ms, group)[1], minlength=len(totals))
         return list(map(int, totals))
 
     def warm_up(self, target: int) -> Iterator[Rows]:
@@ -126,7 +126,7 @@ class Plan:
 
     def _readers(self) -> Readers:
         per_second = self.timeline.expected[-1] / self.timeline.length / self.timeline.speed
-        return Readers(self.scenario, self.catalogue, self.material.users, per_second)
+        return Readers(self.scenario, self.catalogue, self.inputs.users, per_second)
 
     def _arrivals(self) -> Iterator[tuple[Codes, Floats, Codes, Codes]]:
         """A Poisson process: unit steps along the expected count, mapped back to time."""
@@ -188,17 +188,17 @@ class Plan:
             first += len(rows)
             yield rows
 
-    def _address(self, seq: Codes, kind: Codes, time_ms: Codes, leg: list[int]) -> tuple[Codes, Codes]:
+    def _address(self, seq: Codes, kind: Codes, time_ms: Codes, group: list[int]) -> tuple[Codes, Codes]:
         """Pairs of row and target. Each target that is there gets a notification; one of them gets a request."""
-        day, there = self.timeline.day(time_ms), np.empty((len(seq), len(leg)), bool)
-        for column, target in enumerate(self.scenario.targets[index] for index in leg):
+        day, there = self.timeline.day(time_ms), np.empty((len(seq), len(group)), bool)
+        for column, target in enumerate(self.scenario.targets[index] for index in group):
             there[:, column] = np.array([target.takes(each) for each in range(len(KINDS))])[kind] & (
                 day >= target.first_day
             )
             if target.away_days:
                 there[:, column] &= ~np.isin(day, target.away_days)
-        if len(leg) > 1:
+        if len(group) > 1:
             winner = (scatter(seq, self.scenario.seed + 8) * there.sum(axis=1)).astype(np.int64)
             there &= (kind != REQUEST)[:, None] | (there.cumsum(axis=1) == winner[:, None] + 1)
         index, columns = np.nonzero(there)
-        return index, np.array(leg)[columns]
+        return index, np.array(group)[columns]

@@ -14,7 +14,7 @@ from recstress.logs.lists import MAX_IDS, count_ids
 from recstress.logs.log import read_log
 from recstress.logs.order import in_time_order
 from recstress.plan.catalogue import Listing
-from recstress.plan.plan import Material
+from recstress.plan.plan import Inputs
 from recstress.plan.spool import write_spool
 from recstress.scenario.load import MAX_DURATION, MAX_MESSAGES, MAX_RATE
 from recstress.scenario.model import Scenario
@@ -22,23 +22,23 @@ from recstress.scenario.read import check
 from recstress.taxonomy import IMPRESSION, REQUEST
 
 
-def gather(scenario: Scenario, spool: IO[bytes]) -> tuple[Scenario, Material, list[str]]:
+def gather(scenario: Scenario, spool: IO[bytes]) -> tuple[Scenario, Inputs, list[str]]:
     """The scenario (a replay now has its length), what the plan needs beside it, and notes for the user."""
     if scenario.load.log:
         return _replay(scenario, Path(scenario.load.log), spool)
-    world, material, damage = scenario.world, Material(), Damage()
+    world, inputs, damage = scenario.world, Inputs(), Damage()
     if world.catalogue:
-        material.listing = _listing(count_ids(Path(world.catalogue), "item", scenario.columns, damage))
-        if len(material.listing.publishers) > 200:
+        inputs.listing = _listing(count_ids(Path(world.catalogue), "item", scenario.columns, damage))
+        if len(inputs.listing.publishers) > 200:
             raise Refusal(f"{world.catalogue} has more than 200 publishers")
     notes, damage = damage.notes(), Damage()
     if world.users:
         counted = count_ids(Path(world.users), "user", scenario.columns, damage)
-        material.users = [user for (_, user), _ in counted.most_common()]
-    listing = material.listing or Listing([publisher.id for publisher in world.publishers])
-    ids = {"publisher": listing.publishers, "item": listing.items, "user": material.users}
-    material.text_ids = {field for field, values in ids.items() if any(isinstance(value, str) for value in values)}
-    return scenario, material, list(dict.fromkeys(notes + damage.notes()))
+        inputs.users = [user for (_, user), _ in counted.most_common()]
+    listing = inputs.listing or Listing([publisher.id for publisher in world.publishers])
+    ids = {"publisher": listing.publishers, "item": listing.items, "user": inputs.users}
+    inputs.text_ids = {field for field, values in ids.items() if any(isinstance(value, str) for value in values)}
+    return scenario, inputs, list(dict.fromkeys(notes + damage.notes()))
 
 
 def _listing(counted: Counter[tuple[Id, Id]]) -> Listing:
@@ -52,8 +52,8 @@ def _listing(counted: Counter[tuple[Id, Id]]) -> Listing:
     return Listing(list(publishers), list(sites), list(sites.values()), list(views.values()))
 
 
-def _replay(scenario: Scenario, log: Path, spool: IO[bytes]) -> tuple[Scenario, Material, list[str]]:
-    load, material, damage = scenario.load, Material(), Damage()
+def _replay(scenario: Scenario, log: Path, spool: IO[bytes]) -> tuple[Scenario, Inputs, list[str]]:
+    load, inputs, damage = scenario.load, Inputs(), Damage()
     kinds: Counter[int] = Counter()
     last_ms = 0
 
@@ -68,12 +68,12 @@ def _replay(scenario: Scenario, log: Path, spool: IO[bytes]) -> tuple[Scenario, 
         nonlocal last_ms
         owed = 0.0
         for event in in_time_order(counted(), Event):
-            if material.start_ms is None:
-                material.start_ms = event.time_ms
-            if load.duration and (event.time_ms - material.start_ms) / 1000 / load.speed >= load.duration:
+            if inputs.start_ms is None:
+                inputs.start_ms = event.time_ms
+            if load.duration and (event.time_ms - inputs.start_ms) / 1000 / load.speed >= load.duration:
                 return
             last_ms = event.time_ms
-            material.text_ids.update(key for key in ("publisher", "user", "item") if type(getattr(event, key)) is str)
+            inputs.text_ids.update(key for key in ("publisher", "user", "item") if type(getattr(event, key)) is str)
             # A log of page views alone: each, or every so many, asks for a list.
             if not kinds[REQUEST] and event.kind == IMPRESSION and not event.body:
                 owed += load.request_share
@@ -82,16 +82,16 @@ def _replay(scenario: Scenario, log: Path, spool: IO[bytes]) -> tuple[Scenario, 
             yield event
 
     try:
-        material.listing = write_spool(kept(), spool, MAX_IDS)
+        inputs.listing = write_spool(kept(), spool, MAX_IDS)
     except ValueError as error:
         raise Refusal(f"{log}: {error}") from None
-    assert material.start_ms is not None
-    length = (last_ms - material.start_ms + 1) / 1000 / load.speed + 1e-6
+    assert inputs.start_ms is not None
+    length = (last_ms - inputs.start_ms + 1) / 1000 / load.speed + 1e-6
     if length > MAX_DURATION:
-        first, last = (f"{datetime.fromtimestamp(ms / 1000, UTC):%Y-%m-%d}" for ms in (material.start_ms, last_ms))
+        first, last = (f"{datetime.fromtimestamp(ms / 1000, UTC):%Y-%m-%d}" for ms in (inputs.start_ms, last_ms))
         raise Refusal(f"{log} runs from {first} to {last}, and a run lasts at most 7 days; raise --speed")
     if not load.duration and kinds.total() / max(length, 1) > MAX_RATE:
         raise Refusal(f"{log} comes to more than {MAX_RATE:,} messages a second; lower --speed")
     settings = scenario.settings()
     settings["load"]["duration"] = f"{length:.9f}s"
-    return check(settings, scenario.name), material, damage.notes()
+    return check(settings, scenario.name), inputs, damage.notes()

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from recstress.records.batch import Sample
+from recstress.drive.batch import Sample
 
 FORMAT = 1
 INTERRUPTED = "the run was interrupted"

@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from recstress.drive.batch import OUTCOME, REASON_CODES, Batch
 from recstress.ids import Ids
 from recstress.plan.plan import Plan
-from recstress.records.batch import OUTCOME, REASON_CODES, Batch
 from recstress.taxonomy import FLAGS, KINDS, REASONS, REQUEST
 
 _NICE = 10

@@ -13,7 +13,7 @@ import numpy as np
 
 from recstress.analyze.scoring import predictions_of
 from recstress.errors import Refusal
-from recstress.plan.plan import Material, Plan
+from recstress.plan.plan import Inputs, Plan
 from recstress.plan.rows import ITEM, KIND, PUBLISHER, TIME_MS, USER, Rows, sendable
 from recstress.plan.sources import gather
 from recstress.protocols.orp import Orp
@@ -58,19 +58,19 @@ def write_log(folder: RunFolder, file: TextIO) -> None:
     if scenario.load.log:
         raise Refusal(f"{folder.path} is a replay; its log is {scenario.load.log}")
     with tempfile.TemporaryFile() as spool:
-        material = gather(scenario, spool)[1]
-    if Plan(scenario, material).counts() != list(folder.manifest.planned.values()):
+        inputs = gather(scenario, spool)[1]
+    if Plan(scenario, inputs).counts() != list(folder.manifest.planned.values()):
         raise Refusal(
             f"the plan of {folder.path} comes out differently now; export it with the versions in its manifest"
         )
-    write_world(scenario, material, file)
+    write_world(scenario, inputs, file)
 
 
-def write_world(scenario: Scenario, material: Material, file: TextIO) -> None:
+def write_world(scenario: Scenario, inputs: Inputs, file: TextIO) -> None:
     """The plan in Idomaar's format, as one ORP participant that is always there would get it."""
     target = Target(name="log", url="http://log.example")
-    plan = Plan(scenario.model_copy(update={"targets": [target], "faults": []}), material)
-    wire = Orp(target, Address.parse(target.url or "", Secrets()), Secrets(), material.text_ids)
+    plan = Plan(scenario.model_copy(update={"targets": [target], "faults": []}), inputs)
+    wire = Orp(target, Address.parse(target.url or "", Secrets()), Secrets(), inputs.text_ids)
     for number, row in enumerate(chain.from_iterable(map(sendable, chain(_warm_up(plan), plan.chunks([0])))), 1):
         body = unquote_plus(wire.encode(row).partition(b"&body=")[2].decode())
         ids = json.dumps({"userID": row[USER], "itemID": row[ITEM], "domainID": row[PUBLISHER]})

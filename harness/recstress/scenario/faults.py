@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from recstress.scenario.units import Name, Seconds, Share, Size, Speed, Table, Word
+from recstress.scenario.units import Name, Seconds, Settings, Share, Size, Speed, Word
 
 _NEEDS = {"latency": "latency", "bandwidth": "rate"}
 _KEYS = {
@@ -20,7 +20,7 @@ _KEYS = {
 MAX_REPEATS = 1000
 
 
-class Fault(Table):
+class Fault(Settings):
     kind: Annotated[Literal["latency", "bandwidth", "slicer", "reset", "blackhole", "truncate", "down"], Word]
     name: Name = ""
     share: Share = 1

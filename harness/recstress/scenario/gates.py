@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from recstress.errors import suggest
-from recstress.scenario.units import Name, Seconds, Share, Table, Word
+from recstress.scenario.units import Name, Seconds, Settings, Share, Word
 from recstress.taxonomy import FLAGS
 
 
@@ -30,7 +30,7 @@ def _flag(key: str) -> str:
     return key
 
 
-class Limits(Table):
+class Limits(Settings):
     error_rate: Share | None = None
     codes: dict[Annotated[Literal["408", "442", "455"], BeforeValidator(str)], Share] = {}
     flags: dict[Annotated[str, Word, AfterValidator(_flag)], Share] = {}

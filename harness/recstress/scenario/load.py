@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from recstress.errors import suggest
-from recstress.scenario.units import Name, Seconds, Table, Weight, Word
+from recstress.scenario.units import Name, Seconds, Settings, Weight, Word
 
 MAX_RATE = 500_000
 MAX_DURATION = 7 * 86400
@@ -25,20 +25,20 @@ _KEYS = {
 }
 
 
-class Step(Table):
+class Step(Settings):
     rate: Rate
     duration: Seconds = Field(gt=0)
     name: Name | None = None
 
 
-class Burst(Table):
+class Burst(Settings):
     day: int = Field(default=1, ge=1)
     hour: float = Field(ge=0, lt=24)
     hours: float = Field(default=1, gt=0, le=48)
     factor: float = Field(default=3, gt=1, le=1000)
 
 
-class Load(Table):
+class Load(Settings):
     shape: Annotated[Literal["constant", "steps", "ramp", "diurnal", "replay"], Word] = "constant"
     rate: float = Field(default=200, gt=0, le=MAX_RATE)
     duration: Seconds | None = Field(default=None, gt=0)
@@ -82,7 +82,7 @@ PRESETS = {
 }
 
 
-class Mix(Table):
+class Mix(Settings):
     recommendation_request: Weight = 0
     impression: Weight = 0
     item_update: Weight = 0

@@ -11,7 +11,7 @@ from recstress.scenario.faults import MAX_REPEATS, Fault
 from recstress.scenario.gates import Gates
 from recstress.scenario.load import Load, Mix
 from recstress.scenario.targets import Service, Target, check_url
-from recstress.scenario.units import Name, Seconds, Size, Table, Word
+from recstress.scenario.units import Name, Seconds, Settings, Size, Word
 from recstress.scenario.world import Clicks, World
 from recstress.secret import Secrets, conceal, secret_name, typed_secrets, with_flags
 
@@ -23,12 +23,12 @@ def _column(field: str) -> str:
     return field
 
 
-class Toxiproxy(Table):
+class Toxiproxy(Settings):
     server: str | None = None
     url: Annotated[str, AfterValidator(check_url)] | None = None
 
 
-class Scenario(Table):
+class Scenario(Settings):
     name: Name = "scenario"
     description: str = ""
     folder: str = "."
@@ -52,7 +52,7 @@ class Scenario(Table):
     toxiproxy: Toxiproxy = Toxiproxy()
 
     @property
-    def legs(self) -> list[list[int]]:
+    def groups(self) -> list[list[int]]:
         """The groups of targets that are driven together, in order."""
         everyone = list(range(len(self.targets)))
         return [everyone] if self.assignment == "split" else [[index] for index in everyone]

@@ -10,7 +10,7 @@ from jmespath.exceptions import JMESPathError
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from recstress.errors import suggest
-from recstress.scenario.units import Name, Seconds, Table, Word
+from recstress.scenario.units import Name, Seconds, Settings, Word
 from recstress.secret import VARIABLE, conceal
 from recstress.taxonomy import KINDS
 from recstress_targets.algorithms import ALGORITHMS
@@ -70,7 +70,7 @@ Address = Annotated[str, AfterValidator(_address)]
 Command = Annotated[list[str], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)]
 
 
-class Call(Table):
+class Call(Settings):
     method: Annotated[Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda m: str(m).upper())]
     path: str = Field(pattern="^/")
     query: dict[str, str | int | float | bool] = {}
@@ -99,7 +99,7 @@ class Recommend(Call):
         return self
 
 
-class Behaviour(Table):
+class Behaviour(Settings):
     """How a reference recommender struggles; see `recstress_targets.struggle`."""
 
     service_time: Seconds = 0
@@ -124,7 +124,7 @@ class Behaviour(Table):
         return self
 
 
-class Started(Table):
+class Started(Settings):
     """Something that the run can start by command."""
 
     name: Name

@@ -65,7 +65,7 @@ Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share)]
 Weight = Annotated[float, Field(ge=0, le=1e15)]
 
 
-class Table(BaseModel):
+class Settings(BaseModel):
     """A TOML table whose keys may come in any letter case, and that names the likely fix for a wrong one."""
 
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, serialize_by_alias=True)

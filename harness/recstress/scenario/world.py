@@ -5,15 +5,15 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from recstress.ids import Id, canonical
-from recstress.scenario.units import Seconds, Share, Table, Weight
+from recstress.scenario.units import Seconds, Settings, Share, Weight
 
 
-class Publisher(Table):
+class Publisher(Settings):
     id: Annotated[Id, AfterValidator(canonical)]
     share: Weight = Field(gt=0)
 
 
-class World(Table):
+class World(Settings):
     # The first three are those of the July 2014 NewsREEL sample.
     publishers: list[Publisher] = Field(
         default=[Publisher(id=1677, share=51), Publisher(id=596, share=40), Publisher(id=694, share=9)],
@@ -36,7 +36,7 @@ class World(Table):
         return self
 
 
-class Clicks(Table):
+class Clicks(Settings):
     base: Share = 0.004  # calibrated, so that Recency's CTR is near the paper's
     position_decay: Share = 0.8
     popularity: float = Field(default=1, ge=0, le=10)

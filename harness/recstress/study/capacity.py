@@ -10,7 +10,7 @@ from recstress.records.folder import file_name
 from recstress.scenario.load import MAX_MESSAGES
 from recstress.scenario.model import Scenario
 from recstress.study.trials import RUNS, outline, trial, until_stopped
-from recstress.supervise.conductor import Options
+from recstress.supervise.supervisor import Options
 
 PRECISION = 1.08
 _FEWEST_REQUESTS = 20  # in a trial; below this a pass would mean little

@@ -9,7 +9,7 @@ from recstress.scenario.model import Scenario
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import check
 from recstress.study.trials import RUNS, outline, trial, until_stopped
-from recstress.supervise.conductor import Options
+from recstress.supervise.supervisor import Options
 
 MAX_LEVELS = 50
 _DOSES = {"latency": "latency", "bandwidth": "rate", "slicer": "size"} | dict.fromkeys(

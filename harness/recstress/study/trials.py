@@ -11,8 +11,8 @@ from recstress.errors import Refusal
 from recstress.records.folder import RunFolder, write_json
 from recstress.records.manifest import INTERRUPTED
 from recstress.scenario.model import Scenario
-from recstress.supervise.conductor import Options
 from recstress.supervise.recording import record_run
+from recstress.supervise.supervisor import Options
 
 RUNS = "runs"
 

@@ -9,7 +9,7 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
-from recstress.records.batch import OUTCOME, REASON_CODES, Batch
+from recstress.drive.batch import OUTCOME, REASON_CODES, Batch
 from recstress.report.terminal import console
 from recstress.report.text import plain
 from recstress.taxonomy import CODES, REQUEST

@@ -1,41 +1,41 @@
-"""One run: driving each leg, and storing what comes back in the run folder."""
+"""One run: driving each group, and storing what comes back in the run folder."""
 
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from time import monotonic
 
+from recstress.drive.batch import SAMPLES, Batch, Sample
 from recstress.drive.orders import START_DELAY, Done, Refused, Start, Stop
 from recstress.errors import Refusal
-from recstress.records.batch import SAMPLES, Batch, Sample
 from recstress.records.folder import VIEWS, RunFolder
 from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WorkerUse
 from recstress.records.views import write_views
 from recstress.records.writer import RecordWriter
 from recstress.scenario.model import Scenario
-from recstress.supervise.conductor import Conductor, Options
 from recstress.supervise.progress import Progress
-from recstress.supervise.stage import Stage
+from recstress.supervise.servers import Servers
+from recstress.supervise.supervisor import Options, Supervisor
 
 _PART_SECONDS, _PART_ROWS = 2.0, 100_000
 
 
 def record_run(scenario: Scenario, options: Options) -> RunFolder:
     with ExitStack() as stack:
-        return _Recording(Conductor(scenario, options, stack)).run()
+        return _Recording(Supervisor(scenario, options, stack)).run()
 
 
 def exchange_one_of_each(scenario: Scenario) -> list[Sample]:
     """For `recstress check`: no load, no faults and no run folder."""
     samples = []
     with ExitStack() as stack:
-        conductor = Conductor(scenario.changed(faults=[]), Options(), stack)
-        for leg in scenario.legs:
+        supervisor = Supervisor(scenario.changed(faults=[]), Options(), stack)
+        for group in scenario.groups:
             with ExitStack() as running:
-                conductor.prepare(leg, None, running, check=True)
-                conductor.tell(Start())
+                supervisor.prepare(group, None, running, check=True)
+                supervisor.tell(Start())
                 awaited = {0}
-                while awaited and not conductor.interrupted:
-                    match conductor.fleet.listen(awaited, 0.1):
+                while awaited and not supervisor.interrupted:
+                    match supervisor.workers.listen(awaited, 0.1):
                         case (_, Batch() as batch):
                             samples += batch.samples
                         case (_, Refused(message)):
@@ -46,19 +46,19 @@ def exchange_one_of_each(scenario: Scenario) -> list[Sample]:
 
 
 class _Recording:
-    def __init__(self, conductor: Conductor) -> None:
-        self._conductor, self._scenario, self._plan = conductor, conductor.scenario, conductor.plan
+    def __init__(self, supervisor: Supervisor) -> None:
+        self._supervisor, self._scenario, self._plan = supervisor, supervisor.scenario, supervisor.plan
         names = [target.name for target in self._scenario.targets]
         self._manifest = Manifest(
             scenario=self._scenario.public_settings(),
             seed=self._scenario.seed,
-            command=conductor.secrets.mask(conductor.options.command),
+            command=supervisor.secrets.mask(supervisor.options.command),
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             planned=dict(zip(names, self._plan.counts(), strict=True)),
-            log_start_ms=self._plan.material.start_ms,
-            notes=conductor.notes,
+            log_start_ms=self._plan.inputs.start_ms,
+            notes=supervisor.notes,
         )
-        self._folder = RunFolder.create(conductor.options.out, self._manifest)
+        self._folder = RunFolder.create(supervisor.options.out, self._manifest)
         self._writer = RecordWriter(self._folder.path / "records", self._plan)
         self._disk_failed = False
         if self._plan.spool:
@@ -69,24 +69,24 @@ class _Recording:
                 raise Refusal(f"cannot write to {self._folder.path}: {error}; choose another --out") from None
 
     def run(self) -> RunFolder:
-        conductor = self._conductor
-        for number, leg in enumerate(self._scenario.legs):
+        supervisor = self._supervisor
+        for number, group in enumerate(self._scenario.groups):
             try:
                 with ExitStack() as stack:
-                    self._drive(leg, conductor.prepare(leg, self._folder.path / "logs", stack))
+                    self._drive(group, supervisor.prepare(group, self._folder.path / "logs", stack))
             except Refusal as refusal:
                 if number == 0:
                     self._folder.abandon()
-                    if conductor.interrupted:
+                    if supervisor.interrupted:
                         raise KeyboardInterrupt from None
                     raise
                 self._problem(str(refusal))
-            if conductor.interrupted or conductor.fleet.lost or self._disk_failed:
+            if supervisor.interrupted or supervisor.workers.lost or self._disk_failed:
                 break
-        if conductor.interrupted:
+        if supervisor.interrupted:
             self._problem(INTERRUPTED)
-        for worker in sorted(conductor.fleet.lost):
-            self._problem(f"worker {worker + 1} of {conductor.fleet.size} was lost")
+        for worker in sorted(supervisor.workers.lost):
+            self._problem(f"worker {worker + 1} of {supervisor.workers.size} was lost")
         self._manifest.finished = True
         self._save(last=True)
         return self._folder
@@ -106,18 +106,18 @@ class _Recording:
             self._disk_failed = True
             self._problem(f"the run folder could not be written: {error.strerror or error}")
 
-    def _drive(self, leg: list[int], stage: Stage) -> None:
-        conductor, fleet = self._conductor, self._conductor.fleet
-        self._manifest.workers = self._manifest.workers or [WorkerUse() for _ in range(fleet.size)]
-        label = ", ".join(self._scenario.targets[index].name for index in leg)
-        conductor.tell(Start())
+    def _drive(self, group: list[int], servers: Servers) -> None:
+        supervisor, workers = self._supervisor, self._supervisor.workers
+        self._manifest.workers = self._manifest.workers or [WorkerUse() for _ in range(workers.size)]
+        label = ", ".join(self._scenario.targets[index].name for index in group)
+        supervisor.tell(Start())
         origin = saved = watched = monotonic() + START_DELAY
-        if stage.links:
-            stage.links.start(origin)
-        awaited, stopping = set(range(fleet.size)), False
-        with closing(Progress(label, self._plan.timeline.length, conductor.options.quiet)) as progress:
+        if servers.links:
+            servers.links.start(origin)
+        awaited, stopping = set(range(workers.size)), False
+        with closing(Progress(label, self._plan.timeline.length, supervisor.options.quiet)) as progress:
             while awaited:
-                match fleet.listen(awaited, 0.1):
+                match workers.listen(awaited, 0.1):
                     case (worker, Batch() as batch):
                         self._keep(worker, batch)
                         progress.add(batch)
@@ -133,12 +133,12 @@ class _Recording:
                     self._save()
                 if now - watched > 0.1 or not awaited:
                     watched = now
-                    self._watch(stage, now - origin)
+                    self._watch(servers, now - origin)
                     progress.show(now - origin)
-                if (conductor.interrupted or self._disk_failed) and not stopping:
+                if (supervisor.interrupted or self._disk_failed) and not stopping:
                     stopping = True
-                    conductor.tell(Stop())
-        if stage.links and (trouble := stage.links.stop()):
+                    supervisor.tell(Stop())
+        if servers.links and (trouble := servers.links.stop()):
             self._problem(trouble)
         self._save(last=True)
 
@@ -159,13 +159,13 @@ class _Recording:
         for problem in done.problems:
             self._problem(problem)
 
-    def _watch(self, stage: Stage, at_s: float) -> None:
-        for name, process in stage.targets.items():
+    def _watch(self, servers: Servers, at_s: float) -> None:
+        for name, process in servers.targets.items():
             self._manifest.usage[name] = process.usage
             if process.status is None:
                 process.measure(at_s)
             else:
                 self._manifest.crashes.setdefault(name, Crash(round(max(at_s, 0), 2), process.status))
-        for name, process in stage.services.items():
+        for name, process in servers.services.items():
             if process.status is not None:
                 self._problem(f"the service {name} ended during the run, with status {process.status}")

@@ -5,9 +5,9 @@ import time
 from itertools import groupby
 
 from recstress.errors import Refusal
-from recstress.faults.server import Proxy, Server
-from recstress.faults.toxics import toxic
 from recstress.plan.routing import Effect
+from recstress.toxiproxy.server import Proxy, Server
+from recstress.toxiproxy.toxics import toxic
 
 _TOO_LATE = 0.5
 

@@ -9,7 +9,7 @@ LOWEST, HIGHEST = -2, 2  # libev's priorities
 _TIMER_GRAIN = 0.0012  # the loop's waits are rounded up to milliseconds
 
 
-class Watch:
+class Clock:
     """Brackets each wait of the event loop.
 
     A reply handled at time t may have lain in the socket since `heard`, but no longer: before that the loop was

@@ -1,4 +1,4 @@
-"""All that one leg needs running: services, the links to them, and the targets."""
+"""All that one group needs running: services, the links to them, and the targets."""
 
 import json
 import sys
@@ -9,21 +9,21 @@ from urllib.parse import urlsplit
 
 from recstress.children import accepts, free_port
 from recstress.errors import Refusal
-from recstress.faults.links import Links
-from recstress.faults.server import Server
 from recstress.plan.plan import Plan
 from recstress.protocols.wire import Address
 from recstress.records.folder import file_name
 from recstress.scenario.targets import Behaviour, Service, Started, Target
 from recstress.secret import Secrets
 from recstress.supervise.processes import Process
+from recstress.toxiproxy.links import Links
+from recstress.toxiproxy.server import Server
 
 
-class Stage:
+class Servers:
     def __init__(
         self,
         plan: Plan,
-        leg: list[int],
+        group: list[int],
         secrets: Secrets,
         logs: Path | None,
         stack: ExitStack,
@@ -35,8 +35,8 @@ class Stage:
         self.services: dict[str, Process] = {}
         self.targets: dict[str, Process] = {}
         self.links: Links | None = None
-        names = [scenario.targets[index].name for index in leg]
-        # A link is there in every leg, faulted or not, so that all targets take the same path to it.
+        names = [scenario.targets[index].name for index in group]
+        # A link is there in every group, faulted or not, so that all targets take the same path to it.
         linked = {fault.link for fault in scenario.faults} | {
             service.name for service in scenario.services if service.listen
         }
@@ -47,12 +47,12 @@ class Stage:
             self.links = Links(server, effects, plan.timeline.length)
             stack.callback(self.links.stop)
         for service in scenario.services:
-            address = self._start_service(service, f"{leg[0] + 1}-service-")
+            address = self._start_service(service, f"{group[0] + 1}-service-")
             if self.links and service.name in linked:
                 address = self.links.open(service.name, address, service.listen)
             host, _, port = address.rpartition(":")
             self._places |= {service.name: address, f"{service.name}.host": host, f"{service.name}.port": port}
-        self.urls = {index: self._start_target(scenario.targets[index], index) for index in leg}
+        self.urls = {index: self._start_target(scenario.targets[index], index) for index in group}
 
     def _start(self, spec: Started, host: str, port: int, prefix: str) -> Process:
         if accepts(host, port):

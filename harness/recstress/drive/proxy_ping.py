@@ -8,7 +8,7 @@ import gevent
 from gevent.server import StreamServer
 
 from recstress.errors import Refusal
-from recstress.faults.server import Server
+from recstress.toxiproxy.server import Server
 
 _INTERVAL = 0.02
 _PINGS_PER_CONNECTION = 10  # a new connection shows that Toxiproxy still accepts
@@ -21,7 +21,7 @@ def _echo(connection: socket.socket, _: object) -> None:
             connection.sendall(data)
 
 
-class Canary:
+class ProxyPing:
     def __init__(self, server: Server, hiccup: float, problems: set[str]) -> None:
         self._server, self._hiccup, self._problems = server, hiccup, problems
         self._echo = StreamServer(("127.0.0.1", 0), _echo)

@@ -1,4 +1,4 @@
-"""Taking the workers through a scenario, leg by leg."""
+"""Taking the workers through a scenario, one group of targets after another."""
 
 import os
 import signal
@@ -12,44 +12,44 @@ from pathlib import Path
 from recstress.children import accepts, raise_open_file_limit
 from recstress.drive.orders import LogPiece, Order, Prepare, Ready, Refused, Stop
 from recstress.errors import Refusal
-from recstress.faults.install import find_server
 from recstress.plan.plan import Plan
 from recstress.plan.sources import gather
 from recstress.protocols import PROTOCOLS
 from recstress.protocols.wire import Address
 from recstress.scenario.model import Scenario
-from recstress.supervise.fleet import Crew, Fleet, muster
-from recstress.supervise.stage import Stage
+from recstress.supervise.servers import Servers
+from recstress.supervise.workers import WorkerOptions, Workers, start_workers
+from recstress.toxiproxy.install import find_server
 
 
 @dataclass(frozen=True)
 class Options:
     out: str | Path | None = None
-    crew: Crew = field(default_factory=Crew)
+    workers: WorkerOptions = field(default_factory=WorkerOptions)
     command: str = ""  # repeats the run
     quiet: bool = False
     drain: bool = False  # wait for a target that an earlier run may have left busy
 
 
-class Conductor:
-    """Checks all that can be checked before any load, starts Locust, and gets each leg ready."""
+class Supervisor:
+    """Checks all that can be checked before any load, starts Locust, and gets each group ready."""
 
     def __init__(self, scenario: Scenario, options: Options, stack: ExitStack) -> None:
         self.options = options
         spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self.scenario, material, self.notes = gather(scenario, spool)
-        self.plan = Plan(self.scenario, material, spool)
+        self.scenario, inputs, self.notes = gather(scenario, spool)
+        self.plan = Plan(self.scenario, inputs, spool)
         self.secrets = scenario.secrets()
         self._authorities = {index: _read_ca(target.ca) for index, target in enumerate(scenario.targets) if target.ca}
         self._check()
         raise_open_file_limit()
-        self.fleet: Fleet = stack.enter_context(muster(options.crew))
+        self.workers: Workers = stack.enter_context(start_workers(options.workers))
         self.interrupted = False
         self._log_sent = False
         stack.enter_context(self._catch_signals())
 
     def _check(self) -> None:
-        scenario, remote = self.scenario, self.options.crew.remote
+        scenario, remote = self.scenario, self.options.workers.remote
         for phase in scenario.gates.phases.keys() - set(self.plan.timeline.phases):
             raise Refusal(
                 f"{scenario.name}: gates.phases: no phase {phase!r}; there are {', '.join(self.plan.timeline.phases)}"
@@ -60,7 +60,7 @@ class Conductor:
             raise Refusal(f"{scenario.name}: gates: a replay simulates no clicks, so ctr_loss cannot be judged")
         masks = [mask for target in scenario.targets for mask in self.plan.routing.routes(target.name)]
         proxied = any(all(effect.fault.kind != "down" for effect in self.plan.routing.of(mask)) for mask in masks)
-        if proxied and not scenario.toxiproxy.url and self.options.crew.local:
+        if proxied and not scenario.toxiproxy.url and self.options.workers.local:
             find_server(scenario.toxiproxy.server)
         for part in (*scenario.targets, *scenario.services):
             for text in (*part.command, *part.env.values()):
@@ -88,10 +88,10 @@ class Conductor:
             for number, handler in zip(numbers, earlier, strict=True):
                 signal.signal(number, handler)
 
-    def prepare(self, leg: list[int], logs: Path | None, stack: ExitStack, check: bool = False) -> Stage:
+    def prepare(self, group: list[int], logs: Path | None, stack: ExitStack, check: bool = False) -> Servers:
         """When this returns, every worker waits for the order to start."""
-        stage = Stage(self.plan, leg, self.secrets, logs, stack, lambda: self.interrupted)
-        while not self.fleet.greet(0.1):
+        servers = Servers(self.plan, group, self.secrets, logs, stack, lambda: self.interrupted)
+        while not self.workers.greet(0.1):
             self._go_on()
         if (spool := self.plan.spool) and not self._log_sent:
             self._log_sent = True
@@ -99,25 +99,25 @@ class Conductor:
             spool.seek(0)
             while piece := spool.read(2**20):
                 self._ask(lambda _: LogPiece(piece))
-        settings, size, material = self.scenario.settings(), self.fleet.size, self.plan.material
+        settings, size, inputs = self.scenario.settings(), self.workers.size, self.plan.inputs
         self._ask(
             lambda worker: Prepare(
-                settings, material, stage.urls, self._authorities, worker, size, self.options.drain, check
+                settings, inputs, servers.urls, self._authorities, worker, size, self.options.drain, check
             )
         )
-        return stage
+        return servers
 
     def tell(self, order: Order) -> None:
-        for worker in range(self.fleet.size):
-            self.fleet.send(worker, order)
+        for worker in range(self.workers.size):
+            self.workers.send(worker, order)
 
     def _ask(self, order_for: Callable[[int], Order]) -> None:
-        awaited = set(range(self.fleet.size))
+        awaited = set(range(self.workers.size))
         for worker in awaited:
-            self.fleet.send(worker, order_for(worker))
+            self.workers.send(worker, order_for(worker))
         try:
             while awaited:
-                match self.fleet.listen(awaited, 0.1):
+                match self.workers.listen(awaited, 0.1):
                     case (worker, Ready(notes)):
                         awaited.discard(worker)
                         self.notes += notes
@@ -131,7 +131,7 @@ class Conductor:
     def _go_on(self) -> None:
         if self.interrupted:
             raise Refusal("interrupted before the load began")
-        if self.fleet.lost:
+        if self.workers.lost:
             raise Refusal("a worker was lost before the load began")
 
 

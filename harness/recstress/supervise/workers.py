@@ -17,7 +17,7 @@ MAX_WORKERS = 256
 
 
 @dataclass(frozen=True)
-class Crew:
+class WorkerOptions:
     """Which workers to drive with. `channel` leads to a Locust that the user started."""
 
     local: int = 1
@@ -30,7 +30,7 @@ class Crew:
             raise Refusal(f"a run has 1 to {MAX_WORKERS} workers")
 
 
-class Fleet:
+class Workers:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
         self._waiting = select.poll()
@@ -81,11 +81,11 @@ def locust_command(*arguments: object) -> list[str]:
 
 
 @contextmanager
-def muster(crew: Crew) -> Iterator[Fleet]:
-    """Starts Locust. It is still loading when this returns; `Fleet.greet` waits for it."""
-    if crew.channel:
-        with crew.channel.socket:
-            yield Fleet(crew.channel)
+def start_workers(workers: WorkerOptions) -> Iterator[Workers]:
+    """Starts Locust. It is still loading when this returns; `Workers.greet` waits for it."""
+    if workers.channel:
+        with workers.channel.socket:
+            yield Workers(workers.channel)
         return
     ours, theirs = socket.socketpair()
     children: list[Child] = []
@@ -98,11 +98,11 @@ def muster(crew: Crew) -> Iterator[Fleet]:
         stack.callback(dismiss)
         stack.enter_context(ours)
         with theirs:
-            end, total = theirs.fileno(), crew.local + crew.remote
-            host, port = crew.listen or ("127.0.0.1", 5557 if crew.remote else free_port())
-            alone = total == crew.local == 1
+            end, total = theirs.fileno(), workers.local + workers.remote
+            host, port = workers.listen or ("127.0.0.1", 5557 if workers.remote else free_port())
+            alone = total == workers.local == 1
             first = locust_command("local", end) if alone else locust_command("master", end, host, port, total)
             children.append(Child(first, pass_fds=[end]))
-        for _ in range(0 if alone else crew.local):
+        for _ in range(0 if alone else workers.local):
             children.append(Child(locust_command("worker", "127.0.0.1" if host in ("*", "0.0.0.0") else host, port)))
-        yield Fleet(Channel(ours))
+        yield Workers(Channel(ours))

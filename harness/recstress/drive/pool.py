@@ -9,10 +9,10 @@ from itertools import cycle
 from time import monotonic
 from typing import Any
 
+from recstress.drive.clock import Clock
 from recstress.drive.connection import Connection, TlsConnection
 from recstress.drive.flight import Flight
 from recstress.drive.outcomes import SAMPLE_BYTES, Outcomes
-from recstress.drive.watch import Watch
 
 MAX_QUEUE = 5000
 _PROBATION = 0.05
@@ -26,11 +26,11 @@ class Destination:
     host: str
     tls: ssl.SSLContext | None
     max_reply: int
-    watch: Watch
+    clock: Clock
     outcomes: Outcomes
 
 
-class Route:
+class Pool:
     def __init__(
         self,
         destination: Destination,
@@ -40,7 +40,7 @@ class Route:
         proxy_stalled: Callable[[float], bool] | None = None,
     ) -> None:
         self.host, self.tls, self.max_reply = destination.host, destination.tls, destination.max_reply
-        self.watch, self.outcomes = destination.watch, destination.outcomes
+        self.clock, self.outcomes = destination.clock, destination.outcomes
         self.plain_heads: dict[bytes, int] = {}
         self._endpoints, self._cap, self._reuse = cycle(endpoints), cap, reuse
         self._proxy_stalled = proxy_stalled
@@ -81,7 +81,7 @@ class Route:
                 self.outcomes.problems.add(f"the generator could not open a connection ({error.strerror})")
                 self.outcomes.add(flight, now, "not_sent")
                 return True
-        flight.sent, flight.stalled = now, self.watch.stalled
+        flight.sent, flight.stalled = now, self.clock.stalled
         connection.send(flight)
         return True
 
@@ -103,7 +103,7 @@ class Route:
                 now - flight.sent
             )  # the fault hit this handshake too, and it is the fault's route that needed one
         else:
-            flight.lag += now - self.watch.heard
+            flight.lag += now - self.clock.heard
 
     def answered(self, connection: Connection, status: int, head: bytes, body: bytes, keep_alive: bool) -> None:
         flight = self._land(connection, now := monotonic())
@@ -134,10 +134,10 @@ class Route:
     def _land(self, connection: Connection, now: float) -> Flight | None:
         flight, connection.flight = connection.flight, None
         if flight:
-            watch = self.watch
-            unread = now - (watch.heard if watch.heard > flight.sent else flight.sent)
+            clock = self.clock
+            unread = now - (clock.heard if clock.heard > flight.sent else flight.sent)
             # A stall of the whole machine holds the target up as well, so one in mid-flight counts too.
-            stalled = watch.stalled - flight.stalled
+            stalled = clock.stalled - flight.stalled
             flight.lag += unread if unread > stalled else stalled
             self._wasted += unread / self._cap
             if self._proxy_stalled and self._proxy_stalled(flight.sent):
@@ -158,7 +158,7 @@ class Route:
         """Waiting for a connection is the target's doing, unless the generator sat on the connections itself."""
         wasted = self._wasted - flight.wasted
         flight.lag += wasted
-        flight.disturbed |= wasted > 0.2 * (now - flight.queued) > self.watch.hiccup / 5
+        flight.disturbed |= wasted > 0.2 * (now - flight.queued) > self.clock.hiccup / 5
         flight.queued, flight.wasted = now, self._wasted
 
     def _drain(self) -> None:

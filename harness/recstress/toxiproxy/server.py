@@ -14,8 +14,8 @@ from toxiproxy.exceptions import InvalidToxic, NotFound, ProxyExists
 
 from recstress.children import Child, free_port
 from recstress.errors import Refusal
-from recstress.faults.install import find_server
 from recstress.scenario.model import Toxiproxy
+from recstress.toxiproxy.install import find_server
 
 
 class Proxy(NamedTuple):

@@ -1,0 +1,185 @@
+"""The arguments of every command."""
+
+import argparse
+import math
+from importlib.metadata import version
+from pathlib import Path
+
+from recstress_targets.algorithms import ALGORITHMS
+
+_STATUSES = "Exit status: 0 pass, 1 a gate failed, 2 bad input or nothing to test, 3 inconclusive or incomplete."
+
+
+def _positive(text: str) -> float:
+    try:
+        if 0 < float(text) < math.inf:
+            return float(text)
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
+
+
+def _column(text: str) -> tuple[str, str]:
+    field, _, name = text.partition("=")
+    if field.strip().lower() not in ("time", "user", "item", "publisher", "kind") or not name:
+        raise argparse.ArgumentTypeError("write FIELD=NAME, where FIELD is time, user, item, publisher or kind")
+    return field.strip().lower(), name
+
+
+def _address(text: str) -> tuple[str, int]:
+    host, _, port = text.partition(":")
+    if not host or not (port or "1").isdecimal() or not 0 < int(port or 1) < 65536:
+        raise argparse.ArgumentTypeError("write HOST or HOST:PORT")
+    return host, int(port or 5557)
+
+
+def _add_columns(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--column",
+        type=_column,
+        action="append",
+        default=[],
+        metavar="FIELD=NAME",
+        help="an event log's column for time, user, item, publisher or kind",
+    )
+
+
+def _add_scenario(parser: argparse.ArgumentParser, default: str) -> None:
+    add = parser.add_argument
+    add(
+        "scenario",
+        nargs="?",
+        default=default,
+        metavar="SCENARIO",
+        help=f"a file or a built-in's name (default: {default})",
+    )
+    add(
+        "--target",
+        action="append",
+        default=[],
+        metavar="[NAME=]URL|ALGORITHM",
+        help="may be repeated; default: the scenario's",
+    )
+    add("--seed", type=int, metavar="N")
+    add("--rate", type=_positive, metavar="R", help="messages a second")
+    add("--duration", metavar="D", help="such as 30s or 5m")
+    add("--replay", metavar="LOG", help="send a log's messages in place of simulated ones")
+    add("--speed", type=_positive, metavar="X", help="replay this many times as fast")
+    _add_columns(parser)
+
+
+def _add_load(parser: argparse.ArgumentParser, default: str) -> None:
+    _add_scenario(parser, default)
+    _add_out(parser)
+    parser.add_argument(
+        "--workers", type=int, metavar="N", help="Locust workers on this machine (default: 1, or 0 with remote ones)"
+    )
+    parser.set_defaults(remote_workers=0, listen=None)
+
+
+def _add_out(parser: argparse.ArgumentParser, default: str = "a new one under results/runs") -> None:
+    parser.add_argument("--out", metavar="DIR", help=f"the folder for the results (default: {default})")
+
+
+def _add_json(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--json", action="store_true", help="print JSON in place of tables")
+
+
+def parser() -> argparse.ArgumentParser:
+    top = argparse.ArgumentParser(
+        prog="recstress", description="Load testing and fault injection for recommender systems.", epilog=_STATUSES
+    )
+    top.add_argument("--version", action="version", version=f"recstress {version('recstress')}")
+    commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(module: str, name: str, purpose: str) -> argparse.ArgumentParser:
+        sub = commands.add_parser(
+            name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".", epilog=_STATUSES
+        )
+        sub.set_defaults(module=module)
+        return sub
+
+    sub = command("runs", "run", "run a scenario and give a verdict")
+    _add_load(sub, "smoke")
+    sub.add_argument(
+        "--remote-workers", type=int, default=0, metavar="N", help="wait for this many workers on other hosts"
+    )
+    sub.add_argument(
+        "--listen", type=_address, metavar="HOST[:PORT]", help="for remote workers (default: 127.0.0.1:5557)"
+    )
+    _add_scenario(command("runs", "check", "send one message of each kind, and show the exchange"), "smoke")
+    command("runs", "report", "make a run's reports again from its records").add_argument("run", metavar="RUN")
+
+    sub = command("results", "export", "write a run's records, replies or traffic to a file")
+    sub.add_argument("run", metavar="RUN")
+    formats = sub.add_mutually_exclusive_group(required=True)
+    formats.add_argument("--csv", type=Path, metavar="FILE", help="every record")
+    formats.add_argument("--predictions", type=Path, metavar="FILE", help="a target's replies, for `recstress score`")
+    formats.add_argument("--log", type=Path, metavar="FILE", help="the simulated traffic, for --replay")
+    sub.add_argument("--target", metavar="NAME", help="whose predictions")
+
+    sub = command("results", "compare", "set targets or runs side by side, and gate on regressions")
+    sub.add_argument("runs", nargs="+", metavar="RUN", help="of several, the first is the baseline")
+    sub.add_argument("--baseline", metavar="RUN|TARGET", help="a run folder, or a target of the first run")
+    sub.add_argument(
+        "--error-margin", type=_positive, default=0.5, metavar="POINTS", help="of error rate that matter (default: 0.5)"
+    )
+    sub.add_argument(
+        "--latency-margin", type=_positive, default=10, metavar="MS", help="that matter, if also 10%% (default: 10)"
+    )
+    sub.add_argument(
+        "--ctr-margin", type=_positive, default=5, metavar="PERCENT", help="of expected CTR that matter (default: 5)"
+    )
+    _add_out(sub)
+    _add_json(sub)
+
+    sub = command("studies", "capacity", "find the highest rate that passes the gates")
+    _add_load(sub, "capacity")
+    sub.add_argument("--max-rate", type=_positive, default=100_000, metavar="R", help="try no more (default: 100000)")
+
+    sub = command("studies", "sweep", "vary a fault or the rate, and show errors and CTR at each level")
+    _add_load(sub, "smoke")
+    sub.add_argument("--vary", required=True, metavar="rate|FAULT[.KEY]", help="such as latency, reset.share or rate")
+    sub.add_argument("--values", required=True, nargs="+", metavar="LEVEL", help="such as 0ms,50ms,100ms")
+
+    sub = command("results", "score", "score a predictions file against a log")
+    sub.add_argument("predictions", type=Path, metavar="PREDICTIONS")
+    sub.add_argument("--log", type=Path, required=True, metavar="LOG")
+    sub.add_argument("--deadline", default="100ms", metavar="D", help="for the score in time (default: 100ms)")
+    _add_columns(sub)
+    _add_json(sub)
+
+    sub = command("results", "ctr", "test a live experiment's counts")
+    sub.add_argument(
+        "counts", type=Path, metavar="COUNTS.csv", help="system, requests, clicks; optionally day and period"
+    )
+    sub.add_argument("--baseline", required=True, metavar="NAME")
+    sub.add_argument(
+        "--twins", nargs=2, action="append", default=[], metavar="NAME", help="two instances of one algorithm"
+    )
+    _add_out(sub, "none are kept")
+    _add_json(sub)
+
+    sub = command("studies", "paper", "reproduce the paper's tables and figures")
+    sub.add_argument("--full", action="store_true", help="at the paper's volume")
+    _add_out(sub)
+
+    sub = command("setup", "init", "write a starter scenario")
+    sub.add_argument(
+        "file", nargs="?", type=Path, default=Path("scenario.toml"), metavar="FILE", help="default: scenario.toml"
+    )
+    origins = sub.add_mutually_exclusive_group()
+    origins.add_argument(
+        "--from", dest="log", type=Path, metavar="LOG", help="take the mix, publishers and hourly curve from a log"
+    )
+    origins.add_argument("--like", metavar="BUILT-IN", help="copy a built-in scenario")
+    _add_columns(sub)
+    command("setup", "scenarios", "list the built-in scenarios")
+    command("setup", "doctor", "check this machine, and get Toxiproxy ahead of time")
+
+    sub = command("servers", "serve", "start a reference recommender on loopback")
+    sub.add_argument("algorithm", type=str.lower, choices=ALGORITHMS, metavar="ALGORITHM", help=" | ".join(ALGORITHMS))
+    sub.add_argument("--port", type=int, default=8081, metavar="P", help="default: 8081; 0 takes a free one")
+    sub = command("servers", "worker", "work for a run on another host")
+    sub.add_argument("master", type=_address, metavar="HOST[:PORT]")
+    return top
