@@ -11,8 +11,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from benchmarks.bench import BIN, GENERATOR, machine, measure, nginx, run, table
-from recstress.plan.plan import Inputs, Plan
+from recstress.plan.plan import Plan
 from recstress.plan.rows import sendable
+from recstress.plan.source import Inputs
 from recstress.protocols.orp import Orp
 from recstress.protocols.wire import Address
 from recstress.scenario.model import Scenario

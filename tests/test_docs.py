@@ -50,7 +50,7 @@ def test_every_public_name_is_in_the_manual():
     tables = [
         model.Scenario,
         model.Toxiproxy,
-        load.Load,
+        *load.SHAPES,
         load.Burst,
         load.Mix,
         world.World,

@@ -4,7 +4,8 @@ import pytest
 
 from recstress.paper import published
 from recstress.paper.rerun import online
-from recstress.plan.plan import Inputs, Plan
+from recstress.plan.plan import Plan
+from recstress.plan.source import Inputs
 from support.commands import cli
 
 

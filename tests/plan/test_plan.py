@@ -3,8 +3,9 @@ import pytest
 
 from recstress import Refusal
 from recstress.plan.clicks import judge
-from recstress.plan.plan import Inputs, Plan
+from recstress.plan.plan import Plan
 from recstress.plan.readers import taste
+from recstress.plan.source import Inputs
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
 from recstress_targets.algorithms import Recency, View

@@ -44,7 +44,7 @@ def intervals(requests: pd.DataFrame, notifications: pd.DataFrame, length: float
 
 def rises(scenario: Scenario, timeline: Timeline) -> list[float]:
     """The moments at which the planned rate steps up by half or more. A ramp has no steps."""
-    pairs = pairwise([] if scenario.load.shape == "ramp" else timeline.pieces)
+    pairs = pairwise([] if scenario.load.gradual else timeline.pieces)
     return [after.start for before, after in pairs if after.rate >= RISE * before.rate and after.rate]
 
 

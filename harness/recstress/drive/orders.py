@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from recstress.drive.batch import Batch
-from recstress.plan.plan import Inputs
+from recstress.plan.source import Inputs
 
 START_DELAY = 0.2  # from the order to start until time zero; each worker counts it on its own clock
 

@@ -11,7 +11,7 @@ from recstress.analyze.experiment import assess
 from recstress.analyze.summary import daily_counts
 from recstress.logs.event import SLOTS
 from recstress.paper import published
-from recstress.plan.plan import Inputs
+from recstress.plan.source import Inputs
 from recstress.report.export import write_world
 from recstress.scenario.model import Scenario
 from recstress.study.trials import RUNS, trial

@@ -36,6 +36,15 @@ class Article(NamedTuple):
     withdrawn: bool
 
 
+class Entries(NamedTuple):
+    """All items that exist during a run, a column for each fact."""
+
+    items: NDArray[Any]
+    sites: Codes  # -1 for an item that several publishers carry
+    added_ms: Codes | None  # when each came out, or else first occurs in a file; None if nothing tells
+    withdrawn_ms: dict[int, list[int]]  # by code, the times at which it was withdrawn, restored, withdrawn...
+
+
 class Catalogue(Protocol):
     """Items go by a code of 0 or more, and publishers by a site number. Times are those of the world."""
 
@@ -49,6 +58,7 @@ class Catalogue(Protocol):
     def locate(self, ids: Sequence[Id], time_ms: Codes) -> Codes: ...
     def traits(self, codes: Codes, time_ms: Codes) -> Traits: ...
     def created_ms(self, codes: Codes) -> Codes: ...
+    def entries(self, until_ms: int) -> Entries: ...
 
 
 class News:
@@ -109,6 +119,12 @@ class News:
             codes % self._sites, freshness, self._quality[row], self._category[row], self._local[row], withdrawn
         )
 
+    def entries(self, until_ms: int) -> Entries:
+        codes = np.arange(self._born(np.array([until_ms]))[0] * self._sites)
+        withdrawn = np.flatnonzero(self.traits(self.at_start(), np.array([until_ms])).withdrawn)
+        turns = {code: [self._start_ms - 1] for code in withdrawn.tolist()}
+        return Entries(self.ids(codes), codes % self._sites, self.created_ms(codes), turns)
+
 
 class Listing(msgspec.Struct):
     """A fixed catalogue, in a form that travels to the workers."""
@@ -117,15 +133,18 @@ class Listing(msgspec.Struct):
     items: list[Id] = []
     sites: list[int] = []  # -1 for an item that several publishers carry
     views: list[int] = []
+    first_ms: list[int] = []  # when each first occurs; empty if the file has no times
     withdrawn_ms: dict[int, list[int]] = {}  # for some codes, the times at which the flag turned on, off, on...
 
 
 class Fixed:
     """Items that neither appear nor age. They are as popular as the file says, or else at random."""
 
-    def __init__(self, listing: Listing, world: World, seed: int, start_ms: int) -> None:
+    def __init__(self, listing: Listing, world: World, seed: int, start_ms: int, span_ms: int = 2**62) -> None:
+        """A log that repeats withdraws its items again every `span_ms`."""
         self.publishers = listing.publishers
-        self._start_ms = start_ms
+        self._start_ms, self._span_ms = start_ms, span_ms
+        self._first_ms = np.array(listing.first_ms, np.int64) if listing.first_ms else None
         self._ids = np.array(listing.items, dtype=object)
         self._codes = {item: code for code, item in enumerate(listing.items)}
         self._site = np.array(listing.sites, dtype=np.int64)
@@ -167,9 +186,13 @@ class Fixed:
     def traits(self, codes: Codes, time_ms: Codes) -> Traits:
         withdrawn = np.zeros(len(codes), bool)
         if self._withdrawn_ms:
+            time_ms = self._start_ms + (time_ms - self._start_ms) % self._span_ms
             for index, (code, time) in enumerate(zip(codes.tolist(), time_ms.tolist(), strict=True)):
                 withdrawn[index] = sum(turn < time for turn in self._withdrawn_ms.get(code, ())) % 2
         nowhere = np.zeros(len(codes), bool)
         return Traits(
             self._site[codes], np.full(len(codes), 0.5), self._quality[codes], self._category[codes], nowhere, withdrawn
         )
+
+    def entries(self, until_ms: int) -> Entries:
+        return Entries(self._ids, self._site, self._first_ms, self._withdrawn_ms)

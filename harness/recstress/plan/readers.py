@@ -46,7 +46,8 @@ class Readers:
         session = turn.astype(np.int64) * self._seats + seat
         reader = (scatter(session, seed + 2) ** 2 * (len(self._users) or world.readers)).astype(np.int64)
         users = self._users[reader] if len(self._users) else 1_000_000_000 + reader * 7
-        rows["user"] = np.where(scatter(session, seed + 3) < world.anonymous, NOBODY, users)
+        rows["anonymous"] = scatter(session, seed + 3) < world.anonymous
+        rows["user"] = np.where(rows["anonymous"], NOBODY, users)
         away = np.maximum(0, (scatter(reader, seed + 4) - _HOME_SHARE) / (1 - _HOME_SHARE))
         rows["region"] = HOME_REGION + np.ceil(away * 15)
         rows["interest"] = scatter(reader, seed + 5) * CATEGORIES
@@ -68,7 +69,7 @@ class Readers:
 
     def open_pages(self, rows: Rows, articles: Codes) -> None:
         known = np.maximum(articles, 0)
-        rows["article"] = articles
+        rows["article"], rows["no_item"] = articles, articles < 0
         rows["item"] = np.where(articles < 0, NOBODY, self._catalogue.ids(known))
         rows["category"] = self._catalogue.traits(known, rows["time_ms"]).category
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+CHUNK = 1024
 HISTORY = 3  # the pages of a session that its reader remembers
 ROW = np.dtype(
     [
@@ -23,6 +24,8 @@ ROW = np.dtype(
         ("seq", "i8"),  # the place in the plan; a reaction has that of its request, inverted
         ("site", "i4"),  # the publisher's index
         ("article", "i8"),  # the item's code in the catalogue, or -1
+        ("anonymous", "?"),  # then the user is sent as 0, which can also be a real id
+        ("no_item", "?"),  # likewise for the item
         ("interest", "i4"),
         ("draw", "f8"),  # the reader clicks if this is below the chance of a click
         *((f"read{back}", "i8") for back in range(HISTORY)),

@@ -37,6 +37,7 @@ def write_spool(events: Iterator[Event], file: IO[bytes], most_items: int) -> Li
             raise ValueError(f"more than {most_items:,} different items; replay a part of it")
         if code == len(listing.sites):
             listing.sites.append(site)
+            listing.first_ms.append(event.time_ms)
         elif code >= 0 and listing.sites[code] != site:
             listing.sites[code] = -1
         withdrawn = len(listing.withdrawn_ms.get(code, ())) % 2 == 1

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from recstress.errors import Refusal, suggest
+from recstress.records.format_1 import migrate_manifest
 from recstress.records.manifest import FORMAT, Manifest
 from recstress.records.writer import SCHEMA
 from recstress.scenario.model import Scenario
@@ -81,7 +82,7 @@ class RunFolder:
                 raise Refusal(
                     f"{path} has format {content.get('format')!r:.20}, and this recstress reads {FORMAT}; upgrade it"
                 )
-            folder = cls(Path(path), msgspec.convert(content, Manifest))
+            folder = cls(Path(path), msgspec.convert(migrate_manifest(content), Manifest))
             folder.scenario  # noqa: B018
         except OSError as error:
             raise Refusal(f"{path} is no run folder: {file.name}: {error.strerror}") from None

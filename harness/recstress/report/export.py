@@ -13,9 +13,10 @@ import numpy as np
 
 from recstress.analyze.scoring import predictions_of
 from recstress.errors import Refusal
-from recstress.plan.plan import Inputs, Plan
+from recstress.plan.gather import gather
+from recstress.plan.plan import Plan
 from recstress.plan.rows import ITEM, KIND, PUBLISHER, TIME_MS, USER, Rows, sendable
-from recstress.plan.sources import gather
+from recstress.plan.source import Inputs
 from recstress.protocols.orp import Orp
 from recstress.protocols.wire import Address
 from recstress.records.folder import RunFolder

@@ -9,18 +9,13 @@ from pydantic import AfterValidator, Field, model_validator
 from recstress.errors import suggest
 from recstress.scenario.faults import MAX_REPEATS, Fault
 from recstress.scenario.gates import Gates
-from recstress.scenario.load import Load, Mix
+from recstress.scenario.load import AnyLoad, Constant, Mix
+from recstress.scenario.log import LogSettings
 from recstress.scenario.targets import Service, Target, check_url
 from recstress.scenario.units import Name, Seconds, Settings, Size, Word
 from recstress.scenario.world import Clicks, World
 from recstress.secret import Secrets, conceal, secret_name, typed_secrets, with_flags
-
-
-def _column(field: str) -> str:
-    fields = ("time", "user", "item", "publisher", "kind")
-    if field not in fields:
-        raise ValueError(f"unknown field {field!r:.60}; {suggest(field, fields)}")
-    return field
+from recstress.taxonomy import KINDS
 
 
 class Toxiproxy(Settings):
@@ -28,7 +23,7 @@ class Toxiproxy(Settings):
     url: Annotated[str, AfterValidator(check_url)] | None = None
 
 
-class Scenario(Settings):
+class Scenario(LogSettings):
     name: Name = "scenario"
     description: str = ""
     folder: str = "."
@@ -40,8 +35,7 @@ class Scenario(Settings):
     assignment: Annotated[Literal["each", "split"], Word] = "each"
     connections: int = Field(default=1000, ge=1, le=20_000)
     max_reply: Size = Field(default=2**20, ge=1000, le=2**26)
-    columns: dict[Annotated[str, Word, AfterValidator(_column)], str] = {}
-    load: Load = Load()
+    load: AnyLoad = Constant()
     mix: Mix = Mix()
     world: World = World()
     clicks: Clicks = Clicks()
@@ -56,6 +50,11 @@ class Scenario(Settings):
         """The groups of targets that are driven together, in order."""
         everyone = list(range(len(self.targets)))
         return [everyone] if self.assignment == "split" else [[index] for index in everyone]
+
+    @property
+    def kinds_taken(self) -> list[int]:
+        """The kinds of message that at least one target takes."""
+        return [kind for kind in range(len(KINDS)) if any(target.takes(kind) for target in self.targets)]
 
     @property
     def twins(self) -> list[tuple[str, str]]:
@@ -77,15 +76,15 @@ class Scenario(Settings):
         for target in self.targets:
             _check_reference("targets: twin_of", target.twin_of, [name for name in targets if name != target.name])
             days = [target.first_day, *target.away_days]
-            if self.load.shape != "replay" and not 1 <= min(days) <= max(days) <= self.load.days:
-                raise ValueError(f"targets: {target.name!r} names a day outside days 1 to {self.load.days}")
+            if self.load.last_day and not 1 <= min(days) <= max(days) <= self.load.last_day:
+                raise ValueError(f"targets: {target.name!r} names a day outside days 1 to {self.load.last_day}")
         for fault in self.faults:
             place = f"faults: {fault.name!r}"
             _check_reference(f"{place}: target", fault.target, targets)
             _check_reference(f"{place}: link", fault.link, [service.name for service in self.services])
             if fault.link and fault.target and self.assignment == "split":
                 raise ValueError(f"{place}: in a split run all targets share a link, so its fault takes no target")
-            if self.load.shape != "replay" or self.load.duration:
+            if self.load.length_known:
                 if fault.start >= self.load.length:
                     raise ValueError(
                         f"{place} starts at {fault.start:g}s, but the run ends at {self.load.length:g}s; "

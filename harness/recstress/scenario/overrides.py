@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from recstress.errors import Refusal, suggest
-from recstress.scenario.load import Load
+from recstress.scenario.load import Steps
 from recstress.scenario.targets import check_url
 from recstress.scenario.units import seconds, tidy_keys
 from recstress.secret import conceal
@@ -67,7 +67,7 @@ class Overrides:
     def _steps(self, load: dict[str, Any]) -> dict[str, Any]:
         """Steps keep their proportions: --rate sets the highest, --duration their sum."""
         try:
-            checked = Load.model_validate(load)
+            checked = Steps.model_validate(load)
         except ValueError:
             return load  # reported, with its place, when the whole scenario is checked
         faster = 1 if self.rate is None else self.rate / max(step.rate for step in checked.steps)

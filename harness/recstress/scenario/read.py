@@ -12,7 +12,7 @@ from pydantic_core import ErrorDetails
 from recstress.errors import Refusal, suggest
 from recstress.scenario.model import Scenario
 from recstress.scenario.overrides import Overrides
-from recstress.scenario.units import tidy_keys
+from recstress.scenario.units import VARIANT, tidy_keys
 from recstress.secret import conceal
 
 MAX_BYTES = 2**20
@@ -86,7 +86,9 @@ def _toml_hint(text: str, message: str) -> str:
 
 
 def _explain(problem: ErrorDetails) -> str:
-    parts = [part for part in problem["loc"] if part not in ("percentiles", "[key]")]
+    parts = [
+        part for part in problem["loc"] if part not in ("percentiles", "[key]") and not str(part).startswith(VARIANT)
+    ]
     place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "literal_error":

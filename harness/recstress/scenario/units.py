@@ -1,10 +1,20 @@
 """Values with units, and the strict table that every part of a scenario is."""
 
 import re
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Annotated, Any, Union
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    PlainSerializer,
+    Tag,
+    model_validator,
+)
+from pydantic.fields import FieldInfo
 
 from recstress.errors import suggest
 
@@ -71,6 +81,10 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False, serialize_by_alias=True)
 
     @classmethod
+    def fields(cls) -> dict[str, FieldInfo]:
+        return {field.alias or name: field for name, field in cls.model_fields.items()}
+
+    @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
         """A place for a subclass to rewrite the table before it is checked."""
         return table
@@ -82,7 +96,7 @@ class Settings(BaseModel):
             return value
         table = tidy_keys(value)
         table = cls.prepare(table)
-        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+        fields = cls.fields()
         for key, entry in table.items():
             if key not in fields:
                 raise ValueError(f"unknown key {key!r:.60}; {suggest(key, fields)}")
@@ -96,3 +110,35 @@ def tidy_keys(table: Mapping[Any, Any]) -> dict[str, Any]:
     if len(tidy) < len(table):
         raise ValueError("a key is given twice, in different letter case")
     return tidy
+
+
+VARIANT = "variant:"  # marks the step in an error's place that is no key of the file
+
+
+def one_of(key: str, variants: Sequence[type[Settings]], misplaced: str, default: str | None = None) -> Any:
+    """The type of a table whose `key` says which of the variants it is.
+
+    `misplaced` is the message for a key of another variant. It may use {key}, {name} and {homes}.
+    """
+    by_name = {variant.model_fields[key].default: variant for variant in variants}
+
+    def choose(value: object) -> object:
+        if isinstance(value, Settings):
+            return value
+        if not isinstance(value, dict):
+            raise ValueError("must be a table of keys")
+        table = tidy_keys(value)
+        if (name := _word(table.get(key, default))) is None:
+            raise ValueError(f"the key {key} is required; use one of: {', '.join(by_name)}")
+        if not isinstance(name, str) or name not in by_name:
+            raise ValueError(f"unknown {key} {name!r:.60}; {suggest(str(name), by_name)}")
+        for given in sorted(table.keys() - by_name[name].fields().keys()):
+            if homes := " or ".join(f'"{home}"' for home, variant in by_name.items() if given in variant.fields()):
+                raise ValueError(misplaced.format(key=given, name=name, homes=homes))
+        return table | {key: name}
+
+    def tag(value: Any) -> str:
+        return VARIANT + str(value[key] if isinstance(value, dict) else getattr(value, key))
+
+    tagged = tuple(Annotated[variant, Tag(VARIANT + name)] for name, variant in by_name.items())
+    return Annotated[Union[tagged], Discriminator(tag), BeforeValidator(choose)]  # noqa: UP007

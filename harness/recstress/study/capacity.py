@@ -7,7 +7,7 @@ from recstress.analyze import Figures
 from recstress.analyze.gates import worst
 from recstress.errors import Refusal
 from recstress.records.folder import file_name
-from recstress.scenario.load import MAX_MESSAGES
+from recstress.scenario.load import MAX_MESSAGES, Constant
 from recstress.scenario.model import Scenario
 from recstress.study.trials import RUNS, outline, trial, until_stopped
 from recstress.supervise.supervisor import Options
@@ -54,7 +54,8 @@ class Search:
 
     def run(self, options: Options, folder: Path, announce: Callable[[str], None]) -> None:
         lowest = _FEWEST_REQUESTS / self._length / self._requests
-        rate: float | None = min(max(self._scenario.load.rate, lowest), self._highest)
+        load = self._scenario.load
+        rate: float | None = min(max((load if isinstance(load, Constant) else Constant()).rate, lowest), self._highest)
         while rate:
             scenario = self._scenario.changed(load={"rate": rate, "duration": f"{self._length}s"}, **self._alone)
             for attempt in ("", "-again"):  # one hiccup of the generator should not end the search

@@ -12,8 +12,8 @@ from pathlib import Path
 from recstress.children import accepts, raise_open_file_limit
 from recstress.drive.orders import LogPiece, Order, Prepare, Ready, Refused, Stop
 from recstress.errors import Refusal
+from recstress.plan.gather import gather
 from recstress.plan.plan import Plan
-from recstress.plan.sources import gather
 from recstress.protocols import PROTOCOLS
 from recstress.protocols.wire import Address
 from recstress.scenario.model import Scenario

@@ -14,9 +14,9 @@ from recstress.logs.lists import MAX_IDS, count_ids
 from recstress.logs.log import read_log
 from recstress.logs.order import in_time_order
 from recstress.plan.catalogue import Listing
-from recstress.plan.plan import Inputs
+from recstress.plan.source import Inputs
 from recstress.plan.spool import write_spool
-from recstress.scenario.load import MAX_DURATION, MAX_MESSAGES, MAX_RATE
+from recstress.scenario.load import MAX_DURATION, MAX_MESSAGES, MAX_RATE, Replay
 from recstress.scenario.model import Scenario
 from recstress.scenario.read import check
 from recstress.taxonomy import IMPRESSION, REQUEST
@@ -25,7 +25,7 @@ from recstress.taxonomy import IMPRESSION, REQUEST
 def gather(scenario: Scenario, spool: IO[bytes]) -> tuple[Scenario, Inputs, list[str]]:
     """The scenario (a replay now has its length), what the plan needs beside it, and notes for the user."""
     if scenario.load.log:
-        return _replay(scenario, Path(scenario.load.log), spool)
+        return _from_log(scenario, Path(scenario.load.log), spool)
     world, inputs, damage = scenario.world, Inputs(), Damage()
     if world.catalogue:
         inputs.listing = _listing(count_ids(Path(world.catalogue), "item", scenario.columns, damage))
@@ -52,7 +52,7 @@ def _listing(counted: Counter[tuple[Id, Id]]) -> Listing:
     return Listing(list(publishers), list(sites), list(sites.values()), list(views.values()))
 
 
-def _replay(scenario: Scenario, log: Path, spool: IO[bytes]) -> tuple[Scenario, Inputs, list[str]]:
+def _from_log(scenario: Scenario, log: Path, spool: IO[bytes]) -> tuple[Scenario, Inputs, list[str]]:
     load, inputs, damage = scenario.load, Inputs(), Damage()
     kinds: Counter[int] = Counter()
     last_ms = 0
@@ -70,7 +70,11 @@ def _replay(scenario: Scenario, log: Path, spool: IO[bytes]) -> tuple[Scenario, 
         for event in in_time_order(counted(), Event):
             if inputs.start_ms is None:
                 inputs.start_ms = event.time_ms
-            if load.duration and (event.time_ms - inputs.start_ms) / 1000 / load.speed >= load.duration:
+            if (
+                isinstance(load, Replay)
+                and load.duration
+                and (event.time_ms - inputs.start_ms) / 1000 / load.speed >= load.duration
+            ):
                 return
             last_ms = event.time_ms
             inputs.text_ids.update(key for key in ("publisher", "user", "item") if type(getattr(event, key)) is str)
@@ -86,7 +90,10 @@ def _replay(scenario: Scenario, log: Path, spool: IO[bytes]) -> tuple[Scenario, 
     except ValueError as error:
         raise Refusal(f"{log}: {error}") from None
     assert inputs.start_ms is not None
-    length = (last_ms - inputs.start_ms + 1) / 1000 / load.speed + 1e-6
+    inputs.span_ms = last_ms - inputs.start_ms + 1
+    if not isinstance(load, Replay):
+        return scenario, inputs, damage.notes()
+    length = inputs.span_ms / 1000 / load.speed + 1e-6
     if length > MAX_DURATION:
         first, last = (f"{datetime.fromtimestamp(ms / 1000, UTC):%Y-%m-%d}" for ms in (inputs.start_ms, last_ms))
         raise Refusal(f"{log} runs from {first} to {last}, and a run lasts at most 7 days; raise --speed")

@@ -1,0 +1,44 @@
+"""A source of traffic says what is sent, and in which order. The load shape says when."""
+
+from collections.abc import Iterator
+from typing import NamedTuple, Protocol
+
+import msgspec
+
+from recstress.ids import Id
+from recstress.plan.catalogue import Catalogue, Listing
+from recstress.plan.rows import Codes, Rows
+
+
+class Inputs(msgspec.Struct):
+    """What a plan needs from the user's files."""
+
+    listing: Listing | None = None
+    users: list[Id] = []
+    text_ids: set[str] = set()  # of publisher, user and item, those that are not all numbers
+    start_ms: int | None = None  # the time of a log's first event
+    span_ms: int | None = None  # from then until just after its last
+
+
+class Outline(NamedTuple):
+    """As much of some messages as it takes to know which targets get them."""
+
+    seq: Codes
+    kind: Codes
+    time_ms: Codes
+
+
+class Source(Protocol):
+    catalogue: Catalogue
+
+    def messages(self) -> Iterator[Rows]:
+        """All of the run's, in order of due time, with no target and no fault yet."""
+
+    def outlines(self) -> Iterator[Outline]:
+        """The same messages, as cheaply as they can be had."""
+
+    def warm_up(self, kind: int) -> Iterator[Rows]:
+        """The messages of one kind that a target gets before the run."""
+
+    def examples(self, kinds: list[int]) -> Rows:
+        """A message of each of these kinds that the source has, in the order given."""
