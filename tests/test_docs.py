@@ -55,7 +55,7 @@ def test_every_public_name_is_in_the_manual():
         load.Mix,
         world.World,
         world.Clicks,
-        faults.Fault,
+        *faults.KINDS,
         gates.Gates,
     ]
     tables += [targets.Target, targets.Behaviour, targets.Service, targets.Recommend]

@@ -7,6 +7,7 @@ from pathlib import Path
 import pandas as pd
 
 from recstress.analyze import Figures
+from recstress.analyze.blame import with_blame
 from recstress.analyze.frames import requests_of
 from recstress.analyze.profile import breakdown
 from recstress.analyze.summary import summarise
@@ -38,7 +39,7 @@ class Run:
     @cached_property
     def records(self) -> pd.DataFrame:
         """A row for each message."""
-        return self._folder.records()
+        return with_blame(self._folder.records(), self._folder)
 
     @property
     def verdict(self) -> str:

@@ -12,5 +12,6 @@ CODE_OF = {
     **dict.fromkeys(("empty_body", "not_json", "wrong_shape", "empty_list"), 442),
 }
 REASONS = tuple(CODE_OF)
+UNANSWERED = tuple(reason for reason, code in CODE_OF.items() if code in (408, 455) and reason != "http_status")
 
 FLAGS = ("short", "over_limit", "duplicate", "current_item", "unknown_item", "wrong_publisher", "unrecommendable")

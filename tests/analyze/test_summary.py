@@ -36,8 +36,8 @@ def test_a_percentile_is_the_least_value_that_covers_its_share(values, point):
     [
         (every(100, **LATE), {}, "pass"),
         (every(90, **LATE), {}, "fail"),
-        (every(2, reason="reset", injected=True), {"p99": "10ms", "ctr_loss": 0.01}, "pass"),
-        (every(1, reason="reset", injected=True), {}, "inconclusive"),
+        (every(2, reason="reset", effects=1), {"p99": "10ms", "ctr_loss": 0.01}, "pass"),
+        (every(1, reason="reset", effects=1), {}, "inconclusive"),
         (every(10, **LATE, lag_ms=290.0), {}, "inconclusive"),
         (every(10, **LATE, lag_ms=20.0), {}, "fail"),
         (every(10, reason="reset", disturbed=True), {}, "inconclusive"),
@@ -57,7 +57,7 @@ def test_a_percentile_is_the_least_value_that_covers_its_share(values, point):
     ],
 )
 def test_verdicts(target, change, gates, verdict):
-    assert target(1000, change, gates=gates)["verdict"] == verdict
+    assert target(1000, change, gates=gates, faults=[{"kind": "reset"}])["verdict"] == verdict
 
 
 def test_a_hiccup_that_changes_nothing_is_only_reported(tmp_path):

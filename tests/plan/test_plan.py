@@ -66,9 +66,8 @@ def test_too_many_messages_are_refused():
 
 def test_jitter_across_the_deadline_dooms_its_share():
     plan = plan_of(load={"rate": 3000}, faults=[{"kind": "latency", "latency": "80ms", "jitter": "40ms"}])
-    assert np.mean([plan.routing.dooms(mask) for mask in rows_of(plan)["faults"].tolist()]) == pytest.approx(
-        0.25, abs=0.02
-    )
+    least = np.array([plan.routing.of(mask)[0].effect.least_ms for mask in rows_of(plan)["faults"].tolist()])
+    assert (least >= 100).mean() == pytest.approx(0.25, abs=0.02)
 
 
 @pytest.mark.parametrize(

@@ -4,14 +4,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from recstress.plan.routing import Routing
+from recstress.records import catalogue
 from recstress.records.folder import RunFolder
-from recstress.records.manifest import Manifest
+from recstress.records.manifest import Manifest, fault_bits
 from recstress.records.writer import SCHEMA
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import CODE_OF, FLAGS
 
 _USUAL = {
-    **dict.fromkeys([*FLAGS, "injected", "disturbed", "clicked"], False),
+    **dict.fromkeys([*FLAGS, "anonymous", "no_item", "disturbed", "clicked"], False),
     **dict.fromkeys(["worker", "time_ms", "hour", "effects", "send_lag_ms", "lag_ms"], 0),
     **{"target": "t", "kind": "recommendation_request", "planned": True, "phase": "steady", "day": 1, "limit": 6},
     **{"publisher": "1", "user": "1", "item": "1", "faults": "", "status": 200, "service_ms": 1.0, "items": []},
@@ -28,8 +30,15 @@ def synthetic(path, count=1000, change=lambda index, due: {}, missing=0, **setti
         row = {"code": CODE_OF[row["reason"]], "usable": row["reason"] in ("ok", "late")} | row
         rows.append(row if row["usable"] else row | {"appeal": np.nan})
     manifest = Manifest(
-        scenario=scenario.settings(), seed=1, command="", started="", planned={"t": count + missing}, finished=True
+        scenario=scenario.settings(),
+        seed=1,
+        command="",
+        started="",
+        planned={"t": count + missing},
+        finished=True,
+        fault_bits=fault_bits(Routing(scenario)),
     )
     folder = RunFolder.create(path, manifest)
     pq.write_table(pa.Table.from_pylist(rows, SCHEMA), path / "records" / "part-000000.parquet")
+    pq.write_table(catalogue.SCHEMA.empty_table(), path / "catalogue.parquet")
     return folder

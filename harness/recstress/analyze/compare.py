@@ -9,9 +9,10 @@ from typing import NamedTuple
 import pandas as pd
 
 from recstress.analyze import Figures
+from recstress.analyze.blame import best_case
 from recstress.analyze.differences import cause, condense, differences
 from recstress.analyze.experiment import assess
-from recstress.analyze.frames import best_case, requests_of
+from recstress.analyze.frames import requests_of
 from recstress.analyze.gates import worst
 from recstress.analyze.significance import rank_agreement
 from recstress.analyze.summary import daily_counts, summarise

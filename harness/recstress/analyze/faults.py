@@ -4,17 +4,17 @@ import numpy as np
 import pandas as pd
 
 from recstress.analyze import Figures
+from recstress.analyze.blame import mask_of
 from recstress.analyze.profile import profile
-from recstress.plan.routing import Routing
-from recstress.scenario.model import Scenario
+from recstress.records.folder import RunFolder
 
 
-def under_faults(requests: pd.DataFrame, scenario: Scenario, target: str) -> Figures:
+def under_faults(requests: pd.DataFrame, folder: RunFolder, target: str) -> Figures:
     """A request under two faults counts for both."""
-    effects, found = Routing(scenario).effects, {}
-    for number, fault in enumerate(scenario.faults):
+    scenario, found = folder.scenario, {}
+    for fault in scenario.faults:
         if fault.hits(target):
-            bits = sum(1 << bit for bit, effect in enumerate(effects) if effect.number == number)
+            bits = mask_of(folder.manifest.fault_bits, fault.name)
             hit = requests[(requests["effects"] & bits) != 0]
             windows = np.searchsorted(requests["due_s"], np.reshape(fault.windows(scenario.load.length), (-1, 2)))
             exposed = int(np.diff(windows).sum())

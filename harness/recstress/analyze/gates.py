@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from recstress.analyze import Figures
+from recstress.analyze.blame import best_case, judged
 from recstress.analyze.clicks import relative_loss
-from recstress.analyze.frames import best_case, judged
 from recstress.analyze.overtime import recoveries
 from recstress.analyze.profile import percentiles
 from recstress.plan.timeline import Timeline

@@ -5,11 +5,12 @@ import numpy as np
 import pandas as pd
 
 from recstress.analyze import Figures
+from recstress.analyze.blame import best_case, judged
 from recstress.analyze.clicks import foreign
 from recstress.analyze.differences import Blocks, cause, condense, differences
 from recstress.analyze.experiment import assess
 from recstress.analyze.faults import under_faults
-from recstress.analyze.frames import best_case, judged, notifications_of, requests_of
+from recstress.analyze.frames import notifications_of, requests_of
 from recstress.analyze.gates import Reading, gate_name, judge, worst
 from recstress.analyze.overtime import clusters, intervals, recoveries
 from recstress.analyze.profile import deliveries, distribution, profile, profiles, spread
@@ -80,7 +81,7 @@ def _target(
         "recoveries": recoveries(judged(requests), scenario, timeline, name),
         "days_with_errors": sum(day["ok"] < day["requests"] for day in days.values()),
         "offline": score_replay(folder, name) if scenario.load.log else None,
-        "faults": under_faults(requests, scenario, name),
+        "faults": under_faults(requests, folder, name),
         "unfaulted": profile(requests[requests["effects"] == 0]) if scenario.faults else None,
         "phases": profiles(requests, "phase"),
         "publishers": profiles(requests, "publisher", MOST_PUBLISHERS),

@@ -13,6 +13,8 @@ OUTCOME = np.dtype(
         ("kind", "i1"),
         ("target", "i1"),
         ("faults", "<i8"),
+        ("anonymous", "?"),
+        ("no_item", "?"),
         ("limit", "<i2"),
         ("time_ms", "<i8"),
         ("latency_ms", "<f8"),

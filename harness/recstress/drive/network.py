@@ -22,7 +22,6 @@ from recstress.protocols.wire import Address
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
 from recstress.toxiproxy.server import Server
-from recstress.toxiproxy.toxics import toxic
 
 REACTIONS = -1  # in place of a mask: clicks and error notices have a pool of their own, and never hold up a request
 _REACTION_CONNECTIONS = 32
@@ -65,35 +64,32 @@ class Network:
         nowhere.bind(("127.0.0.1", 0))  # held but not listening: it refuses, and nobody else can take the port
         down = Pool(destination, [(socket.AF_INET, nowhere.getsockname())], scenario.connections)
         for mask, first in ({} if self._order.check else routing.routes(target.name)).items():
-            effects = routing.of(mask)
-            kinds = {effect.fault.kind for effect in effects}
-            if "down" in kinds:
+            bits = routing.of(mask)
+            if any(bit.fault.connections.refused for bit in bits):
                 pools[mask] = down
                 continue
             server, ping = self._toxiproxy
             peak = self._plan.timeline.rates.max() or 1000
-            rate = peak / self._order.workers * math.prod(effect.high - effect.low for effect in effects)
-            # A proxy dials its upstream one connection at a time, and these faults need one for each message.
-            dials = rate * round_trip * 4 if kinds & {"reset", "truncate", "blackhole"} else 0
+            rate = peak / self._order.workers * math.prod(bit.effect.share for bit in bits)
+            lost = any(bit.fault.connections.lost for bit in bits)
+            dials = rate * round_trip * 4 if lost else 0  # a proxy dials its upstream one connection at a time
             host = f"[{endpoint[0]}]" if family == socket.AF_INET6 else endpoint[0]
             proxies = [server.proxy(f"{host}:{endpoint[1]}") for _ in range(min(int(dials) + 1, _MOST_PROXIES))]
             for proxy in proxies:
-                for effect in effects:
-                    server.add(proxy, toxic(effect))
+                for bit in bits:
+                    server.add(proxy, bit)
             endpoints = [(socket.AF_INET, ("127.0.0.1", proxy.port)) for proxy in proxies]
-            # Toxiproxy counts a truncation's bytes over the life of the connection.
-            pools[mask] = Pool(
-                destination, endpoints, scenario.connections, "truncate" not in kinds, ping.stalled_since
-            )
-            if tls and "latency" in kinds and not routing.dooms(mask):
-                busy = rate * (sum(effect.latency + effect.jitter for effect in effects) / 1000 + 0.05)
+            reusable = all(bit.fault.connections.reusable for bit in bits)
+            pools[mask] = Pool(destination, endpoints, scenario.connections, reusable, ping.stalled_since)
+            least_ms, most_ms = (sum(bit.effect.least_ms for bit in bits), sum(bit.effect.most_ms for bit in bits))
+            if tls and most_ms and not lost and least_ms < scenario.deadline * 1000:  # a delay hits handshakes too
+                busy = rate * (most_ms / 1000 + 0.05)
                 self.events.append((first - 1, partial(pools[mask].open_spares, math.ceil(busy + 4 * busy**0.5 + 2))))
-        for bit, effect in enumerate(routing.effects):
-            fault = effect.fault
-            if fault.kind == "down" and fault.share == 1 and fault.hits(target.name) and not fault.link:
-                pools[1 << bit] = down
+        for place, fault in enumerate(bit.fault for bit in routing.bits):
+            if fault.connections.refused and fault.share == 1 and fault.hits(target.name) and not fault.link:
+                pools[1 << place] = down
                 for start, end in fault.windows(self._plan.timeline.length):
-                    self.outages.append((index, start, end, 1 << bit))
+                    self.outages.append((index, start, end, 1 << place))
                     self.events += [(start, pool.drop_connections) for pool in set(pools.values()) - {down}]
 
     def _reach(self, target: Target, address: Address) -> tuple[int, Any, float]:

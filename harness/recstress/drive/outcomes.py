@@ -94,7 +94,7 @@ class Outcomes:
 
     def _measure(self, flights: list[Flight], numbers: Packed) -> Packed:
         out = np.zeros(len(flights), OUTCOME)
-        for key in ("seq", "due", "kind", "target", "faults", "limit", "time_ms"):
+        for key in ("seq", "due", "kind", "target", "faults", "anonymous", "no_item", "limit", "time_ms"):
             out[key] = numbers[key]
         # Packing all of a flight's numbers at once is much quicker than reading them into a column each.
         packed = [

@@ -17,15 +17,15 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 
 from recstress.errors import Refusal, suggest
-from recstress.records.format_1 import migrate_manifest
+from recstress.records import catalogue, format_1
 from recstress.records.manifest import FORMAT, Manifest
 from recstress.records.writer import SCHEMA
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import KINDS, REQUEST
 
-VIEWS = "views.parquet"
+VIEWS, CATALOGUE = "views.parquet", "catalogue.parquet"
 PAGES = ("report.html", "report.md", "junit.xml")
-CONTENTS = ("manifest.json", "records", "logs", VIEWS, "summary.json", *PAGES)
+CONTENTS = ("manifest.json", "records", "logs", VIEWS, CATALOGUE, "summary.json", *PAGES)
 
 
 def file_name(name: str) -> str:
@@ -78,15 +78,17 @@ class RunFolder:
         file = Path(path) / "manifest.json"
         try:
             content = msgspec.json.decode(file.read_bytes(), type=dict[str, Any])
-            if content.get("format") != FORMAT:
+            if content.get("format") not in (1, FORMAT):
                 raise Refusal(
-                    f"{path} has format {content.get('format')!r:.20}, and this recstress reads {FORMAT}; upgrade it"
+                    f"{path} has format {content.get('format')!r:.20}, and this recstress reads up to {FORMAT}; upgrade it"
                 )
-            folder = cls(Path(path), msgspec.convert(migrate_manifest(content), Manifest))
+            if content["format"] == 1:
+                content = format_1.migrate_manifest(content)
+            folder = cls(Path(path), msgspec.convert(content, Manifest))
             folder.scenario  # noqa: B018
         except OSError as error:
             raise Refusal(f"{path} is no run folder: {file.name}: {error.strerror}") from None
-        except (ValueError, RecursionError) as error:
+        except (ValueError, LookupError, TypeError, RecursionError, msgspec.MsgspecError) as error:
             raise Refusal(f"{file} is damaged: {str(error)[:300]}") from None
         return folder
 
@@ -110,7 +112,7 @@ class RunFolder:
         """For a run that sent no load, so that the same --out can be used again."""
         for part in ("records", "logs"):
             shutil.rmtree(self.path / part, ignore_errors=True)
-        for part in ("manifest.json", VIEWS):
+        for part in ("manifest.json", VIEWS, CATALOGUE):
             (self.path / part).unlink(missing_ok=True)
         with suppress(OSError):
             self.path.rmdir()
@@ -118,15 +120,31 @@ class RunFolder:
     def batches(self, columns: Sequence[str] | None = None, where: ds.Expression = None) -> Iterator[pa.RecordBatch]:
         for part in sorted(map(str, (self.path / "records").glob("part-*.parquet"))):
             try:
-                yield from ds.dataset(part, SCHEMA).to_table(columns and list(columns), where).to_batches()
+                dataset, wanted = ds.dataset(part, SCHEMA), list(columns or SCHEMA.names)
+                if self.manifest.format == 1:
+                    table = format_1.migrate_records(dataset.to_table(filter=where)).select(wanted)
+                else:
+                    table = dataset.to_table(wanted, where)
+                yield from table.to_batches()
             except (pa.ArrowException, OSError) as error:
                 raise Refusal(f"{part} is damaged ({str(error)[:200]}); move it away to report on the rest") from None
 
-    def records(self, columns: Sequence[str] | None = None, where: ds.Expression = None) -> pd.DataFrame:
+    def table(self, columns: Sequence[str] | None = None, where: ds.Expression = None) -> pa.Table:
         schema = pa.schema([SCHEMA.field(name) for name in columns or SCHEMA.names])
-        table = pa.Table.from_batches(self.batches(columns, where), schema)
-        frame: pd.DataFrame = table.to_pandas(split_blocks=True, self_destruct=True)
+        return pa.Table.from_batches(self.batches(columns, where), schema)
+
+    def records(self, columns: Sequence[str] | None = None, where: ds.Expression = None) -> pd.DataFrame:
+        frame: pd.DataFrame = self.table(columns, where).to_pandas(split_blocks=True, self_destruct=True)
         return frame
+
+    @cached_property
+    def catalogue(self) -> pa.Table:
+        if self.manifest.format == 1:
+            return format_1.catalogue_from(self.table(["item", "no_item", "time_ms"]))
+        try:
+            return ds.dataset(self.path / CATALOGUE, catalogue.SCHEMA).to_table()
+        except (pa.ArrowException, OSError) as error:
+            raise Refusal(f"{self.path / CATALOGUE} is missing or damaged ({str(error)[:200]})") from None
 
 
 def requests_to(target: str) -> ds.Expression:

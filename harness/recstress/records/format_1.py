@@ -1,6 +1,17 @@
-"""Reading a run folder of format 1 as one of today's. Nothing on disk is changed."""
+"""Reading a run folder of format 1 as one of today's. Nothing on disk is changed.
 
+What a fault's bits meant then is written out here, so that no change to the planner can reread an old run.
+"""
+
+import math
 from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recstress.records import catalogue
+from recstress.scenario.units import seconds
+from recstress.taxonomy import UNANSWERED
 
 _LOAD_KEYS = {
     "constant": ("rate", "duration"),
@@ -9,10 +20,42 @@ _LOAD_KEYS = {
     "diurnal": ("rate", "duration", "days", "hourly", "weekdays", "bursts"),
     "replay": ("log", "speed", "request_share", "duration"),
 }
+_REASONS = dict.fromkeys(("reset", "blackhole", "truncate", "down"), UNANSWERED)
 
 
 def migrate_manifest(old: dict[str, Any]) -> dict[str, Any]:
     scenario, load = old["scenario"], old["scenario"]["load"]
-    # It held the keys of every shape.
-    load = {key: load[key] for key in ("shape", *_LOAD_KEYS[load["shape"]]) if key in load}
-    return old | {"scenario": scenario | {"load": load}}
+    load = {key: load[key] for key in ("shape", *_LOAD_KEYS[load["shape"]]) if key in load}  # it held every shape's
+    bits = [
+        {
+            "fault": fault["name"],
+            "on_link": "link" in fault,
+            "least_ms": least,
+            "reasons": _REASONS.get(fault["kind"], ()),
+        }
+        for fault in scenario["faults"]
+        for least in _least_delays(fault, seconds(scenario["deadline"]) * 1000)
+    ]
+    return old | {"scenario": scenario | {"load": load}, "fault_bits": bits}
+
+
+def _least_delays(fault: dict[str, Any], deadline_ms: float) -> list[int]:
+    """A fault had one bit, or two if its jitter straddled the deadline."""
+    latency, jitter = (round(seconds(fault.get(key, "0s")) * 1000) for key in ("latency", "jitter"))
+    least = latency - jitter
+    cut = least + 2 * math.ceil((deadline_ms - least) / 2)
+    return [least, cut] if "link" not in fault and least < cut < latency + jitter else [least]
+
+
+def migrate_records(records: pa.Table) -> pa.Table:
+    """The id 0 always meant nobody, or no item."""
+    for mark, column in (("anonymous", "user"), ("no_item", "item")):
+        records = records.set_column(records.schema.get_field_index(mark), mark, pc.equal(records[column], "0"))
+    return records
+
+
+def catalogue_from(records: pa.Table) -> pa.Table:
+    """None was kept, so the items that the target was sent stand in for it."""
+    items = records.filter(pc.invert(records["no_item"])).group_by("item").aggregate([("time_ms", "min")])
+    blank = [pa.nulls(len(items), catalogue.SCHEMA.field(name).type) for name in ("publisher", "withdrawn_ms")]
+    return pa.table([items["item"], blank[0], items["time_ms_min"], blank[1]], schema=catalogue.SCHEMA)

@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 
 from recstress.drive.batch import Sample
+from recstress.plan.routing import Routing
 
-FORMAT = 1
+FORMAT = 2
 INTERRUPTED = "the run was interrupted"
 
 
@@ -24,6 +25,22 @@ class Usage(msgspec.Struct):
 class Crash(msgspec.Struct):
     at_s: float
     status: int  # below 0: the signal that ended it
+
+
+class FaultBit(msgspec.Struct):
+    """What one bit of the records' `effects` stands for."""
+
+    fault: str
+    on_link: bool
+    least_ms: int  # the delay that it adds to every message
+    reasons: list[str]  # the failures that it causes whatever the target does
+
+
+def fault_bits(routing: Routing) -> list[FaultBit]:
+    return [
+        FaultBit(bit.fault.name, bool(bit.fault.link), bit.effect.least_ms, list(bit.fault.reasons))
+        for bit in routing.bits
+    ]
 
 
 class WorkerUse(msgspec.Struct):
@@ -48,7 +65,9 @@ class Manifest(msgspec.Struct, kw_only=True):
     versions: dict[str, str] = msgspec.field(default_factory=_versions)
     machine: dict[str, Any] = msgspec.field(default_factory=_machine)
     planned: dict[str, int]
+    fault_bits: list[FaultBit] = []  # the lowest first
     log_start_ms: int | None = None
+    log_span_ms: int | None = None  # a log that repeats starts again after so long
     finished: bool = False
     problems: list[str] = []  # any one of these makes the run inconclusive
     notes: list[str] = []

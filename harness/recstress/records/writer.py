@@ -32,10 +32,11 @@ SCHEMA = pa.schema(
         "publisher": _WORD,
         "user": pa.string(),
         "item": pa.string(),
+        "anonymous": pa.bool_(),
+        "no_item": pa.bool_(),
         "limit": pa.int16(),
         "faults": _WORD,
         "effects": pa.int64(),
-        "injected": pa.bool_(),
         "code": pa.int16(),
         "reason": _WORD,
         "status": pa.int16(),
@@ -113,9 +114,6 @@ class RecordWriter:
         code = REASON_CODES[out["reason"]]
         masks, route = np.unique(out["faults"], return_inverse=True)
         labels, label = np.unique([routing.label(mask) for mask in masks.tolist()], return_inverse=True)
-        doomed = np.array([routing.dooms(mask) for mask in masks.tolist()])[route]
-        # A complete reply shows that the fault did not bite: a truncation's limit lay beyond its end.
-        replied = (code == 442) | (out["reason"] == REASONS.index("http_status"))
         offsets = np.append(0, np.cumsum(out["length"])).astype(np.int32)
         columns = {
             "target": _words(out["target"], [target.name for target in self._plan.scenario.targets]),
@@ -132,7 +130,6 @@ class RecordWriter:
             "item": _texts([batch.pages for batch in batches]),
             "faults": _words(label[route], labels.tolist()),
             "effects": out["faults"],
-            "injected": doomed & (code != 0) & ~replied,
             "code": code,
             "reason": _words(out["reason"], REASONS),
             "usable": (out["length"] > 0) & (out["kind"] == REQUEST),

@@ -11,6 +11,7 @@ from urllib.parse import unquote_plus
 
 import numpy as np
 
+from recstress.analyze.blame import injected
 from recstress.analyze.scoring import predictions_of
 from recstress.errors import Refusal
 from recstress.plan.gather import gather
@@ -41,9 +42,12 @@ def _cell(value: object) -> object:
 
 def write_csv(folder: RunFolder, file: TextIO) -> None:
     writer = csv.writer(file)
-    writer.writerow(SCHEMA.names)
+    place = SCHEMA.names.index("effects") + 1
+    writer.writerow([*SCHEMA.names[:place], "injected", *SCHEMA.names[place:]])
     for batch in folder.batches():
-        writer.writerows(zip(*(map(_cell, column) for column in batch.to_pydict().values()), strict=True))
+        columns = list(batch.to_pydict().values())
+        columns.insert(place, injected(batch.select(["effects", "reason"]).to_pandas(), folder).tolist())
+        writer.writerows(zip(*(map(_cell, column) for column in columns), strict=True))
 
 
 def write_predictions(folder: RunFolder, target: str, file: TextIO) -> None:

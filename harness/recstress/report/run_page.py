@@ -138,12 +138,9 @@ def _details(targets: Figures, manifest: Manifest) -> list[Block]:
 def _faults(targets: Figures, scenario: Scenario) -> list[Block]:
     def setting(name: str) -> str:
         fault = next(each for each in scenario.faults if each.name == name)
-        sizes = [ms(fault.latency * 1000)] if fault.latency is not None else []
-        sizes += [f"± {ms(fault.jitter * 1000)}"] if fault.jitter else []
-        sizes += [f"{number(fault.rate / 1000)} KB/s"] if fault.rate else [f"{fault.size:,} B"] if fault.size else []
         window = f"{secs(fault.start)} to {secs(min(fault.until or scenario.load.length, scenario.load.length))}"
         return (
-            " ".join([fault.kind, *sizes])
+            f"{fault.kind} {fault.strength}".strip()
             + (f" on {fault.link}" if fault.link else "")
             + f", {window}"
             + (f", every {secs(fault.every)}" if fault.every else "")

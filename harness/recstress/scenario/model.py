@@ -7,7 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from recstress.errors import suggest
-from recstress.scenario.faults import MAX_REPEATS, Fault
+from recstress.scenario.faults import AnyFault
+from recstress.scenario.faults.fault import MAX_REPEATS
 from recstress.scenario.gates import Gates
 from recstress.scenario.load import AnyLoad, Constant, Mix
 from recstress.scenario.log import LogSettings
@@ -41,7 +42,7 @@ class Scenario(LogSettings):
     clicks: Clicks = Clicks()
     targets: list[Target] = Field(min_length=1, max_length=32)
     services: list[Service] = Field(default=[], max_length=32)
-    faults: list[Fault] = Field(default=[], max_length=30)
+    faults: list[AnyFault] = Field(default=[], max_length=30)
     gates: Gates = Gates()
     toxiproxy: Toxiproxy = Toxiproxy()
 

@@ -2,20 +2,21 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import get_args
 
 from recstress.analyze import Figures
 from recstress.errors import Refusal, suggest
+from recstress.scenario.faults import KINDS
+from recstress.scenario.faults.fault import Fault
 from recstress.scenario.model import Scenario
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import check
+from recstress.scenario.units import Seconds
 from recstress.study.trials import RUNS, outline, trial, until_stopped
 from recstress.supervise.supervisor import Options
 
 MAX_LEVELS = 50
-_DOSES = {"latency": "latency", "bandwidth": "rate", "slicer": "size"} | dict.fromkeys(
-    ("reset", "blackhole", "truncate", "down"), "share"
-)
-_KEYS = ("share", "latency", "jitter", "rate", "size", "delay")
+_KINDS = {kind.model_fields["kind"].default: kind for kind in KINDS}
 
 
 def at_level(scenario: Scenario, varied: str, level: str) -> Scenario:
@@ -32,16 +33,18 @@ def at_level(scenario: Scenario, varied: str, level: str) -> Scenario:
     faults = {fault["name"]: fault for fault in settings["faults"]}
     name, _, key = (varied, "", "") if varied in faults or "." not in varied else varied.rpartition(".")
     if name not in faults:
-        if name not in _DOSES:
+        if name not in _KINDS:
             raise Refusal(
                 f"--vary: {name!r} is not rate, a fault of the scenario or a kind of fault; "
-                f"{suggest(name, ['rate', *faults, *_DOSES])}"
+                f"{suggest(name, ['rate', *faults, *_KINDS])}"
             )
         faults[name] = {"kind": name, "name": name}
-    if key and key not in _KEYS:
-        raise Refusal(f"--vary: a sweep cannot vary {key!r}; {suggest(key, _KEYS)}")
-    key = key or _DOSES[faults[name]["kind"]]
-    faults[name][key] = "0ms" if value == 0 and key in ("latency", "jitter", "delay") else value
+    kind = _KINDS[faults[name]["kind"]]
+    keys = ["share", *(own for own in kind.fields() if own not in (*Fault.fields(), "direction"))]
+    if (key := key or kind.dose) not in keys:
+        raise Refusal(f"--vary: a sweep cannot vary {key!r}; {suggest(key, keys)}")
+    is_time = all(part in kind.fields()[key].metadata for part in get_args(Seconds)[1:])
+    faults[name][key] = "0ms" if value == 0 and is_time else value
     return check(settings | {"faults": list(faults.values())}, place)
 
 

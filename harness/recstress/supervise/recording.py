@@ -7,8 +7,9 @@ from time import monotonic
 from recstress.drive.batch import SAMPLES, Batch, Sample
 from recstress.drive.orders import START_DELAY, Done, Refused, Start, Stop
 from recstress.errors import Refusal
-from recstress.records.folder import VIEWS, RunFolder
-from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WorkerUse
+from recstress.records.catalogue import write_catalogue
+from recstress.records.folder import CATALOGUE, VIEWS, RunFolder
+from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WorkerUse, fault_bits
 from recstress.records.views import write_views
 from recstress.records.writer import RecordWriter
 from recstress.scenario.model import Scenario
@@ -55,18 +56,21 @@ class _Recording:
             command=supervisor.secrets.mask(supervisor.options.command),
             started=datetime.now(UTC).isoformat(timespec="seconds"),
             planned=dict(zip(names, self._plan.counts(), strict=True)),
+            fault_bits=fault_bits(self._plan.routing),
             log_start_ms=self._plan.inputs.start_ms,
+            log_span_ms=self._plan.inputs.span_ms,
             notes=supervisor.notes,
         )
         self._folder = RunFolder.create(supervisor.options.out, self._manifest)
         self._writer = RecordWriter(self._folder.path / "records", self._plan)
         self._disk_failed = False
-        if self._plan.spool:
-            try:
+        try:
+            write_catalogue(self._folder.path / CATALOGUE, self._plan)
+            if self._plan.spool:
                 write_views(self._folder.path / VIEWS, self._plan.spool)
-            except OSError as error:
-                self._folder.abandon()
-                raise Refusal(f"cannot write to {self._folder.path}: {error}; choose another --out") from None
+        except OSError as error:
+            self._folder.abandon()
+            raise Refusal(f"cannot write to {self._folder.path}: {error}; choose another --out") from None
 
     def run(self) -> RunFolder:
         supervisor = self._supervisor

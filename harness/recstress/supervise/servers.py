@@ -43,8 +43,8 @@ class Servers:
         if linked - {None}:
             server = Server(scenario.toxiproxy)
             stack.callback(server.close)
-            effects = [e for e in plan.routing.effects if e.fault.link and any(map(e.fault.hits, names))]
-            self.links = Links(server, effects, plan.timeline.length)
+            bits = [bit for bit in plan.routing.bits if bit.fault.link and any(map(bit.fault.hits, names))]
+            self.links = Links(server, bits, plan.timeline.length)
             stack.callback(self.links.stop)
         for service in scenario.services:
             address = self._start_service(service, f"{group[0] + 1}-service-")

@@ -59,7 +59,7 @@ class Supervisor:
         ):
             raise Refusal(f"{scenario.name}: gates: a replay simulates no clicks, so ctr_loss cannot be judged")
         masks = [mask for target in scenario.targets for mask in self.plan.routing.routes(target.name)]
-        proxied = any(all(effect.fault.kind != "down" for effect in self.plan.routing.of(mask)) for mask in masks)
+        proxied = any(not any(bit.fault.connections.refused for bit in self.plan.routing.of(mask)) for mask in masks)
         if proxied and not scenario.toxiproxy.url and self.options.workers.local:
             find_server(scenario.toxiproxy.server)
         for part in (*scenario.targets, *scenario.services):

@@ -5,16 +5,15 @@ import time
 from itertools import groupby
 
 from recstress.errors import Refusal
-from recstress.plan.routing import Effect
+from recstress.plan.routing import Bit
 from recstress.toxiproxy.server import Proxy, Server
-from recstress.toxiproxy.toxics import toxic
 
 _TOO_LATE = 0.5
 
 
 class Links:
-    def __init__(self, server: Server, effects: list[Effect], length: float) -> None:
-        self._server, self._effects, self._length = server, effects, length
+    def __init__(self, server: Server, bits: list[Bit], length: float) -> None:
+        self._server, self._bits, self._length = server, bits, length
         self._proxies: dict[str | None, Proxy] = {}
         self._on: set[int] = set()
         self._ended = threading.Event()
@@ -24,9 +23,9 @@ class Links:
     def open(self, service: str, address: str, listen: str | None) -> str:
         """The address at which the target reaches the service."""
         proxy = self._proxies[service] = self._server.proxy(address, listen or "127.0.0.1:0")
-        for effect in self._effects:
-            if effect.fault.link == service and effect.fault.kind != "down":
-                self._server.add(proxy, toxic(effect), on=False)
+        for bit in self._bits:
+            if bit.fault.link == service and bit.effect.toxic:
+                self._server.add(proxy, bit, on=False)
         return listen or f"127.0.0.1:{proxy.port}"
 
     def start(self, origin: float) -> None:
@@ -43,8 +42,8 @@ class Links:
     def _follow(self, origin: float) -> None:
         changes = [
             (moment, on, index)
-            for index, effect in enumerate(self._effects)
-            for window in effect.fault.windows(self._length)
+            for index, bit in enumerate(self._bits)
+            for window in bit.fault.windows(self._length)
             for moment, on in zip(window, (True, False), strict=True)
             if moment < self._length
         ]
@@ -60,15 +59,14 @@ class Links:
             self._problem = str(error)
 
     def _switch(self, index: int, on: bool) -> None:
-        effect = self._effects[index]
-        kind, proxy = effect.fault.kind, self._proxies[effect.fault.link]
+        bit = self._bits[index]
+        connections, proxy = bit.fault.connections, self._proxies[bit.fault.link]
         (self._on.add if on else self._on.discard)(index)
-        # A stream that has lost bytes must not carry on as if whole, so the end of a blackhole drops its connections.
-        drop = kind == "blackhole" and not on
+        drop = connections.corrupted and not on
         if drop:
             self._server.enable(proxy, False)
-        if kind != "down":
-            self._server.switch(proxy, toxic(effect), on)
-        if drop or kind == "down":
-            faults = [self._effects[other].fault for other in self._on]
-            self._server.enable(proxy, not any(f.kind == "down" and f.link == effect.fault.link for f in faults))
+        if bit.effect.toxic:
+            self._server.switch(proxy, bit, on)
+        if drop or connections.refused:
+            faults = [self._bits[other].fault for other in self._on]
+            self._server.enable(proxy, not any(f.connections.refused and f.link == bit.fault.link for f in faults))

@@ -14,6 +14,7 @@ from toxiproxy.exceptions import InvalidToxic, NotFound, ProxyExists
 
 from recstress.children import Child, free_port
 from recstress.errors import Refusal
+from recstress.plan.routing import Bit
 from recstress.scenario.model import Toxiproxy
 from recstress.toxiproxy.install import find_server
 
@@ -21,6 +22,11 @@ from recstress.toxiproxy.install import find_server
 class Proxy(NamedTuple):
     name: str
     port: int
+
+
+def _toxic(bit: Bit, on: bool) -> dict[str, Any]:
+    assert bit.effect.toxic
+    return bit.effect.toxic._asdict() | {"name": f"fault{bit.number}", "toxicity": float(on)}
 
 
 class Server:
@@ -76,17 +82,18 @@ class Server:
         self._proxies.append(Proxy(name, int(made["listen"].rpartition(":")[2])))
         return self._proxies[-1]
 
-    def add(self, proxy: Proxy, toxic: dict[str, Any], on: bool = True) -> None:
+    def add(self, proxy: Proxy, bit: Bit, on: bool = True) -> None:
         """Reads the toxic back, since Toxiproxy accepts attributes that it does not know."""
-        wanted = toxic | {"toxicity": float(on)}
+        wanted = _toxic(bit, on)
         self._call("post", f"/proxies/{proxy.name}/toxics", wanted)
-        found = self._call("get", f"/proxies/{proxy.name}/toxics/{toxic['name']}")
+        found = self._call("get", f"/proxies/{proxy.name}/toxics/{wanted['name']}")
         if any(found.get(key) != value for key, value in wanted.items()):
             raise Refusal(f"{self._place} set {found} in place of {wanted}")
 
-    def switch(self, proxy: Proxy, toxic: dict[str, Any], on: bool) -> None:
+    def switch(self, proxy: Proxy, bit: Bit, on: bool) -> None:
         """Removing a toxic under load can hang the API; changing its toxicity does not."""
-        self._call("post", f"/proxies/{proxy.name}/toxics/{toxic['name']}", toxic | {"toxicity": float(on)})
+        toxic = _toxic(bit, on)
+        self._call("post", f"/proxies/{proxy.name}/toxics/{toxic['name']}", toxic)
 
     def enable(self, proxy: Proxy, on: bool) -> None:
         self._call("post", f"/proxies/{proxy.name}", {"enabled": on})

@@ -1,0 +1,91 @@
+"""What every kind of fault has: for whom and when it acts, and what a kind must say about itself."""
+
+import math
+from dataclasses import dataclass
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from recstress.scenario.units import Name, Seconds, Settings, Share, Word
+
+MAX_REPEATS = 1000
+Direction = Annotated[Literal["upstream", "downstream"], Word]
+
+
+class Toxic(NamedTuple):
+    """In Toxiproxy's own terms."""
+
+    type: str
+    stream: str
+    attributes: dict[str, int]
+
+
+class Effect(NamedTuple):
+    """What a fault does to a share of the messages in its window. Most faults have one effect."""
+
+    share: float
+    toxic: Toxic | None
+    least_ms: int = 0  # the delay that it adds to every message
+    most_ms: int = 0
+
+
+@dataclass(frozen=True)
+class Connections:
+    """What a fault means for the connections that carry it."""
+
+    refused: bool = False  # nothing listens; if the fault hits every message, open connections are dropped too
+    lost: bool = False  # each message may cost a connection, so new ones are dialled all the time
+    reusable: bool = True
+    corrupted: bool = False  # a stream that met the fault has lost bytes, and must be dropped when the fault ends
+
+
+class Fault(Settings):
+    kind: str
+    name: Name = ""
+    share: Share = 1
+    start: Seconds = Field(default=0, alias="from")
+    until: Seconds | None = None
+    every: Seconds | None = Field(default=None, gt=0)
+    target: Name | None = None
+    link: Name | None = None
+
+    dose: ClassVar[str] = "share"  # the key that `recstress sweep` varies unless told another
+    connections: ClassVar[Connections] = Connections()
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        """The failures that it causes whatever the target does. A delay is accounted for by the effect's least_ms."""
+        return ()
+
+    @property
+    def strength(self) -> str:
+        """Its own settings, as a report shows them."""
+        return ""
+
+    def toxic(self) -> Toxic | None:
+        return None
+
+    def effects(self, deadline_ms: float) -> list[Effect]:
+        return [Effect(self.share, self.toxic())]
+
+    @model_validator(mode="after")
+    def _has_a_window(self) -> Self:
+        if self.until is not None and self.until <= self.start:
+            raise ValueError("until must come after from")
+        if self.every is not None and (self.until is None or self.until - self.start >= self.every):
+            raise ValueError("a fault that repeats needs an until, and a window shorter than every")
+        if self.link and self.share != 1:
+            raise ValueError("a fault on a link has no share: it hits all that crosses the link in its window")
+        return self
+
+    def repeats(self, length: float) -> int:
+        return math.ceil((length - self.start) / self.every) if self.every else 1
+
+    def windows(self, length: float) -> list[tuple[float, float]]:
+        """The spans, within a run of this length, in which the fault is on."""
+        end = length if self.until is None else self.until
+        shifts = (repeat * (self.every or 0) for repeat in range(self.repeats(length)))
+        return [(self.start + shift, min(end + shift, length)) for shift in shifts if self.start + shift < length]
+
+    def hits(self, target: str) -> bool:
+        return self.target in (None, target)

@@ -1,0 +1,18 @@
+"""A connection that is reset."""
+
+from recstress.scenario.faults.fault import Connections, Direction, Fault, Toxic
+from recstress.taxonomy import UNANSWERED
+
+
+class Reset(Fault):
+    kind: str = "reset"
+    direction: Direction = "upstream"  # so that the outcome does not depend on the target
+
+    connections = Connections(lost=True)
+
+    @property
+    def reasons(self) -> tuple[str, ...]:
+        return UNANSWERED
+
+    def toxic(self) -> Toxic:
+        return Toxic("reset_peer", self.direction, {"timeout": 0})
