@@ -16,16 +16,17 @@ from recstress.logs.order import in_time_order
 from recstress.plan.catalogue import Listing
 from recstress.plan.source import Inputs
 from recstress.plan.spool import write_spool
-from recstress.scenario.load import MAX_DURATION, MAX_MESSAGES, MAX_RATE, Replay
+from recstress.scenario.load import MAX_DURATION, MAX_MESSAGES, MAX_RATE, Mix, Replay
 from recstress.scenario.model import Scenario
 from recstress.scenario.read import check
-from recstress.taxonomy import IMPRESSION, REQUEST
+from recstress.taxonomy import IMPRESSION, KINDS, REQUEST
 
 
 def gather(scenario: Scenario, spool: IO[bytes]) -> tuple[Scenario, Inputs, list[str]]:
     """The scenario (a replay now has its length), what the plan needs beside it, and notes for the user."""
     if scenario.load.log:
         return _from_log(scenario, Path(scenario.load.log), spool)
+    scenario = scenario.model_copy(update={"mix": mix_as_sent(scenario)})
     world, inputs, damage = scenario.world, Inputs(), Damage()
     if world.catalogue:
         inputs.listing = _listing(count_ids(Path(world.catalogue), "item", scenario.columns, damage))
@@ -39,6 +40,14 @@ def gather(scenario: Scenario, spool: IO[bytes]) -> tuple[Scenario, Inputs, list
     ids = {"publisher": listing.publishers, "item": listing.items, "user": inputs.users}
     inputs.text_ids = {field for field, values in ids.items() if any(isinstance(value, str) for value in values)}
     return scenario, inputs, list(dict.fromkeys(notes + damage.notes()))
+
+
+def mix_as_sent(scenario: Scenario) -> Mix:
+    """The rate counts what is sent, so the kinds that no target takes leave the mix."""
+    weights = {KINDS[kind]: weight for kind, weight in enumerate(scenario.mix.weights) if kind in scenario.kinds_taken}
+    if not any(weights.values()):
+        raise Refusal(f"{scenario.name}: mix: no target takes any of its kinds; give recommendation_request a weight")
+    return Mix.model_validate(weights)
 
 
 def _listing(counted: Counter[tuple[Id, Id]]) -> Listing:

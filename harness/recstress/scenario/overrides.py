@@ -51,14 +51,18 @@ class Overrides:
         return shlex.join(["recstress", name, scenario, *words])
 
     def _load(self, load: dict[str, Any]) -> dict[str, Any]:
-        if self.replay:
-            kept = {key: load[key] for key in ("speed", "request_share") if key in load}
-            load = kept | {"shape": "replay", "log": str(Path(self.replay).absolute())}
         shape = str(load.get("shape", "constant")).lower()
+        if self.replay:
+            # The log keeps its own times, unless a rate is given or the scenario already sets a log to a shape.
+            if self.speed is not None or shape == "replay" or (self.rate is None and "log" not in load):
+                load, shape = {key: load[key] for key in ("speed", "request_share") if key in load}, "replay"
+            load = load | {"shape": shape, "log": str(Path(self.replay).absolute())}
         if self.speed is not None and shape != "replay":
             raise Refusal("--speed applies to a replay; add --replay LOG, or use --rate")
         if self.rate is not None and shape == "replay":
-            raise Refusal("a replay keeps the log's own timing; use --speed instead of --rate")
+            if self.speed is not None:
+                raise Refusal("give --speed to keep the log's own timing, or --rate to set it, but not both")
+            load = {key: value for key, value in load.items() if key != "speed"} | {"shape": "constant"}
         if shape == "steps":
             return self._steps(load)
         given = {"rate": self.rate, "duration": self.duration, "speed": self.speed}
