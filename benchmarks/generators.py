@@ -14,8 +14,8 @@ from benchmarks.bench import BIN, GENERATOR, machine, measure, nginx, run, table
 from recstress.plan.plan import Plan
 from recstress.plan.rows import sendable
 from recstress.plan.source import Inputs
+from recstress.protocols.address import Address
 from recstress.protocols.orp import Orp
-from recstress.protocols.wire import Address
 from recstress.scenario.model import Scenario
 from recstress.secret import Secrets
 from recstress.study.capacity import next_rate
@@ -27,9 +27,9 @@ FORM = "application/x-www-form-urlencoded"
 
 def request_body() -> str:
     scenario = Scenario.model_validate({"targets": [{"url": "http://127.0.0.1"}]})
-    wire = Orp(scenario.targets[0], Address.parse("http://127.0.0.1", Secrets()), Secrets(), set())
+    codec = Orp(scenario.targets[0], Address.parse("http://127.0.0.1", Secrets()), Secrets(), set())
     rows = Plan(scenario, Inputs()).one_of_each(0)
-    return wire.encode(sendable(rows[rows["kind"] == REQUEST])[0]).partition(b"\r\n\r\n")[2].decode()
+    return (codec.encode(sendable(rows[rows["kind"] == REQUEST])[0])[1] or b"").decode()
 
 
 def fast_http_user(folder: Path, url: str, body: str) -> float:

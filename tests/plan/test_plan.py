@@ -2,7 +2,8 @@ import numpy as np
 import pytest
 
 from recstress import Refusal
-from recstress.plan.clicks import judge
+from recstress.plan.clicks import draw_clicks
+from recstress.plan.flags import flag_lists, slots_of
 from recstress.plan.plan import Plan
 from recstress.plan.readers import taste
 from recstress.plan.source import Inputs
@@ -14,6 +15,10 @@ from support.commands import within_chance
 
 def plan_of(**settings):
     return Plan(Scenario.model_validate({"targets": [{"algorithm": "recency"}]} | settings), Inputs())
+
+
+def slots(plan, requests, lists, answered_ms):
+    return slots_of(plan.catalogue, requests, lists, [item for items in lists for item in items], answered_ms)
 
 
 def rows_of(plan, *share):
@@ -115,7 +120,7 @@ def test_the_click_model_ranks_lists_by_their_worth():
             lists["oracle"].append(catalogue.ids(codes[np.argsort(-worth)[:6]]).tolist())
     requests = rows[rows["kind"] == REQUEST]
     ctr = {
-        name: judge(scenario, catalogue, requests, found, requests["time_ms"]).appeal.mean()
+        name: draw_clicks(scenario, slots(plan, requests, found, requests["time_ms"]), requests["due"], False)[0].mean()
         for name, found in lists.items()
     }
     assert 0.008 < ctr["recency"] < 0.0105
@@ -130,7 +135,7 @@ def test_an_article_that_came_out_while_a_request_waited_is_known():
         plan.catalogue.ids(plan.catalogue.newest(request["site"], request["time_ms"] + 3_600_000, np.zeros(1))).tolist()
     ]
     flagged = [
-        judge(plan.scenario, plan.catalogue, request, newest, request["time_ms"] + wait).flags["unknown_item"][0]
+        flag_lists(slots(plan, request, newest, request["time_ms"] + wait))["unknown_item"][0]
         for wait in (0, 3_600_000)
     ]
     assert flagged == [True, False]

@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recstress import Refusal
+from recstress.drive.hook import Message
+from recstress.drive.http1 import frame
 from recstress.ids import canonical
-from recstress.protocols import PROTOCOLS
+from recstress.protocols import codec_for
+from recstress.protocols.address import Address
 from recstress.protocols.orp import form
-from recstress.protocols.wire import Address, Message
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
 from recstress.taxonomy import CODE_OF, IMPRESSION, REQUEST
@@ -40,22 +42,23 @@ values = st.recursive(
 )
 
 
-def wire(text_ids=(), **settings):
+def codec(text_ids=(), **settings):
     target = Target.model_validate({"url": URL} | settings)
-    return PROTOCOLS[target.protocol](target, Address.parse(URL, Secrets()), Secrets(), set(text_ids))
+    return codec_for(target, Address.parse(URL, Secrets()), Secrets(), set(text_ids))
 
 
 def sent(protocol, kind, user, item):
-    request = protocol.encode((0.0, kind, 0, 0, 1677, user, item, 6, 1_456_099_200_000, 18850, 2, None, b""))
-    message = Message.parse("t", "k", request)
-    assert message.encode().endswith(b"\r\n\r\n" + message.body)
+    head, body = protocol.encode((0.0, kind, 0, 0, 1677, user, item, 6, 1_456_099_200_000, 18850, 2, None, b""))
+    request, message = frame(head, body), Message("t", "k", head.method, head.path, dict(head.headers), body or b"")
+    lines, _, rest = request.partition(b"\r\n\r\n")
+    assert (rest, lines.count(b"\n")) == (message.body, len(head.headers) + bool(body))
     assert not message.body or b"Content-Length: %d\r\n" % len(message.body) in request
     return message
 
 
 @given(ids, ids)
 def test_an_id_stays_one_value_wherever_it_lands(user, item):
-    protocol = wire({"user"} if isinstance(user, str) else (), **DESCRIBED)
+    protocol = codec({"user"} if isinstance(user, str) else (), **DESCRIBED)
     request, impression = sent(protocol, REQUEST, user, item), sent(protocol, IMPRESSION, user, item)
     path, query = request.path.split("?")
     assert [unquote(step) for step in path.split("/")] == ["", "base", "users", str(user), "recs"]
@@ -67,7 +70,7 @@ def test_an_id_stays_one_value_wherever_it_lands(user, item):
 
 @given(ids, ids)
 def test_an_orp_message_carries_any_id(user, item):
-    fields = parse_qs(sent(wire({"user", "item"}), REQUEST, user, item).body.decode())
+    fields = parse_qs(sent(codec({"user", "item"}), REQUEST, user, item).body.decode())
     simple = json.loads(fields["body"][0])["context"]["simple"]
     assert (fields["type"], simple["57"], simple["25"], simple["27"]) == (["recommendation_request"], user, item, 1677)
 
@@ -77,7 +80,7 @@ def test_the_fast_form_encoding_is_the_standard_one(data):
     assert form(data) == quote_plus(data).encode()
 
 
-@pytest.mark.parametrize("protocol", [wire(), wire({"item"}), wire(**DESCRIBED)], ids=["orp", "orp-text", "http"])
+@pytest.mark.parametrize("protocol", [codec(), codec({"item"}), codec(**DESCRIBED)], ids=["orp", "orp-text", "http"])
 @given(
     reply=st.binary(max_size=40)
     | values.map(json.dumps).map(str.encode)
@@ -93,18 +96,18 @@ def test_any_reply_is_a_list_of_ids_or_a_442(protocol, reply):
 
 @given(st.lists(ids.filter(bool), min_size=1, max_size=8))
 def test_a_good_reply_gives_its_ids(items):
-    assert wire(**DESCRIBED).decode(json.dumps({"data": [{"id": item} for item in items]}).encode()) == list(
+    assert codec(**DESCRIBED).decode(json.dumps({"data": [{"id": item} for item in items]}).encode()) == list(
         map(canonical, items)
     )
 
 
 def test_a_variable_must_be_set_and_cannot_add_a_header(monkeypatch):
     with pytest.raises(Refusal, match="NO_SUCH_TOKEN is not set"):
-        wire(headers={"A": "${NO_SUCH_TOKEN}"})
+        codec(headers={"A": "${NO_SUCH_TOKEN}"})
     monkeypatch.setenv("NO_SUCH_TOKEN", "a\r\nB: c")
     for settings in ({}, DESCRIBED):
         with pytest.raises(Refusal, match="does not allow"):
-            wire(**settings | {"headers": {"A": "${NO_SUCH_TOKEN}"}})
+            codec(**settings | {"headers": {"A": "${NO_SUCH_TOKEN}"}})
 
 
 def test_a_rest_service_with_its_own_catalogue(run, mock, tmp_path):

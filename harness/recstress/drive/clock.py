@@ -1,50 +1,14 @@
-"""The generator watching itself: for how long was it not listening?"""
+"""The time, as the send loop knows it."""
 
-from time import monotonic
-from typing import Any
-
-import gevent
-
-LOWEST, HIGHEST = -2, 2  # libev's priorities
-_TIMER_GRAIN = 0.0012  # the loop's waits are rounded up to milliseconds
+from collections.abc import Callable
+from typing import Protocol
 
 
-class Clock:
-    """Brackets each wait of the event loop.
-
-    A reply handled at time t may have lain in the socket since `heard`, but no longer: before that the loop was
-    waiting for it. `stalled` adds up the pauses that were long enough to count as hiccups.
-    """
-
-    def __init__(self, hiccup: float) -> None:
-        self.hiccup = hiccup
-        self.stalled = 0.0
-        self.heard = self._woke = self._slept = self._wake_by = monotonic()
-        self._hub: Any = gevent.get_hub()
-        self.loop: Any = self._hub.loop
-        self._watchers = [self.loop.prepare(ref=False, priority=LOWEST), self.loop.check(ref=False, priority=HIGHEST)]
-        self._watchers[0].start(self._before_wait)
-        self._watchers[1].start(self._after_wait)
-
-    def _before_wait(self) -> None:
-        self._slept = monotonic()
-
-    def _after_wait(self) -> None:
-        now, slept = monotonic(), self._slept
-        overslept = now - (slept if slept > self._wake_by else self._wake_by) - _TIMER_GRAIN
-        deaf = slept - self._woke + (overslept if overslept > 0 else 0)
-        if deaf > self.hiccup:
-            self.stalled += deaf
-        self.heard, self._woke = now - deaf, now
+class Clock(Protocol):
+    now: Callable[[], float]
+    hiccup: float  # a pause of the generator that is longer than this may have changed an outcome
+    heard: float  # a reply that is handled now has lain unread since then at most
+    stalled: float  # the sum of all hiccups so far
 
     def sleep_until(self, moment: float) -> None:
-        """Wakes after the sockets that are ready at the same time, so that a closed connection is not used."""
-        self._wake_by = moment
-        self.loop.update_now()
-        with self.loop.timer(max(moment - monotonic(), 0), priority=LOWEST) as timer:
-            self._hub.wait(timer)
-
-    def close(self) -> None:
-        for watcher in self._watchers:
-            watcher.stop()
-            watcher.close()
+        """Connections are served meanwhile."""

@@ -1,4 +1,4 @@
-"""One worker's part in one group of a run."""
+"""One worker's part in driving one group of targets."""
 
 import gc
 from collections.abc import Callable
@@ -11,20 +11,16 @@ import numpy as np
 from locust.env import Environment
 from numpy.typing import NDArray
 
-from recstress.drive.clock import Clock
-from recstress.drive.flight import Flight
+from recstress.drive.hook import Hook, Hooked
+from recstress.drive.loop_clock import LoopClock
 from recstress.drive.network import Network
 from recstress.drive.orders import Done, Prepare, Report
-from recstress.drive.outcomes import Outcomes
 from recstress.drive.pacer import Pacer
+from recstress.drive.recorder import Recorder
 from recstress.plan.plan import Plan
-from recstress.plan.rows import KIND, TARGET
-from recstress.protocols.wire import Message
 from recstress.scenario.model import Scenario
-from recstress.secret import secret_name, typed_secrets
 from recstress.taxonomy import CODE_OF, KINDS, REASONS, REQUEST
 
-Hook = Callable[[Message], None]
 _WARM_UP_AT_ONCE = 8
 _WARM_UP_PATIENCE = 2.0
 _DRAIN_SECONDS = 60
@@ -34,31 +30,16 @@ class Job:
     def __init__(
         self, order: Prepare, log: IO[bytes] | None, stack: ExitStack, hook: Hook | None, statistics: Environment | None
     ) -> None:
-        self._order, self._hook, self._statistics = order, hook, statistics
+        self._order, self._statistics = order, statistics
         self._scenario = scenario = Scenario.model_validate(order.settings)
         self._plan = Plan(scenario, order.inputs, log)
         self.secrets = scenario.secrets()
-        clock = Clock(hiccup=max(0.01, scenario.deadline / 10))
+        clock = LoopClock(hiccup=max(0.01, scenario.deadline / 10))
         stack.callback(clock.close)
-        self._outcomes = Outcomes(self._plan, self.secrets, order.check)
-        self._network = Network(self._plan, order, clock, self._outcomes, self.secrets, stack)
-        self.pacer = Pacer(self._plan, self._network, clock, self._outcomes)
-        self.pacer.hook = self._apply_hook if hook else None
-        self._hooked: dict[str, str] = {}
-
-    def _apply_hook(self, flight: Flight) -> None:
-        assert self._hook
-        message = Message.parse(
-            self._scenario.targets[flight.row[TARGET]].name, KINDS[flight.row[KIND]], flight.request
-        )
-        before = dict(message.headers)
-        self._hook(message)
-        for name, value in message.headers.items():
-            if value != before.get(name) and value != self._hooked.get(name):
-                self._hooked[name] = value
-                for secret in typed_secrets(value, secret_name(name)):
-                    self.secrets.add(secret)
-        flight.request = message.encode()
+        network = Network(self._plan, order, clock, self.secrets, stack)
+        self._outcomes, self._recorder = network.outcomes, Recorder(self._plan, self.secrets, order.check)
+        self.pacer = Pacer(self._plan, network.routes, clock, self._outcomes, self._recorder)
+        self.pacer.hook = Hooked(hook, scenario, self.secrets) if hook else None
 
     def warm_up(self) -> list[str]:
         """Done by the first worker alone. Returns notes."""
@@ -71,7 +52,7 @@ class Job:
             patience, failures = min(max(_WARM_UP_PATIENCE, self._scenario.deadline), self._scenario.give_up), 0
             for rows in self._plan.warm_up(index):
                 sent = self.pacer.send_in_turn(rows, _WARM_UP_AT_ONCE, patience)
-                failures += self._outcomes.discard()
+                failures += sum(flight.reason != "ok" for flight in self._outcomes.take())
                 if sent < len(rows):
                     notes.append(f"{name} stopped answering during the warm-up, so it may not know the catalogue.")
                     break
@@ -85,7 +66,7 @@ class Job:
         while monotonic() < limit and not self.pacer.stopping:
             start = monotonic()
             self.pacer.send_in_turn(rows[rows["kind"] == REQUEST], 1, self._scenario.give_up)
-            self._outcomes.discard()
+            self._outcomes.take()
             if monotonic() - start < max(self._scenario.deadline, 0.5):
                 return True
         return False
@@ -97,10 +78,10 @@ class Job:
             for place in range(len(rows)):
                 self.pacer.send_in_turn(rows[place : place + 1], 1, self._scenario.give_up)
                 if self._outcomes.waiting:
-                    report(self._outcomes.flush()[0])
+                    report(self._recorder.record(self._outcomes.take())[0])
                 gevent.sleep(0.1)
         else:
-            self._outcomes.listener = self._feed_locust if self._statistics else None
+            self._recorder.listener = self._feed_locust if self._statistics else None
             chunks = self._plan.chunks(list(self._order.urls), self._order.worker, self._order.workers)
             self.pacer.run(chunks, origin, report)
         return Done(sorted(self._outcomes.problems), process_time() - cpu)

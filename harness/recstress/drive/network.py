@@ -4,65 +4,60 @@ import math
 import os
 import socket
 import ssl
-from collections.abc import Callable
 from contextlib import ExitStack
 from functools import cached_property, partial
 from time import monotonic
 from typing import Any
 
-from recstress.drive.clock import Clock
+from recstress.drive.http1 import Http1
+from recstress.drive.loop_clock import LoopClock
 from recstress.drive.orders import Prepare
 from recstress.drive.outcomes import Outcomes
-from recstress.drive.pool import Destination, Pool
+from recstress.drive.pool import Pool
 from recstress.drive.proxy_ping import ProxyPing
+from recstress.drive.routes import FOLLOW_UPS, Routes
 from recstress.errors import Refusal
 from recstress.plan.plan import Plan
-from recstress.protocols import PROTOCOLS
-from recstress.protocols.wire import Address
+from recstress.protocols import codec_for
+from recstress.protocols.address import Address
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
 from recstress.toxiproxy.server import Server
 
-REACTIONS = -1  # in place of a mask: clicks and error notices have a pool of their own, and never hold up a request
-_REACTION_CONNECTIONS = 32
+_FOLLOW_UP_CONNECTIONS = 32
 _MOST_PROXIES = 32
 
 
 class Network:
-    def __init__(
-        self, plan: Plan, order: Prepare, clock: Clock, outcomes: Outcomes, secrets: Secrets, stack: ExitStack
-    ) -> None:
-        self._plan, self._order, self._stack = plan, order, stack
-        self._clock, self._outcomes, self._secrets = clock, outcomes, secrets
-        self.pools: list[dict[int, Pool]] = [{} for _ in plan.scenario.targets]  # by target, then by mask
-        self.wires = outcomes.wires
-        self.outages: list[tuple[int, float, float, int]] = []  # target, start, end, mask
-        self.events: list[tuple[float, Callable[[], None]]] = []
+    def __init__(self, plan: Plan, order: Prepare, clock: LoopClock, secrets: Secrets, stack: ExitStack) -> None:
+        self._plan, self._order, self._stack, self._clock, self._secrets = plan, order, stack, clock, secrets
+        self.routes = Routes()
+        self.outcomes = Outcomes(self.routes.codecs)
         for index, url in order.urls.items():
             self._set_up(index, plan.scenario.targets[index], Address.parse(url, secrets))
-        self.all = list({pool: None for pools in self.pools for pool in pools.values()})
-        for pool in self.all:
+        for pool in self.routes.all():
             stack.callback(pool.close)
 
     @cached_property
     def _toxiproxy(self) -> tuple[Server, ProxyPing]:
         server = Server(self._plan.scenario.toxiproxy)
         self._stack.callback(server.close)
-        ping = ProxyPing(server, self._clock.hiccup, self._outcomes.problems)
+        ping = ProxyPing(server, self._clock.hiccup, self.outcomes.problems)
         self._stack.callback(ping.close)
         return server, ping
 
     def _set_up(self, index: int, target: Target, address: Address) -> None:
-        scenario, routing, pools = self._plan.scenario, self._plan.routing, self.pools[index]
-        self.wires[index] = PROTOCOLS[target.protocol](target, address, self._secrets, self._plan.inputs.text_ids)
+        scenario, routing, pools = self._plan.scenario, self._plan.routing, self.routes.pools.setdefault(index, {})
+        self.routes.codecs[index] = codec_for(target, address, self._secrets, self._plan.inputs.text_ids)
         tls = self._tls(target, self._order.authorities.get(index)) if address.tls else None
-        destination = Destination(address.host, tls, scenario.max_reply, self._clock, self._outcomes)
+        transport = self.routes.transports[index] = Http1(self._clock.loop, address.host, tls, scenario.max_reply)
+        pool_to = partial(Pool, transport, self._clock, self.outcomes)
         family, endpoint, round_trip = self._reach(target, address)
-        pools[0] = Pool(destination, [(family, endpoint)], scenario.connections)
-        pools[REACTIONS] = Pool(destination, [(family, endpoint)], min(scenario.connections, _REACTION_CONNECTIONS))
+        pools[0] = pool_to([(family, endpoint)], scenario.connections)
+        pools[FOLLOW_UPS] = pool_to([(family, endpoint)], min(scenario.connections, _FOLLOW_UP_CONNECTIONS))
         nowhere = self._stack.enter_context(socket.socket())
         nowhere.bind(("127.0.0.1", 0))  # held but not listening: it refuses, and nobody else can take the port
-        down = Pool(destination, [(socket.AF_INET, nowhere.getsockname())], scenario.connections)
+        down = pool_to([(socket.AF_INET, nowhere.getsockname())], scenario.connections)
         for mask, first in ({} if self._order.check else routing.routes(target.name)).items():
             bits = routing.of(mask)
             if any(bit.fault.connections.refused for bit in bits):
@@ -80,17 +75,19 @@ class Network:
                     server.add(proxy, bit)
             endpoints = [(socket.AF_INET, ("127.0.0.1", proxy.port)) for proxy in proxies]
             reusable = all(bit.fault.connections.reusable for bit in bits)
-            pools[mask] = Pool(destination, endpoints, scenario.connections, reusable, ping.stalled_since)
+            pools[mask] = pool_to(endpoints, scenario.connections, reusable, ping.stalled_since)
             least_ms, most_ms = (sum(bit.effect.least_ms for bit in bits), sum(bit.effect.most_ms for bit in bits))
             if tls and most_ms and not lost and least_ms < scenario.deadline * 1000:  # a delay hits handshakes too
                 busy = rate * (most_ms / 1000 + 0.05)
-                self.events.append((first - 1, partial(pools[mask].open_spares, math.ceil(busy + 4 * busy**0.5 + 2))))
+                self.routes.events.append(
+                    (first - 1, partial(pools[mask].open_spares, math.ceil(busy + 4 * busy**0.5 + 2)))
+                )
         for place, fault in enumerate(bit.fault for bit in routing.bits):
             if fault.connections.refused and fault.share == 1 and fault.hits(target.name) and not fault.link:
                 pools[1 << place] = down
                 for start, end in fault.windows(self._plan.timeline.length):
-                    self.outages.append((index, start, end, 1 << place))
-                    self.events += [(start, pool.drop_connections) for pool in set(pools.values()) - {down}]
+                    self.routes.outages.append((index, start, end, 1 << place))
+                    self.routes.events += [(start, pool.drop_connections) for pool in set(pools.values()) - {down}]
 
     def _reach(self, target: Target, address: Address) -> tuple[int, Any, float]:
         """The name is resolved once, to the first of its addresses that accepts."""

@@ -3,15 +3,16 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
-from time import monotonic
 
 from recstress.drive.batch import Batch
 from recstress.drive.clock import Clock
 from recstress.drive.flight import Flight
-from recstress.drive.network import REACTIONS, Network
 from recstress.drive.outcomes import Outcomes
+from recstress.drive.recorder import Recorder
+from recstress.drive.routes import FOLLOW_UPS, Routes
 from recstress.plan.plan import Plan
 from recstress.plan.rows import DUE, FAULTS, TARGET, Row, Rows, sendable
+from recstress.protocols.codec import Request
 
 _BURST = 48  # messages sent before replies get their turn
 _AHEAD = 128
@@ -23,27 +24,28 @@ _FLUSH_ROWS, _FLUSH_ROWS_IF_BEHIND = 160, 1000
 
 
 class Pacer:
-    def __init__(self, plan: Plan, network: Network, clock: Clock, outcomes: Outcomes) -> None:
-        self._plan, self._network, self._clock, self._outcomes = plan, network, clock, outcomes
-        self.hook: Callable[[Flight], None] | None = None  # may change the request just before it goes
+    def __init__(self, plan: Plan, routes: Routes, clock: Clock, outcomes: Outcomes, recorder: Recorder) -> None:
+        self._plan, self._routes, self._clock, self._outcomes, self._recorder = plan, routes, clock, outcomes, recorder
+        self._pools, self._now = routes.all(), clock.now
+        self.hook: Callable[[Row, Request], Request] | None = None  # may change the request just before it goes
         self.stopping = False
         self._started = 0
-        self._reactions: deque[Row] = deque()
+        self._follow_ups: deque[Row] = deque()
 
     @property
     def _in_flight(self) -> int:
         return self._started - self._outcomes.finished
 
     def run(self, chunks: Iterator[Rows], origin: float, report: Callable[[Batch], None]) -> None:
-        clock, outcomes, pools, hook = self._clock, self._outcomes, self._network.pools, self.hook
+        clock, outcomes, pools, hook = self._clock, self._outcomes, self._routes.pools, self.hook
         give_up, network_faults, hiccup = self._plan.scenario.give_up, self._plan.routing.network, clock.hiccup
-        events = deque(sorted(self._network.events, key=lambda event: event[0]))
+        events = deque(sorted(self._routes.events, key=lambda event: event[0]))
         closing = origin + self._plan.timeline.length + give_up
         coming = self._ready(chunks, origin)
         flights: deque[Flight] = deque()
         more, shadow, sweep_at, flush_at = True, 0.0, 0.0, 0.0
-        while not self.stopping and (more or flights or self._in_flight or outcomes.waiting or self._reactions):
-            now = monotonic()
+        while not self.stopping and (more or flights or self._in_flight or outcomes.waiting or self._follow_ups):
+            now = self._now()
             while events and origin + events[0][0] <= now:
                 events.popleft()[1]()
             for _ in range(_BURST):
@@ -51,8 +53,8 @@ class Pacer:
                     break
                 flight = flights.popleft()
                 if hook:
-                    hook(flight)
-                now = monotonic()
+                    flight.request = self._request(flight.row)
+                now = self._now()
                 flight.lag = flight.send_lag = late = now - flight.due
                 if late > hiccup and now + 2 * late > shadow:
                     shadow = now + 2 * late  # catching up is a burst that the plan did not ask of the target
@@ -62,8 +64,8 @@ class Pacer:
                     outcomes.add(flight, now, "not_sent")
                 else:
                     pools[flight.row[TARGET]][flight.row[FAULTS] & network_faults].send(flight, now)
-            if self._reactions:
-                self._send_reactions(origin, closing)
+            if self._follow_ups:
+                self._send_follow_ups(origin, closing)
             enough = _FLUSH_ROWS_IF_BEHIND if flights and flights[0].due < now else _FLUSH_ROWS
             # One chore in a turn, so that no pause is long.
             if more and len(flights) < 3 * _BURST:
@@ -76,78 +78,81 @@ class Pacer:
             elif now > sweep_at:
                 sweep_at = now + _SWEEP
                 self._sweep(now - give_up if now < closing else now)
-            wake = min(monotonic() + _NAP, flights[0].due if flights else 0 if more else math.inf)
-            clock.sleep_until(0 if self._reactions else wake)
+            wake = min(self._now() + _NAP, flights[0].due if flights else 0 if more else math.inf)
+            clock.sleep_until(0 if self._follow_ups else wake)
         if self.stopping:
             self._wind_down(origin, report)
 
     def _ready(self, chunks: Iterator[Rows], origin: float) -> Iterator[list[Flight]]:
         """Encoded ahead, many at a time: a tight loop costs half as much as one between system calls."""
-        wires = self._network.wires
+        encoders = {target: codec.encode for target, codec in self._routes.codecs.items()}
+        framers = {target: transport.frame for target, transport in self._routes.transports.items()}
         for chunk in chunks:
             yield []
             rows = sendable(chunk)
             for start in range(0, len(rows), _AHEAD):
                 yield [
-                    Flight(row, origin + row[DUE], wires[row[TARGET]].encode(row))
+                    Flight(row, origin + row[DUE], framers[row[TARGET]](*encoders[row[TARGET]](row)))
                     for row in rows[start : start + _AHEAD]
                 ]
 
     def _sweep(self, due_before: float) -> None:
-        for pool in self._network.all:
+        for pool in self._pools:
             pool.sweep(due_before)
 
     def _flush(self, origin: float, report: Callable[[Batch], None]) -> None:
-        batch, reactions = self._outcomes.flush()
+        batch, follow_ups = self._recorder.record(self._outcomes.take())
         report(batch)
-        if len(reactions):
-            due = monotonic() - origin
-            reactions["due"], reactions["faults"] = due, 0
-            for target, start, end, mask in self._network.outages:
+        if len(follow_ups):
+            due = self._now() - origin
+            follow_ups["due"], follow_ups["faults"] = due, 0
+            for target, start, end, mask in self._routes.outages:
                 if start <= due < end:
-                    reactions["faults"][reactions["target"] == target] = mask
-            self._reactions.extend(sendable(reactions))
+                    follow_ups["faults"][follow_ups["target"] == target] = mask
+            self._follow_ups.extend(sendable(follow_ups))
 
-    def _send_reactions(self, origin: float, closing: float) -> None:
-        for _ in range(min(len(self._reactions), _BURST)):
-            row = self._reactions.popleft()
-            if monotonic() < closing:
-                self._launch(row, origin + row[DUE], row[FAULTS] or REACTIONS)
+    def _send_follow_ups(self, origin: float, closing: float) -> None:
+        for _ in range(min(len(self._follow_ups), _BURST)):
+            row = self._follow_ups.popleft()
+            if self._now() < closing:
+                self._launch(row, origin + row[DUE], row[FAULTS] or FOLLOW_UPS)
             else:
                 self._started += 1
-                self._outcomes.add(Flight(row, origin + row[DUE]), monotonic(), "not_sent")
+                self._outcomes.add(Flight(row, origin + row[DUE]), self._now(), "not_sent")
+
+    def _request(self, row: Row) -> bytes:
+        request = self._routes.codecs[row[TARGET]].encode(row)
+        return self._routes.transports[row[TARGET]].frame(*(self.hook(row, request) if self.hook else request))
 
     def _launch(self, row: Row, due: float, mask: int) -> None:
-        flight = Flight(row, due, self._network.wires[row[TARGET]].encode(row))
-        if self.hook:
-            self.hook(flight)
-        now = monotonic()
+        flight = Flight(row, due, self._request(row))
+        now = self._now()
         flight.lag = flight.send_lag = now - due
         self._started += 1
-        self._network.pools[row[TARGET]][mask].send(flight, now)
+        self._routes.pools[row[TARGET]][mask].send(flight, now)
 
     def _wind_down(self, origin: float, report: Callable[[Batch], None]) -> None:
         """After an interruption, what is in flight gets until its deadline. What has no outcome by then is left out."""
         deadline = self._plan.scenario.deadline
-        until = monotonic() + min(deadline, 1)
-        while self._in_flight and monotonic() < until:
-            self._clock.sleep_until(monotonic() + _NAP)
-        self._sweep(monotonic() - deadline)
+        until = self._now() + min(deadline, 1)
+        while self._in_flight and self._now() < until:
+            self._clock.sleep_until(self._now() + _NAP)
+        self._sweep(self._now() - deadline)
         if self._outcomes.waiting:
             self._flush(origin, report)
 
     def send_in_turn(self, rows: Rows, at_once: int, patience: float) -> int:
         """A closed loop, for messages outside the run. Stops when one has waited too long; returns how many went."""
         pending, sent = iter(sendable(rows)), 0
-        row, progress, finished = next(pending, None), monotonic(), self._outcomes.finished
+        row, progress, finished = next(pending, None), self._now(), self._outcomes.finished
         while (row or self._in_flight) and not self.stopping:
             while row and self._in_flight < at_once:
-                self._launch(row, monotonic(), 0)
+                self._launch(row, self._now(), 0)
                 row, sent = next(pending, None), sent + 1
-            self._clock.sleep_until(monotonic() + 0.001)
+            self._clock.sleep_until(self._now() + 0.001)
             if finished < self._outcomes.finished:
-                progress, finished = monotonic(), self._outcomes.finished
-            if monotonic() - progress > patience:
+                progress, finished = self._now(), self._outcomes.finished
+            if self._now() - progress > patience:
                 row = None
-            self._sweep(monotonic() - patience)
+            self._sweep(self._now() - patience)
         return sent

@@ -1,47 +1,33 @@
 """A pool of connections to one target, straight or through one combination of faults. On the hot path."""
 
 import math
-import ssl
 from collections import deque
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from itertools import cycle
-from time import monotonic
-from typing import Any
 
 from recstress.drive.clock import Clock
-from recstress.drive.connection import Connection, TlsConnection
 from recstress.drive.flight import Flight
 from recstress.drive.outcomes import SAMPLE_BYTES, Outcomes
+from recstress.drive.transport import Connection, Endpoint, Transport
 
 MAX_QUEUE = 5000
+_OUR_PART_OF_A_WAIT = 0.2  # above this, the generator may be why a message waited
 _PROBATION = 0.05
 _RECENT = 0.005
-
-
-@dataclass
-class Destination:
-    """What all the routes to one target share."""
-
-    host: str
-    tls: ssl.SSLContext | None
-    max_reply: int
-    clock: Clock
-    outcomes: Outcomes
 
 
 class Pool:
     def __init__(
         self,
-        destination: Destination,
-        endpoints: Sequence[tuple[int, Any]],
+        transport: Transport,
+        clock: Clock,
+        outcomes: Outcomes,
+        endpoints: Sequence[Endpoint],
         cap: int,
         reuse: bool = True,
         proxy_stalled: Callable[[float], bool] | None = None,
     ) -> None:
-        self.host, self.tls, self.max_reply = destination.host, destination.tls, destination.max_reply
-        self.clock, self.outcomes = destination.clock, destination.outcomes
-        self.plain_heads: dict[bytes, int] = {}
+        self._transport, self._clock, self._now, self._outcomes = transport, clock, clock.now, outcomes
         self._endpoints, self._cap, self._reuse = cycle(endpoints), cap, reuse
         self._proxy_stalled = proxy_stalled
         self.connections: set[Connection] = set()
@@ -60,7 +46,7 @@ class Pool:
             flight.queued, flight.wasted = now, self._wasted
             self.queue.append(flight)
             if len(self.queue) > MAX_QUEUE:
-                self.outcomes.add(self._dequeue(now), now, "not_sent")
+                self._outcomes.add(self._dequeue(now), now, "not_sent")
 
     def _dispatch(self, flight: Flight, now: float) -> bool:
         idle = self._idle
@@ -78,15 +64,15 @@ class Pool:
                 connection = self._connect()
             except OSError as error:
                 flight.disturbed = True
-                self.outcomes.problems.add(f"the generator could not open a connection ({error.strerror})")
-                self.outcomes.add(flight, now, "not_sent")
+                self._outcomes.problems.add(f"the generator could not open a connection ({error.strerror})")
+                self._outcomes.add(flight, now, "not_sent")
                 return True
-        flight.sent, flight.stalled = now, self.clock.stalled
+        flight.sent, flight.stalled = now, self._clock.stalled
         connection.send(flight)
         return True
 
     def _connect(self) -> Connection:
-        connection = (TlsConnection if self.tls else Connection)(self, *next(self._endpoints))
+        connection = self._transport.connect(self, next(self._endpoints))
         self.connections.add(connection)
         return connection
 
@@ -95,21 +81,20 @@ class Pool:
             self._connect()
 
     def opened(self, connection: Connection) -> None:
-        now = monotonic()
+        now = self._now()
         if (flight := connection.flight) is None:
             self._idle.append(connection)
-        elif self._proxy_stalled and self.tls:
-            flight.lag += (
-                now - flight.sent
-            )  # the fault hit this handshake too, and it is the fault's route that needed one
+        elif self._proxy_stalled and self._transport.secure:
+            # The fault hit this handshake too, and it is the fault's route that needed one.
+            flight.lag += now - flight.sent
         else:
-            flight.lag += now - self.clock.heard
+            flight.lag += now - self._clock.heard
 
     def answered(self, connection: Connection, status: int, head: bytes, body: bytes, keep_alive: bool) -> None:
-        flight = self._land(connection, now := monotonic())
+        flight = self._land(connection, now := self._now())
         assert flight
         flight.head, flight.body = head, body
-        self.outcomes.add(flight, now, "ok" if status < 300 else "http_status", status)
+        self._outcomes.add(flight, now, "ok" if status < 300 else "http_status", status)
         if keep_alive and self._reuse and not (self._stale and connection in self._stale):
             if connection.used:
                 self._keeps_alive = True
@@ -122,19 +107,19 @@ class Pool:
 
     def failed(self, connection: Connection, reason: str) -> None:
         """An idle connection that the target closed comes here too, and is no error."""
-        if flight := self._land(connection, now := monotonic()):
+        if flight := self._land(connection, now := self._now()):
             if reason == "refused" and self._proxy_stalled:
                 flight.disturbed = True
-                self.outcomes.problems.add("Toxiproxy refused a connection")
+                self._outcomes.problems.add("Toxiproxy refused a connection")
             flight.head = connection.head[:SAMPLE_BYTES]
-            self.outcomes.add(flight, now, reason, connection.status)
+            self._outcomes.add(flight, now, reason, connection.status)
         self._close(connection)
         self._drain()
 
     def _land(self, connection: Connection, now: float) -> Flight | None:
         flight, connection.flight = connection.flight, None
         if flight:
-            clock = self.clock
+            clock = self._clock
             unread = now - (clock.heard if clock.heard > flight.sent else flight.sent)
             # A stall of the whole machine holds the target up as well, so one in mid-flight counts too.
             stalled = clock.stalled - flight.stalled
@@ -158,7 +143,9 @@ class Pool:
         """Waiting for a connection is the target's doing, unless the generator sat on the connections itself."""
         wasted = self._wasted - flight.wasted
         flight.lag += wasted
-        flight.disturbed |= wasted > 0.2 * (now - flight.queued) > self.clock.hiccup / 5
+        waited = now - flight.queued
+        if waited > self._clock.hiccup and wasted > _OUR_PART_OF_A_WAIT * waited:
+            flight.disturbed = True
         flight.queued, flight.wasted = now, self._wasted
 
     def _drain(self) -> None:
@@ -166,16 +153,16 @@ class Pool:
             return
         self._draining = True
         while self.queue and (self._idle or self._resting or len(self.connections) < self._cap):
-            flight = self._dequeue(now := monotonic())
+            flight = self._dequeue(now := self._now())
             if not self._dispatch(flight, now):
                 self.queue.appendleft(flight)
         self._draining = False
 
     def sweep(self, due_before: float = math.inf) -> None:
         """Gives up on the messages that were due before the given time."""
-        now = monotonic()
+        now = self._now()
         while self.queue and self.queue[0].due < due_before:
-            self.outcomes.add(self._dequeue(now), now, "not_sent")
+            self._outcomes.add(self._dequeue(now), now, "not_sent")
         for connection in [each for each in self.connections if each.flight and each.flight.due < due_before]:
             if connection.flight and connection.flight.due < due_before:
                 self.failed(connection, "no_reply" if connection.open else "connect_timeout")

@@ -17,12 +17,11 @@ from locust.util.timespan import parse_timespan
 from werkzeug.datastructures import ImmutableMultiDict
 
 from recstress.children import Child
-from recstress.drive.job import Hook
+from recstress.drive.hook import Hook, Message
 from recstress.drive.orders import Channel
 from recstress.drive.relay import Relay
 from recstress.drive.worker import Worker
 from recstress.errors import EXIT_STATUS
-from recstress.protocols.wire import Message
 
 _log = logging.getLogger("recstress")
 

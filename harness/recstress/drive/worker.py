@@ -13,7 +13,8 @@ from gevent.event import AsyncResult
 from locust.env import Environment
 
 from recstress.children import raise_open_file_limit
-from recstress.drive.job import Hook, Job, quiet_collector
+from recstress.drive.hook import Hook
+from recstress.drive.job import Job, quiet_collector
 from recstress.drive.orders import (
     START_DELAY,
     Alive,

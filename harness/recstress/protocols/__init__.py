@@ -1,6 +1,13 @@
-"""How a planned message becomes HTTP bytes, and a reply becomes a list of items."""
+"""Codecs. Each protocol in `scenario.targets.PROTOCOLS` is a file of that name here, which defines CODEC."""
 
-from recstress.protocols.described import Described
-from recstress.protocols.orp import Orp
+from importlib import import_module
 
-PROTOCOLS: dict[str, type[Orp] | type[Described]] = {"orp": Orp, "http": Described}
+from recstress.protocols.address import Address
+from recstress.protocols.codec import Codec
+from recstress.scenario.targets import Target
+from recstress.secret import Secrets
+
+
+def codec_for(target: Target, address: Address, secrets: Secrets, text_ids: set[str]) -> Codec:
+    codec: type[Codec] = import_module(f"{__name__}.{target.protocol}").CODEC
+    return codec(target, address, secrets, text_ids)

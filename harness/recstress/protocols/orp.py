@@ -11,7 +11,8 @@ from recstress.ids import Id, canonical
 from recstress.plan.catalogue import Article
 from recstress.plan.rows import Row
 from recstress.protocols import orp_bodies
-from recstress.protocols.wire import MAX_ITEMS, Address, merge_headers, too_deep, why_unusable
+from recstress.protocols.address import Address, merge_headers
+from recstress.protocols.codec import MAX_ITEMS, Codec, Head, Request, too_deep, why_unusable
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
 from recstress.taxonomy import CLICK, ERROR_NOTICE, ITEM_UPDATE, KINDS, REQUEST
@@ -73,27 +74,24 @@ class _NumberReply(msgspec.Struct, gc=False):
 _decode_numbers = msgspec.json.Decoder(_NumberReply, strict=False).decode
 
 
-class Orp:
+class Orp(Codec):
     def __init__(self, target: Target, address: Address, secrets: Secrets, text_ids: set[str]) -> None:
         given = {name: secrets.expand(value) for name, value in target.headers.items()}
         # No charset: on that spelling ORP's Java client decodes the body twice.
         headers = merge_headers(address.headers, {"Content-Type": "application/x-www-form-urlencoded"}, given)
-        lines = "".join(f"{name}: {value}\r\n" for name, value in headers.items())
         path = (address.path or "/") + (f"?{address.query}" if address.query else "")
-        head = f"POST {path} HTTP/1.1\r\n{lines}Content-Length: ".encode()
-        self._head = lru_cache(4096)(lambda length: b"%b%d\r\n\r\n" % (head, length))
+        self._head = Head("POST", path, tuple(headers.items()))
         self._text_ids, self._text_items = bool(text_ids), "item" in text_ids
         self._contexts = [form(orp_bodies.context(variant).encode()) for variant in range(_VARIANTS)]
 
-    def encode(self, row: Row) -> bytes:
+    def encode(self, row: Row) -> Request:
         _, kind, _, _, publisher, user, item, limit, time_ms, region, category, detail, _ = row
         if type(detail) is bytes or kind in (ITEM_UPDATE, ERROR_NOTICE):
             if kind == ITEM_UPDATE and type(detail) is not bytes:
                 detail = orp_bodies.item_update(publisher, item, time_ms, detail or Article(time_ms, False, False))
             elif type(detail) is not bytes:
                 detail = b'{"code": %d, "timestamp": %d}' % (detail, time_ms)
-            body = _STARTS[kind] + form(detail)
-            return self._head(len(body)) + body
+            return self._head, _STARTS[kind] + form(detail)
         opening, setting = _opening(kind, publisher), _setting(region, time_ms // 3_600_000)
         if self._text_ids:
             start = b"".join((opening, _any_id(item), _BEFORE_READER, _any_id(user), setting))
@@ -102,7 +100,7 @@ class Orp:
             start = b"%b%d%b%d%b" % (opening, item, _BEFORE_READER, user, setting)
             context = self._contexts[user % _VARIANTS]
         end = b"%b%d%b" % (_closing(kind, category, limit, (detail or item) if kind == CLICK else None), time_ms, _END)
-        return b"".join((self._head(len(start) + len(context) + len(end)), start, context, end))
+        return self._head, b"".join((start, context, end))
 
     def decode(self, body: bytes) -> list[Id] | str:
         if len(body) > 200 and too_deep(body):
@@ -117,3 +115,6 @@ class Orp:
     @staticmethod
     def _decode_texts(body: bytes) -> list[Id]:
         return list(map(canonical, msgspec.convert(msgspec.json.decode(body)["recs"]["ints"]["3"], list[Id])))
+
+
+CODEC = Orp

@@ -77,7 +77,7 @@ def json_parts(value: object, secrets: Secrets, text_ids: set[str]) -> list[Part
     return ['"', *text_parts(value, lambda text: in_json(secrets.expand(text)), in_json), '"']
 
 
-def renderer(parts: list[Part]) -> Callable[[Row], bytes]:
+def renderer(parts: list[Part]) -> Callable[[Row], str]:
     layout = "".join(part.replace("%", "%%") if isinstance(part, str) else "%s" for part in parts)
     fillers = [part for part in parts if not isinstance(part, str)]
-    return lambda row: (layout % tuple([fill(row) for fill in fillers])).encode()
+    return lambda row: layout % tuple([fill(row) for fill in fillers])

@@ -18,8 +18,8 @@ from recstress.plan.gather import gather
 from recstress.plan.plan import Plan
 from recstress.plan.rows import ITEM, KIND, PUBLISHER, TIME_MS, USER, Rows, sendable
 from recstress.plan.source import Inputs
+from recstress.protocols.address import Address
 from recstress.protocols.orp import Orp
-from recstress.protocols.wire import Address
 from recstress.records.folder import RunFolder
 from recstress.records.writer import SCHEMA
 from recstress.report.text import plain
@@ -75,9 +75,9 @@ def write_world(scenario: Scenario, inputs: Inputs, file: TextIO) -> None:
     """The plan in Idomaar's format, as one ORP participant that is always there would get it."""
     target = Target(name="log", url="http://log.example")
     plan = Plan(scenario.model_copy(update={"targets": [target], "faults": []}), inputs)
-    wire = Orp(target, Address.parse(target.url or "", Secrets()), Secrets(), inputs.text_ids)
+    codec = Orp(target, Address.parse(target.url or "", Secrets()), Secrets(), inputs.text_ids)
     for number, row in enumerate(chain.from_iterable(map(sendable, chain(_warm_up(plan), plan.chunks([0])))), 1):
-        body = unquote_plus(wire.encode(row).partition(b"&body=")[2].decode())
+        body = unquote_plus((codec.encode(row)[1] or b"").partition(b"&body=")[2].decode())
         ids = json.dumps({"userID": row[USER], "itemID": row[ITEM], "domainID": row[PUBLISHER]})
         print(KINDS[row[KIND]].removesuffix("_request"), number, row[TIME_MS], body, ids, sep="\t", file=file)
 

@@ -15,6 +15,7 @@ from recstress.secret import VARIABLE, conceal
 from recstress.taxonomy import KINDS
 from recstress_targets.algorithms import ALGORITHMS
 
+PROTOCOLS = ("orp", "http")
 PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)(:text)?\}")
 FIELDS = ("user", "item", "publisher", "limit", "time", "time_ms", "region", "category")
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -57,6 +58,12 @@ def _address(address: str) -> str:
     if not host or not port.isdecimal() or not 0 < int(port) < 65536:
         raise ValueError("write host and port, such as 127.0.0.1:6379")
     return address
+
+
+def _protocol(name: str) -> str:
+    if name not in PROTOCOLS:
+        raise ValueError(f"unknown protocol {name!r:.60}; {suggest(name, PROTOCOLS)}")
+    return name
 
 
 def _algorithm(name: str) -> str:
@@ -148,7 +155,7 @@ class Target(Started):
     url: Annotated[str, AfterValidator(check_url)] | None = None
     algorithm: Annotated[str, Word, AfterValidator(_algorithm)] | None = None
     behaviour: Behaviour | None = None
-    protocol: Annotated[Literal["orp", "http"], Word] = "orp"
+    protocol: Annotated[str, Word, AfterValidator(_protocol)] = "orp"
     headers: Headers = {}
     ca: str | None = None
     client_cert: str | None = None
@@ -179,8 +186,8 @@ class Target(Started):
             raise ValueError("give a url, a command or an algorithm")
         if self.behaviour and not self.algorithm:
             raise ValueError("behaviour applies only to a reference recommender (algorithm = ...)")
-        if self.protocol == "http" and (self.algorithm or not self.recommend):
-            raise ValueError('protocol = "http" needs a url or a command, and a [targets.recommend] table')
+        if self.protocol != "orp" and (self.algorithm or not self.recommend):
+            raise ValueError(f'protocol = "{self.protocol}" needs a url or a command, and a [targets.recommend] table')
         if self.protocol == "orp" and self.calls:
             raise ValueError('recommend, impression, click and item_update need protocol = "http"')
         if self.client_key and not self.client_cert:

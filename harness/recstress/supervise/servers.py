@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 from recstress.children import accepts, free_port
 from recstress.errors import Refusal
 from recstress.plan.plan import Plan
-from recstress.protocols.wire import Address
+from recstress.protocols.address import Address
 from recstress.records.folder import file_name
 from recstress.scenario.targets import Behaviour, Service, Started, Target
 from recstress.secret import Secrets

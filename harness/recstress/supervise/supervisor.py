@@ -14,8 +14,8 @@ from recstress.drive.orders import LogPiece, Order, Prepare, Ready, Refused, Sto
 from recstress.errors import Refusal
 from recstress.plan.gather import gather
 from recstress.plan.plan import Plan
-from recstress.protocols import PROTOCOLS
-from recstress.protocols.wire import Address
+from recstress.protocols import codec_for
+from recstress.protocols.address import Address
 from recstress.scenario.model import Scenario
 from recstress.supervise.servers import Servers
 from recstress.supervise.workers import WorkerOptions, Workers, start_workers
@@ -70,7 +70,7 @@ class Supervisor:
                 raise Refusal(f"target {target.name}: workers on other hosts need a url that they can reach")
             if target.url and not remote:  # other hosts have their own network and their own environment
                 address = Address.parse(target.url.replace("{port}", "1"), self.secrets)
-                PROTOCOLS[target.protocol](target, address, self.secrets, set())
+                codec_for(target, address, self.secrets, set())
                 if not target.command and not accepts(address.host, address.port, 5):
                     place = self.secrets.mask(f"{address.host}:{address.port}")
                     raise Refusal(f"target {target.name}: nothing accepts connections at {place}; start it first")

@@ -10,20 +10,21 @@ from jmespath.exceptions import JMESPathError
 
 from recstress.ids import Id, canonical
 from recstress.plan.rows import KIND, Row
+from recstress.protocols.address import URL_SAFE, Address, merge_headers
+from recstress.protocols.codec import MAX_ITEMS, Codec, Head, Request, too_deep, why_unusable
 from recstress.protocols.templates import Part, in_header, in_url, json_parts, renderer, text_parts
-from recstress.protocols.wire import MAX_ITEMS, URL_SAFE, Address, merge_headers, too_deep, why_unusable
-from recstress.scenario.targets import Call, Target
+from recstress.scenario.targets import PLACEHOLDER, Call, Target
 from recstress.secret import VARIABLE, Secrets
 
 
-class Described:
+class Described(Codec):
     def __init__(self, target: Target, address: Address, secrets: Secrets, text_ids: set[str]) -> None:
         assert target.recommend
         self._search = jmespath.compile(target.recommend.items).search
         self._target, self._address, self._secrets, self._text_ids = target, address, secrets, text_ids
         self._calls = {kind: self._compile(call) for kind, call in target.calls.items()}
 
-    def _compile(self, call: Call) -> Callable[[Row], bytes]:
+    def _compile(self, call: Call) -> Callable[[Row], Request]:
         expand = self._secrets.expand
 
         def in_path(text: str) -> str:
@@ -33,7 +34,7 @@ class Described:
                 in_url(expand(f"${{{piece}}}")) if odd % 2 else quote(piece, URL_SAFE) for odd, piece in pieces
             )
 
-        parts: list[Part] = [f"{call.method} {self._address.path.rstrip('/')}", *text_parts(call.path, in_path, in_url)]
+        parts: list[Part] = [self._address.path.rstrip("/"), *text_parts(call.path, in_path, in_url)]
         joint = "&" if "?" in call.path else "?"
         if self._address.query:
             parts.append(joint + self._address.query)
@@ -42,17 +43,24 @@ class Described:
             text = value if isinstance(value, str) else json.dumps(value)
             parts += f"{joint}{in_url(name)}=", *text_parts(text, lambda text: quote(expand(text), ""), in_url)
             joint = "&"
-        parts.append(" HTTP/1.1\r\n")
-        usual = {"Accept": "application/json"} | ({} if call.body is None else {"Content-Type": "application/json"})
-        for name, text in merge_headers(self._address.headers, usual, self._target.headers, call.headers).items():
-            merge_headers({name: expand(text)})  # refuses a line break that came from the environment
-            parts += f"{name}: ", *text_parts(text, expand, in_header), "\r\n"
+        method, path, headers = call.method, renderer(parts), self._headers(call)
         if call.body is None:
-            return renderer([*parts, "\r\n" if call.method == "GET" else "Content-Length: 0\r\n\r\n"])
-        head, body = renderer(parts), renderer(json_parts(call.body, self._secrets, self._text_ids))
-        return lambda row: b"%bContent-Length: %d\r\n\r\n%b" % (head(row), len(content := body(row)), content)
+            return lambda row: (Head(method, path(row), headers(row)), None)
+        body = renderer(json_parts(call.body, self._secrets, self._text_ids))
+        return lambda row: (Head(method, path(row), headers(row)), body(row).encode())
 
-    def encode(self, row: Row) -> bytes:
+    def _headers(self, call: Call) -> Callable[[Row], tuple[tuple[str, str], ...]]:
+        expand = self._secrets.expand
+        usual = {"Accept": "application/json"} | ({} if call.body is None else {"Content-Type": "application/json"})
+        texts = merge_headers(self._address.headers, usual, self._target.headers, call.headers)
+        # Merging refuses a line break that came from the environment.
+        fixed = tuple(merge_headers({name: expand(text) for name, text in texts.items()}).items())
+        if not any(map(PLACEHOLDER.search, texts.values())):
+            return lambda _: fixed
+        values = [(name, renderer(text_parts(text, expand, in_header))) for name, text in texts.items()]
+        return lambda row: tuple([(name, value(row)) for name, value in values])
+
+    def encode(self, row: Row) -> Request:
         return self._calls[row[KIND]](row)
 
     def decode(self, body: bytes) -> list[Id] | str:
@@ -70,3 +78,6 @@ class Described:
         if not all(type(item) in (int, str) and item != "" for item in items):
             return "wrong_shape"
         return list(map(canonical, items)) or "empty_list"
+
+
+CODEC = Described

@@ -1,18 +1,18 @@
-"""One HTTP/1 connection on a non-blocking socket. This is the hot path: plain callbacks, and no greenlet."""
+"""HTTP/1 on non-blocking sockets. This is the hot path: plain callbacks, and no greenlet."""
 
 import _socket
 import errno
 import re
 import ssl
 import zlib
-from typing import TYPE_CHECKING, Any
+from functools import lru_cache
+from typing import Any
 
 import httptools
 
 from recstress.drive.flight import Flight
-
-if TYPE_CHECKING:
-    from recstress.drive.pool import Pool
+from recstress.drive.transport import Endpoint, Owner
+from recstress.protocols.codec import Head
 
 _READ, _WRITE = 1, 2
 _HEAD_BYTES = 65536
@@ -20,9 +20,36 @@ _MOST_HEADS = 256
 _OUT_OF_RESOURCES = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
 
 
+@lru_cache(256)
+def _header_lines(headers: tuple[tuple[str, str], ...]) -> str:
+    return "".join([f"{name}: {value}\r\n" for name, value in headers])
+
+
+@lru_cache(4096)
+def _framed_head(head: Head, length: int | None) -> bytes:
+    size = "" if length is None and head.method == "GET" else f"Content-Length: {length or 0}\r\n"
+    return f"{head.method} {head.path} HTTP/1.1\r\n{_header_lines(head.headers)}{size}\r\n".encode()
+
+
+def frame(head: Head, body: bytes | None) -> bytes:
+    return _framed_head(head, None) if body is None else _framed_head(head, len(body)) + body
+
+
+class Http1:
+    """To one target. A connection carries one request at a time."""
+
+    def __init__(self, loop: Any, host: str, tls: ssl.SSLContext | None, max_reply: int) -> None:
+        self.loop, self.host, self.tls, self.max_reply = loop, host, tls, max_reply
+        self.secure, self.frame = tls is not None, frame
+        self.plain_heads: dict[bytes, int] = {}  # heads of simple replies, each with the length of its body
+
+    def connect(self, owner: Owner, endpoint: Endpoint) -> "Connection":
+        return (TlsConnection if self.tls else Connection)(self, owner, *endpoint)
+
+
 class Connection:
-    def __init__(self, pool: "Pool", family: int, address: Any) -> None:
-        self.pool = pool
+    def __init__(self, transport: Http1, pool: Owner, family: int, address: Any) -> None:
+        self.transport, self.pool = transport, pool
         self.flight: Flight | None = None
         self.open = self.used = self.closed = False
         self.idle_since = 0.0
@@ -37,8 +64,8 @@ class Connection:
         self._socket = _socket.socket(family)
         self._socket.setblocking(False)
         self._socket.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
-        self._reader = pool.clock.loop.io(self._socket.fileno(), _READ)
-        self._writer = pool.clock.loop.io(self._socket.fileno(), _WRITE)
+        self._reader = transport.loop.io(self._socket.fileno(), _READ)
+        self._writer = transport.loop.io(self._socket.fileno(), _WRITE)
         self._error = self._socket.connect_ex(address)
         if self._error in _OUT_OF_RESOURCES:
             self._socket.close()
@@ -118,13 +145,13 @@ class Connection:
         if not self._received:
             # Replies mostly repeat their heads. One that the parser has accepted before tells the body's length.
             head, blank, body = data.partition(b"\r\n\r\n")
-            if self.pool.plain_heads.get(head) == len(body) and blank:
+            if self.transport.plain_heads.get(head) == len(body) and blank:
                 self.pool.answered(self, 200, head, body, not self._unsent)
                 return
         if self._received < _HEAD_BYTES:
             self.head += data
         self._received += len(data)
-        if self._received > self.pool.max_reply:
+        if self._received > self.transport.max_reply:
             self.pool.failed(self, "too_large")
             return
         try:
@@ -162,14 +189,14 @@ class Connection:
         if body[:2] == b"\x1f\x8b" and re.search(rb"\ncontent-encoding:[^\n]*gzip", self._headers()):
             inflater = zlib.decompressobj(31)
             try:
-                body = inflater.decompress(body, self.pool.max_reply + 1)
-                problem = "too_large" if len(body) > self.pool.max_reply else "" if inflater.eof else "truncated"
+                body = inflater.decompress(body, self.transport.max_reply + 1)
+                problem = "too_large" if len(body) > self.transport.max_reply else "" if inflater.eof else "truncated"
             except zlib.error:
                 problem = "bad_http"
             if problem:
                 self.pool.failed(self, problem)
                 return
-        (head, _, raw), status, known = self.head.partition(b"\r\n\r\n"), self.status, self.pool.plain_heads
+        (head, _, raw), status, known = self.head.partition(b"\r\n\r\n"), self.status, self.transport.plain_heads
         if status == 200 and self._keep_alive and raw == body and len(self.head) == self._received < 4096:
             if len(known) >= _MOST_HEADS:
                 known.clear()
@@ -180,9 +207,9 @@ class Connection:
 
 class TlsConnection(Connection):
     def _begin(self) -> None:
-        assert self.pool.tls
+        assert self.transport.tls
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self._tls = self.pool.tls.wrap_bio(self._incoming, self._outgoing, server_hostname=self.pool.host)
+        self._tls = self.transport.tls.wrap_bio(self._incoming, self._outgoing, server_hostname=self.transport.host)
         self._shake_hands()
 
     def _shake_hands(self) -> None:

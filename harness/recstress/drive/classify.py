@@ -1,0 +1,34 @@
+"""From finished messages to their times and reasons, a batch at a time."""
+
+import struct
+
+import numpy as np
+
+from recstress.drive.batch import OUTCOME, REASON_CODES
+from recstress.drive.flight import Flight
+from recstress.plan.rows import Rows
+from recstress.taxonomy import REASONS, REQUEST
+
+_pack = struct.Struct("9d").pack
+_INDEX = {reason: index for index, reason in enumerate(REASONS)}
+
+
+def classify(flights: list[Flight], numbers: Rows, deadline: float) -> Rows:
+    """An OUTCOME for each flight. `numbers` holds the NUMBERS of their rows."""
+    out = np.zeros(len(flights), OUTCOME)
+    for key in ("seq", "due", "kind", "target", "faults", "anonymous", "no_item", "limit", "time_ms"):
+        out[key] = numbers[key]
+    # Packing all of a flight's numbers at once is much quicker than reading them into a column each.
+    packed = [
+        _pack(f.due, f.sent, f.ended, f.send_lag, f.lag, f.disturbed, f.status, _INDEX[f.reason], len(f.items or ()))
+        for f in flights
+    ]
+    due, sent, ended, send_lag, lag, *others = np.frombuffer(b"".join(packed)).reshape(len(flights), -1).T
+    out["disturbed"], out["status"], out["reason"], out["length"] = others
+    out["latency_ms"] = latency = (ended - due) * 1000
+    out["service_ms"], out["send_lag_ms"] = np.where(sent, ended - sent, 0) * 1000, send_lag * 1000
+    out["lag_ms"], out["appeal"] = np.minimum(lag * 1000, latency), np.nan
+    # The first row of the taxonomy wins: whatever comes after the deadline is late.
+    late = (latency > deadline * 1000) & (out["kind"] == REQUEST) & (REASON_CODES[out["reason"]] != 408)
+    out["reason"][late] = _INDEX["late"]
+    return out

@@ -1,0 +1,47 @@
+"""A locustfile's hook, which may change each message just before it goes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from recstress.plan.rows import KIND, TARGET, Row
+from recstress.protocols.address import URL_SAFE, merge_headers
+from recstress.protocols.codec import Head, Request
+from recstress.scenario.model import Scenario
+from recstress.secret import Secrets, secret_name, typed_secrets
+from recstress.taxonomy import KINDS
+
+
+@dataclass
+class Message:
+    """A message about to be sent, as a locustfile's hook sees it. Change any part."""
+
+    target: str
+    kind: str
+    method: str
+    path: str
+    headers: dict[str, str]
+    body: bytes
+
+
+Hook = Callable[[Message], None]
+
+
+class Hooked:
+    """Calls the hook, and learns the secrets that it puts into headers."""
+
+    def __init__(self, hook: Hook, scenario: Scenario, secrets: Secrets) -> None:
+        self._hook, self._scenario, self._secrets = hook, scenario, secrets
+        self._learnt: dict[str, str] = {}
+
+    def __call__(self, row: Row, request: Request) -> Request:
+        (head, body), target = request, self._scenario.targets[row[TARGET]].name
+        before = dict(head.headers)
+        self._hook(message := Message(target, KINDS[row[KIND]], head.method, head.path, dict(before), body or b""))
+        for name, value in message.headers.items():
+            if value != before.get(name) and value != self._learnt.get(name):
+                self._learnt[name] = value
+                for secret in typed_secrets(value, secret_name(name)):
+                    self._secrets.add(secret)
+        headers = tuple(pair for pair in merge_headers(message.headers).items() if pair[0].lower() != "content-length")
+        return Head(quote(message.method), quote(message.path, URL_SAFE), headers), message.body or None

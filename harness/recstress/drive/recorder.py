@@ -1,0 +1,73 @@
+"""From finished messages to a batch of records and the messages that they set off."""
+
+import json
+from collections.abc import Callable
+from itertools import chain
+from operator import itemgetter
+
+import numpy as np
+
+from recstress.drive.batch import SAMPLES, Batch
+from recstress.drive.classify import classify
+from recstress.drive.flight import Flight
+from recstress.drive.follow_ups import Finished, follow_ups
+from recstress.drive.samples import Sampler
+from recstress.ids import Id, pack_ids
+from recstress.plan.clicks import draw_clicks
+from recstress.plan.flags import Slots, flag_lists, slots_of
+from recstress.plan.plan import Plan
+from recstress.plan.rows import ITEM, NUMBERS, PACKED, PUBLISHER, USER, Rows
+from recstress.secret import Secrets
+from recstress.taxonomy import FLAGS, ITEM_UPDATE, REASONS
+
+_WORKER_SKEW = 0.1  # seconds by which another worker may be ahead, and tell the target of a new article
+
+
+class Recorder:
+    def __init__(self, plan: Plan, secrets: Secrets, keep_everything: bool = False) -> None:
+        self._plan, self._scenario, self._secrets = plan, plan.scenario, secrets
+        self._sampler = Sampler(plan.scenario, secrets, keep_everything)
+        self._told_of_items = np.array([target.takes(ITEM_UPDATE) for target in plan.scenario.targets])
+        self.listener: Callable[[Rows], None] | None = None
+
+    def record(self, flights: list[Flight]) -> tuple[Batch, Rows]:
+        rows = [flight.row for flight in flights]
+        numbers = np.frombuffer(b"".join(map(itemgetter(PACKED), rows)), NUMBERS)
+        out = classify(flights, numbers, self._scenario.deadline)
+        for index in np.flatnonzero((out["reason"] > 0) | self._sampler.keep_everything).tolist():
+            self._sampler.offer(flights[index], REASONS[out["reason"][index]])
+        lists = [flight.items for flight in flights if flight.items]
+        items, clicked = list(chain.from_iterable(lists)), dict[int, Id]()
+        if lists:
+            listed = np.flatnonzero(out["length"])
+            requests, latency_ms = numbers.take(listed), out["latency_ms"][listed]
+            answered = self._plan.timeline.time_ms(requests["due"] + latency_ms / 1000 + _WORKER_SKEW)
+            slots = slots_of(self._plan.catalogue, requests, lists, items, answered)
+            self._flag(flights, out, listed, slots)
+            if not self._scenario.load.log:
+                out["appeal"][listed], picks = draw_clicks(
+                    self._scenario, slots, latency_ms, out["reason"][listed] == 0
+                )
+                clicked = {int(listed[slots.owner[slot]]): items[slot] for slot in picks}
+                out["clicked"][list(clicked)] = True
+            self._mask(items, slots)
+        if self.listener:
+            self.listener(out)
+        publishers, users, pages = (pack_ids(list(map(itemgetter(field), rows))) for field in (PUBLISHER, USER, ITEM))
+        batch = Batch(out.tobytes(), publishers, users, pages, pack_ids(items), self._sampler.take())
+        return batch, follow_ups(Finished(flights, numbers, out, clicked), self._scenario)
+
+    def _flag(self, flights: list[Flight], out: Rows, listed: np.ndarray, slots: Slots) -> None:
+        flags = flag_lists(slots)
+        flags["unrecommendable"] &= self._told_of_items[slots.requests["target"]]
+        for flag, marks in flags.items():
+            if len(flagged := listed[marks]):
+                out["flags"][flagged] |= 1 << FLAGS.index(flag)
+                for flight in (flights[index] for index in flagged[:SAMPLES].tolist()):
+                    self._sampler.offer(flight, flag, json.dumps((flight.items or [])[:100]).encode())
+
+    def _mask(self, items: list[Id], slots: Slots) -> None:
+        """A target may echo a secret as an item."""
+        for index in np.flatnonzero(slots.codes < 0).tolist() if self._secrets else ():
+            if (masked := self._secrets.mask(str(items[index]))) != str(items[index]):
+                items[index] = masked

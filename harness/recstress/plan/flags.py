@@ -1,0 +1,55 @@
+"""What is wrong with a list that is usable."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recstress.ids import Id
+from recstress.plan.catalogue import Catalogue, Traits
+from recstress.plan.rows import Codes, Mask, Rows
+
+
+class Slots(NamedTuple):
+    """The lists of some requests, end to end. From `owner` on, there is an entry for each item."""
+
+    requests: Rows
+    lengths: Codes
+    starts: Codes
+    owner: Codes
+    position: Codes
+    codes: Codes  # in the catalogue, or -1
+    traits: Traits
+    poor: dict[str, Mask]  # by flag
+
+
+def slots_of(
+    catalogue: Catalogue, requests: Rows, lists: Sequence[list[Id]], items: Sequence[Id], answered_ms: Codes
+) -> Slots:
+    """Each request got a list, and `items` are those lists joined. An item that came out by `answered_ms` is known."""
+    lengths = np.fromiter(map(len, lists), np.int64, len(lists))
+    starts = np.cumsum(lengths) - lengths
+    owner = np.repeat(np.arange(len(lists)), lengths)
+    position = np.arange(len(owner)) - starts[owner]
+    codes = catalogue.locate(items, answered_ms[owner])
+    known = codes >= 0
+    traits = catalogue.traits(np.maximum(codes, 0), requests["time_ms"][owner])
+    repeated = np.zeros(len(owner), bool)
+    for index in np.flatnonzero(np.fromiter(map(len, map(set, lists)), np.int64, len(lists)) < lengths).tolist():
+        first = {item: place for place, item in reversed(list(enumerate(lists[index])))}
+        repeated[starts[index] : starts[index] + lengths[index]] = True
+        repeated[starts[index] + np.array(list(first.values()))] = False
+    poor = {
+        "over_limit": position >= requests["limit"][owner],
+        "duplicate": repeated,
+        "current_item": known & (codes == requests["article"][owner]),
+        "unknown_item": ~known,
+        "wrong_publisher": known & (traits.site >= 0) & (traits.site != requests["site"][owner]),
+        "unrecommendable": known & traits.withdrawn,
+    }
+    return Slots(requests, lengths, starts, owner, position, codes, traits, poor)
+
+
+def flag_lists(slots: Slots) -> dict[str, Mask]:
+    flags = {flag: np.logical_or.reduceat(poor, slots.starts) for flag, poor in slots.poor.items()}
+    return {"short": slots.lengths < slots.requests["limit"]} | flags

@@ -1,0 +1,64 @@
+"""A codec makes a request of a message, and a list of a reply. It knows nothing of connections or framing."""
+
+import re
+from abc import ABC, abstractmethod
+
+import msgspec
+
+from recstress.ids import Id
+from recstress.plan.rows import Row
+from recstress.protocols.address import Address
+from recstress.scenario.targets import Target
+from recstress.secret import Secrets
+
+MAX_NESTING = 200
+MAX_ITEMS = 10_000
+_STRINGS = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+
+
+class Head(msgspec.Struct, gc=False, eq=False):
+    """Compared by identity, so that a transport can frame a head that a codec reuses just once."""
+
+    method: str
+    path: str
+    headers: tuple[tuple[str, str], ...]
+
+
+Request = tuple[Head, bytes | None]
+
+
+class Codec(ABC):
+    @abstractmethod
+    def __init__(self, target: Target, address: Address, secrets: Secrets, text_ids: set[str]) -> None:
+        """`text_ids` names those of publisher, user and item that are not all numbers."""
+
+    @abstractmethod
+    def encode(self, row: Row) -> Request: ...
+
+    @abstractmethod
+    def decode(self, body: bytes) -> list[Id] | str:
+        """The items of a reply, or the reason for which it has none."""
+
+
+def too_deep(body: bytes) -> bool:
+    """Checked before parsing, so that the answer does not depend on the depth of Python's own stack."""
+    if body.count(b"[") + body.count(b"{") <= MAX_NESTING:
+        return False
+    depth = 0
+    for bracket in _STRINGS.sub(b"", body).translate(None, _NOT_BRACKETS):
+        depth += 1 if bracket in b"[{" else -1
+        if depth > MAX_NESTING:
+            return True
+    return False
+
+
+def why_unusable(body: bytes) -> str:
+    """The reason for a body in which no list was found."""
+    if not body.strip():
+        return "empty_body"
+    try:
+        msgspec.json.decode(body, type=msgspec.Raw)
+    except ValueError:
+        return "not_json"
+    return "wrong_shape"

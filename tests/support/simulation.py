@@ -1,0 +1,93 @@
+"""A clock and a transport with no time and no socket in them, so that a test of the send loop is exact and instant."""
+
+import heapq
+import itertools
+
+import numpy as np
+
+from recstress.drive.batch import OUTCOME
+from recstress.drive.http1 import frame
+from recstress.drive.outcomes import Outcomes
+from recstress.drive.pacer import Pacer
+from recstress.drive.pool import Pool
+from recstress.drive.recorder import Recorder
+from recstress.drive.routes import FOLLOW_UPS, Routes
+from recstress.plan.plan import Plan
+from recstress.plan.source import Inputs
+from recstress.protocols import codec_for
+from recstress.protocols.address import Address
+from recstress.scenario.model import Scenario
+from recstress.secret import Secrets
+from support.servers import GOOD, recs
+
+
+class FakeClock:
+    hiccup, stalled = 0.01, 0.0
+
+    def __init__(self):
+        self.heard, self._events, self._order = 1000.0, [], itertools.count()
+
+    def now(self):
+        return self.heard
+
+    def at(self, moment, action):
+        heapq.heappush(self._events, (moment, next(self._order), action))
+
+    def sleep_until(self, moment):
+        while self._events and self._events[0][0] <= max(moment, self.heard):
+            at, _, action = heapq.heappop(self._events)
+            self.heard = max(self.heard, at)
+            action()
+        self.heard = max(self.heard + 1e-6, moment)
+
+
+class FakeConnection:
+    open, used, closed, flight, idle_since, head, status = True, False, False, None, 0.0, b"", 0
+
+    def __init__(self, transport, owner):
+        self._transport, self._owner = transport, owner
+
+    def send(self, flight):
+        self.flight, clock = flight, self._transport.clock
+        self._transport.sent.append(flight)
+        clock.at(clock.now() + self._transport.takes(clock.now() - self._transport.origin, flight), self._answer)
+
+    def _answer(self):
+        if not self.closed:
+            self._owner.answered(self, 200, b"", recs(GOOD), True)
+
+    def alive(self):
+        return not self.closed
+
+    def close(self):
+        self.closed = True
+
+
+class FakeTransport:
+    """`takes(second of the run, flight)` is the time until the reply."""
+
+    secure, frame = False, staticmethod(frame)
+
+    def __init__(self, clock, takes):
+        self.clock, self.takes, self.origin = clock, takes, clock.now()
+        self.sent, self.connections, self.most_open = [], [], 0
+
+    def connect(self, owner, endpoint):
+        self.connections = [*(each for each in self.connections if not each.closed), FakeConnection(self, owner)]
+        self.most_open = max(self.most_open, len(self.connections))
+        return self.connections[-1]
+
+
+def drive(takes, **settings):
+    """The outcomes of a scenario's planned messages, the plan, and the transport."""
+    url, clock = "http://127.0.0.1:1", FakeClock()
+    scenario = Scenario.model_validate({"targets": [{"url": url}], "mix": {"recommendation_request": 1}} | settings)
+    plan, transport, batches = Plan(scenario, Inputs()), FakeTransport(clock, takes), []
+    routes = Routes(
+        {0: codec_for(scenario.targets[0], Address.parse(url, Secrets()), Secrets(), set())}, {0: transport}
+    )
+    outcomes = Outcomes(routes.codecs)
+    routes.pools[0] = {mask: Pool(transport, clock, outcomes, [None], scenario.connections) for mask in (0, FOLLOW_UPS)}
+    Pacer(plan, routes, clock, outcomes, Recorder(plan, Secrets())).run(plan.chunks([0]), clock.now(), batches.append)
+    out = np.frombuffer(b"".join(batch.outcomes for batch in batches), OUTCOME)
+    return np.sort(out[out["seq"] >= 0], order="seq"), plan, transport
