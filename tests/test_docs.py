@@ -21,6 +21,7 @@ RUN_ELSEWHERE = re.compile(r"recstress (paper|worker|serve|run (demo|examples/)|
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.slow
 def test_what_a_page_shows_works(page, tmp_path, mock, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "a-token")
     (tmp_path / "scenarios").symlink_to(ROOT / "scenarios")

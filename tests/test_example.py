@@ -12,6 +12,7 @@ pytestmark = pytest.mark.skipif(
 EXAMPLE = ROOT / "examples" / "als"
 
 
+@pytest.mark.slow
 def test_only_the_version_with_a_fallback_survives_a_slow_redis(tmp_path):
     cli("run", EXAMPLE / "scenario.toml", "--out", "run", status=1)
     targets = summary_of(tmp_path / "run")["targets"]
@@ -26,6 +27,7 @@ def test_only_the_version_with_a_fallback_survives_a_slow_redis(tmp_path):
     assert comparison["comparisons"][0]["measures"]["408"]["real"]
 
 
+@pytest.mark.slow
 def test_offline_als_beats_popularity(tmp_path):
     targets = ["--target", "popular", "--target", "als"]
     cli(

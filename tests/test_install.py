@@ -20,6 +20,7 @@ def environment(folder):
     }
 
 
+@pytest.mark.slow
 def test_a_wheel_runs_the_default_job_and_leaves_no_process(tmp_path, tmp_path_factory):
     scratch = tmp_path_factory.mktemp("wheel")
     shutil.copytree(ROOT, scratch / "source", ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "runs"))
@@ -47,6 +48,7 @@ def test_a_wheel_runs_the_default_job_and_leaves_no_process(tmp_path, tmp_path_f
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="not a git checkout")
+@pytest.mark.slow
 def test_the_ci_examples_install_from_git_and_run(tmp_path, tmp_path_factory):
     github, gitlab = (
         yaml.safe_load((ROOT / "examples" / "ci" / f"{name}.yml").read_text()) for name in ("github", "gitlab")

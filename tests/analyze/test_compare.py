@@ -46,6 +46,7 @@ def test_an_incomplete_run_cannot_pass(tmp_path):
     )
 
 
+@pytest.mark.slow
 def test_real_runs_against_a_baseline(run, tmp_path):
     settings = {
         "deadline": "1s",
@@ -63,6 +64,7 @@ def test_real_runs_against_a_baseline(run, tmp_path):
     assert "regressed in p50" in cli("compare", base, slow, status=1).stdout
 
 
+@pytest.mark.slow
 def test_a_twin_behind_a_lossy_link_loses_to_errors(run):
     targets = [{"name": "a", "algorithm": "recency"}, {"name": "b", "algorithm": "recency", "twin_of": "a"}]
     load = {"shape": "diurnal", "rate": 1200, "duration": "6s", "days": 6}
@@ -81,6 +83,7 @@ def test_a_twin_behind_a_lossy_link_loses_to_errors(run):
     assert len(result.summary["experiment"]["periods"][""]["days"]) == 6
 
 
+@pytest.mark.slow
 def test_ranks_agree_between_online_and_offline(run):
     targets = [{"algorithm": "recency"}, {"algorithm": "recency-random"}]
     settings = {"deadline": "2s", "mix": REQUESTS_ONLY, "targets": targets}

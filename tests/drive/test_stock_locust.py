@@ -1,3 +1,4 @@
+import pytest
 import requests
 
 from recstress.children import accepts, free_port
@@ -25,6 +26,7 @@ def test_a_bad_scenario_exits_2():
     assert "no such file or built-in" in locust("--scenario", "smok", status=2).stderr
 
 
+@pytest.mark.slow
 def test_a_locustfile_can_hook_messages_and_add_tasks(tmp_path, mock):
     server = mock()
     (tmp_path / "mine.py").write_text("""
@@ -50,6 +52,7 @@ class Admin(HttpUser):
     assert sum(request.path == "/status" for request in server.seen) > 3
 
 
+@pytest.mark.slow
 def test_the_web_ui_runs_a_scenario(tmp_path, mock):
     server, port = mock(), free_port()
     file = scenario_file(tmp_path, deadline="2s", load={"duration": "2s"})
@@ -74,6 +77,7 @@ def test_the_web_ui_runs_a_scenario(tmp_path, mock):
     assert {row["name"]: row["num_requests"] for row in stats["stats"]}["recommendation_request"] == target["requests"]
 
 
+@pytest.mark.slow
 def test_stock_master_and_workers(tmp_path, mock):
     server, port = mock(), free_port()
     file = scenario_file(tmp_path, deadline="2s", load={"duration": "2s"})

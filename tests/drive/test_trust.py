@@ -13,6 +13,7 @@ from support.servers import after, http
 REQUESTS_ONLY = {"recommendation_request": 1}
 
 
+@pytest.mark.slow
 def test_a_freeze_shows_in_errors_and_in_the_tail(tmp_path, mock):
     def reply(request):
         if 4 < (elapsed := request.at - server.seen[0].at) < 6:
@@ -39,6 +40,7 @@ def test_104_ms_fails_a_gate_of_100_ms(run, mock):
     ]
 
 
+@pytest.mark.slow
 def test_a_starved_generator_is_inconclusive(tmp_path):
     process = start("run", "--target", "recency", "--rate", 600, "--duration", "7s", "--out", "run")
     wait_for_records(tmp_path / "run")
@@ -54,6 +56,7 @@ def test_a_starved_generator_is_inconclusive(tmp_path):
     assert summary_of(tmp_path / "run")["targets"]["recency"]["errors"]["408"] > 10
 
 
+@pytest.mark.slow
 def test_a_rate_beyond_the_generator_is_inconclusive(run):
     result = run(give_up="1s", load={"rate": 300_000, "duration": "1s"}, targets=[{"algorithm": "recency"}])
     assert result.verdict == "inconclusive"
@@ -66,6 +69,7 @@ def test_a_run_without_requests_does_not_pass(run):
     assert "no recommendation request" in result.findings[0]
 
 
+@pytest.mark.slow
 def test_a_target_that_never_answers_leaves_sockets_bounded(tmp_path, mock):
     server = mock(after(60))
     load = {"rate": 2000, "duration": "4s"}

@@ -53,6 +53,7 @@ def test_each_kind_has_its_reason(each_kind, kind, scheme):
     assert sum(target["injected"].values()) == target["requests"] * dooms
 
 
+@pytest.mark.slow
 def test_a_share_of_resets_is_exact_repeatable_and_priced(run):
     settings = {"deadline": "2s", "mix": REQUESTS_ONLY, "load": {"rate": 500, "duration": "4s"}, "targets": RECENCY}
     tenth, again, fifth, none = (
@@ -68,6 +69,7 @@ def test_a_share_of_resets_is_exact_repeatable_and_priced(run):
     assert hit["potential"] - sum(hit["loss"].values()) == pytest.approx(hit["expected"], abs=1e-15)
 
 
+@pytest.mark.slow
 def test_latency_hits_its_window_and_nothing_else(run):
     faults = [{"kind": "latency", "latency": "150ms", "from": "2s", "until": "6s"}]
     result = run(mix=REQUESTS_ONLY, load={"rate": 100, "duration": "8s"}, targets=RECENCY, faults=faults)
@@ -99,6 +101,7 @@ def test_faults_overlap_and_repeat_and_keep_the_host_header(run, mock):
     assert {request.headers["host"] for request in server.seen} == {f"127.0.0.1:{server.port}"}
 
 
+@pytest.mark.slow
 def test_a_target_that_stays_slow_after_an_outage_fails(run, mock):
     def fragile(request):
         if any(later.at - earlier.at > 0.9 for earlier, later in zip(sick.seen, sick.seen[1:], strict=False)):
@@ -123,6 +126,7 @@ def test_a_target_that_stays_slow_after_an_outage_fails(run, mock):
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.slow
 def test_a_broken_toxiproxy_does_not_blame_the_target(tmp_path, blow):
     faults = [{"kind": "latency", "latency": "5ms"}]
     file = scenario_file(tmp_path, give_up="1s", load={"duration": "5s"}, targets=RECENCY, faults=faults)

@@ -46,11 +46,12 @@ def test_a_wrong_checksum_is_refused_with_advice(bare_machine, release, tmp_path
 
 
 @pytest.mark.skipif(not shutil.which("go"), reason="Go is not installed")
+@pytest.mark.slow
 def test_doctor_builds_the_server_with_go(tmp_path, monkeypatch):
     monkeypatch.setenv("GOCACHE", str(install.platformdirs.user_cache_path("go-build")))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
     monkeypatch.delenv("RECSTRESS_TOXIPROXY", raising=False)
-    assert "Toxiproxy starts and answers" in cli("doctor", timeout=600).stdout
+    assert "Toxiproxy starts and answers" in cli("doctor", program="recstress", timeout=600).stdout
 
 
 def test_only_faults_need_the_server(tmp_path, monkeypatch):

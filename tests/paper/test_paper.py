@@ -9,8 +9,9 @@ from recstress.plan.source import Inputs
 from support.commands import cli
 
 
+@pytest.mark.slow
 def test_the_whole_command(tmp_path):
-    cli("paper", "--out", "out", timeout=900)
+    cli("paper", "--out", "out")
     found = json.loads((tmp_path / "out" / "paper.json").read_text())
     recomputed, rerun, page = found["recomputed"], found["rerun"], (tmp_path / "out" / "report.html").read_text()
     assert recomputed["p_values"] == pytest.approx([0.000122, 0.000868, 0.6017, 0.5808, 0.000454, 0.3834], rel=0.005)

@@ -155,6 +155,7 @@ def test_hostile_text_stays_text(tmp_path, mock):
         assert visible + "0" in page.locator(".legendtext").all_text_contents()
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_live_display_and_a_log_gets_lines():
     ours, theirs = pty.openpty()
     words = ["run", "--target", "recency", "--duration", "6s"]

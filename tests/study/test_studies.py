@@ -31,6 +31,7 @@ def test_the_search_brackets_the_truth_in_few_trials(truth):
     assert trials <= 13
 
 
+@pytest.mark.slow
 def test_capacity_of_a_server_that_takes_5_ms_a_request(tmp_path, mock):
     lock, free_at = threading.Lock(), [0.0]
 

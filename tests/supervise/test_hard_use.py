@@ -37,6 +37,7 @@ def long_run(tmp_path, *words, **options):
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.slow
 def test_an_interruption_gives_a_report_marked_incomplete(tmp_path, number):
     process, children = long_run(tmp_path, start_new_session=True)
     os.killpg(process.pid, number)  # as a terminal does
@@ -48,6 +49,7 @@ def test_an_interruption_gives_a_report_marked_incomplete(tmp_path, number):
     assert all_gone(children)
 
 
+@pytest.mark.slow
 def test_after_sigkill_no_child_lives_and_the_records_open(tmp_path):
     process, children = long_run(tmp_path, "--workers", 2)
     assert len(children) >= 6
@@ -58,6 +60,7 @@ def test_after_sigkill_no_child_lives_and_the_records_open(tmp_path):
     assert summary_of(tmp_path / "run")["targets"]["recency"]["recorded"] > 600
 
 
+@pytest.mark.slow
 def test_a_full_disk_stops_the_run_and_keeps_what_was_written(tmp_path):
     disk = tmp_path / "disk"
     disk.mkdir()
@@ -85,6 +88,7 @@ def test_a_full_disk_stops_the_run_and_keeps_what_was_written(tmp_path):
         subprocess.run(["umount", "--lazy", disk], check=True)
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_do_not_collide(tmp_path):
     file = scenario_file(
         tmp_path,
@@ -106,6 +110,7 @@ def test_a_finished_run_is_never_overwritten(tmp_path):
     assert (tmp_path / "run" / "summary.json").read_bytes() == before
 
 
+@pytest.mark.slow
 def test_hostile_replies_under_a_memory_cap(tmp_path, mock):
     def endless(request):
         request.connection.sendall(b"HTTP/1.1 200 OK\r\n\r\n")

@@ -82,6 +82,7 @@ def distributed(tmp_path, hosts, **settings):
                 finish(process, 20)
 
 
+@pytest.mark.slow
 def test_workers_on_other_hosts_replay_the_masters_log(tmp_path, hosts):
     (tmp_path / "log.csv").write_text(
         "time,user,item\n" + "".join(f"{1.7e12 + 3 * n:.0f},{n % 50 + 1},{n % 31 + 1}\n" for n in range(1000))
@@ -97,6 +98,7 @@ def test_workers_on_other_hosts_replay_the_masters_log(tmp_path, hosts):
     assert records["latency_ms"].between(0, 2000).all()
 
 
+@pytest.mark.slow
 def test_a_lost_worker_makes_the_run_incomplete(tmp_path, hosts):
     with distributed(tmp_path, hosts, load={"rate": 200, "duration": "8s"}) as (master, workers):
         wait_for_records(tmp_path / "run")
@@ -108,6 +110,7 @@ def test_a_lost_worker_makes_the_run_incomplete(tmp_path, hosts):
     assert "have no record" in summary["problems"][1]
 
 
+@pytest.mark.slow
 def test_the_master_listens_on_loopback(tmp_path):
     process = start("run", "--target", "recency", "--duration", "3s", "--workers", 2, "--out", "run")
     wait_for_records(tmp_path / "run")

@@ -1,13 +1,17 @@
-"""The installed command, as a user runs it."""
+"""The command: in this process, which saves seconds of imports, or installed, as a user runs it."""
 
 import contextlib
+import io
 import json
+import signal
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import psutil
+
+from recstress.cli.main import main
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
@@ -41,8 +45,22 @@ def finish(process, timeout=180):
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
 
+def _in_process(words):
+    out, err = (io.TextIOWrapper(io.BytesIO(), encoding="utf-8", write_through=True) for _ in range(2))
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err):
+            status = main(list(map(str, words)))
+    except SystemExit as exit:
+        status = exit.code
+    finally:
+        signal.signal(signal.SIGTERM, handler)
+    return subprocess.CompletedProcess(words, status, *(stream.buffer.getvalue().decode() for stream in (out, err)))
+
+
 def cli(*words, status=0, timeout=180, **options):
-    result = finish(start(*words, **options), timeout)
+    """With any option of `start`, such as `program` or `env`, it is a process of its own."""
+    result = finish(start(*words, **options), timeout) if options else _in_process(words)
     assert "Traceback" not in result.stderr, result.stderr
     assert status is None or result.returncode == status, result.stdout + result.stderr
     return result

@@ -66,6 +66,7 @@ def test_a_served_recommender_survives_malformed_messages():
 @pytest.mark.parametrize(
     ("name", "cluster", "other"), [("cold-start", "start", "rise"), ("load-shift", "rise", "start")]
 )
+@pytest.mark.slow
 def test_the_papers_clusters_come_from_the_mechanisms(name, cluster, other):
     (target,) = recstress.run_scenario(name).summary["targets"].values()
     assert target["clusters"][cluster]["clustered"]
@@ -74,6 +75,7 @@ def test_the_papers_clusters_come_from_the_mechanisms(name, cluster, other):
 
 
 @pytest.mark.parametrize("name", ["cold-start", "load-shift"])
+@pytest.mark.slow
 def test_the_same_targets_show_no_cluster_under_steady_warm_load(run, name):
     settings = read_scenario(ROOT / "scenarios" / f"{name}.toml").settings()
     (target,) = run(targets=settings["targets"], load={"rate": 500, "duration": "8s"}).summary["targets"].values()
