@@ -3,15 +3,15 @@
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from recstress.analyze import Figures
 from recstress.analyze.blame import with_blame
-from recstress.analyze.frames import requests_of
+from recstress.analyze.frames import Records
 from recstress.analyze.profile import breakdown
-from recstress.analyze.summary import summarise
-from recstress.records.folder import RunFolder
+from recstress.analyze.summary import Summary, summarise
+from recstress.records.folder import RunFolder, as_builtins
 from recstress.records.manifest import INTERRUPTED
 from recstress.report.document import Document
 from recstress.report.findings import sentences
@@ -32,9 +32,13 @@ class Run:
         self.path = folder.path
 
     @cached_property
-    def summary(self) -> Figures:
-        """As in `summary.json`."""
+    def _summary(self) -> Summary:
         return summarise(self._folder)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        """As in `summary.json`."""
+        return dict(as_builtins(self._summary))
 
     @cached_property
     def records(self) -> pd.DataFrame:
@@ -43,23 +47,23 @@ class Run:
 
     @property
     def verdict(self) -> str:
-        return str(self.summary["verdict"])
+        return self._summary.verdict.value
 
     @property
     def findings(self) -> list[str]:
-        main, further = sentences(self.summary, self._folder.scenario)
-        return [*self.summary["problems"], *main, *further]
+        main, further = sentences(self._summary, self._folder.scenario)
+        return [*self._summary.problems, *main, *further]
 
     @cached_property
     def page(self) -> Document:
-        return run_page(self._folder, self.summary)
+        return run_page(self._folder, self._summary)
 
     def by(self, column: str, target: str | None = None) -> pd.DataFrame:
         """A target's errors, latency and CTR for each `phase`, `publisher`, `day` or `hour`."""
-        return breakdown(requests_of(self._folder, self._folder.target_named(target)), column)
+        return breakdown(Records.of(self._folder, self._folder.target_named(target)), column)
 
     def write_reports(self) -> None:
-        write_pages(self.path, self.page, "summary.json", self.summary)
+        write_pages(self.path, self.page, "summary.json", self._summary)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"

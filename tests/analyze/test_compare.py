@@ -2,7 +2,8 @@ import json
 
 import pytest
 
-from recstress.analyze.compare import Margins, compare
+from recstress.analyze.compare import compare
+from recstress.analyze.measure import Margins
 from support.commands import cli
 from support.synthetic import synthetic
 
@@ -29,19 +30,19 @@ def test_a_regression_is_real_and_large(tmp_path, change, verdict):
         synthetic(tmp_path / "a", 5000, gates={"error_rate": 1}),
         synthetic(tmp_path / "b", 5000, change, gates={"error_rate": 1}),
     ]
-    assert compare(folders, None, Margins())["verdict"] == verdict
+    assert compare(folders, None, Margins()).verdict == verdict
 
 
 def test_ctr_is_not_gated_across_worlds(tmp_path):
     other = synthetic(tmp_path / "b", 1000, lambda index, due: {"appeal": 0.008}, seed=2)
     result = compare([synthetic(tmp_path / "a"), other], None, Margins())
-    assert result["verdict"] == "pass"
-    assert "CTR is not compared" in result["notes"][0]
+    assert result.verdict == "pass"
+    assert "CTR is not compared" in result.notes[0]
 
 
 def test_an_incomplete_run_cannot_pass(tmp_path):
     assert (
-        compare([synthetic(tmp_path / "a"), synthetic(tmp_path / "b", missing=5)], None, Margins())["verdict"]
+        compare([synthetic(tmp_path / "a"), synthetic(tmp_path / "b", missing=5)], None, Margins()).verdict
         == "inconclusive"
     )
 
@@ -84,7 +85,7 @@ def test_a_twin_behind_a_lossy_link_loses_to_errors(run):
 
 
 @pytest.mark.slow
-def test_ranks_agree_between_online_and_offline(run):
+def test_online_and_offline_runs_are_both_ranked(run):
     targets = [{"algorithm": "recency"}, {"algorithm": "recency-random"}]
     settings = {"deadline": "2s", "mix": REQUESTS_ONLY, "targets": targets}
     online = run(load={"shape": "diurnal", "rate": 1000, "duration": "3s"}, **settings)
@@ -94,4 +95,19 @@ def test_ranks_agree_between_online_and_offline(run):
     assert list(rankings["settings"].values()) == ["online", "offline"]
     orders = [list(scores) for scores in rankings["scores"].values()]
     assert orders[0] == ["recency", "recency-random"]
-    assert rankings["agreement"][0]["tau"] == pytest.approx(1 if orders[0] == orders[1] else -1)
+    assert rankings["agreement"][0]["runs"] == [online.path.name, offline.path.name]
+
+
+@pytest.mark.parametrize(("appeals", "tau"), [((1, 2, 3), 1), ((3, 2, 1), -1), ((1, 3, 2), 1 / 3)])
+def test_rank_agreement_is_kendalls_tau(tmp_path, appeals, tau):
+    def run(name, appeals):
+        targets = [{"name": target, "url": "http://127.0.0.1:1"} for target in "abc"]
+        return synthetic(
+            tmp_path / name,
+            300,
+            lambda n, due: {"target": "abc"[n % 3], "appeal": appeals[n % 3] / 100},
+            targets=targets,
+        )
+
+    (agreement,) = compare([run("first", (1, 2, 3)), run("second", appeals)], None, Margins()).rankings.agreement
+    assert agreement.tau == pytest.approx(tau)

@@ -42,10 +42,10 @@ def test_the_papers_counts_through_the_command(tmp_path):
 
 def test_the_verdict_holds_up_where_the_papers_test_does_not():
     plain, noisy, away, lifted = (peeking.calls(setting, 4000) for setting in peeking.SETTINGS.values())
-    assert max(plain["verdict"], noisy["verdict"], away["verdict"]) <= 0.05
-    assert (plain["paper"], noisy["paper"]) == pytest.approx((0.22, 0.61), abs=0.03)
-    assert away["paper"] > 0.9
-    assert lifted["verdict"] >= 0.9
+    assert max(plain.verdict, noisy.verdict, away.verdict) <= 0.05
+    assert (plain.paper, noisy.paper) == pytest.approx((0.22, 0.61), abs=0.03)
+    assert away.paper > 0.9
+    assert lifted.verdict >= 0.9
 
 
 @pytest.mark.parametrize("sizes", [(30, 30), (200, 6400), (640_000, 6400)])
@@ -69,8 +69,8 @@ def test_a_row_for_each_day_on_the_counts_so_far():
     assert (found["verdict"].iloc[0], found["verdict"].iloc[-1]) == ("undecided", "better")
     assert compare_ctr(counts, baseline="B")["verdict"].iloc[-1] == "worse"
     pd.testing.assert_frame_equal(found[:20], compare_ctr(counts.query("day <= 20"), baseline="A"))
-    summary = assess(counts, "A")["periods"][""]["against_baseline"]["B"]
-    assert (summary["significant_days"], summary["tested_days"]) == ((found["p_value"][13:] < 0.05).sum(), 57)
+    summary = assess(counts, "A").periods[""].against_baseline["B"]
+    assert (summary.significant_days, summary.tested_days) == ((found["p_value"][13:] < 0.05).sum(), 57)
 
 
 def test_a_twin_that_is_away_is_compared_day_for_day():

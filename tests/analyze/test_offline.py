@@ -5,6 +5,7 @@ import pytest
 from recstress.analyze.offline import score
 from recstress.logs.event import View
 from recstress.logs.predictions import Prediction
+from recstress.records.folder import as_builtins
 from support.commands import cli, scenario_file, summary_of
 from support.servers import http, recs
 
@@ -46,7 +47,7 @@ def asked(items, time_ms=0, user=1, page=9, took=1):
     ],
 )
 def test_the_rules(predictions, views, lenient, strict):
-    found = score(predictions, views, 100)
+    found = as_builtins(score(predictions, views, 100))
     assert (tally(found["all"]), tally(found["within_deadline"]["all"])) == (lenient, strict or lenient)
 
 

@@ -3,9 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recstress.analyze.intervals import ratio
-from recstress.analyze.profile import percentiles
-from recstress.analyze.summary import summarise
+from recstress.analyze.intervals import percentiles, ratio
 from recstress.api import Run
 from support.synthetic import synthetic
 
@@ -18,7 +16,7 @@ def every(step, **columns):
 
 @pytest.fixture
 def target(tmp_path):
-    return lambda *args, **settings: summarise(synthetic(tmp_path / "run", *args, **settings))["targets"]["t"]
+    return lambda *args, **settings: Run(synthetic(tmp_path / "run", *args, **settings)).summary["targets"]["t"]
 
 
 @given(st.lists(st.floats(0, 1e4), min_size=1, max_size=300), st.integers(1, 100))
@@ -61,7 +59,7 @@ def test_verdicts(target, change, gates, verdict):
 
 
 def test_a_hiccup_that_changes_nothing_is_only_reported(tmp_path):
-    summary = summarise(synthetic(tmp_path / "run", 1000, every(500, **LATE, lag_ms=290.0, send_lag_ms=290.0)))
+    summary = Run(synthetic(tmp_path / "run", 1000, every(500, **LATE, lag_ms=290.0, send_lag_ms=290.0))).summary
     assert summary["verdict"] == "pass"
     assert "up to 290 ms late" in summary["notes"][0]
 
@@ -73,7 +71,7 @@ def test_a_run_with_no_record_still_gets_its_reports(tmp_path):
 
 
 def test_one_missing_record_makes_a_run_incomplete(tmp_path):
-    summary = summarise(synthetic(tmp_path / "run", missing=1))
+    summary = Run(synthetic(tmp_path / "run", missing=1)).summary
     assert (summary["verdict"], summary["complete"]) == ("inconclusive", False)
 
 

@@ -10,13 +10,16 @@ import shutil
 import subprocess
 from xml.etree import ElementTree
 
+import msgspec
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 from playwright.sync_api import sync_playwright
 
+from recstress.analyze.gates import Gate
 from recstress.report.text import count, ms, percent
 from recstress.report.verdicts import gate_texts
+from recstress.verdict import Verdict
 from support.commands import BIN, cli, scenario_file, summary_of
 from support.servers import http
 
@@ -91,13 +94,16 @@ def test_all_formats_agree(demo):
         rows = [
             [name, *map(count, counts), percent(target["error_rate"]), count(sum(target["injected"].values()))],
             [name, *(ms(target["latency_ms"][key]) for key in ("p50", "p95", "p99", "mean", "min", "max", "sd"))],
-            *([name, gate["name"], *gate_texts(gate), gate["verdict"]] for gate in target["gates"]),
+            *(
+                [name, gate["name"], *gate_texts(msgspec.convert(gate, Gate)), gate["verdict"]]
+                for gate in target["gates"]
+            ),
         ]
         assert not [row for row in rows for table in shown if row not in table]
         for gate in target["gates"]:
             (detail,) = cases.pop((name, gate["name"]))
             assert detail.tag == {"pass": "system-out", "fail": "failure", "inconclusive": "error"}[gate["verdict"]]
-            assert detail.text.startswith("value {}, limit {}".format(*gate_texts(gate)))
+            assert detail.text.startswith("value {}, limit {}".format(*gate_texts(msgspec.convert(gate, Gate))))
     assert not cases
 
 
@@ -109,7 +115,7 @@ def test_reports_are_made_again_from_the_folder_alone(demo, tmp_path):
 
 
 def test_a_value_that_misses_its_limit_never_looks_equal_to_it():
-    gate = {"name": "p99", "unit": "ms", "value": 100.004, "limit": 100, "at_least": False, "unbounded": False}
+    gate = Gate("p99", None, "ms", limit=100, at_least=False, value=100.004, unbounded=False, verdict=Verdict.FAIL)
     assert gate_texts(gate) == ("100.004 ms", "≤ 100 ms")
     assert percent(0.99999) == "99.999%"
 

@@ -68,9 +68,9 @@ def test_capacity_is_a_lower_bound_when_the_generator_gives_out(tmp_path, monkey
 
     monkeypatch.setattr(capacity, "trial", trial)
     scenario = read_scenario("capacity", Overrides(["t=http://127.0.0.1:1"]))
-    found = capacity.find_capacity(scenario, 100_000, Options(), tmp_path, print)["targets"]["t"]
-    assert (found["at_least"], found["limited_by"], found["broke_first"]) == (True, "the generator", [])
-    assert 450 < found["rate"] <= 500
+    found = capacity.find_capacity(scenario, 100_000, Options(), tmp_path, print).targets["t"]
+    assert (found.at_least, found.limited_by, found.broke_first) == (True, "the generator", [])
+    assert 450 < found.rate <= 500
 
 
 def test_a_target_that_dies_ends_the_search_but_keeps_its_trials(tmp_path, mock):

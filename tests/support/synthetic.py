@@ -29,12 +29,13 @@ def synthetic(path, count=1000, change=lambda index, due: {}, missing=0, **setti
         row = _USUAL | {"seq": index, "due_s": float(due)} | change(index, due)
         row = {"code": CODE_OF[row["reason"]], "usable": row["reason"] in ("ok", "late")} | row
         rows.append(row if row["usable"] else row | {"appeal": np.nan})
+    planned = {each.name: missing + sum(row["target"] == each.name for row in rows) for each in scenario.targets}
     manifest = Manifest(
         scenario=scenario.settings(),
         seed=1,
         command="",
         started="",
-        planned={"t": count + missing},
+        planned=planned,
         finished=True,
         fault_bits=fault_bits(Routing(scenario)),
     )

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pandas as pd
+from msgspec import Struct
 
-from recstress.analyze import Figures
-from recstress.analyze.intervals import binomial, ratio
+from recstress.analyze.intervals import Interval, binomial, ratio
 from recstress.plan.clicks import patience
 from recstress.scenario.world import Clicks
 from recstress.taxonomy import CODES
@@ -42,44 +42,75 @@ def lost_shares(requests: pd.DataFrame) -> dict[str, np.ndarray]:
     return {str(each): code == each for each in CODES} | {"slow": (code == 0) * (1 - requests["kept"].to_numpy())}
 
 
-def relative_loss(requests: pd.DataFrame) -> float | None:
-    return ratio(requests["worth"] * (1 - requests["kept"]), requests["worth"])[0]
+class Ctr(Struct, frozen=True):
+    potential: float | None
+    expected: float | None
+    clicks: int
+    relative_loss: float | None
 
 
-def account(requests: pd.DataFrame) -> Figures:
-    if "worth" not in requests or requests.empty:
-        return {"potential": None, "expected": None, "clicks": 0, "relative_loss": None}
+class Outcome(Struct, frozen=True):
+    expected: float | None
+    relative_loss: float | None
+
+
+class CtrIntervals(Struct, frozen=True):
+    potential: Interval
+    expected: Interval
+    relative_loss: Interval
+    sampled: Interval
+    loss: dict[str, Interval]
+    relative: dict[str, Interval]
+
+
+class Account(Ctr, frozen=True):
+    """What there is to say once some request has been priced. `loss` and `relative` are by cause."""
+
+    sampled: float | None
+    imputed: int
+    loss: dict[str, float | None]
+    relative: dict[str, float | None]
+    intervals: CtrIntervals
+    sensitivity: dict[str, Outcome]
+
+
+def account(requests: pd.DataFrame) -> Ctr:
+    if "worth" not in requests or not requests["worth"].sum():
+        return Ctr(None, None, 0, None)
     potential, worth, share = (requests[key].to_numpy() for key in ("potential", "worth", "kept"))
     known, each, clicks = not np.isnan(potential).any(), np.ones(len(requests)), int(requests["clicked"].sum())
 
-    def absolute(shares: np.ndarray) -> tuple[float | None, list[float] | None]:
+    def absolute(shares: np.ndarray) -> tuple[float | None, Interval]:
         return ratio(potential * shares, each) if known else (None, None)
 
-    def outcome(shares: np.ndarray) -> Figures:
+    def earned(shares: np.ndarray) -> tuple[float | None, Interval]:
         # Errors alone earn no click, whatever the lists would have been worth.
-        expected = absolute(shares) if shares.any() else (0.0, [0.0, 0.0])
-        return {"expected": expected, "relative_loss": ratio(worth * (1 - shares), worth)}
+        return absolute(shares) if shares.any() else (0.0, [0.0, 0.0])
+
+    def relative(shares: np.ndarray) -> tuple[float | None, Interval]:
+        return ratio(worth * shares, worth)
 
     lost = lost_shares(requests)
-    totals = {"potential": absolute(each), **outcome(share)}
+    possible, expected, lost_in_all = absolute(each), earned(share), relative(1 - share)
     losses = {cause: absolute(shares) for cause, shares in lost.items()}
-    relative = {cause: ratio(worth * shares, worth) for cause, shares in lost.items()}
+    parts = {cause: relative(shares) for cause, shares in lost.items()}
     curves = {"flat": (requests["code"] == 0).to_numpy(float), "twice_as_steep": share**2}
-    return _values(totals) | {
-        "clicks": clicks,
-        "sampled": clicks / len(requests) if known else None,
-        "imputed": int((~requests["usable"]).sum()),
-        "loss": _values(losses),
-        "relative": _values(relative),
-        "intervals": _values(totals, 1)
-        | {
-            "sampled": binomial(clicks, len(requests)) if known else None,
-            "loss": _values(losses, 1),
-            "relative": _values(relative, 1),
-        },
-        "sensitivity": {curve: _values(outcome(shares)) for curve, shares in curves.items()},
-    }
-
-
-def _values(estimates: Figures, place: int = 0) -> Figures:
-    return {name: estimate[place] for name, estimate in estimates.items()}
+    return Account(
+        potential=possible[0],
+        expected=expected[0],
+        clicks=clicks,
+        relative_loss=lost_in_all[0],
+        sampled=clicks / len(requests) if known else None,
+        imputed=int((~requests["usable"]).sum()),
+        loss={cause: value for cause, (value, _) in losses.items()},
+        relative={cause: value for cause, (value, _) in parts.items()},
+        intervals=CtrIntervals(
+            possible[1],
+            expected[1],
+            lost_in_all[1],
+            sampled=binomial(clicks, len(requests)) if known else None,
+            loss={cause: interval for cause, (_, interval) in losses.items()},
+            relative={cause: interval for cause, (_, interval) in parts.items()},
+        ),
+        sensitivity={curve: Outcome(earned(shares)[0], relative(1 - shares)[0]) for curve, shares in curves.items()},
+    )

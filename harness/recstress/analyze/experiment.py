@@ -1,13 +1,14 @@
 """An experiment's counts, by the paper's method and with a verdict that holds up."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
 from itertools import accumulate, combinations, pairwise
 
 import numpy as np
 import pandas as pd
+from msgspec import Struct
 
-from recstress.analyze import Figures
-from recstress.analyze.intervals import binomial
+from recstress.analyze.intervals import Interval, binomial
 from recstress.analyze.significance import (
     ALPHA,
     evidence,
@@ -21,6 +22,67 @@ from recstress.errors import Refusal, suggest
 
 FIRST_LOOK = 14  # the paper starts to test on this day
 MAX_CELLS = 200_000
+
+
+class Standing(StrEnum):
+    BETTER = "better"
+    WORSE = "worse"
+    UNDECIDED = "undecided"
+
+
+class Rates(Struct, frozen=True):
+    """A CTR and its interval for each day."""
+
+    ctr: list[float | None]
+    interval: list[Interval]
+
+
+class Course(Struct, frozen=True):
+    """One system's CTR: in all, each day, and up to each day."""
+
+    requests: int
+    clicks: int
+    ctr: float
+    interval: Interval
+    daily: Rates
+    cumulative: Rates
+
+
+class AgainstBaseline(Struct, frozen=True):
+    difference: float
+    discounted: float | None  # less the largest difference between twins
+    lift: float | None
+    shared_days: int
+    p_value: float
+    significant_days: int
+    tested_days: int
+    verdict: Standing
+    uneven_split: bool
+    split_chi_square: float
+
+
+class Period(Struct, frozen=True):
+    days: list[str]
+    systems: dict[str, Course]
+    largest_twin_difference: float | None
+    against_baseline: dict[str, AgainstBaseline]
+
+
+class BetweenPeriods(Struct, frozen=True):
+    periods: list[str]
+    p_values: dict[str, float]
+    rank_agreement: float | None
+
+
+class Experiment(Struct, frozen=True):
+    baseline: str
+    periods: dict[str, Period]
+    between_periods: list[BetweenPeriods]
+    notes: list[str]
+
+    @property
+    def systems(self) -> list[str]:
+        return list(dict.fromkeys(name for period in self.periods.values() for name in period.systems))
 
 
 def compare_ctr(counts: pd.DataFrame, baseline: str) -> pd.DataFrame:
@@ -113,7 +175,9 @@ def _compare(requests: pd.DataFrame, clicks: pd.DataFrame, baseline: str) -> pd.
     return pd.concat(tables, ignore_index=True)
 
 
-def assess(counts: pd.DataFrame, baseline: str, twins: Sequence[Sequence[str]] = ()) -> Figures:
+def assess(
+    counts: pd.DataFrame, baseline: str, twins: Sequence[Sequence[str]] = (), notes: Sequence[str] = ()
+) -> Experiment:
     """Each period's totals and comparisons, and each period against the one before."""
     counts = _checked(counts)
     baseline = _system(baseline, counts)
@@ -122,14 +186,16 @@ def assess(counts: pd.DataFrame, baseline: str, twins: Sequence[Sequence[str]] =
         raise Refusal(f"the counts have no system to compare with {baseline}")
     periods = {str(period): _period(requests, clicks, baseline, pairs) for period, requests, clicks in _periods(counts)}
     between = [_between(*earlier, *later) for earlier, later in pairwise(periods.items())]
-    return {"baseline": baseline, "periods": periods, "between_periods": between}
+    return Experiment(baseline, periods, between, list(notes))
 
 
-def _period(requests: pd.DataFrame, clicks: pd.DataFrame, baseline: str, twins: list[tuple[str, str]]) -> Figures:
+def _period(requests: pd.DataFrame, clicks: pd.DataFrame, baseline: str, twins: list[tuple[str, str]]) -> Period:
     systems = {
-        name: course_of(requests[name].tolist(), clicks[name].tolist()) for name in requests if requests[name].any()
+        str(name): course_of(requests[name].tolist(), clicks[name].tolist())
+        for name in requests
+        if requests[name].any()
     }
-    gaps = [abs(systems[a]["ctr"] - systems[b]["ctr"]) for a, b in twins if a in systems and b in systems]
+    gaps = [abs(systems[a].ctr - systems[b].ctr) for a, b in twins if a in systems and b in systems]
     compared = {}
     if baseline in systems and len(systems) > 1:
         for name, rows in _compare(requests[list(systems)], clicks[list(systems)], baseline).groupby(
@@ -137,56 +203,37 @@ def _period(requests: pd.DataFrame, clicks: pd.DataFrame, baseline: str, twins: 
         ):
             last, looks = rows.iloc[-1], rows["p_value"].iloc[FIRST_LOOK - 1 :]
             gap = float(last["ctr"] - last["baseline_ctr"])
-            compared[name] = {
-                "difference": gap,
-                "discounted": float(np.sign(gap)) * max(abs(gap) - max(gaps), 0) + 0.0 if gaps else None,
-                "lift": None if np.isnan(last["lift"]) else float(last["lift"]),
-                "shared_days": int(last["shared_days"]),
-                "p_value": float(last["p_value"]),
-                "significant_days": int((looks < ALPHA).sum()),
-                "tested_days": len(looks),
-                "verdict": str(last["verdict"]),
-                "uneven_split": bool(last["uneven_split"]),
-                "split_chi_square": float(split_chi_square(systems[baseline]["requests"], last["requests"])),
-            }
-    days = list(map(str, requests.index))
-    return {
-        "days": days,
-        "systems": systems,
-        "largest_twin_difference": max(gaps, default=None),
-        "against_baseline": compared,
-    }
-
-
-def course_of(requests: list[int], clicks: list[int]) -> Figures:
-    """One system's CTR: in all, each day, and up to each day."""
-
-    def rates(tries: Iterable[int], hits: Iterable[int]) -> Figures:
-        pairs = list(zip(hits, tries, strict=True))
-        return {"ctr": [c / n if n else None for c, n in pairs], "interval": [binomial(*pair) for pair in pairs]}
-
-    return {
-        "requests": sum(requests),
-        "clicks": sum(clicks),
-        "ctr": sum(clicks) / sum(requests),
-        "interval": binomial(sum(clicks), sum(requests)),
-        "daily": rates(requests, clicks),
-        "cumulative": rates(accumulate(requests), accumulate(clicks)),
-    }
-
-
-def _between(first: str, earlier: Figures, second: str, later: Figures) -> Figures:
-    before, after = earlier["systems"], later["systems"]
-    return {
-        "periods": [first, second],
-        "p_values": {
-            name: paper_test(
-                before[name]["requests"], before[name]["clicks"], after[name]["requests"], after[name]["clicks"]
+            compared[str(name)] = AgainstBaseline(
+                difference=gap,
+                discounted=float(np.sign(gap)) * max(abs(gap) - max(gaps), 0) + 0.0 if gaps else None,
+                lift=None if np.isnan(last["lift"]) else float(last["lift"]),
+                shared_days=int(last["shared_days"]),
+                p_value=float(last["p_value"]),
+                significant_days=int((looks < ALPHA).sum()),
+                tested_days=len(looks),
+                verdict=Standing(last["verdict"]),
+                uneven_split=bool(last["uneven_split"]),
+                split_chi_square=float(split_chi_square(systems[baseline].requests, last["requests"])),
             )
-            for name in before
-            if name in after
-        },
-        "rank_agreement": rank_agreement(
-            *({name: each["ctr"] for name, each in systems.items()} for systems in (before, after))
-        ),
+    return Period(list(map(str, requests.index)), systems, max(gaps, default=None), compared)
+
+
+def course_of(requests: list[int], clicks: list[int]) -> Course:
+    def rates(tries: Iterable[int], hits: Iterable[int]) -> Rates:
+        pairs = list(zip(hits, tries, strict=True))
+        return Rates([c / n if n else None for c, n in pairs], [binomial(*pair) for pair in pairs])
+
+    asked, clicked = sum(requests), sum(clicks)
+    cumulative = rates(accumulate(requests), accumulate(clicks))
+    return Course(asked, clicked, clicked / asked, binomial(clicked, asked), rates(requests, clicks), cumulative)
+
+
+def _between(first: str, earlier: Period, second: str, later: Period) -> BetweenPeriods:
+    before, after = earlier.systems, later.systems
+    p_values = {
+        name: paper_test(before[name].requests, before[name].clicks, after[name].requests, after[name].clicks)
+        for name in before
+        if name in after
     }
+    ctrs = ({name: each.ctr for name, each in systems.items()} for systems in (before, after))
+    return BetweenPeriods([first, second], p_values, rank_agreement(*ctrs))

@@ -8,23 +8,37 @@ BLOCKS = 20
 Interval = list[float] | None
 
 
+def batch_means(parts: np.ndarray, wholes: np.ndarray) -> Interval:
+    """For sum(parts) / sum(wholes), from their sums in each stretch."""
+    if len(parts) < 2:
+        return None
+    value = parts.sum() / wholes.sum()
+    error = np.std(parts - value * wholes, ddof=1) * np.sqrt(len(parts)) / wholes.sum()
+    margin = special.stdtrit(len(parts) - 1, 0.975) * error
+    return [float(value - margin), float(value + margin)]
+
+
 def ratio(part: ArrayLike, whole: ArrayLike) -> tuple[float | None, Interval]:
-    """sum(part) / sum(whole) for values in time order, with its interval by the method of batch means."""
+    """The share sum(part) / sum(whole) for values in time order, with its interval."""
     part, whole = np.asarray(part, float), np.asarray(whole, float)
     if not (total := whole.sum()):
         return None, None
-    value, blocks = float(part.sum() / total), min(BLOCKS, len(part))
-    if blocks < 2:
-        return value, None
-    residuals = np.add.reduceat(part - value * whole, np.arange(blocks) * len(part) // blocks)
-    margin = float(special.stdtrit(blocks - 1, 0.975) * np.sqrt((residuals**2).sum() * blocks / (blocks - 1)) / total)
-    return value, [max(value - margin, 0.0), min(value + margin, 1.0)]
+    blocks = min(BLOCKS, len(part))
+    starts = np.arange(blocks) * len(part) // blocks
+    interval = batch_means(np.add.reduceat(part, starts), np.add.reduceat(whole, starts))
+    return float(part.sum() / total), interval and np.clip(interval, 0, 1).tolist()
 
 
 def binomial(successes: int, trials: int) -> Interval:
-    """Clopper and Pearson's, for clicks, which are drawn independently."""
+    """Clopper and Pearson's, for independent draws."""
     if not trials:
         return None
     low = special.betaincinv(successes, trials - successes + 1, 0.025) if successes else 0
     high = special.betaincinv(successes + 1, trials - successes, 0.975) if successes < trials else 1
     return [float(low), float(high)]
+
+
+def percentiles(values: ArrayLike, points: ArrayLike) -> list[float]:
+    """Nearest rank: each result is a value that was measured, never rounded or interpolated."""
+    shares = np.maximum(np.divide(points, 100) - 1e-12, 0)  # in floating point, 7% of 100 is a little over 7
+    return list(map(float, np.quantile(np.asarray(values), shares, method="inverted_cdf")))

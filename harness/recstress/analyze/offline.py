@@ -8,7 +8,9 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from operator import itemgetter
 
-from recstress.analyze import Figures
+from msgspec import Struct
+from msgspec.structs import asdict
+
 from recstress.ids import Id
 from recstress.logs.event import SLOTS, View
 from recstress.logs.predictions import Prediction
@@ -16,6 +18,35 @@ from recstress.plan.timeline import DAY_MS
 
 WINDOW_MS = 5 * 60 * 1000
 _Slot = tuple[Id, Id, Id]  # publisher, reader, item
+
+
+class Hits(Struct, frozen=True):
+    hits: int
+    misses: int
+    invalid: int
+    per_mille: float | None
+
+
+class Breakdown(Struct, frozen=True):
+    publishers: dict[str, Hits]
+    days: dict[str, Hits]
+    all: Hits
+
+
+class ResponseTimes(Struct, frozen=True):
+    mean: float | None = None
+    min: float | None = None
+    max: float | None = None
+    sd: float | None = None
+
+
+class Score(Breakdown, frozen=True):
+    """Under `within_deadline`, a late reply counts as invalid."""
+
+    latency_ms: ResponseTimes
+    deadline_ms: float
+    within_deadline: Breakdown
+    notes: list[str] = []
 
 
 class _Scorer:
@@ -57,30 +88,26 @@ class _Scorer:
             self._waiting.pop(slot, None)
         return taken
 
-    def figures(self) -> Figures:
+    def figures(self) -> Breakdown:
         publishers: defaultdict[str, Counter[str]] = defaultdict(Counter)
         days: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for (publisher, day), tally in self._tallies.items():
             publishers[str(publisher)].update(tally)
             days[f"{datetime.fromtimestamp(day * 86400, UTC):%Y-%m-%d}"].update(tally)
-        return {
-            "publishers": {
-                name: rated(publishers[name]) for name in sorted(publishers, key=lambda name: (len(name), name))
-            },
-            "days": {name: rated(days[name]) for name in sorted(days)},
-            "all": rated(sum(days.values(), Counter())),
-        }
+        return Breakdown(
+            {name: rated(publishers[name]) for name in sorted(publishers, key=lambda name: (len(name), name))},
+            {name: rated(days[name]) for name in sorted(days)},
+            rated(sum(days.values(), Counter())),
+        )
 
 
-def rated(tally: Counter[str]) -> Figures:
+def rated(tally: Counter[str]) -> Hits:
     slots = tally["hits"] + tally["misses"] + SLOTS * tally["invalid"]
-    return {key: tally[key] for key in ("hits", "misses", "invalid")} | {
-        "per_mille": 1000 * tally["hits"] / slots if slots else None
-    }
+    return Hits(tally["hits"], tally["misses"], tally["invalid"], 1000 * tally["hits"] / slots if slots else None)
 
 
-def score(predictions: Iterable[Prediction], views: Iterable[View], deadline_ms: float) -> Figures:
-    """Both streams are in time order. Under `within_deadline`, a late reply counts as invalid."""
+def score(predictions: Iterable[Prediction], views: Iterable[View], deadline_ms: float) -> Score:
+    """Both streams are in time order."""
     scorers = lenient, strict = _Scorer(math.inf), _Scorer(deadline_ms)
     count, mean, squares, least, most = 0, 0.0, 0.0, math.inf, -math.inf
     for event in heapq.merge(predictions, views, key=itemgetter(0)):
@@ -94,9 +121,7 @@ def score(predictions: Iterable[Prediction], views: Iterable[View], deadline_ms:
             mean += step / count
             squares += step * (event.response_ms - mean)
             least, most = min(least, event.response_ms), max(most, event.response_ms)
-    latency = {"mean": mean, "min": least, "max": most, "sd": math.sqrt(squares / max(count - 1, 1))}
-    return lenient.figures() | {
-        "latency_ms": latency if count else dict.fromkeys(latency),
-        "deadline_ms": deadline_ms,
-        "within_deadline": strict.figures(),
-    }
+    latency = ResponseTimes(mean, least, most, math.sqrt(squares / max(count - 1, 1))) if count else ResponseTimes()
+    return Score(
+        **asdict(lenient.figures()), latency_ms=latency, deadline_ms=deadline_ms, within_deadline=strict.figures()
+    )

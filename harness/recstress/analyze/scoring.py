@@ -5,8 +5,9 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 
-from recstress.analyze import Figures
-from recstress.analyze.offline import WINDOW_MS, score
+from msgspec.structs import replace
+
+from recstress.analyze.offline import WINDOW_MS, Score, score
 from recstress.errors import Refusal
 from recstress.ids import canonical
 from recstress.logs.event import View, views_in
@@ -18,14 +19,14 @@ from recstress.records.folder import VIEWS, RunFolder, requests_to
 from recstress.records.views import read_views
 
 
-def score_files(predictions: Path, log: Path, columns: dict[str, str], deadline_ms: float) -> Figures:
+def score_files(predictions: Path, log: Path, columns: dict[str, str], deadline_ms: float) -> Score:
     damages, spans = (Damage(), Damage()), (_Span(), _Span())
     predicted = in_time_order(spans[0].watch(read_predictions(predictions, damages[0])), Prediction)
     viewed = in_time_order(views_in(spans[1].watch(read_log(log, columns, damages[1]))), View)
     figures = score(predicted, viewed, deadline_ms)
     if spans[0].first > spans[1].last or spans[1].first > spans[0].last + WINDOW_MS:
         raise Refusal(f"{predictions} covers {spans[0]}, but {log} covers {spans[1]}; give the log that it answers")
-    return figures | {"notes": [note for damage in damages for note in damage.notes()]}
+    return replace(figures, notes=[note for damage in damages for note in damage.notes()])
 
 
 class _Span:
@@ -55,5 +56,5 @@ def predictions_of(folder: RunFolder, target: str) -> Iterator[Prediction]:
     return in_time_order(recorded(), Prediction)
 
 
-def score_replay(folder: RunFolder, target: str) -> Figures:
+def score_replay(folder: RunFolder, target: str) -> Score:
     return score(predictions_of(folder, target), read_views(folder.path / VIEWS), folder.scenario.deadline * 1000)

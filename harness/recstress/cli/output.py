@@ -1,14 +1,12 @@
 """How a command hands over a page that is not a run's."""
 
-import json
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from recstress.analyze import Figures
 from recstress.errors import EXIT_STATUS, Refusal
-from recstress.records.folder import PAGES, claim
+from recstress.records.folder import PAGES, claim, json_text
 from recstress.report.document import Document
 from recstress.report.pages import write_pages
 from recstress.report.terminal import say, show
@@ -28,11 +26,11 @@ def folder_for(name: str, out: str | None) -> Iterator[Path]:
         raise
 
 
-def deliver(document: Document, name: str, figures: Figures, folder: Path | None, as_json: bool = False) -> int:
+def deliver(document: Document, name: str, figures: object, folder: Path | None, as_json: bool = False) -> int:
     if folder:
         write_pages(folder, document, f"{name}.json", figures)
     if as_json:
-        print(json.dumps(figures, indent=1, allow_nan=False))
+        print(json_text(figures))
     else:
         show(document)
     if folder:

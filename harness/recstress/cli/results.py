@@ -7,6 +7,7 @@ from pathlib import Path
 
 from recstress.analyze import compare as comparing
 from recstress.analyze.experiment import assess
+from recstress.analyze.measure import Margins
 from recstress.analyze.scoring import score_files
 from recstress.cli.output import deliver, folder_for
 from recstress.errors import Refusal
@@ -25,7 +26,7 @@ def compare(given: Namespace) -> int:
     if baseline and (Path(baseline) / "manifest.json").exists():
         others = [path for path in paths if path.resolve() != Path(baseline).resolve()]
         paths, baseline = [Path(baseline), *(others or paths)], None
-    margins = comparing.Margins(given.error_margin / 100, given.latency_margin, given.ctr_margin / 100)
+    margins = Margins(given.error_margin / 100, given.latency_margin, given.ctr_margin / 100)
     result = comparing.compare(list(map(RunFolder.open, paths)), baseline, margins)
     with folder_for("compare", given.out) as folder:
         return deliver(compare_page(result), "compare", result, folder, given.json)
@@ -62,6 +63,6 @@ def score(given: Namespace) -> int:
 
 def ctr(given: Namespace) -> int:
     counts, notes = read_counts(given.counts)
-    figures = assess(counts, given.baseline, given.twins) | {"notes": notes}
+    figures = assess(counts, given.baseline, given.twins, notes)
     with folder_for("ctr", given.out) if given.out else nullcontext() as folder:
-        return deliver(experiment_page(figures, given.counts.name, notes), "ctr", figures, folder, given.json)
+        return deliver(experiment_page(figures, given.counts.name), "ctr", figures, folder, given.json)

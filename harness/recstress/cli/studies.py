@@ -6,7 +6,7 @@ from functools import partial
 from recstress.cli.output import deliver, folder_for
 from recstress.cli.runs import prepared
 from recstress.errors import Refusal
-from recstress.paper.page import paper_page
+from recstress.paper.page import Paper, paper_page
 from recstress.paper.recompute import recompute
 from recstress.paper.rerun import rerun
 from recstress.report.levels_page import capacity_page, sweep_page
@@ -39,5 +39,5 @@ def sweep(given: Namespace) -> int:
 
 def paper(given: Namespace) -> int:
     with folder_for("paper", given.out) as folder:
-        result = {"recomputed": recompute(), "rerun": rerun(given.full, folder, _announce)}
+        result = Paper(recompute(), rerun(given.full, folder, _announce))
     return deliver(paper_page(result), "paper", result, folder)

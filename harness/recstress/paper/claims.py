@@ -1,10 +1,12 @@
 """The paper's findings, each held against the rerun by a rule that is stated beside it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from recstress.analyze import Figures
+from recstress.analyze.experiment import Course, Experiment
 from recstress.analyze.significance import ALPHA, rank_agreement
+from recstress.analyze.summary import Targets
+from recstress.paper.rerun import Rerun
 from recstress.report.text import count, ms, number, percent
 
 
@@ -20,15 +22,15 @@ def _status(holds: object, how: str = "emerged") -> str:
     return how if holds else "not reproduced"
 
 
-def claims(rerun: Figures) -> Iterator[Claim]:
-    yield from _online(rerun["experiments"])
-    yield from _errors(rerun["runs"]["2016"])
-    yield from _offline(rerun["runs"], rerun["experiments"]["Recency2"]["periods"]["2016"]["systems"])
+def claims(rerun: Rerun) -> Iterator[Claim]:
+    yield from _online(rerun.experiments)
+    yield from _errors(rerun.runs["2016"])
+    yield from _offline(rerun.runs, rerun.experiments["Recency2"].periods["2016"].systems)
 
 
-def _online(experiments: Figures) -> Iterator[Claim]:
-    periods = experiments["Recency2"]["periods"]
-    ctrs = [period["systems"]["Recency"]["ctr"] for period in periods.values()]
+def _online(experiments: dict[str, Experiment]) -> Iterator[Claim]:
+    periods = experiments["Recency2"].periods
+    ctrs = [period.systems["Recency"].ctr for period in periods.values()]
     ours = " and ".join(map(percent, ctrs))
     yield Claim(
         "Table 1, Figures 2, 3, 6",
@@ -37,7 +39,7 @@ def _online(experiments: Figures) -> Iterator[Claim]:
         "0.7% to 1.1%",
         _status(all(0.007 <= ctr <= 0.011 for ctr in ctrs), "calibrated"),
     )
-    first = {name: each["ctr"] for name, each in periods["2015"]["systems"].items()}
+    first = {name: each.ctr for name, each in periods["2015"].systems.items()}
     ours = f"{percent(1 - first['RecencyRandom'] / first['Recency'], 2)} below Recency"
     yield Claim(
         "Table 1",
@@ -46,7 +48,7 @@ def _online(experiments: Figures) -> Iterator[Claim]:
         "it is last",
         _status(first["RecencyRandom"] == min(first.values())),
     )
-    changed = sum(p < ALPHA for p in experiments["Recency2"]["between_periods"][0]["p_values"].values())
+    changed = sum(p < ALPHA for p in experiments["Recency2"].between_periods[0].p_values.values())
     yield Claim(
         "Table 1",
         "2 of 4 systems differ from themselves a year later",
@@ -54,7 +56,7 @@ def _online(experiments: Figures) -> Iterator[Claim]:
         "at least one",
         _status(changed),
     )
-    daily = sorted(ctr for ctr in periods["2016"]["systems"]["Recency"]["daily"]["ctr"] if ctr)
+    daily = sorted(ctr for ctr in periods["2016"].systems["Recency"].daily.ctr if ctr)
     swing = daily[-1] / daily[0]
     yield Claim(
         "Figure 1",
@@ -63,21 +65,20 @@ def _online(experiments: Figures) -> Iterator[Claim]:
         "at least fivefold",
         _status(swing >= 5, "calibrated"),
     )
-    twins = [period["against_baseline"]["Recency"] for period in periods.values()]
+    twins = [period.against_baseline["Recency"] for period in periods.values()]
     ours = (
-        f"{twins[0]['significant_days']} and {twins[1]['significant_days']} days; "
-        f"verdicts {twins[0]['verdict']} and {twins[1]['verdict']}"
+        f"{twins[0].significant_days} and {twins[1].significant_days} days; "
+        f"verdicts {twins[0].verdict} and {twins[1].verdict}"
     )
     yield Claim(
         "Table 2",
         "identical twins differ significantly on 2 and 27 days",
         ours,
         "on some day",
-        _status(any(each["significant_days"] for each in twins)),
+        _status(any(each.significant_days for each in twins)),
     )
     days = [
-        period["against_baseline"]["Recency"]["significant_days"]
-        for period in experiments["RecencyRandom"]["periods"].values()
+        period.against_baseline["Recency"].significant_days for period in experiments["RecencyRandom"].periods.values()
     ]
     yield Claim(
         "Table 3",
@@ -88,11 +89,11 @@ def _online(experiments: Figures) -> Iterator[Claim]:
     )
 
 
-def _errors(targets: Figures) -> Iterator[Claim]:
+def _errors(targets: Targets) -> Iterator[Claim]:
     random = targets["RecencyRandom"]
-    own, others = random["errors"]["442"], max(each["errors"]["442"] for each in targets.values() if each is not random)
-    ours = f"{count(own)} ({percent(own / random['requests'], 2)}), against at most {count(others)}"
-    excess = own >= 5 * others and own >= 0.01 * random["requests"]
+    own, others = random.errors["442"], max(each.errors["442"] for each in targets.values() if each is not random)
+    ours = f"{count(own)} ({percent(own / random.requests, 2)}), against at most {count(others)}"
+    excess = own >= 5 * others and own >= 0.01 * random.requests
     yield Claim(
         "Table 4",
         "RecencyRandom has 26,608 code 442 (6% of its requests), against at most 1,390",
@@ -100,8 +101,12 @@ def _errors(targets: Figures) -> Iterator[Claim]:
         "5 times the others', and 1% of its requests",
         _status(excess),
     )
-    for key, words in (("start", "at start-up"), ("rise", "where load rises")):
-        clustered = sum(each["clusters"].get(key, {}).get("clustered", False) for each in targets.values())
+    starts, rises = (
+        [each.clusters.start for each in targets.values()],
+        [each.clusters.rise for each in targets.values()],
+    )
+    for clusters, words in ((starts, "at start-up"), (rises, "where load rises")):
+        clustered = sum(cluster.clustered for cluster in clusters if cluster)
         yield Claim(
             "Table 4",
             f"errors cluster {words}",
@@ -111,9 +116,9 @@ def _errors(targets: Figures) -> Iterator[Claim]:
         )
 
 
-def _offline(runs: Figures, online: Figures) -> Iterator[Claim]:
-    totals = {name: each["offline"]["all"] for name, each in runs["offline"].items()}
-    scores = {name: each["per_mille"] for name, each in totals.items()}
+def _offline(runs: Mapping[str, Targets], online: dict[str, Course]) -> Iterator[Claim]:
+    totals = {name: each.offline.all for name, each in runs["offline"].items() if each.offline}
+    scores = {name: each.per_mille or 0 for name, each in totals.items()}
     ours = ", ".join(f"{name} {number(score)}" for name, score in scores.items())
     yield Claim(
         "Table 5, Figure 4",
@@ -122,8 +127,8 @@ def _offline(runs: Figures, online: Figures) -> Iterator[Claim]:
         "it is last",
         _status(scores["RecencyRandom"] == min(scores.values())),
     )
-    invalid = {name: each["invalid"] for name, each in totals.items()}
-    share = invalid["RecencyRandom"] / runs["offline"]["RecencyRandom"]["requests"]
+    invalid = {name: each.invalid for name, each in totals.items()}
+    share = invalid["RecencyRandom"] / runs["offline"]["RecencyRandom"].requests
     alone = share >= 0.01 and sum(invalid.values()) == invalid["RecencyRandom"]
     yield Claim(
         "Table 5",
@@ -132,7 +137,7 @@ def _offline(runs: Figures, online: Figures) -> Iterator[Claim]:
         "only it, and 1% of its own",
         _status(alone),
     )
-    tau = rank_agreement(scores, {name: each["ctr"] for name, each in online.items()})
+    tau = rank_agreement(scores, {name: each.ctr for name, each in online.items()})
     yield Claim(
         "Tables 1 and 5",
         "the offline order is not the online one",
@@ -140,7 +145,7 @@ def _offline(runs: Figures, online: Figures) -> Iterator[Claim]:
         "tau below 1",
         _status(tau is not None and tau < 0.99),
     )
-    means = {name: each["latency_ms"]["mean"] for name, each in runs["extreme"].items()}
+    means = {name: each.latency_ms.mean or 0 for name, each in runs["extreme"].items()}
     slowest = all(means["RecencyRandom"] >= 2 * mean for name, mean in means.items() if name != "RecencyRandom")
     yield Claim(
         "Table 6, Figure 5",

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from msgspec import Struct
 
 from recstress.analyze.experiment import FIRST_LOOK
 from recstress.analyze.significance import ALPHA, evidence, verdicts, z_test
@@ -14,6 +15,11 @@ class Setting(NamedTuple):
     noise: float = 0  # each system's own swing from day to day
     lift: float = 0
     away: bool = False  # the second system misses a week in which CTR is three times as high
+
+
+class Calls(Struct, frozen=True):
+    paper: float
+    verdict: float
 
 
 SETTINGS = {
@@ -35,7 +41,7 @@ def daily_counts(setting: Setting, experiments: int, seed: int = 0) -> tuple[np.
     return requests, random.binomial(requests, ctr)
 
 
-def calls(setting: Setting, experiments: int) -> dict[str, float]:
+def calls(setting: Setting, experiments: int) -> Calls:
     """The share of experiments in which each test calls a difference on some day.
 
     At these counts the z-test can stand in for the paper's. It looks from day 14, and the verdict from day 1.
@@ -43,7 +49,7 @@ def calls(setting: Setting, experiments: int) -> dict[str, float]:
     requests, clicks = daily_counts(setting, experiments)
     n, c = (counts.cumsum(axis=-1)[..., FIRST_LOOK - 1 :] for counts in (requests, clicks))
     decided = verdicts(evidence(requests[0], clicks[0], requests[1], clicks[1]), comparisons=1)
-    return {
-        "paper": float((z_test(n[0], c[0], n[1], c[1]) < ALPHA).any(axis=1).mean()),
-        "verdict": float((decided == "better" if setting.lift else decided != "undecided").any(axis=1).mean()),
-    }
+    return Calls(
+        paper=float((z_test(n[0], c[0], n[1], c[1]) < ALPHA).any(axis=1).mean()),
+        verdict=float((decided == "better" if setting.lift else decided != "undecided").any(axis=1).mean()),
+    )

@@ -1,14 +1,15 @@
 """The paper's experiment over real HTTP. The paper gives the systems, days and volumes; the rest is assumed."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import pandas as pd
+from msgspec import Struct
 
-from recstress.analyze import Figures
-from recstress.analyze.experiment import assess
-from recstress.analyze.summary import daily_counts
+from recstress.analyze.experiment import Experiment, assess
+from recstress.analyze.summary import Summary, daily_counts
+from recstress.analyze.target import TargetSummary
 from recstress.logs.event import SLOTS
 from recstress.paper import published
 from recstress.plan.source import Inputs
@@ -38,7 +39,7 @@ _SERVER = {
 }
 _RATES = {"2015": 1200, "2016": 1600}
 _SECONDS = {"2015": 69, "2016": 98}
-_ABSENCES: dict[str, Figures] = {
+_ABSENCES: dict[str, dict[str, dict[str, object]]] = {
     "2015": {"RecencyRandom": {"first_day": 13}},
     "2016": {"Recency2": {"away_days": list(range(32, 40))}},
 }
@@ -46,8 +47,8 @@ _OFFLINE_DAYS, _OFFLINE_RATE = 7, 2500
 EXTREME_RATE = 12_000
 
 
-def _target(system: str, server: Figures) -> Figures:
-    behaviour = server | {"original_defect": system == "RecencyRandom"}
+def _target(system: str, server: Mapping[str, object]) -> dict[str, object]:
+    behaviour = dict(server) | {"original_defect": system == "RecencyRandom"}
     return {"name": system, "algorithm": _ALGORITHMS[system], "behaviour": behaviour}
 
 
@@ -105,8 +106,17 @@ def _extreme() -> Scenario:
     )
 
 
-def rerun(full: bool, folder: Path, announce: Callable[[str], None]) -> Figures:
-    def run(name: str, scenario: Scenario) -> Figures:
+class Rerun(Struct, frozen=True):
+    complete: bool
+    full: bool
+    cores: int | None
+    problems: list[str]
+    experiments: dict[str, Experiment] = {}  # by baseline
+    runs: dict[str, dict[str, TargetSummary]] = {}
+
+
+def rerun(full: bool, folder: Path, announce: Callable[[str], None]) -> Rerun:
+    def run(name: str, scenario: Scenario) -> Summary:
         announce(f"Running {name}")
         return trial(scenario, Options(command="recstress paper" + " --full" * full), folder / RUNS / name)[1]
 
@@ -115,21 +125,12 @@ def rerun(full: bool, folder: Path, announce: Callable[[str], None]) -> Figures:
     summaries["offline"] = run("offline", _offline(log, full))
     log.unlink()
     summaries["extreme"] = run("extreme", _extreme())
-    problems = [f"{name}: {problem}" for name, summary in summaries.items() for problem in summary["problems"]]
-    if not all(summary["complete"] for summary in summaries.values()):
-        return {"complete": False, "problems": problems}
-    counts = pd.concat([daily_counts(summaries[period]["targets"]).assign(period=period) for period in published.DAYS])
-    kept = ("requests", "errors", "days_with_errors", "clusters", "offline", "latency_ms", "distribution")
-    return {
-        "complete": True,
-        "full": full,
-        "cores": os.cpu_count(),
-        "problems": problems,
-        "experiments": {
-            baseline: assess(counts, baseline, [("Recency", "Recency2")]) for baseline in published.SIGNIFICANT_DAYS
-        },
-        "runs": {
-            name: {system: {key: target[key] for key in kept} for system, target in summary["targets"].items()}
-            for name, summary in summaries.items()
-        },
+    problems = [f"{name}: {problem}" for name, summary in summaries.items() for problem in summary.problems]
+    if not all(summary.complete for summary in summaries.values()):
+        return Rerun(False, full, os.cpu_count(), problems)
+    counts = pd.concat([daily_counts(summaries[period].targets).assign(period=period) for period in published.DAYS])
+    experiments = {
+        baseline: assess(counts, baseline, [("Recency", "Recency2")]) for baseline in published.SIGNIFICANT_DAYS
     }
+    runs = {name: summary.targets for name, summary in summaries.items()}
+    return Rerun(True, full, os.cpu_count(), problems, experiments, runs)

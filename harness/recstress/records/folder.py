@@ -55,8 +55,17 @@ def write_whole(path: Path, text: str) -> None:
         draft.unlink(missing_ok=True)
 
 
+def as_builtins(content: object) -> Any:
+    """Structs as dicts, and numpy's numbers as Python's."""
+    return msgspec.to_builtins(content, enc_hook=lambda number: number.item())
+
+
+def json_text(content: object) -> str:
+    return json.dumps(as_builtins(content), indent=1, allow_nan=False)
+
+
 def write_json(path: Path, content: object) -> None:
-    write_whole(path, json.dumps(msgspec.to_builtins(content), indent=1, allow_nan=False) + "\n")
+    write_whole(path, json_text(content) + "\n")
 
 
 class RunFolder:
@@ -80,7 +89,8 @@ class RunFolder:
             content = msgspec.json.decode(file.read_bytes(), type=dict[str, Any])
             if content.get("format") not in (1, FORMAT):
                 raise Refusal(
-                    f"{path} has format {content.get('format')!r:.20}, and this recstress reads up to {FORMAT}; upgrade it"
+                    f"{path} has format {content.get('format')!r:.20}, and this recstress reads 1 to {FORMAT}; "
+                    "upgrade it"
                 )
             if content["format"] == 1:
                 content = format_1.migrate_manifest(content)

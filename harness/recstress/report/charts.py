@@ -1,12 +1,16 @@
 """The charts of targets: over time, by response time, and by clicks."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from itertools import groupby
 
-from recstress.analyze import Figures
-from recstress.analyze.profile import HISTOGRAM_MS
+from recstress.analyze.clicks import Account
+from recstress.analyze.experiment import Rates
+from recstress.analyze.latency import HISTOGRAM_MS
+from recstress.analyze.summary import Targets
+from recstress.analyze.target import TargetSummary
 from recstress.plan.timeline import Timeline
+from recstress.records.manifest import Usage
 from recstress.report.document import Chart
 from recstress.report.plots import (
     CAUSES,
@@ -26,7 +30,6 @@ from recstress.report.plots import (
     stacked,
 )
 from recstress.scenario.model import Scenario
-from recstress.taxonomy import CODES
 
 _MOST_SHADES = 60
 
@@ -59,52 +62,57 @@ def _shades(scenario: Scenario, target: str) -> list[Json]:
     return shapes
 
 
-def over_time(name: str, index: int, target: Figures, scenario: Scenario, usage: Figures | None) -> Chart:
-    series = target["intervals"]
-    x = [round((start + end) / 2, 6) for start, end in zip(series["start_s"], series["end_s"], strict=True)]
+def over_time(name: str, index: int, target: TargetSummary, scenario: Scenario, usage: Usage | None) -> Chart:
+    series = target.intervals
+    x = [round((start + end) / 2, 6) for start, end in zip(series.start_s, series.end_s, strict=True)]
     rates = [
-        line("planned", x, series["planned_per_s"], color=GREY, dash="dot", width=3),
-        line("answered", x, series["answered_per_s"], index),
+        line("planned", x, series.planned_per_s, color=GREY, dash="dot", width=3),
+        line("answered", x, series.answered_per_s, index),
     ]
     latencies = [
-        line(point, x, series[point], color=INK, dash=dash, width=1.5)
-        for point, dash in (("p50", "dot"), ("p95", "dash"), ("p99", "solid"))
+        line(point, x, values, color=INK, dash=dash, width=1.5)
+        for point, values, dash in (
+            ("p50", series.p50, "dot"),
+            ("p95", series.p95, "dash"),
+            ("p99", series.p99, "solid"),
+        )
     ]
-    errors = [bars(str(code), x, series[str(code)], CAUSES[str(code)]) for code in CODES]
-    most = max(map(sum, zip(*(series[str(code)] for code in CODES), strict=True)))
-    busiest = max(series["planned_per_s"] + series["answered_per_s"])
+    errors = [bars(code, x, counts, CAUSES[code]) for code, counts in series.errors.items()]
+    most = max(map(sum, zip(*series.errors.values(), strict=True)))
+    busiest = max(series.planned_per_s + series.answered_per_s)
     panels = [
         (
             axis("messages/s", range=[0, busiest * (1.5 if scenario.faults else 1.1) or 1], hoverformat=",.0f"),
             rates,
         ),
-        (_latency_axis(series["p50"] + series["p99"], scenario.deadline * 1000), latencies),
+        (_latency_axis(series.p50 + series.p99, scenario.deadline * 1000), latencies),
         (axis("errors", range=[0, max(most * 1.05, 4)]), errors),
     ]
-    if usage and usage["at_s"] and not scenario.targets[index].algorithm:
+    if usage and usage.at_s and not scenario.targets[index].algorithm:
         traces = [
-            line("CPU, %", usage["at_s"], usage["cpu_percent"], index, dash="dash"),
-            line("memory, MiB", usage["at_s"], usage["memory_mb"], color=GREY),
+            line("CPU, %", usage.at_s, usage.cpu_percent, index, dash="dash"),
+            line("memory, MiB", usage.at_s, usage.memory_mb, color=GREY),
         ]
         panels.append((axis("CPU and memory", rangemode="tozero"), traces))
     shapes = [*_shades(scenario, name), rule("deadline", "paper", "y2", scenario.deadline * 1000)]
-    shapes += [rule("crash", "x", "paper", target["crash"]["at_s"])] if target["crash"] else []
+    shapes += [rule("crash", "x", "paper", target.crash.at_s)] if target.crash else []
     legend = {"orientation": "h", "x": 0, "y": 1.05, "yanchor": "bottom", "traceorder": "normal"}
     return Chart(
         name, stacked(panels, axis("seconds", range=[0, scenario.load.length]), 130, shapes=shapes, legend=legend)
     )
 
 
-def histogram(targets: Figures, deadline_ms: float) -> Chart:
+def histogram(targets: Mapping[str, TargetSummary | None], deadline_ms: float) -> Chart:
+    """A target that is None only keeps its colour."""
     traces, beyond, most = [], [], 10
     for index, (name, target) in enumerate(targets.items()):
-        if target["requests"]:
-            found = target["distribution"]
-            x = [(place + 0.5) * found["bin_ms"] for place in range(len(found["counts"]))]
+        if target and target.requests:
+            found = target.distribution
+            x = [(place + 0.5) * found.bin_ms for place in range(len(found.counts))]
             filled = {"fill": "tozeroy", "fillcolor": f"{colour(index)}22"}
-            traces.append(line(name, x, found["counts"], index, shape="hvh") | filled)
-            beyond += [f"{name} {found['beyond']:,}"] if found["beyond"] else []
-            most = max(most, *found["counts"])
+            traces.append(line(name, x, found.counts, index, shape="hvh") | filled)
+            beyond += [f"{name} {found.beyond:,}"] if found.beyond else []
+            most = max(most, *found.counts)
     layout: Json = {
         "xaxis": axis("latency, ms", range=[0, HISTOGRAM_MS]),
         "yaxis": log_axis("requests", range=[-0.3, math.log10(most) + 0.2]),
@@ -122,11 +130,11 @@ def _latency_axis(values: Iterable[float | None], deadline_ms: float) -> Json:
     )
 
 
-def tail(targets: Figures, deadline_ms: float) -> Chart:
+def tail(targets: Targets, deadline_ms: float) -> Chart:
     traces: list[Json] = []
     for index, (name, target) in enumerate(targets.items()):
-        if points := target["distribution"]["percentiles"]:
-            trace = line(name, [100 / (100 - point) for point in points], target["distribution"]["latency_ms"], index)
+        if points := target.distribution.percentiles:
+            trace = line(name, [100 / (100 - point) for point in points], target.distribution.latency_ms, index)
             traces.append(trace | {"customdata": points, "hovertemplate": "p%{customdata:.5~r}: %{y:,.3~r} ms"})
     ticks = {2: "50", 10: "90", 100: "99"} | {10**power: "99." + "9" * (power - 2) for power in range(3, 8)}
     xaxis = axis("percentile", type="log", tickvals=list(ticks), ticktext=list(ticks.values()))
@@ -135,13 +143,13 @@ def tail(targets: Figures, deadline_ms: float) -> Chart:
     return Chart("The tail", figure(traces, xaxis=xaxis, yaxis=yaxis, shapes=shapes, hovermode="closest"))
 
 
-def click_losses(targets: Figures) -> Chart:
-    priced = {name: target["ctr"] for name, target in targets.items() if target["ctr"]["relative_loss"] is not None}
+def click_losses(targets: Targets) -> Chart:
+    priced = {name: target.ctr for name, target in targets.items() if isinstance(target.ctr, Account)}
     names = list(map(label, priced))
     traces = [
         bars(
             cause if cause != "slow" else "slow replies",
-            [ctr["relative"][cause] for ctr in priced.values()],
+            [ctr.relative[cause] for ctr in priced.values()],
             names,
             fill,
         )
@@ -158,17 +166,17 @@ def click_losses(targets: Figures) -> Chart:
     )
 
 
-def course(title: str, days: list[str], systems: dict[str, Figures | None], note: str = "") -> Chart:
-    """CTR by day. Each system has `ctr` and `interval` for every day, or is None and only keeps its colour."""
+def course(title: str, days: list[str], systems: dict[str, Rates | None], note: str = "") -> Chart:
+    """CTR by day. A system that is None only keeps its colour."""
     traces: list[Json] = []
     for index, (name, series) in enumerate(systems.items()):
         if series and len(days) > 1:
             traces += (
-                band(name, days, series["interval"], index),
-                line(name, days, series["ctr"], index) | {"legendgroup": str(index)},
+                band(name, days, series.interval, index),
+                line(name, days, series.ctr, index) | {"legendgroup": str(index)},
             )
     # The first days' intervals are so wide that they would flatten the lines.
-    highest = max((value or 0 for series in systems.values() if series for value in series["ctr"]), default=0)
+    highest = max((value or 0 for series in systems.values() if series for value in series.ctr), default=0)
     xaxis = axis(
         "day",
         type="linear" if days and days[0].isdigit() else "date",

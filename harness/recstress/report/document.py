@@ -3,17 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-
-class Verdict(str):
-    """A cell that is shown in the colour of its verdict."""
-
-    __slots__ = ()
+from recstress.verdict import Verdict
 
 
 @dataclass
 class Table:
     header: list[str]
-    rows: list[list[str]]
+    rows: list[list[str]]  # a cell that is a StrEnum, such as a verdict, is shown in its colour
     title: str = ""
     note: str = ""
     labels: int = 1  # the first columns are words; the others are figures
@@ -79,7 +75,7 @@ class Case(NamedTuple):
 
     suite: str
     name: str
-    verdict: str
+    verdict: Verdict
     message: str
 
 
@@ -88,7 +84,7 @@ class Document:
     title: str
     headline: str
     sections: list[Section]
-    verdict: str | None = None
+    verdict: Verdict | None = None
     subtitle: str = ""
     cases: list[Case] = field(default_factory=list)
 

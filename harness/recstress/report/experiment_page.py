@@ -1,92 +1,91 @@
 """The page of an experiment's counts: the paper's test beside the verdict that decides."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from recstress.analyze import Figures
-from recstress.analyze.experiment import FIRST_LOOK
+from recstress.analyze.experiment import FIRST_LOOK, AgainstBaseline, Experiment, Period
 from recstress.report import charts
-from recstress.report.document import Block, Bullets, Document, Section, Table, Verdict
+from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
 from recstress.report.text import NONE, count, number, p_value, percent, points, signed, with_interval
 
 _LEAST_DAYS = 5
 
 
-def experiment_page(experiment: Figures, source: str, notes: list[str]) -> Document:
-    names = list(dict.fromkeys(name for period in experiment["periods"].values() for name in period["systems"]))
+def experiment_page(experiment: Experiment, source: str) -> Document:
     decided = [
-        f"{name} is {each['verdict']} than {experiment['baseline']}" + (f" in {label}" if label else "")
-        for label, period in experiment["periods"].items()
-        for name, each in period["against_baseline"].items()
-        if each["verdict"] != "undecided"
+        f"{name} is {each.verdict} than {experiment.baseline}" + (f" in {label}" if label else "")
+        for label, period in experiment.periods.items()
+        for name, each in period.against_baseline.items()
+        if each.verdict != "undecided"
     ]
     headline = (
-        "; ".join(decided) + "."
-        if decided
-        else f"Undecided: no system is shown to differ from {experiment['baseline']}."
+        "; ".join(decided) + "." if decided else f"Undecided: no system is shown to differ from {experiment.baseline}."
     )
     section = Section(
         "Click-through rates",
-        [*experiment_blocks(experiment, names, courses=True), Bullets(notes)],
+        [*experiment_blocks(experiment, experiment.systems, courses=True), Bullets(experiment.notes)],
         "from your counts",
         brief=True,
     )
     return Document(f"recstress ctr {source}", headline, [section])
 
 
-def experiment_blocks(experiment: Figures | None, names: list[str], courses: bool = False) -> list[Block]:
+def experiment_blocks(experiment: Experiment | None, names: list[str], courses: bool = False) -> list[Block]:
     """`names` gives the order of the colours."""
     if not experiment:
         return []
     blocks: list[Block] = []
-    for label, period in experiment["periods"].items():
+    for label, period in experiment.periods.items():
         prefix = f"{label}: " if label else ""
-        blocks += totals(period, f"{prefix}Totals"), _tests(period, f"{prefix}Against {experiment['baseline']}")
-        blocks.append(Bullets(list(_warnings(period, experiment["baseline"]))))
-        for key in ("daily", "cumulative") if courses else ():
-            series = {name: period["systems"].get(name, {}).get(key) for name in names}
-            blocks.append(
-                charts.course(f"{prefix}{key.capitalize()} CTR", period["days"], series, "With 95% intervals.")
-            )
-    for between in experiment["between_periods"]:
-        before, after = (experiment["periods"][label]["systems"] for label in between["periods"])
+        blocks += totals(period, f"{prefix}Totals"), _tests(period, f"{prefix}Against {experiment.baseline}")
+        blocks.append(Bullets(list(_warnings(period, experiment.baseline))))
+        if courses:
+            blocks += [course_chart(f"{prefix}Daily CTR", period, names, cumulative=False)]
+            blocks += [course_chart(f"{prefix}Cumulative CTR", period, names, cumulative=True)]
+    for between in experiment.between_periods:
+        before, after = (experiment.periods[label].systems for label in between.periods)
         rows = [
-            [name, percent(before[name]["ctr"]), percent(after[name]["ctr"]), p_value(p)]
-            for name, p in between["p_values"].items()
+            [name, percent(before[name].ctr), percent(after[name].ctr), p_value(p)]
+            for name, p in between.p_values.items()
         ]
         note = (
-            f"Rank agreement (Kendall's tau): {number(between['rank_agreement'], 2)}. "
+            f"Rank agreement (Kendall's tau): {number(between.rank_agreement, 2)}. "
             "Periods differ in more than the system, so no verdict is given."
         )
-        blocks.append(Table(["system", *between["periods"], "paper's p"], rows, "Period against period", note))
+        blocks.append(Table(["system", *between.periods, "paper's p"], rows, "Period against period", note))
     return blocks
 
 
-def totals(period: Figures, title: str) -> Table:
+def course_chart(title: str, period: Period, names: Sequence[str], cumulative: bool) -> Chart:
+    rates = {name: each.cumulative if cumulative else each.daily for name, each in period.systems.items()}
+    return charts.course(title, period.days, {name: rates.get(name) for name in names}, "With 95% intervals.")
+
+
+def totals(period: Period, title: str) -> Table:
     rows = [
-        [name, count(each["requests"]), count(each["clicks"]), with_interval(each["ctr"], each["interval"])]
-        for name, each in period["systems"].items()
+        [name, count(each.requests), count(each.clicks), with_interval(each.ctr, each.interval)]
+        for name, each in period.systems.items()
     ]
     return Table(["system", "requests", "clicks", "CTR (95% interval)"], rows, title)
 
 
-def significant_days(each: Figures) -> str:
-    days, tested = each["significant_days"], each["tested_days"]
+def significant_days(each: AgainstBaseline) -> str:
+    days, tested = each.significant_days, each.tested_days
     return f"{days} of {tested} ({percent(days / tested)})" if tested else NONE
 
 
-def _tests(period: Figures, title: str) -> Table:
-    twins = period["largest_twin_difference"] is not None
+def _tests(period: Period, title: str) -> Table:
+    twins = period.largest_twin_difference is not None
     rows = [
         [
             name,
-            Verdict(each["verdict"]),
-            signed(each["lift"], percent),
-            signed(each["difference"], points),
-            *[signed(each["discounted"], points)] * twins,
-            p_value(each["p_value"]),
+            each.verdict,
+            signed(each.lift, percent),
+            signed(each.difference, points),
+            *[signed(each.discounted, points)] * twins,
+            p_value(each.p_value),
             significant_days(each),
         ]
-        for name, each in period["against_baseline"].items()
+        for name, each in period.against_baseline.items()
     ]
     header = [
         "system",
@@ -102,25 +101,25 @@ def _tests(period: Figures, title: str) -> Table:
         header,
         rows,
         title,
-        note + (f" The largest A/A difference is {points(period['largest_twin_difference'])}." if twins else ""),
+        note + (f" The largest A/A difference is {points(period.largest_twin_difference)}." if twins else ""),
         2,
     )
 
 
-def _warnings(period: Figures, baseline: str) -> Iterator[str]:
-    systems, compared = period["systems"], period["against_baseline"]
+def _warnings(period: Period, baseline: str) -> Iterator[str]:
+    systems, compared = period.systems, period.against_baseline
     if baseline not in systems:
         yield f"{baseline} had no requests in this period, so nothing is compared."
     for name, each in compared.items():
-        if each["uneven_split"]:
+        if each.uneven_split:
             yield (
-                f"Uneven split: {name} got {systems[name]['requests']:,} requests and {baseline} "
-                f"{systems[baseline]['requests']:,} "
-                f"(chi-square {count(each['split_chi_square'])}). Unless that was meant, "
+                f"Uneven split: {name} got {systems[name].requests:,} requests and {baseline} "
+                f"{systems[baseline].requests:,} "
+                f"(chi-square {count(each.split_chi_square)}). Unless that was meant, "
                 "they did not see the same traffic, "
                 "and their totals are not comparable."
             )
-    if compared and all(each["shared_days"] < _LEAST_DAYS for each in compared.values()):
+    if compared and all(each.shared_days < _LEAST_DAYS for each in compared.values()):
         yield (
             f"A verdict needs counts for each day, from {_LEAST_DAYS} days or more: "
             "totals cannot show the day-to-day noise."

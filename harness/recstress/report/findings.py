@@ -4,7 +4,10 @@ import signal
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
-from recstress.analyze import Figures
+from recstress.analyze.differences import Comparison
+from recstress.analyze.recovery import Recovery
+from recstress.analyze.summary import Summary, Targets
+from recstress.analyze.target import TargetSummary
 from recstress.report.text import counted, ms, number, percent, points, secs
 from recstress.scenario.model import Scenario
 
@@ -37,14 +40,14 @@ EXPLANATIONS = {
 }
 
 
-def worst_first(targets: Figures) -> list[tuple[str, Figures]]:
-    return sorted(targets.items(), key=lambda entry: (entry[1]["verdict"] == "pass", -(entry[1]["error_rate"] or 0)))
+def worst_first(targets: Targets) -> list[tuple[str, TargetSummary]]:
+    return sorted(targets.items(), key=lambda entry: (entry[1].verdict == "pass", -(entry[1].error_rate or 0)))
 
 
-def sentences(summary: Figures, scenario: Scenario) -> tuple[list[str], list[str]]:
+def sentences(summary: Summary, scenario: Scenario) -> tuple[list[str], list[str]]:
     """The main findings and the further ones. Each target gets its turn."""
-    each = [about(name, target, scenario.deadline * 1000) for name, target in worst_first(summary["targets"])]
-    pairs = sorted(summary["comparisons"], key=lambda pair: not pair["twins"])
+    each = [about(name, target, scenario.deadline * 1000) for name, target in worst_first(summary.targets)]
+    pairs = sorted(summary.comparisons, key=lambda pair: not pair.twins)
     differences = [line for pair in pairs for line in about_difference(pair)]
     room = max(_MOST_FINDINGS - len(differences[:2]), len(each))
     chosen = {*list(filter(None, chain(*zip_longest(*each))))[:room], *differences[:2]}
@@ -52,107 +55,100 @@ def sentences(summary: Figures, scenario: Scenario) -> tuple[list[str], list[str
     return [line for line in everything if line in chosen], [line for line in everything if line not in chosen]
 
 
-def about(name: str, target: Figures, deadline_ms: float) -> list[str]:
+def about(name: str, target: TargetSummary, deadline_ms: float) -> list[str]:
     """Most important first."""
-    if not target["requests"]:
+    if not target.requests:
         return []
     parts = (_crash, _errors, _clusters, _recovery, _faults, _lists, _notifications)
     return [f"{name}: {sentence}" for part in parts for sentence in part(target, deadline_ms)]
 
 
-def _crash(target: Figures, _: float) -> Iterator[str]:
-    if crash := target["crash"]:
-        status = crash["status"]
+def _crash(target: TargetSummary, _: float) -> Iterator[str]:
+    if crash := target.crash:
+        status = crash.status
         how = (
             f"exited with status {status}"
             if status >= 0
             else f"was ended by signal {-status} ({signal.strsignal(-status)})"
         )
-        yield f"crashed under load, {secs(crash['at_s'])} into the run: it {how}. Its output is in logs/."
+        yield f"crashed under load, {secs(crash.at_s)} into the run: it {how}. Its output is in logs/."
 
 
-def _errors(target: Figures, deadline_ms: float) -> Iterator[str]:
-    requests, errors, doomed = target["requests"], target["requests"] - target["ok"], sum(target["injected"].values())
+def _errors(target: TargetSummary, deadline_ms: float) -> Iterator[str]:
+    requests, errors, doomed = target.requests, target.failed, target.doomed
     if not errors:
         yield (
             f"all {counted(requests, 'request')} got a list within {ms(deadline_ms)}; "
-            f"p99 was {ms(target['latency_ms']['p99'])}."
+            f"p99 was {ms(target.latency_ms.p99)}."
         )
         return
-    loss = target["ctr"]["relative_loss"]
-    sentence = f"{errors:,} of {counted(requests, 'request')} failed ({percent(target['error_rate'])})"
+    loss = target.ctr.relative_loss
+    sentence = f"{errors:,} of {counted(requests, 'request')} failed ({percent(target.error_rate)})"
     sentence += f", and {percent(loss)} of simulated clicks were lost. " if loss is not None else ". "
     if doomed == errors:
         yield sentence + "Injected faults doomed every one, so the gates leave them out."
         return
-    reason, most = max(target["own_reasons"].items(), key=lambda entry: entry[1])
+    reason, most = max(target.own_reasons.items(), key=lambda entry: entry[1])
     sentence += f"Injected faults doomed {doomed:,}, and " if doomed else "Of these, "
     yield f"{sentence}{most:,}{' more' if doomed else ''} {EXPLANATIONS[reason]} ({reason})."
 
 
-def _clusters(target: Figures, _: float) -> Iterator[str]:
-    for key, moment in (("start", "the start"), ("rise", "load rose")):
-        if (cluster := target["clusters"].get(key)) and cluster["clustered"]:
-            code, errors = max(cluster["errors"].items(), key=lambda entry: entry[1])
-            times = cluster["times_likelier"]
+def _clusters(target: TargetSummary, _: float) -> Iterator[str]:
+    for cluster, moment in ((target.clusters.start, "the start"), (target.clusters.rise, "load rose")):
+        if cluster and cluster.clustered:
+            code, errors = max(cluster.errors.items(), key=lambda entry: entry[1])
+            times = cluster.times_likelier
             likelier = (
                 f"an error was {number(times, 2)} times as likely as in steady state"
                 if times
                 else "steady state had none"
             )
-            cost = f"; they cost {percent(cluster['relative_loss'], 2)} of clicks" if cluster["relative_loss"] else ""
-            share = percent(errors / target["errors"][code])
-            yield (
-                f"{share} of the {code}s fell in the {secs(cluster['window_s'], 2)} after {moment} ({likelier}){cost}."
-            )
+            cost = f"; they cost {percent(cluster.relative_loss, 2)} of clicks" if cluster.relative_loss else ""
+            share = percent(errors / target.errors[code])
+            yield (f"{share} of the {code}s fell in the {secs(cluster.window_s, 2)} after {moment} ({likelier}){cost}.")
 
 
-def _recovery(target: Figures, _: float) -> Iterator[str]:
-    def event(each: Figures) -> str:
-        return (
-            f"{'load rose' if each['after'] == 'rise' else 'the fault ' + each['after'] + ' ended'} at "
-            f"{secs(each['at_s'])}"
-        )
+def _recovery(target: TargetSummary, _: float) -> Iterator[str]:
+    def event(each: Recovery) -> str:
+        return f"{'load rose' if each.after == 'rise' else 'the fault ' + each.after + ' ended'} at {secs(each.at_s)}"
 
-    if never := [each for each in target["recoveries"] if each["seconds"] is None]:
+    if never := [each for each in target.recoveries if each.seconds is None]:
         yield f"did not recover after {event(never[0])}: errors stayed above the gate until the end."
-    elif (slowest := max(target["recoveries"], key=lambda each: each["seconds"], default=None)) and slowest[
-        "seconds"
-    ] >= 1:
-        yield f"took {secs(slowest['seconds'], 2)} to recover after {event(slowest)}."
+    elif slow := [each for each in target.recoveries if (each.seconds or 0) >= 1]:
+        slowest = max(slow, key=lambda each: each.seconds or 0)
+        yield f"took {secs(slowest.seconds, 2)} to recover after {event(slowest)}."
 
 
-def _faults(target: Figures, _: float) -> Iterator[str]:
-    harmful = [(name, fault) for name, fault in target["faults"].items() if fault["ok"] < fault["requests"]]
+def _faults(target: TargetSummary, _: float) -> Iterator[str]:
+    harmful = [(name, fault) for name, fault in target.faults.items() if fault.failed]
     if harmful:
-        name, fault = max(harmful, key=lambda entry: entry[1]["requests"] - entry[1]["ok"])
+        name, fault = max(harmful, key=lambda entry: entry[1].failed)
         cost = (
-            f", at a cost of {percent(fault['share_of_all_clicks_lost'], 2)} of all clicks"
-            if fault["share_of_all_clicks_lost"]
+            f", at a cost of {percent(fault.share_of_all_clicks_lost, 2)} of all clicks"
+            if fault.share_of_all_clicks_lost
             else ""
         )
         yield (
-            f"under the fault {name}, "
-            f"{percent(fault['error_rate'])} of {counted(fault['requests'], 'request')} failed{cost}."
+            f"under the fault {name}, {percent(fault.error_rate)} of {counted(fault.requests, 'request')} failed{cost}."
         )
 
 
-def _lists(target: Figures, _: float) -> Iterator[str]:
-    if target["foreign_catalogue"] and not target["offline"]:
+def _lists(target: TargetSummary, _: float) -> Iterator[str]:
+    if target.foreign_catalogue and not target.offline:
         yield (
             "answers with items outside the simulated catalogue, so its absolute CTR cannot be estimated; "
             "its relative loss can. To estimate it, set catalogue under [world]."
         )
-    for flag, lists in target["flags"].items():
-        if lists >= _WORTH_A_WORD * target["requests"] and not (flag == "unknown_item" and target["foreign_catalogue"]):
+    for flag, lists in target.flags.items():
+        if lists >= _WORTH_A_WORD * target.requests and not (flag == "unknown_item" and target.foreign_catalogue):
             yield f"{counted(lists, 'list')} {EXPLANATIONS[flag]} ({flag})."
 
 
-def _notifications(target: Figures, _: float) -> Iterator[str]:
-    kinds = target["notifications"].values()
+def _notifications(target: TargetSummary, _: float) -> Iterator[str]:
+    kinds = target.notifications.values()
     sent, lost = (
-        sum(kind["sent"] for kind in kinds),
-        sum(kind["sent"] - kind["delivered"] - kind["injected"] for kind in kinds),
+        sum(kind.sent for kind in kinds),
+        sum(kind.sent - kind.delivered - kind.injected for kind in kinds),
     )
     if lost and lost >= _WORTH_A_WORD * sent:
         yield (
@@ -161,26 +157,26 @@ def _notifications(target: Figures, _: float) -> Iterator[str]:
         )
 
 
-def about_difference(comparison: Figures) -> list[str]:
+def about_difference(comparison: Comparison) -> list[str]:
     """What a difference in expected CTR is down to."""
-    measures, cause = comparison["measures"], comparison["cause"]
-    if "ctr" not in measures or not measures["ctr"]["baseline"]:
+    measures, cause = comparison.measures, comparison.cause
+    if "ctr" not in measures or not measures["ctr"].baseline:
         return []
-    ctr, target, baseline = measures["ctr"], comparison["target"], comparison["baseline"]
-    other = f"its twin {baseline}" if comparison["twins"] else baseline
-    change = ctr["difference"] / ctr["baseline"]
+    ctr, target, baseline = measures["ctr"], comparison.target, comparison.baseline
+    other = f"its twin {baseline}" if comparison.twins else baseline
+    change = ctr.difference / ctr.baseline
     if not cause or abs(change) < _WORTH_A_WORD:
-        return [f"{target} and {other} show no clear difference in expected CTR."] if comparison["twins"] else []
+        return [f"{target} and {other} show no clear difference in expected CTR."] if comparison.twins else []
     blame = {
         "errors": "errors, not to the algorithm",
         "latency": "latency, not to the algorithm",
         "lists": "the lists that they returned, though the algorithm is the same"
-        if comparison["twins"]
+        if comparison.twins
         else "the lists that they returned",
     }[cause]
-    part = points(abs(measures[f"ctr_from_{cause}"]["difference"]))
+    part = points(abs(measures[f"ctr_from_{cause}"].difference))
     direction = "higher" if change > 0 else "lower"
     return [
         f"{target} has a {percent(abs(change), 2)} {direction} expected CTR than {other}; "
-        f"that is down to {blame} ({part} of a net {points(abs(ctr['difference']))})."
+        f"that is down to {blame} ({part} of a net {points(abs(ctr.difference))})."
     ]

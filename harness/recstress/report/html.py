@@ -1,9 +1,11 @@
 """A document as one HTML file that needs no network."""
 
+from enum import StrEnum
+
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from recstress.report.document import Document, Verdict
+from recstress.report.document import Document
 from recstress.report.text import plain
 
 
@@ -16,5 +18,5 @@ def html(document: Document) -> str:
         lstrip_blocks=True,
     )
     environment.filters |= {"plain": plain, "kind": lambda block: type(block).__name__}
-    environment.tests["verdict"] = lambda cell: isinstance(cell, Verdict)
+    environment.tests["verdict"] = lambda cell: isinstance(cell, StrEnum)
     return environment.get_template("page.html").render(document=document, plotly=get_plotlyjs())

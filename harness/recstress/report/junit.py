@@ -5,8 +5,9 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from recstress.report.document import Case, Document
 from recstress.report.text import plain
+from recstress.verdict import Verdict
 
-_TAGS = {"fail": "failure", "inconclusive": "error"}
+_TAGS = {Verdict.FAIL: "failure", Verdict.INCONCLUSIVE: "error"}
 
 
 def _counts(cases: list[Case]) -> dict[str, str]:

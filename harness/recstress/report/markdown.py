@@ -1,8 +1,9 @@
 """A document's brief sections as Markdown, for a pull request or a job summary."""
 
 import re
+from enum import StrEnum
 
-from recstress.report.document import Block, Bullets, Code, Document, Table, Text, Verdict
+from recstress.report.document import Block, Bullets, Code, Document, Table, Text
 from recstress.report.text import plain
 
 _MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
@@ -41,4 +42,4 @@ def _block(block: Block) -> list[str]:
 
 
 def _cell(cell: str) -> str:
-    return f"{_MARKS[cell]} {cell}" if isinstance(cell, Verdict) and cell in _MARKS else escape(cell)
+    return f"{_MARKS[cell]} {cell}" if isinstance(cell, StrEnum) and cell in _MARKS else escape(cell)

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from recstress.analyze import Figures
 from recstress.errors import Refusal
 from recstress.records.folder import write_json, write_whole
 from recstress.report.document import Document
@@ -11,7 +10,7 @@ from recstress.report.junit import junit
 from recstress.report.markdown import markdown
 
 
-def write_pages(folder: Path, document: Document, name: str, figures: Figures) -> None:
+def write_pages(folder: Path, document: Document, name: str, figures: object) -> None:
     """`name` is that of the JSON file."""
     try:
         write_json(folder / name, figures)

@@ -64,6 +64,12 @@ def log_axis(title: str, **settings: Any) -> Json:
     )
 
 
+def unit_axis(title: str, unit: str) -> Json:
+    if unit == "ms":
+        return log_axis(f"{title}, ms")
+    return share_axis(title) if unit == "share" else axis(title, rangemode="tozero")
+
+
 def rule(text: str, xref: str, yref: str, at: float) -> Json:
     """A dashed line across the chart: upright if `yref` spans the plot, else level."""
     upright = yref == "paper"
@@ -96,9 +102,16 @@ def stacked(panels: list[tuple[Json, list[Json]]], xaxis: Json, panel_height: in
     data, axes = [], {}
     for place, (yaxis, traces) in enumerate(panels):
         suffix = str(place + 1) if place else ""
-        axes[f"yaxis{suffix}"] = yaxis | {"domain": [1 - (place + 1) / len(panels), 1 - (place + 0.12) / len(panels)]}
+        axes[f"yaxis{suffix}"] = yaxis
         data += [trace | {"yaxis": f"y{suffix}"} for trace in traces]
-    anchored = xaxis | {"anchor": f"y{len(panels)}"}
+    grid = {"rows": len(panels), "columns": 1, "pattern": "coupled", "ygap": 0.12}
     return figure(
-        data, 80 + panel_height * len(panels), xaxis=anchored, hoversubplots="axis", barmode="stack", **axes, **layout
+        data,
+        80 + panel_height * len(panels),
+        xaxis=xaxis,
+        grid=grid,
+        hoversubplots="axis",
+        barmode="stack",
+        **axes,
+        **layout,
     )

@@ -2,25 +2,25 @@
 
 import json
 
-from recstress.analyze import Figures
+from recstress.analyze.summary import Targets
 from recstress.records.manifest import Manifest
 from recstress.report.document import Block, Code, Table, Text
 from recstress.report.text import count, counted, ms, number, percent, secs
 from recstress.scenario.model import Scenario
 
 
-def generator(targets: Figures, manifest: Manifest) -> list[Block]:
+def generator(targets: Targets, manifest: Manifest) -> list[Block]:
     rows = [
         [
             name,
-            count(target["planned"]),
-            count(target["recorded"]),
-            *(ms(health["send_lateness_ms"][key]) for key in ("p50", "p99", "max")),
-            count(health["disturbed"]),
-            count(health["errors_in_doubt"]),
+            count(target.planned),
+            count(target.recorded),
+            *map(ms, (health.send_lateness_ms.p50, health.send_lateness_ms.p99, health.send_lateness_ms.max)),
+            count(health.disturbed),
+            count(health.errors_in_doubt),
         ]
         for name, target in targets.items()
-        if (health := target["generator"])
+        if (health := target.generator)
     ]
     header = [
         "target",

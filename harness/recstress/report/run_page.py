@@ -2,13 +2,12 @@
 
 import math
 
-import msgspec
-
-from recstress.analyze import Figures
-from recstress.analyze.experiment import course_of
+from recstress.analyze.clicks import Account
+from recstress.analyze.experiment import Rates, course_of
+from recstress.analyze.summary import Summary, Targets
 from recstress.records.folder import RunFolder
 from recstress.records.manifest import Manifest
-from recstress.report import charts, findings, provenance, tables, verdicts
+from recstress.report import charts, click_tables, findings, provenance, score_tables, tables, verdicts
 from recstress.report.compare_page import differences_table
 from recstress.report.document import Block, Bullets, Code, Document, Section, Table
 from recstress.report.experiment_page import experiment_blocks
@@ -16,8 +15,8 @@ from recstress.report.text import NONE, count, ms, number, percent, secs
 from recstress.scenario.model import Scenario
 
 
-def run_page(folder: RunFolder, summary: Figures) -> Document:
-    manifest, scenario, targets = folder.manifest, folder.scenario, summary["targets"]
+def run_page(folder: RunFolder, summary: Summary) -> Document:
+    manifest, scenario, targets = folder.manifest, folder.scenario, summary.targets
     main, further = findings.sentences(summary, scenario)
     assumed = (
         f"Assumes that {percent(scenario.clicks.loss_per_100ms)} of clicks go with each 100 ms; "
@@ -25,24 +24,24 @@ def run_page(folder: RunFolder, summary: Figures) -> Document:
     )
     sections = [
         Section("Gates", [verdicts.gates_table(targets)], brief=True),
-        Section("Findings", [Bullets(summary["problems"] + main + summary["notes"])], brief=True),
+        Section("Findings", [Bullets(summary.problems + main + summary.notes)], brief=True),
         Section("Errors and latency", _overview(targets), "measured", brief=True),
         Section("Over time", _over_time(targets, scenario, manifest), "measured"),
         Section("Response times", _response_times(targets, scenario), "measured"),
         Section("Errors in detail", [Bullets(further), *_details(targets, manifest)], "measured"),
         Section("Faults and recovery", _faults(targets, scenario), "measured"),
-        Section("Clicks", [tables.click_totals(targets, assumed)], "simulated", brief=True),
+        Section("Clicks", [click_tables.click_totals(targets, assumed)], "simulated", brief=True),
         Section("Where the clicks went", _clicks(targets), "simulated"),
-        Section("Offline score", [tables.offline(tables.scores(targets), None)], "measured", brief=True),
+        Section("Offline score", [score_tables.totals(targets)], "measured", brief=True),
         Section(
             "Offline score in detail",
-            [tables.offline(tables.scores(targets), key, f"By {key[:-1]}") for key in ("publishers", "days")],
+            [score_tables.in_parts(targets, by) for by in score_tables.PARTS],
             "measured",
         ),
-        Section("Targets side by side", list(map(differences_table, summary["comparisons"]))),
+        Section("Targets side by side", list(map(differences_table, summary.comparisons))),
         Section(
             "As a live test would see it",
-            experiment_blocks(summary["experiment"], list(targets)),
+            experiment_blocks(summary.experiment, list(targets)),
             "simulated",
             brief=True,
         ),
@@ -58,61 +57,66 @@ def run_page(folder: RunFolder, summary: Figures) -> Document:
         f"recstress run {scenario.name}",
         verdicts.headline(summary),
         sections,
-        summary["verdict"],
+        summary.verdict,
         subtitle,
         list(verdicts.cases(summary)),
     )
 
 
-def _overview(targets: Figures) -> list[Block]:
+def _overview(targets: Targets) -> list[Block]:
     rows = tables.whole(targets)
     return [
         tables.errors(rows, ["target"], note=tables.CODES_NOTE),
-        tables.latencies([(words, each["latency_ms"]) for words, each in rows], ["latency"]),
+        tables.latencies([(words, each.latency_ms) for words, each in rows], ["latency"]),
     ]
 
 
-def _over_time(targets: Figures, scenario: Scenario, manifest: Manifest) -> list[Block]:
-    usage = msgspec.to_builtins(manifest.usage)
+def _over_time(targets: Targets, scenario: Scenario, manifest: Manifest) -> list[Block]:
     timelines = [
-        charts.over_time(name, list(targets).index(name), target, scenario, usage.get(name))
+        charts.over_time(name, list(targets).index(name), target, scenario, manifest.usage.get(name))
         for name, target in findings.worst_first(targets)
-        if target["recorded"]
+        if target.recorded
     ]
-    moments = {"start": "the start", "rise": "a rise in load"}
     clusters = [
         [
             name,
-            f"{secs(each['window_s'], 2)} after {words}",
-            count(each["requests"]),
-            percent(each["error_rate"]),
-            percent(target["clusters"]["steady"]["error_rate"]),
-            number(each["times_likelier"], 2),
-            "yes" if each["clustered"] else "no",
+            f"{secs(each.window_s, 2)} after {words}",
+            count(each.requests),
+            percent(each.error_rate),
+            percent(steady.error_rate),
+            number(each.times_likelier, 2),
+            "yes" if each.clustered else "no",
         ]
         for name, target in targets.items()
-        for key, words in moments.items()
-        if (each := target["clusters"].get(key)) and (each["error_rate"] or target["clusters"]["steady"]["error_rate"])
+        for each, words in ((target.clusters.start, "the start"), (target.clusters.rise, "a rise in load"))
+        if each and (steady := target.clusters.steady) and (each.error_rate or steady.error_rate)
     ]
-    days = "; ".join(
-        f"{name} {target['days_with_errors']} of {len(target['days'])}" for name, target in targets.items()
-    )
+    days = "; ".join(f"{name} {target.days_with_errors} of {len(target.days)}" for name, target in targets.items())
     header = ["target", "window", "requests", "error rate", "in steady state", "times likelier", "cluster"]
     return [
         *timelines,
         Table(header, clusters, "Errors after a start or a rise", "Requests under a fault are left out.", 2),
-        tables.errors(tables.parts(targets, "phases"), ["target", "phase"], "By phase", True),
-        tables.errors(tables.parts(targets, "days"), ["target", "day"], "By day", True, f"Days with errors: {days}."),
+        tables.errors(tables.parts(targets, lambda target: target.phases), ["target", "phase"], "By phase", True),
+        tables.errors(
+            tables.parts(targets, lambda target: target.days),
+            ["target", "day"],
+            "By day",
+            True,
+            f"Days with errors: {days}.",
+        ),
     ]
 
 
-def _response_times(targets: Figures, scenario: Scenario) -> list[Block]:
-    kinds = {
-        "latency_ms": "all requests, from the due time",
-        "ok_latency_ms": "good ones, from the due time",
-        "service_ms": "answered ones, from the send",
-    }
-    rows = [([name, words], target[key]) for name, target in targets.items() for key, words in kinds.items()]
+def _response_times(targets: Targets, scenario: Scenario) -> list[Block]:
+    rows = [
+        ([name, words], latency)
+        for name, target in targets.items()
+        for words, latency in (
+            ("all requests, from the due time", target.latency_ms),
+            ("good ones, from the due time", target.ok_latency_ms),
+            ("answered ones, from the send", target.service_ms),
+        )
+    ]
     return [
         charts.histogram(targets, scenario.deadline * 1000),
         charts.tail(targets, scenario.deadline * 1000),
@@ -120,7 +124,7 @@ def _response_times(targets: Figures, scenario: Scenario) -> list[Block]:
     ]
 
 
-def _details(targets: Figures, manifest: Manifest) -> list[Block]:
+def _details(targets: Targets, manifest: Manifest) -> list[Block]:
     samples = [
         Code(
             sample.reply,
@@ -135,7 +139,7 @@ def _details(targets: Figures, manifest: Manifest) -> list[Block]:
     return [tables.reasons(targets), *samples, tables.publishers(targets), tables.notifications(targets)]
 
 
-def _faults(targets: Figures, scenario: Scenario) -> list[Block]:
+def _faults(targets: Targets, scenario: Scenario) -> list[Block]:
     def setting(name: str) -> str:
         fault = next(each for each in scenario.faults if each.name == name)
         window = f"{secs(fault.start)} to {secs(min(fault.until or scenario.load.length, scenario.load.length))}"
@@ -149,23 +153,23 @@ def _faults(targets: Figures, scenario: Scenario) -> list[Block]:
     rows: tables.Labelled = []
     for name, target in targets.items():
         rows += [
-            ([name, fault, setting(fault), percent(each["share"]), percent(each["observed_share"])], each)
-            for fault, each in target["faults"].items()
+            ([name, fault, setting(fault), percent(each.share), percent(each.observed_share)], each)
+            for fault, each in target.faults.items()
         ]
-        rows += [([name, "no fault", NONE, NONE, NONE], target["unfaulted"])] if target["faults"] else []
+        rows += [([name, "no fault", NONE, NONE, NONE], target.unfaulted)] if target.faults and target.unfaulted else []
     recoveries = []
     for name, target in targets.items():
-        for cause in dict.fromkeys(each["after"] for each in target["recoveries"]):
-            events = [each for each in target["recoveries"] if each["after"] == cause]
-            slowest = max(events, key=lambda each: math.inf if each["seconds"] is None else each["seconds"])
-            longest = "never" if slowest["seconds"] is None else secs(slowest["seconds"])
+        for cause in dict.fromkeys(each.after for each in target.recoveries):
+            events = [each for each in target.recoveries if each.after == cause]
+            slowest = max(events, key=lambda each: math.inf if each.seconds is None else each.seconds)
+            longest = "never" if slowest.seconds is None else secs(slowest.seconds)
             recoveries.append(
                 [
                     name,
                     "a rise in load" if cause == "rise" else cause,
                     count(len(events)),
                     longest,
-                    secs(slowest["at_s"]),
+                    secs(slowest.at_s),
                 ]
             )
     labels = ["target", "fault", "setting", "share set", "share hit"]
@@ -181,28 +185,29 @@ def _faults(targets: Figures, scenario: Scenario) -> list[Block]:
     ]
 
 
-def _clicks(targets: Figures) -> list[Block]:
-    priced = {name: target if target["ctr"]["potential"] is not None else None for name, target in targets.items()}
-    days = sorted({day for target in targets.values() for day in target["days"]}, key=int)
-    expected, sampled = {}, {}
-    for name, target in priced.items():
-        daily = [target["days"].get(day) for day in days] if target else []
-        expected[name] = target and {
-            "ctr": [day and day["ctr"]["expected"] for day in daily],
-            "interval": [day and day["ctr"]["intervals"]["expected"] for day in daily],
-        }
-        counts = (
-            [day["requests"] if day else 0 for day in daily],
-            [day["ctr"]["clicks"] if day else 0 for day in daily],
-        )
-        sampled[name] = target and course_of(*counts)["cumulative"]
+def _clicks(targets: Targets) -> list[Block]:
+    days = sorted({day for target in targets.values() for day in target.days}, key=int)
+    expected: dict[str, Rates | None] = dict.fromkeys(targets)
+    sampled: dict[str, Rates | None] = dict.fromkeys(targets)
+    for name, target in targets.items():
+        if target.ctr.potential is not None:
+            daily = [target.days.get(day) for day in days]
+            accounts = [day.ctr if day and isinstance(day.ctr, Account) else None for day in daily]
+            intervals = [ctr.intervals.expected if ctr else None for ctr in accounts]
+            expected[name] = Rates([ctr.expected if ctr else None for ctr in accounts], intervals)
+            clicks = [ctr.clicks if ctr else 0 for ctr in accounts]
+            sampled[name] = course_of([day.requests if day else 0 for day in daily], clicks).cumulative
     note = "95% intervals in brackets. A request that got no list is imputed the mean worth of the target's lists."
     return [
         charts.click_losses(targets),
-        tables.click_account(tables.whole(targets), ["target"], "From potential to expected CTR", note),
-        tables.click_account(tables.parts(targets, "phases"), ["target", "phase"], "By phase"),
-        tables.click_account(tables.parts(targets, "faults", 1), ["target", "fault"], "By fault"),
-        tables.sensitivity(targets),
+        click_tables.click_account(tables.whole(targets), ["target"], "From potential to expected CTR", note),
+        click_tables.click_account(
+            tables.parts(targets, lambda target: target.phases), ["target", "phase"], "By phase"
+        ),
+        click_tables.click_account(
+            tables.parts(targets, lambda target: target.faults, 1), ["target", "fault"], "By fault"
+        ),
+        click_tables.sensitivity(targets),
         charts.course("Daily expected CTR", days, expected, "With 95% intervals."),
         charts.course("Cumulative CTR of sampled clicks", days, sampled, "With 95% intervals."),
     ]

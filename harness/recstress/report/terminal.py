@@ -1,13 +1,14 @@
 """A document's brief sections on a terminal."""
 
 import sys
+from enum import StrEnum
 
 from rich import box
 from rich.console import Console
 from rich.table import Table as RichTable
 from rich.text import Text as RichText
 
-from recstress.report.document import Block, Bullets, Code, Document, Table, Text, Verdict
+from recstress.report.document import Block, Bullets, Code, Document, Table, Text
 from recstress.report.text import plain
 
 _STYLES = {"pass": "green", "better": "green", "fail": "red", "worse": "red", "inconclusive": "yellow"}
@@ -67,7 +68,7 @@ def _table(out: Console, block: Table) -> None:
         for row in block.rows:
             table.add_row(
                 *(
-                    RichText(plain(row[c]), _STYLES.get(row[c], "") if isinstance(row[c], Verdict) else "")
+                    RichText(plain(row[c]), _STYLES.get(row[c], "") if isinstance(row[c], StrEnum) else "")
                     for c in columns
                 )
             )

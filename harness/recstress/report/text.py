@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Sequence
+from typing import Protocol
 
 NONE = "–"
 Format = Callable[[float | None], str]
@@ -53,6 +54,17 @@ def ms(value: float | None, digits: int = 3) -> str:
 
 def secs(value: float | None, digits: int = 3) -> str:
     return NONE if value is None else f"{number(value, digits)} s"
+
+
+def per_mille(value: float | None, digits: int = 3) -> str:
+    return NONE if value is None else f"{number(value, digits)}‰"
+
+
+class Shown(Protocol):
+    def __call__(self, value: float | None, digits: int = 3, /) -> str: ...
+
+
+BY_UNIT: dict[str, Shown] = {"share": percent, "ms": ms, "s": secs, "count": number, "per_mille": per_mille}
 
 
 def p_value(value: float) -> str:

@@ -31,12 +31,24 @@ def _flag(key: str) -> str:
 
 
 class Limits(Settings):
+    """Each key has its measures in the file of that name in `analyze/measures`."""
+
     error_rate: Share | None = None
     codes: dict[Annotated[Literal["408", "442", "455"], BeforeValidator(str)], Share] = {}
     flags: dict[Annotated[str, Word, AfterValidator(_flag)], Share] = {}
-    delivery: Share | None = None
-    ctr_loss: Share | None = None
     percentiles: dict[Annotated[str, AfterValidator(_percentile)], Seconds] = {}
+    ctr_loss: Share | None = None
+    delivery: Share | None = None
+
+    def given(self) -> dict[str, float]:
+        """Each limit that is set, by the name of its gate."""
+        found: dict[str, float] = {}
+        for key, value in self:
+            if isinstance(value, dict) and key != "phases":
+                found |= {part if key == "percentiles" else f"{key}.{part}": limit for part, limit in value.items()}
+            elif isinstance(value, int | float):
+                found[key] = value
+        return found
 
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:

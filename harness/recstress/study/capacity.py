@@ -3,14 +3,16 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from recstress.analyze import Figures
-from recstress.analyze.gates import worst
+from msgspec.structs import asdict
+
+from recstress.analyze.levels import Capacity, TargetCapacity, Trial, level_of
 from recstress.errors import Refusal
 from recstress.records.folder import file_name
 from recstress.scenario.load import MAX_MESSAGES, Constant
 from recstress.scenario.model import Scenario
-from recstress.study.trials import RUNS, outline, trial, until_stopped
+from recstress.study.trials import RUNS, trial, until_stopped
 from recstress.supervise.supervisor import Options
+from recstress.verdict import Verdict, worst
 
 PRECISION = 1.08
 _FEWEST_REQUESTS = 20  # in a trial; below this a pass would mean little
@@ -48,7 +50,7 @@ class Search:
         }
         self._scenario, self._highest = scenario, min(highest, MAX_MESSAGES / length)
         self._requests = scenario.mix.recommendation_request / sum(scenario.mix.weights)
-        self.trials: dict[float, Figures] = {}
+        self.trials: dict[float, Trial] = {}
         self._passed: float | None = None
         self._missed: float | None = None
 
@@ -60,56 +62,48 @@ class Search:
             scenario = self._scenario.changed(load={"rate": rate, "duration": f"{self._length}s"}, **self._alone)
             for attempt in ("", "-again"):  # one hiccup of the generator should not end the search
                 summary = trial(scenario, options, folder / f"{rate:g}{attempt}")[1]
-                announce(f"{self.name} at {rate:,g} a second: {summary['verdict']}")
-                if summary["verdict"] != "inconclusive":
+                announce(f"{self.name} at {rate:,g} a second: {summary.verdict}")
+                if summary.verdict != "inconclusive":
                     break
-            self.trials[rate] = (
-                {"rate": rate} | outline(summary["targets"][self.name]) | {"problems": summary["problems"]}
+            self.trials[rate] = Trial(
+                **asdict(level_of(summary.targets[self.name])), rate=rate, problems=summary.problems
             )
-            if summary["verdict"] == "pass":
+            if summary.verdict == "pass":
                 self._passed = rate
             else:
                 self._missed = rate
             rate = next_rate(self._passed, self._missed, lowest, self._highest)
 
-    def result(self, stopped: bool) -> Figures:
-        edge = self.trials.get(self._missed or 0, {"gates": [], "problems": []})
-        broke = [gate["name"] for gate in edge["gates"] if gate["verdict"] == "fail"]
+    def result(self, stopped: bool) -> TargetCapacity:
+        edge = self.trials.get(self._missed or 0)
+        broke = [gate.name for gate in edge.gates if gate.verdict is Verdict.FAIL] if edge else []
         unbroken = "the generator" if self._missed else "an early stop" if stopped else "--max-rate"
-        return {
-            "rate": self._passed,
-            "requests_per_s": self._passed and self._passed * self._requests,
-            "at_least": bool(self._passed) and (stopped or not broke),
-            "bracket": [self._passed, self._missed],
-            "broke_first": broke,
-            "limited_by": "the target" if broke else unbroken,
-            "problems": edge["problems"],
-            "trials": [self.trials[rate] for rate in sorted(self.trials)],
-        }
+        return TargetCapacity(
+            rate=self._passed,
+            requests_per_s=self._passed and self._passed * self._requests,
+            at_least=bool(self._passed) and (stopped or not broke),
+            bracket=[self._passed, self._missed],
+            broke_first=broke,
+            limited_by="the target" if broke else unbroken,
+            problems=edge.problems if edge else [],
+            trials=[self.trials[rate] for rate in sorted(self.trials)],
+        )
 
 
 def find_capacity(
     scenario: Scenario, highest: float, options: Options, folder: Path, announce: Callable[[str], None]
-) -> Figures:
+) -> Capacity:
     problems = ["Trials run at a constant rate, so the gates on phases were left out."] * bool(scenario.gates.phases)
-    targets: Figures = {}
+    targets: dict[str, TargetCapacity] = {}
     stops: list[str] = []
     for index in range(len(scenario.targets)):
         search = Search(scenario, index, highest)
         with until_stopped(stops, lambda: targets or search.trials):  # noqa: B023
             search.run(options, folder / RUNS / f"{index + 1}-{file_name(search.name)}", announce)
         targets[search.name] = search.result(bool(stops))
-        problems += targets[search.name]["problems"] + stops
+        problems += targets[search.name].problems + stops
         if stops:
             break
-    verdicts = [
-        "pass" if each["rate"] else "fail" if each["broke_first"] else "inconclusive" for each in targets.values()
-    ]
-    return {
-        "scenario": scenario.name,
-        "verdict": "inconclusive" if stops else worst(verdicts),
-        "deadline_ms": scenario.deadline * 1000,
-        "problems": problems,
-        "ranking": sorted(targets, key=lambda name: -(targets[name]["rate"] or 0)),
-        "targets": targets,
-    }
+    verdict = Verdict.INCONCLUSIVE if stops else worst(each.verdict for each in targets.values())
+    ranking = sorted(targets, key=lambda name: -(targets[name].rate or 0))
+    return Capacity(scenario.name, verdict, scenario.deadline * 1000, problems, ranking, targets)

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import get_args
 
-from recstress.analyze import Figures
+from msgspec.structs import asdict
+
+from recstress.analyze.clicks import Ctr
+from recstress.analyze.levels import Sweep, SweepLevel, level_of
 from recstress.errors import Refusal, suggest
 from recstress.scenario.faults import KINDS
 from recstress.scenario.faults.fault import Fault
@@ -12,8 +15,9 @@ from recstress.scenario.model import Scenario
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import check
 from recstress.scenario.units import Seconds
-from recstress.study.trials import RUNS, outline, trial, until_stopped
+from recstress.study.trials import RUNS, trial, until_stopped
 from recstress.supervise.supervisor import Options
+from recstress.verdict import Verdict
 
 MAX_LEVELS = 50
 _KINDS = {kind.model_fields["kind"].default: kind for kind in KINDS}
@@ -56,42 +60,28 @@ def plan_sweep(scenario: Scenario, varied: str, levels: list[str]) -> dict[str, 
 
 def sweep(
     scenarios: dict[str, Scenario], varied: str, options: Options, folder: Path, announce: Callable[[str], None]
-) -> Figures:
+) -> Sweep:
     first = next(iter(scenarios.values()))
-    targets: dict[str, list[Figures]] = {target.name: [] for target in first.targets}
+    targets: dict[str, list[SweepLevel]] = {target.name: [] for target in first.targets}
     problems: list[str] = []
     with until_stopped(problems, lambda: any(targets.values())):
         for number, (level, scenario) in enumerate(scenarios.items(), 1):
             announce(f"{varied} = {level} ({number} of {len(scenarios)})")
             summary = trial(scenario, options, folder / RUNS / str(number))[1]
-            for name, target in summary["targets"].items():
+            for name, target in summary.targets.items():
                 runs = targets[name]
-                runs.append({"level": level} | outline(target))
-                runs[-1]["ctr_change"] = _change(runs[0]["ctr"], runs[-1]["ctr"])
+                change = _change(runs[0].ctr if runs else target.ctr, target.ctr)
+                runs.append(SweepLevel(**asdict(level_of(target)), level=level, ctr_change=change))
             # Where faults doom every request the gates have nothing to judge, but the point on the curve is fair.
-            if (
-                any(
-                    not _doomed(target) for target in summary["targets"].values() if target["verdict"] == "inconclusive"
-                )
-                or not summary["complete"]
-            ):
-                problems += [f"At {level}: {problem}" for problem in summary["problems"]]
-    return {
-        "scenario": first.name,
-        "varied": varied,
-        "deadline_ms": first.deadline * 1000,
-        "problems": problems,
-        "targets": targets,
-    }
+            undecided = [target for target in summary.targets.values() if target.verdict is Verdict.INCONCLUSIVE]
+            if not summary.complete or not all(target.doomed == target.requests > 0 for target in undecided):
+                problems += [f"At {level}: {problem}" for problem in summary.problems]
+    return Sweep(first.name, varied, first.deadline * 1000, problems, targets)
 
 
-def _doomed(target: Figures) -> bool:
-    return bool(sum(target["injected"].values()) == target["requests"] > 0)
-
-
-def _change(first: Figures, ctr: Figures) -> float | None:
-    if first["expected"] and ctr["expected"] is not None:
-        return float(ctr["expected"] / first["expected"] - 1)
-    if first["relative_loss"] in (None, 1) or ctr["relative_loss"] is None:
+def _change(first: Ctr, ctr: Ctr) -> float | None:
+    if first.expected and ctr.expected is not None:
+        return ctr.expected / first.expected - 1
+    if first.relative_loss is None or first.relative_loss == 1 or ctr.relative_loss is None:
         return None
-    return float((1 - ctr["relative_loss"]) / (1 - first["relative_loss"]) - 1)
+    return (1 - ctr.relative_loss) / (1 - first.relative_loss) - 1

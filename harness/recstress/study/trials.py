@@ -5,8 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from recstress.analyze import Figures
-from recstress.analyze.summary import summarise
+from recstress.analyze.summary import Summary, summarise
 from recstress.errors import Refusal
 from recstress.records.folder import RunFolder, write_json
 from recstress.records.manifest import INTERRUPTED
@@ -17,7 +16,7 @@ from recstress.supervise.supervisor import Options
 RUNS = "runs"
 
 
-def trial(scenario: Scenario, options: Options, out: Path) -> tuple[RunFolder, Figures]:
+def trial(scenario: Scenario, options: Options, out: Path) -> tuple[RunFolder, Summary]:
     """Waits first for a target that is still busy with the trial before. Raises KeyboardInterrupt as the user did."""
     run = record_run(scenario, replace(options, out=out, drain=True))
     summary = summarise(run)
@@ -38,9 +37,3 @@ def until_stopped(problems: list[str], begun: Callable[[], object]) -> Iterator[
         if not begun():
             raise
         problems.append(f"It stopped early: {refusal}.")
-
-
-def outline(target: Figures) -> Figures:
-    """What a study shows of one target in one run."""
-    kept = {key: target[key] for key in ("verdict", "requests", "errors", "error_rate", "latency_ms", "gates")}
-    return kept | {"ctr": {key: target["ctr"][key] for key in ("potential", "expected", "relative_loss")}}

@@ -1,0 +1,56 @@
+"""A measure reads a target's records, and gives an estimate with its interval or the reason why it has none."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from msgspec import Struct
+
+from recstress.analyze.frames import Records
+from recstress.analyze.intervals import Interval
+from recstress.analyze.tally import Tally
+
+Unit = Literal["share", "ms", "s", "count", "per_mille"]
+
+
+class Unknown(NamedTuple):
+    reason: str  # a clause, such as "no request got a list"
+
+
+NO_REQUEST = Unknown("no such request was sent, or faults doomed them all")
+NO_LIST = Unknown("no request got a list")
+
+
+class Estimate(Struct, frozen=True):
+    value: float | None
+    interval: Interval = None
+    reason: str | None = None  # why there is no value
+
+
+@dataclass(frozen=True)
+class Margins:
+    """How much worse than its baseline a target must be for it to matter."""
+
+    error_rate: float = 0.005
+    latency_ms: float = 10
+    ctr_share: float = 0.05
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    title: str
+    unit: Unit
+    read: Callable[[Records], Tally | Unknown]
+    higher_is_better: bool = False
+    gate: str | None = None  # its key under [gates]
+    compared: bool = True
+    margin: Callable[[Margins, float], float] | None = None  # from the baseline's value; `compare` gates on these
+    always_shown: bool = True  # else it is left out where it is 0
+    by_level: bool = False  # `capacity` and `sweep` draw it
+
+    def estimate(self, records: Records) -> Estimate:
+        found = self.read(records)
+        return (
+            Estimate(None, reason=found.reason) if isinstance(found, Unknown) else Estimate(found.value, found.interval)
+        )

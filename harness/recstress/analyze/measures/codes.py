@@ -1,0 +1,18 @@
+"""The share of requests with each code, and with each reason."""
+
+from functools import partial
+
+from recstress.analyze.frames import Records
+from recstress.analyze.measure import NO_REQUEST, Measure, Unknown
+from recstress.analyze.tally import Share, Tally
+from recstress.taxonomy import CODES, REASONS
+
+
+def _read(column: str, value: int | str, records: Records) -> Tally | Unknown:
+    return Share(records.blocks, records.requests[column] == value) if len(records.requests) else NO_REQUEST
+
+
+MEASURES = [
+    *(Measure(str(code), str(code), "share", partial(_read, "code", code), gate=f"codes.{code}") for code in CODES),
+    *(Measure(word, word, "share", partial(_read, "reason", word), always_shown=False) for word in REASONS[1:]),
+]

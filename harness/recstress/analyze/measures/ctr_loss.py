@@ -1,0 +1,55 @@
+"""Simulated clicks: the share that is lost, and the expected CTR with its parts."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from recstress.analyze.clicks import lost_shares
+from recstress.analyze.frames import Records
+from recstress.analyze.measure import NO_REQUEST, Measure, Unknown
+from recstress.analyze.tally import Ratio, Tally
+
+_NOT_SIMULATED = Unknown("traffic from a log has no simulated clicks")
+
+
+def _loss(records: Records) -> Tally | Unknown:
+    requests = records.requests
+    if "worth" not in requests:
+        return _NOT_SIMULATED
+    if not requests["worth"].sum():
+        return NO_REQUEST
+    return Ratio(records.blocks, requests["worth"] * (1 - requests["kept"]), requests["worth"])
+
+
+def _ctr(share: Callable[[pd.DataFrame], np.ndarray | pd.Series | float], records: Records) -> Tally | Unknown:
+    requests = records.requests
+    if "potential" not in requests:
+        return _NOT_SIMULATED
+    if requests.empty:
+        return NO_REQUEST
+    if requests["potential"].isna().any():
+        return Unknown("the click model cannot judge its lists")
+    return Ratio(records.blocks, requests["potential"] * share(requests))
+
+
+def _part(cause: str, title: str, share: Callable[[pd.DataFrame], np.ndarray | pd.Series | float]) -> Measure:
+    return Measure(f"ctr_from_{cause}", f"… from {title}", "share", partial(_ctr, share), higher_is_better=True)
+
+
+MEASURES = [
+    Measure("ctr_loss", "clicks lost (simulated)", "share", _loss, gate="ctr_loss", compared=False),
+    Measure(
+        "ctr",
+        "expected CTR (simulated)",
+        "share",
+        partial(_ctr, lambda requests: requests["kept"]),
+        higher_is_better=True,
+        margin=lambda margins, baseline: margins.ctr_share * baseline,
+        by_level=True,
+    ),
+    _part("lists", "the lists", lambda _: 1),
+    _part("errors", "errors", lambda requests: -1.0 * (requests["code"] != 0)),
+    _part("latency", "latency", lambda requests: -lost_shares(requests)["slow"]),
+]

@@ -1,0 +1,22 @@
+"""The share of requests with any error."""
+
+from recstress.analyze.frames import Records
+from recstress.analyze.measure import NO_REQUEST, Measure, Unknown
+from recstress.analyze.tally import Share, Tally
+
+
+def _read(records: Records) -> Tally | Unknown:
+    return Share(records.blocks, records.requests["code"] != 0) if len(records.requests) else NO_REQUEST
+
+
+MEASURES = [
+    Measure(
+        "error_rate",
+        "error_rate",
+        "share",
+        _read,
+        gate="error_rate",
+        margin=lambda margins, _: margins.error_rate,
+        by_level=True,
+    )
+]

@@ -1,0 +1,43 @@
+"""Percentiles of latency, in two forms. In neither does failing fast pass for speed."""
+
+import math
+from functools import partial
+
+import numpy as np
+
+from recstress.analyze.frames import Records
+from recstress.analyze.intervals import percentiles
+from recstress.analyze.measure import NO_LIST, NO_REQUEST, Margins, Measure, Unknown
+from recstress.analyze.tally import Exact, Percentile, Tally
+from recstress.scenario.gates import percentile_of
+
+_LATENCY_SHARE = 0.1
+
+
+def _of_waits(point: float, records: Records) -> Tally | Unknown:
+    """Quick failures are left out."""
+    waited = (records.requests["usable"] | (records.requests["code"] == 408)).to_numpy()
+    if not waited.any():
+        return NO_LIST
+    return Percentile(records.blocks[waited], records.requests["latency_ms"].to_numpy()[waited], point)
+
+
+def _of_all(point: float, records: Records) -> Tally | Unknown:
+    """A request that got no list is slower than any limit."""
+    waits = np.where(records.requests["usable"], records.requests["latency_ms"], math.inf)
+    return Exact(percentiles(waits, [point])[0]) if len(waits) else NO_REQUEST
+
+
+def _margin(margins: Margins, baseline: float) -> float:
+    return max(margins.latency_ms, _LATENCY_SHARE * baseline)
+
+
+def gated_by(gate: str) -> Measure:
+    return Measure(gate, gate, "ms", partial(_of_all, percentile_of(gate)), gate=gate)
+
+
+MEASURES = [
+    Measure("p50", "p50", "ms", partial(_of_waits, 50), margin=_margin),
+    Measure("p95", "p95", "ms", partial(_of_waits, 95), margin=_margin),
+    Measure("p99", "p99", "ms", partial(_of_waits, 99), by_level=True),
+]

@@ -1,0 +1,16 @@
+"""The longest time to recover after a fault or a rise in load."""
+
+import math
+
+from recstress.analyze.frames import Records
+from recstress.analyze.measure import Measure, Unknown
+from recstress.analyze.recovery import recoveries
+from recstress.analyze.tally import Exact, Tally
+
+
+def _read(records: Records) -> Tally | Unknown:
+    times = [math.inf if each.seconds is None else each.seconds for each in recoveries(records)]
+    return Exact(max(times, default=0))
+
+
+MEASURES = [Measure("recovery", "time to recover", "s", _read, gate="recovery", compared=False)]

@@ -1,0 +1,63 @@
+"""Figures for each interval of a run, as the timeline draws them."""
+
+import math
+from itertools import pairwise
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from recstress.analyze.frames import Records
+from recstress.analyze.intervals import percentiles
+from recstress.taxonomy import CODES
+
+_MOST_INTERVALS = 120
+
+
+class Series(Struct, frozen=True):
+    """A request counts where it was due. Only `answered_per_s` goes by the time at which a reply came."""
+
+    p50: list[float | None]
+    p95: list[float | None]
+    p99: list[float | None]
+    start_s: list[float]
+    end_s: list[float]
+    planned_per_s: list[float]
+    answered_per_s: list[float]
+    requests: list[int]
+    late: list[int] = msgspec.field(name="408")
+    unusable: list[int] = msgspec.field(name="442")
+    broken: list[int] = msgspec.field(name="455")
+
+    @property
+    def errors(self) -> dict[str, list[int]]:
+        return dict(zip(map(str, CODES), (self.late, self.unusable, self.broken), strict=True))
+
+
+def series(records: Records) -> Series:
+    requests, length = records.requests, records.timeline.length
+    least = max(length / _MOST_INTERVALS, min(0.5, length / 20))
+    width = min(step for unit in (1, 2, 5, 10) if (step := unit * 10.0 ** math.floor(math.log10(least))) >= least)
+    edges = np.append(np.arange(max(round(length / width), 1)) * width, length)
+    parts = (requests, records.notifications[records.notifications["planned"]])
+    answered = ((part["due_s"] + part["latency_ms"] / 1000)[part["status"] > 0] for part in parts)
+    cuts = np.searchsorted(requests["due_s"], edges)
+    latencies = [requests["latency_ms"].to_numpy()[start:end] for start, end in pairwise(cuts)]
+    points = [percentiles(each, (50, 95, 99)) if len(each) else None for each in latencies]
+    p50, p95, p99 = ([each[place] if each else None for each in points] for place in range(3))
+    late, unusable, broken = (
+        np.histogram(requests["due_s"][requests["code"] == code], edges)[0].tolist() for code in CODES
+    )
+    return Series(
+        p50,
+        p95,
+        p99,
+        start_s=edges[:-1].tolist(),
+        end_s=edges[1:].tolist(),
+        planned_per_s=(sum(np.histogram(part["due_s"], edges)[0] for part in parts) / np.diff(edges)).tolist(),
+        answered_per_s=(sum(np.histogram(times, edges)[0] for times in answered) / np.diff(edges)).tolist(),
+        requests=np.diff(cuts).tolist(),
+        late=late,
+        unusable=unusable,
+        broken=broken,
+    )

@@ -1,0 +1,86 @@
+"""What a measure keeps of the records: enough for its value, its interval, and a difference from another target."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from recstress.analyze.intervals import BLOCKS, Interval, batch_means, binomial, percentiles
+
+_RESAMPLES = 1000
+_LATENCY_GRID = np.geomspace(0.01, 1e6, 4000)  # steps of half a percent
+# How often each resample draws each stretch of the run. There is a second set for a run that met another plan.
+WEIGHTS = np.random.default_rng(0).multinomial(BLOCKS, [1 / BLOCKS] * BLOCKS, (2, _RESAMPLES)).astype(float)
+
+
+class Tally(Protocol):
+    @property
+    def value(self) -> float: ...
+
+    @property
+    def interval(self) -> Interval: ...
+
+    def resampled(self, weights: np.ndarray) -> np.ndarray:
+        """The value in each resample; NaN where one drew nothing."""
+
+
+@dataclass(frozen=True)
+class Exact:
+    """A fact about the run, with no chance in it."""
+
+    value: float
+    interval: Interval = None
+
+    def resampled(self, weights: np.ndarray) -> np.ndarray:
+        return np.full(len(weights), self.value)
+
+
+class Ratio:
+    """sum(part) / sum(whole), where `blocks` says in which stretch of the run each entry lies."""
+
+    def __init__(self, blocks: np.ndarray, part: ArrayLike, whole: ArrayLike | None = None, most: float = 1) -> None:
+        self._parts = np.bincount(blocks, np.asarray(part), BLOCKS)
+        self._wholes = np.bincount(blocks, None if whole is None else np.asarray(whole), BLOCKS)
+        self._most = most
+
+    @property
+    def value(self) -> float:
+        return float(self._parts.sum() / self._wholes.sum())
+
+    @property
+    def interval(self) -> Interval:
+        used = self._wholes != 0
+        found = batch_means(self._parts[used], self._wholes[used])
+        return found and np.clip(found, 0 if self.value >= 0 else -self._most, self._most).tolist()
+
+    def resampled(self, weights: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.asarray(weights @ self._parts / (weights @ self._wholes))
+
+
+class Share(Ratio):
+    """Of marks that are true or false. Its interval is never narrower than if they were independent."""
+
+    @property
+    def interval(self) -> Interval:
+        ends = [*(super().interval or ()), *(binomial(int(self._parts.sum()), int(self._wholes.sum())) or ())]
+        return [min(ends), max(ends)]
+
+
+class Percentile:
+    def __init__(self, blocks: np.ndarray, latency_ms: np.ndarray, point: float) -> None:
+        self.value, self._point = percentiles(latency_ms, [point])[0], point
+        cells = blocks * len(_LATENCY_GRID) + np.searchsorted(_LATENCY_GRID[:-1], latency_ms)
+        self._histograms = np.bincount(cells, minlength=BLOCKS * len(_LATENCY_GRID)).reshape(BLOCKS, -1)
+
+    @property
+    def interval(self) -> Interval:
+        low, high = np.nanquantile(self.resampled(WEIGHTS[0]), [0.025, 0.975]).tolist()
+        return [min(low, self.value), max(high, self.value)]
+
+    def resampled(self, weights: np.ndarray) -> np.ndarray:
+        used = self._histograms.any(axis=0)
+        cumulative = weights @ np.cumsum(self._histograms[:, used], axis=1)
+        drawn = _LATENCY_GRID[used][(cumulative >= cumulative[:, -1:] * self._point / 100).argmax(axis=1)]
+        return np.where(cumulative[:, -1] > 0, drawn, np.nan)
