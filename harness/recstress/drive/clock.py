@@ -12,3 +12,6 @@ class Clock(Protocol):
 
     def sleep_until(self, moment: float) -> None:
         """Connections are served meanwhile."""
+
+    def await_event(self, until: float) -> None:
+        """Like `sleep_until`, but over as soon as a connection has been served."""

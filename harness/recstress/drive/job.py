@@ -1,7 +1,7 @@
 """One worker's part in driving one group of targets."""
 
 import gc
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack
 from time import monotonic, process_time
 from typing import IO
@@ -11,18 +11,20 @@ import numpy as np
 from locust.env import Environment
 from numpy.typing import NDArray
 
+from recstress.drive.closed_loop import ClosedLoop
 from recstress.drive.hook import Hook, Hooked
 from recstress.drive.loop_clock import LoopClock
 from recstress.drive.network import Network
-from recstress.drive.orders import Done, Prepare, Report
+from recstress.drive.orders import Answers, Ask, Done, Prepare, Ready, Report
 from recstress.drive.pacer import Pacer
+from recstress.drive.packed_rows import PackedRows
 from recstress.drive.recorder import Recorder
 from recstress.plan.plan import Plan
+from recstress.plan.rows import Rows, blank, scatter
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import CODE_OF, KINDS, REASONS, REQUEST
 
 _WARM_UP_AT_ONCE = 8
-_WARM_UP_PATIENCE = 2.0
 _DRAIN_SECONDS = 60
 
 
@@ -39,34 +41,41 @@ class Job:
         network = Network(self._plan, order, clock, self.secrets, stack)
         self._outcomes, self._recorder = network.outcomes, Recorder(self._plan, self.secrets, order.check)
         self.pacer = Pacer(self._plan, network.routes, clock, self._outcomes, self._recorder)
-        self.pacer.hook = Hooked(hook, scenario, self.secrets) if hook else None
+        self._routes = network.routes
+        self._routes.hook = Hooked(hook, scenario, self.secrets) if hook else None
+        self._in_turn = ClosedLoop(self._routes, clock, self._outcomes, lambda: self.pacer.stopping)
+        self._kept = [blank(0)]
 
-    def warm_up(self) -> list[str]:
-        """Done by the first worker alone. Returns notes."""
-        notes = []
+    def warm_up(self) -> Ready:
+        """Done by the first worker alone."""
+        ready = Ready()
         for index in self._order.urls if self._order.worker == 0 and not self._order.check else ():
             target = self._scenario.targets[index]
             name, fresh = target.name, target.algorithm or target.command
             if self._order.drain and not fresh and not self._drain(index):
-                notes.append(f"{name} was still slow {_DRAIN_SECONDS} s after the previous trial.")
-            patience, failures = min(max(_WARM_UP_PATIENCE, self._scenario.deadline), self._scenario.give_up), 0
-            for rows in self._plan.warm_up(index):
-                sent = self.pacer.send_in_turn(rows, _WARM_UP_AT_ONCE, patience)
-                failures += sum(flight.reason != "ok" for flight in self._outcomes.take())
-                if sent < len(rows):
-                    notes.append(f"{name} stopped answering during the warm-up, so it may not know the catalogue.")
-                    break
-            else:
-                notes += [f"{name} did not accept {failures:,} messages of the warm-up."] if failures else []
-        return notes
+                ready.notes.append(f"{name} was still slow {_DRAIN_SECONDS} s after the previous trial.")
+            counts, answering = ready.warm_up.setdefault(name, {}), True
+            for rows in filter(len, self._plan.warm_up(index)):
+                flights = self._in_turn.send(rows, _WARM_UP_AT_ONCE, self._scenario.give_up) if answering else []
+                answering = len(flights) == len(rows)
+                planned, delivered = counts.get(kind := KINDS[rows["kind"][0]], (0, 0))
+                counts[kind] = planned + len(rows), delivered + sum(flight.reason == "ok" for flight in flights)
+            if not answering:
+                ready.notes.append(f"{name} stopped answering during the warm-up, so it may not know the catalogue.")
+            elif failures := sum(planned - delivered for planned, delivered in counts.values()):
+                ready.notes.append(f"{name} did not accept {failures:,} messages of the warm-up.")
+        return ready
+
+    def ask(self, order: Ask) -> Answers:
+        flights = self._in_turn.send(order.rows.unpack(), 1, self._scenario.give_up, order.budget_s)
+        return Answers(list(map(self._recorder.answer, flights)))
 
     def _drain(self, index: int) -> bool:
         """Waits until the target has worked off what an earlier run left it with."""
         rows, limit = self._plan.one_of_each(index), monotonic() + _DRAIN_SECONDS
         while monotonic() < limit and not self.pacer.stopping:
             start = monotonic()
-            self.pacer.send_in_turn(rows[rows["kind"] == REQUEST], 1, self._scenario.give_up)
-            self._outcomes.take()
+            self._in_turn.send(rows[rows["kind"] == REQUEST], 1, self._scenario.give_up)
             if monotonic() - start < max(self._scenario.deadline, 0.5):
                 return True
         return False
@@ -76,15 +85,25 @@ class Job:
         if self._order.check:
             rows = np.concatenate([self._plan.one_of_each(index) for index in self._order.urls])
             for place in range(len(rows)):
-                self.pacer.send_in_turn(rows[place : place + 1], 1, self._scenario.give_up)
-                if self._outcomes.waiting:
-                    report(self._recorder.record(self._outcomes.take())[0])
+                if flights := self._in_turn.send(rows[place : place + 1], 1, self._scenario.give_up):
+                    report(self._recorder.record(flights)[0])
                 gevent.sleep(0.1)
         else:
             self._recorder.listener = self._feed_locust if self._statistics else None
             chunks = self._plan.chunks(list(self._order.urls), self._order.worker, self._order.workers)
-            self.pacer.run(chunks, origin, report)
-        return Done(sorted(self._outcomes.problems), process_time() - cpu)
+            self.pacer.run(self._keeping(chunks) if self._order.keep_share else chunks, origin, report)
+        for pool in self._routes.all():
+            pool.drop_connections()  # each may hold one of the target's threads
+        return Done(
+            sorted(self._outcomes.problems), process_time() - cpu, kept=PackedRows.of(np.concatenate(self._kept))
+        )
+
+    def _keeping(self, chunks: Iterator[Rows]) -> Iterator[Rows]:
+        for rows in chunks:
+            drawn = scatter(rows["seq"], self._scenario.seed + 9) < self._order.keep_share
+            if len(kept := rows[drawn & (rows["kind"] == REQUEST)]):
+                self._kept.append(kept)
+            yield rows
 
     def _feed_locust(self, out: NDArray[np.void]) -> None:
         """For the web UI and the user's listeners. Locust rounds, so no verdict rests on its statistics."""

@@ -46,6 +46,13 @@ class LoopClock:
         with self.loop.timer(max(moment - monotonic(), 0), priority=LOWEST) as timer:
             self._hub.wait(timer)
 
+    def await_event(self, until: float) -> None:
+        self._wake_by = until
+        self.loop.update_now()
+        with self.loop.timer(max(until - monotonic(), 0)) as timer, self.loop.check(priority=LOWEST) as turn:
+            timer.start(int)  # it only has to end the loop's wait
+            self._hub.wait(turn)
+
     def close(self) -> None:
         for watcher in self._watchers:
             watcher.stop()

@@ -6,6 +6,8 @@ from typing import Any
 import msgspec
 
 from recstress.drive.batch import Batch
+from recstress.drive.packed_rows import PackedRows
+from recstress.ids import Id
 from recstress.plan.source import Inputs
 
 START_DELAY = 0.2  # from the order to start until time zero; each worker counts it on its own clock
@@ -24,6 +26,14 @@ class Prepare(msgspec.Struct, tag=True):
     workers: int
     drain: bool = False
     check: bool = False
+    keep_share: float = 0  # of the requests, whose rows come back in Done
+
+
+class Ask(msgspec.Struct, tag=True):
+    """Send these outside the run, one at a time."""
+
+    rows: PackedRows
+    budget_s: float
 
 
 class Start(msgspec.Struct, tag=True):
@@ -32,6 +42,10 @@ class Start(msgspec.Struct, tag=True):
 
 class Stop(msgspec.Struct, tag=True):
     pass
+
+
+class End(msgspec.Struct, tag=True):
+    """The group is over, and the worker lets go of its connections and proxies."""
 
 
 class Hello(msgspec.Struct, tag=True):
@@ -44,6 +58,11 @@ class Alive(msgspec.Struct, tag=True):
 
 class Ready(msgspec.Struct, tag=True):
     notes: list[str] = []
+    warm_up: dict[str, dict[str, tuple[int, int]]] = {}  # by target and kind, the messages planned and delivered
+
+
+class Answers(msgspec.Struct, tag=True):
+    answers: list[list[Id] | str]
 
 
 class Refused(msgspec.Struct, tag=True):
@@ -54,10 +73,11 @@ class Done(msgspec.Struct, tag=True):
     problems: list[str]
     cpu_s: float
     memory_mb: float = 0  # the most that was seen
+    kept: PackedRows = msgspec.field(default_factory=PackedRows)
 
 
-Order = LogPiece | Prepare | Start | Stop
-Report = Hello | Alive | Ready | Refused | Batch | Done
+Order = LogPiece | Prepare | Ask | Start | Stop | End
+Report = Hello | Alive | Ready | Answers | Refused | Batch | Done
 
 encode = msgspec.msgpack.encode
 decode_order = msgspec.msgpack.Decoder(Order).decode

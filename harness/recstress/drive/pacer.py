@@ -12,7 +12,6 @@ from recstress.drive.recorder import Recorder
 from recstress.drive.routes import FOLLOW_UPS, Routes
 from recstress.plan.plan import Plan
 from recstress.plan.rows import DUE, FAULTS, TARGET, Row, Rows, sendable
-from recstress.protocols.codec import Request
 
 _BURST = 48  # messages sent before replies get their turn
 _AHEAD = 128
@@ -27,7 +26,6 @@ class Pacer:
     def __init__(self, plan: Plan, routes: Routes, clock: Clock, outcomes: Outcomes, recorder: Recorder) -> None:
         self._plan, self._routes, self._clock, self._outcomes, self._recorder = plan, routes, clock, outcomes, recorder
         self._pools, self._now = routes.all(), clock.now
-        self.hook: Callable[[Row, Request], Request] | None = None  # may change the request just before it goes
         self.stopping = False
         self._started = 0
         self._follow_ups: deque[Row] = deque()
@@ -37,10 +35,11 @@ class Pacer:
         return self._started - self._outcomes.finished
 
     def run(self, chunks: Iterator[Rows], origin: float, report: Callable[[Batch], None]) -> None:
-        clock, outcomes, pools, hook = self._clock, self._outcomes, self._routes.pools, self.hook
+        clock, outcomes, pools, hook = self._clock, self._outcomes, self._routes.pools, self._routes.hook
         give_up, network_faults, hiccup = self._plan.scenario.give_up, self._plan.routing.network, clock.hiccup
         events = deque(sorted(self._routes.events, key=lambda event: event[0]))
         closing = origin + self._plan.timeline.length + give_up
+        self._started = outcomes.finished  # messages outside the run have finished too
         coming = self._ready(chunks, origin)
         flights: deque[Flight] = deque()
         more, shadow, sweep_at, flush_at = True, 0.0, 0.0, 0.0
@@ -53,7 +52,7 @@ class Pacer:
                     break
                 flight = flights.popleft()
                 if hook:
-                    flight.request = self._request(flight.row)
+                    flight.request = self._routes.request(flight.row)
                 now = self._now()
                 flight.lag = flight.send_lag = late = now - flight.due
                 if late > hiccup and now + 2 * late > shadow:
@@ -120,12 +119,8 @@ class Pacer:
                 self._started += 1
                 self._outcomes.add(Flight(row, origin + row[DUE]), self._now(), "not_sent")
 
-    def _request(self, row: Row) -> bytes:
-        request = self._routes.codecs[row[TARGET]].encode(row)
-        return self._routes.transports[row[TARGET]].frame(*(self.hook(row, request) if self.hook else request))
-
     def _launch(self, row: Row, due: float, mask: int) -> None:
-        flight = Flight(row, due, self._request(row))
+        flight = Flight(row, due, self._routes.request(row))
         now = self._now()
         flight.lag = flight.send_lag = now - due
         self._started += 1
@@ -140,19 +135,3 @@ class Pacer:
         self._sweep(self._now() - deadline)
         if self._outcomes.waiting:
             self._flush(origin, report)
-
-    def send_in_turn(self, rows: Rows, at_once: int, patience: float) -> int:
-        """A closed loop, for messages outside the run. Stops when one has waited too long; returns how many went."""
-        pending, sent = iter(sendable(rows)), 0
-        row, progress, finished = next(pending, None), self._now(), self._outcomes.finished
-        while (row or self._in_flight) and not self.stopping:
-            while row and self._in_flight < at_once:
-                self._launch(row, self._now(), 0)
-                row, sent = next(pending, None), sent + 1
-            self._clock.sleep_until(self._now() + 0.001)
-            if finished < self._outcomes.finished:
-                progress, finished = self._now(), self._outcomes.finished
-            if self._now() - progress > patience:
-                row = None
-            self._sweep(self._now() - patience)
-        return sent

@@ -66,8 +66,23 @@ class Recorder:
                 for flight in (flights[index] for index in flagged[:SAMPLES].tolist()):
                     self._sampler.offer(flight, flag, json.dumps((flight.items or [])[:100]).encode())
 
+    def answer(self, flight: Flight) -> list[Id] | str:
+        """For a message outside the run: its list as a record would have it, or else its reason."""
+        if not flight.items:
+            return flight.reason
+        items = flight.items
+        if self._secrets:
+            timeline = self._plan.timeline
+            codes = self._plan.catalogue.locate(items, timeline.time_ms(np.full(len(items), timeline.length)))
+            for index in np.flatnonzero(codes < 0).tolist():
+                items[index] = self._masked(items[index])
+        return items
+
+    def _masked(self, item: Id) -> Id:
+        masked = self._secrets.mask(str(item))
+        return item if masked == str(item) else masked
+
     def _mask(self, items: list[Id], slots: Slots) -> None:
         """A target may echo a secret as an item."""
         for index in np.flatnonzero(slots.codes < 0).tolist() if self._secrets else ():
-            if (masked := self._secrets.mask(str(items[index]))) != str(items[index]):
-                items[index] = masked
+            items[index] = self._masked(items[index])

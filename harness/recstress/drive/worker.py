@@ -9,7 +9,7 @@ from typing import IO, Any
 
 import gevent
 import psutil
-from gevent.event import AsyncResult
+from gevent.queue import Queue
 from locust.env import Environment
 
 from recstress.children import raise_open_file_limit
@@ -18,7 +18,8 @@ from recstress.drive.job import Job, quiet_collector
 from recstress.drive.orders import (
     START_DELAY,
     Alive,
-    Done,
+    Ask,
+    End,
     LogPiece,
     Prepare,
     Ready,
@@ -42,7 +43,7 @@ class Worker:
         self._log: IO[bytes] | None = None
         self._job: Job | None = None
         self._greenlet: Any = None
-        self._origin: AsyncResult[float | None] = AsyncResult()
+        self._steps: Queue[Ask | float | End] = Queue()  # a number is the time at which the run starts
         self._problems: list[str] = []
         self._memory_mb = 0.0
         raise_open_file_limit()
@@ -57,21 +58,28 @@ class Worker:
             self._log.flush()
             self._uplink.send(Ready())
         elif isinstance(order, Prepare):
-            self._origin, self._problems = AsyncResult(), []
-            self._greenlet = gevent.spawn(self._work, order)
+            self._end()
+            self._steps = Queue()
+            self._greenlet = gevent.spawn(self._work, order, self._steps, self._greenlet)
         elif isinstance(order, Start):
-            self._origin.set(monotonic() + START_DELAY)
+            self._steps.put(monotonic() + START_DELAY)
+        elif isinstance(order, Ask):
+            self._steps.put(order)
+        elif isinstance(order, End):
+            self._end()
         else:
             self._interrupt()
 
     def _interrupt(self) -> None:
         if self._job:
             self._job.pacer.stopping = True
-        if not self._origin.ready():
-            self._origin.set(None)
+
+    def _end(self) -> None:
+        self._interrupt()
+        self._steps.put(End())
 
     def close(self) -> None:
-        self._interrupt()
+        self._end()
         if self._greenlet:
             self._greenlet.join(3)
             self._greenlet.kill()
@@ -92,29 +100,35 @@ class Worker:
             self._weigh()
             self._uplink.send(Alive())
 
-    def _work(self, order: Prepare) -> None:
+    def _work(self, order: Prepare, steps: "Queue[Ask | float | End]", earlier: Any) -> None:
         pulse = gevent.spawn(self._pulse)
         try:
+            if earlier:
+                earlier.join()
             with ExitStack() as stack:
-                last: Report = self._drive(order, stack)
+                self._drive(order, steps, stack)
         except Refusal as refusal:
-            last = Refused(str(refusal))
+            self._uplink.send(Refused(str(refusal)))
         except Exception:  # a user's hook may raise anything, and the supervisor must hear of it
             failure = traceback.format_exc(limit=-2)
-            last = Refused(self._job.secrets.mask(failure) if self._job else failure)
+            self._uplink.send(Refused(self._job.secrets.mask(failure) if self._job else failure))
         finally:
             pulse.kill()
             self._job = None
-        self._uplink.send(last)
 
-    def _drive(self, order: Prepare, stack: ExitStack) -> Done:
-        hook = self._find_hook() if self._find_hook else None
+    def _drive(self, order: Prepare, steps: "Queue[Ask | float | End]", stack: ExitStack) -> None:
+        hook, self._problems = self._find_hook() if self._find_hook else None, []
         self._job = job = Job(order, self._log, stack, hook, self._environment if self._find_hook else None)
-        job.pacer.stopping = self._origin.ready()
-        notes = job.warm_up()
+        if not steps.empty():  # only an End can have come by now
+            return
+        ready = job.warm_up()
         quiet_collector()
-        self._uplink.send(Ready(notes))
-        done = job.run(self._origin.get() or monotonic(), self._report)
-        done.problems += self._problems
-        done.memory_mb = self._weigh()
-        return done
+        self._uplink.send(ready)
+        while not isinstance(step := steps.get(), End):
+            if isinstance(step, Ask):
+                self._uplink.send(job.ask(step))
+            else:
+                done = job.run(step, self._report)
+                done.problems += self._problems
+                done.memory_mb = self._weigh()
+                self._uplink.send(done)

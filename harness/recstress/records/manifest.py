@@ -43,6 +43,21 @@ def fault_bits(routing: Routing) -> list[FaultBit]:
     ]
 
 
+class WarmUp(msgspec.Struct):
+    """The messages of one kind that a target was due before the run."""
+
+    planned: int
+    delivered: int
+
+
+class Busy(msgspec.Struct):
+    """What else the machine did during a target's load. Each is a share from 0 to 1."""
+
+    others: float  # of the usable cores' time, taken by processes that have no part in the run
+    stolen: float  # of the same, taken by the hypervisor
+    waiting: float | None  # of the time in which some process waited for a core; None if the system does not tell
+
+
 class WorkerUse(msgspec.Struct):
     memory_mb: float = 0
     cpu_s: float = 0
@@ -74,4 +89,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     workers: list[WorkerUse] = []
     usage: dict[str, Usage] = {}
     crashes: dict[str, Crash] = {}
+    dead: dict[str, str] = {}  # the targets that no longer served after the load, each with the reason
+    warm_up: dict[str, dict[str, WarmUp]] = {}  # by target, then by kind
+    busy: dict[str, Busy] = {}
     samples: list[Sample] = []

@@ -12,6 +12,7 @@ from recstress.scenario.faults.fault import MAX_REPEATS
 from recstress.scenario.gates import Gates
 from recstress.scenario.load import AnyLoad, Constant, Mix
 from recstress.scenario.log import LogSettings
+from recstress.scenario.offline import Offline
 from recstress.scenario.targets import Service, Target, check_url
 from recstress.scenario.units import Name, Seconds, Settings, Size, Word
 from recstress.scenario.world import Clicks, World
@@ -33,6 +34,7 @@ class Scenario(LogSettings):
     give_up: Seconds = Field(default=10, gt=0, le=600)
     cold_start: bool = False
     error_notices: bool = True
+    calm: bool | None = None
     assignment: Annotated[Literal["each", "split"], Word] = "each"
     connections: int = Field(default=1000, ge=1, le=20_000)
     max_reply: Size = Field(default=2**20, ge=1000, le=2**26)
@@ -44,6 +46,7 @@ class Scenario(LogSettings):
     services: list[Service] = Field(default=[], max_length=32)
     faults: list[AnyFault] = Field(default=[], max_length=30)
     gates: Gates = Gates()
+    offline: Offline = Offline()
     toxiproxy: Toxiproxy = Toxiproxy()
 
     @property

@@ -7,6 +7,7 @@ from time import monotonic
 from recstress.drive.batch import SAMPLES, Batch, Sample
 from recstress.drive.orders import START_DELAY, Done, Refused, Start, Stop
 from recstress.errors import Refusal
+from recstress.plan.rows import Rows
 from recstress.records.catalogue import write_catalogue
 from recstress.records.folder import CATALOGUE, VIEWS, RunFolder
 from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WorkerUse, fault_bits
@@ -60,10 +61,12 @@ class _Recording:
             log_start_ms=self._plan.inputs.start_ms,
             log_span_ms=self._plan.inputs.span_ms,
             notes=supervisor.notes,
+            warm_up=supervisor.warm_up,
         )
         self._folder = RunFolder.create(supervisor.options.out, self._manifest)
         self._writer = RecordWriter(self._folder.path / "records", self._plan)
         self._disk_failed = False
+        self._kept: list[Rows] = []  # the sample of the present group's requests, from each worker
         try:
             write_catalogue(self._folder.path / CATALOGUE, self._plan)
             if self._plan.spool:
@@ -114,6 +117,7 @@ class _Recording:
         supervisor, workers = self._supervisor, self._supervisor.workers
         self._manifest.workers = self._manifest.workers or [WorkerUse() for _ in range(workers.size)]
         label = ", ".join(self._scenario.targets[index].name for index in group)
+        self._kept = []
         supervisor.tell(Start())
         origin = saved = watched = monotonic() + START_DELAY
         if servers.links:
@@ -158,6 +162,7 @@ class _Recording:
                 kept.append(sample)
 
     def _note_done(self, worker: int, done: Done) -> None:
+        self._kept.append(done.kept.unpack())
         use = self._manifest.workers[worker]
         use.memory_mb, use.cpu_s = round(max(use.memory_mb, done.memory_mb), 1), round(use.cpu_s + done.cpu_s, 3)
         for problem in done.problems:

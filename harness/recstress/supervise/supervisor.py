@@ -10,12 +10,16 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from recstress.children import accepts, raise_open_file_limit
-from recstress.drive.orders import LogPiece, Order, Prepare, Ready, Refused, Stop
+from recstress.drive.orders import Answers, Ask, End, LogPiece, Order, Prepare, Ready, Refused, Stop
+from recstress.drive.packed_rows import PackedRows
 from recstress.errors import Refusal
+from recstress.ids import Id
 from recstress.plan.gather import gather
 from recstress.plan.plan import Plan
+from recstress.plan.rows import Rows
 from recstress.protocols import codec_for
 from recstress.protocols.address import Address
+from recstress.records.manifest import WarmUp
 from recstress.scenario.model import Scenario
 from recstress.supervise.servers import Servers
 from recstress.supervise.workers import WorkerOptions, Workers, start_workers
@@ -46,6 +50,7 @@ class Supervisor:
         self.workers: Workers = stack.enter_context(start_workers(options.workers))
         self.interrupted = False
         self._log_sent = False
+        self.warm_up: dict[str, dict[str, WarmUp]] = {}
         stack.enter_context(self._catch_signals())
 
     def _check(self) -> None:
@@ -88,45 +93,67 @@ class Supervisor:
             for number, handler in zip(numbers, earlier, strict=True):
                 signal.signal(number, handler)
 
-    def prepare(self, group: list[int], logs: Path | None, stack: ExitStack, check: bool = False) -> Servers:
+    def prepare(
+        self, group: list[int], logs: Path | None, stack: ExitStack, check: bool = False, keep_share: float = 0
+    ) -> Servers:
         """When this returns, every worker waits for the order to start."""
         servers = Servers(self.plan, group, self.secrets, logs, stack, lambda: self.interrupted)
+        stack.callback(self.tell, End())
         while not self.workers.greet(0.1):
             self._go_on()
         if (spool := self.plan.spool) and not self._log_sent:
             self._log_sent = True
-            self._ask(lambda _: LogPiece(b""))
+            self._order_all(lambda _: LogPiece(b""))
             spool.seek(0)
             while piece := spool.read(2**20):
-                self._ask(lambda _: LogPiece(piece))
+                self._order_all(lambda _: LogPiece(piece))
         settings, size, inputs = self.scenario.settings(), self.workers.size, self.plan.inputs
-        self._ask(
+        self._order_all(
             lambda worker: Prepare(
-                settings, inputs, servers.urls, self._authorities, worker, size, self.options.drain, check
+                settings, inputs, servers.urls, self._authorities, worker, size, self.options.drain, check, keep_share
             )
         )
         return servers
+
+    def ask(self, rows: Rows, budget_s: float) -> list[list[Id] | str]:
+        """Has the first worker send these outside the run: one at a time, with no fault, record or follow-up.
+
+        Gives each one's list, or else its reason, as far as it got within the budget or before an interruption.
+        For a prepared group, before its start or once every worker is done.
+        """
+        if self.interrupted or self.workers.lost or 0 in self.workers.failed:
+            return []
+        self.workers.send(0, Ask(PackedRows.of(rows), budget_s))
+        awaited, stopping = {0}, False
+        while awaited:
+            match self.workers.listen(awaited, 0.1):
+                case (_, Answers(answers)):
+                    return answers
+                case (_, Refused(message)):
+                    raise Refusal(message)
+            if self.interrupted and not stopping:
+                stopping = True
+                self.workers.send(0, Stop())
+        return []
 
     def tell(self, order: Order) -> None:
         for worker in range(self.workers.size):
             self.workers.send(worker, order)
 
-    def _ask(self, order_for: Callable[[int], Order]) -> None:
+    def _order_all(self, order_for: Callable[[int], Order]) -> None:
         awaited = set(range(self.workers.size))
         for worker in awaited:
             self.workers.send(worker, order_for(worker))
-        try:
-            while awaited:
-                match self.workers.listen(awaited, 0.1):
-                    case (worker, Ready(notes)):
-                        awaited.discard(worker)
-                        self.notes += notes
-                    case (_, Refused(message)):
-                        raise Refusal(message)
-                self._go_on()
-        except Refusal:
-            self.tell(Stop())
-            raise
+        while awaited:
+            match self.workers.listen(awaited, 0.1):
+                case (worker, Ready(notes, warm_up)):
+                    awaited.discard(worker)
+                    self.notes += notes
+                    for target, kinds in warm_up.items():
+                        self.warm_up[target] = {kind: WarmUp(*counts) for kind, counts in kinds.items()}
+                case (_, Refused(message)):
+                    raise Refusal(message)
+            self._go_on()
 
     def _go_on(self) -> None:
         if self.interrupted:

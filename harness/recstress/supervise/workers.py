@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from time import monotonic
 
 from recstress.children import Child, free_port
-from recstress.drive.orders import Alive, Channel, Hello, Order, Refused, Report, decode_report, encode
+from recstress.drive.orders import Alive, Channel, Hello, Order, Prepare, Refused, Report, decode_report, encode
 from recstress.errors import Refusal
 
 LOST_AFTER = 10.0
@@ -37,6 +37,7 @@ class Workers:
         self._waiting.register(channel.socket, select.POLLIN)
         self.size = 0
         self.lost: set[int] = set()
+        self.failed: set[int] = set()  # those that have given up on the present group
         self._heard: dict[int, float] = {}
 
     def greet(self, timeout: float) -> bool:
@@ -52,6 +53,8 @@ class Workers:
         return bool(self.size)
 
     def send(self, worker: int, order: Order) -> None:
+        if isinstance(order, Prepare):
+            self.failed.discard(worker)
         self._heard[worker] = monotonic()
         try:
             self._channel.send(worker, encode(order))
@@ -66,6 +69,8 @@ class Workers:
                 worker, payload = self._channel.receive()
                 self._heard[worker] = monotonic()
                 report = decode_report(payload)
+                if isinstance(report, Refused):
+                    self.failed.add(worker)
                 found = None if isinstance(report, Alive) or worker in self.lost else (worker, report)
             except EOFError:
                 self.lost.update(range(self.size))

@@ -1,0 +1,54 @@
+"""Messages outside the run. Each goes straight to its target, once an earlier one has made room."""
+
+import math
+from collections.abc import Callable
+
+from recstress.drive.clock import Clock
+from recstress.drive.flight import Flight
+from recstress.drive.outcomes import Outcomes
+from recstress.drive.routes import Routes
+from recstress.plan.rows import TARGET, Rows, sendable
+
+_SWEEP = 0.02
+
+
+class ClosedLoop:
+    def __init__(self, routes: Routes, clock: Clock, outcomes: Outcomes, stopping: Callable[[], bool]) -> None:
+        self._routes, self._clock, self._outcomes, self._stopping = routes, clock, outcomes, stopping
+
+    def send(self, rows: Rows, at_once: int, patience: float, budget: float = math.inf) -> list[Flight]:
+        """The messages that had an outcome, in the order of the rows. Each is given up on after `patience`.
+
+        With a budget it goes on until that is spent. Without one, it ends once nothing was answered for `patience`.
+        """
+        clock, outcomes, pools = self._clock, self._outcomes, self._routes.all()
+        pending, flights, before = sendable(rows)[::-1], list[Flight](), outcomes.finished
+        now = answered = swept = clock.now()
+        end, seen = now + budget, len(outcomes.waiting)
+        while now < end and not self._stopping():
+            in_flight = len(flights) - (outcomes.finished - before)
+            if pending and in_flight < at_once:
+                row = pending.pop()
+                flights.append(flight := Flight(row, 0, self._routes.request(row)))
+                flight.due = clock.now()
+                self._routes.pools[row[TARGET]][0].send(flight, flight.due)
+            elif in_flight:
+                clock.await_event(min(swept + _SWEEP, end))
+            else:
+                break
+            now = clock.now()
+            if any(flight.ended - flight.due < patience for flight in outcomes.waiting[seen:]):
+                answered = now
+            seen = len(outcomes.waiting)
+            if budget == math.inf and now - answered > patience:
+                pending.clear()
+            if now >= swept + _SWEEP:
+                swept = now
+                for pool in pools:
+                    pool.sweep(now - patience)
+        finished = [flight for flight in flights if flight.ended]
+        if len(finished) < len(flights):
+            for pool in pools:
+                pool.sweep(math.inf)
+        outcomes.take()
+        return finished

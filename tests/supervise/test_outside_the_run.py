@@ -1,0 +1,73 @@
+"""Messages before and after the load."""
+
+import json
+import time
+from contextlib import ExitStack
+
+import msgspec
+import numpy as np
+
+from recstress.drive.orders import Batch, Done, Start
+from recstress.drive.packed_rows import PackedRows
+from recstress.plan.plan import Plan
+from recstress.plan.rows import scatter
+from recstress.plan.source import Inputs
+from recstress.scenario.model import Scenario
+from recstress.supervise.supervisor import Options, Supervisor
+from recstress.taxonomy import IMPRESSION, REQUEST
+from support.servers import after, http, recs
+
+
+def test_rows_survive_packing():
+    plan = Plan(Scenario.model_validate({"targets": [{"algorithm": "recency"}]}), Inputs())
+    rows = plan.one_of_each(0)
+    rows["user"][0], rows["detail"][1] = "ann", b"{}"
+    assert (
+        msgspec.msgpack.decode(msgspec.msgpack.encode(PackedRows.of(rows)), type=PackedRows).unpack().tolist()
+        == rows.tolist()
+    )
+
+
+def test_asking_before_and_after_the_load(mock):
+    def echo(request):
+        return http(recs([request.message["context"]["simple"]["57"] + 1]))
+
+    server = mock(echo)
+    settings = {"cold_start": True, "clicks": {"base": 0}, "deadline": "2s", "load": {"rate": 400, "duration": "500ms"}}
+    scenario = Scenario.model_validate(
+        {"targets": [{"url": server.url}], "mix": {"recommendation_request": 1, "impression": 1}} | settings
+    )
+    with ExitStack() as stack:
+        supervisor = Supervisor(scenario, Options(), stack)
+        planned = np.concatenate(list(supervisor.plan.chunks([0])))
+        supervisor.prepare([0], None, stack, keep_share=0.5)
+        before = supervisor.ask(planned[:20], 30)
+        assert before == [[row["user"] + 1] if row["kind"] == REQUEST else "ok" for row in planned[:20]]
+        assert set(planned[:20]["kind"]) == {REQUEST, IMPRESSION}
+        supervisor.tell(Start())
+        while not isinstance(done := (supervisor.workers.listen({0}, 1) or [None])[-1], Done):
+            assert done is None or isinstance(done, Batch)
+        kept = done.kept.unpack()
+        drawn = (planned["kind"] == REQUEST) & (scatter(planned["seq"], scenario.seed + 9) < 0.5)
+        assert kept.tolist() == planned[drawn].tolist()
+        assert supervisor.ask(kept, 30) == [[user + 1] for user in kept["user"]]
+        assert len(server.seen) == 20 + len(planned) + len(kept)
+        server.reply, start = after(60), time.monotonic()
+        assert supervisor.ask(kept, 0.2) == []
+        assert time.monotonic() - start < 5
+        server.reply = lambda request: http(status=500)
+        assert supervisor.ask(kept[:2], 30) == ["http_status"] * 2
+
+
+def test_the_delivery_of_the_warm_up_is_recorded(run, mock):
+    server = mock(lambda request: http(status=500 if request.kind == "item_update" else 200))
+    result = run(mix={"recommendation_request": 1}, load={"duration": "200ms"}, targets=[{"url": server.url}])
+    updates, views = (
+        sum(request.kind == "item_update" for request in server.seen),
+        sum(request.message.get("type") == "impression" for request in server.seen),
+    )
+    assert min(updates, views) > 0
+    assert json.loads((result.path / "manifest.json").read_text())["warm_up"]["target"] == {
+        "item_update": {"planned": updates, "delivered": 0},
+        "impression": {"planned": views, "delivered": views},
+    }
