@@ -4,15 +4,19 @@ from array import array
 from collections.abc import Sequence
 
 Id = int | str
-Ids = bytes | list[Id]  # as 64-bit numbers, if all are numbers
-NOBODY = 0  # an anonymous reader, or a page that is no item
+Ids = bytes | list[Id]  # as signed 64-bit numbers, if all are such
+NOBODY = 0  # is sent for an anonymous reader, or a page that is no item
 
 
 def canonical(value: Id) -> Id:
-    """One form for each id, so that 17 and "17" are equal while "017" stays text."""
+    """One form for each id, so that 17 and "17" are equal while "017" stays text.
+
+    A number is one that fits in 64 bits, with a sign or without.
+    """
     if isinstance(value, int):
-        return value if 0 <= value < 2**63 else str(value)
-    if value.isascii() and value.isdigit() and len(value) < 20 and (value[0] != "0" or value == "0"):
+        return value if -(2**63) <= value < 2**64 else str(value)
+    digits = value.removeprefix("-")
+    if digits.isascii() and digits.isdigit() and len(digits) <= 20 and (digits[0] != "0" or value == "0"):
         return canonical(int(value))
     return value
 
@@ -20,5 +24,5 @@ def canonical(value: Id) -> Id:
 def pack_ids(ids: Sequence[Id]) -> Ids:
     try:
         return array("q", ids).tobytes()  # type: ignore[type-var]
-    except TypeError:
+    except (TypeError, OverflowError):
         return list(ids)

@@ -2,9 +2,7 @@ import json
 
 import pytest
 
-from recstress.analyze.offline import score
-from recstress.logs.event import View
-from recstress.logs.predictions import Prediction
+from recstress.analyze.offline import Prediction, View, score
 from recstress.records.folder import as_builtins
 from support.commands import cli, scenario_file, summary_of
 from support.servers import http, recs

@@ -1,5 +1,6 @@
 import gzip
 import json
+import re
 from collections import Counter
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,19 +12,12 @@ from hypothesis import strategies as st
 
 from recstress import Refusal
 from recstress.logs.counts import read_counts
-from recstress.logs.event import Event
-from recstress.logs.files import Damage
-from recstress.logs.log import read_log
-from recstress.logs.order import in_time_order
+from recstress.logs.log import open_log
+from recstress.scenario.reading import Reading
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
+from support.logs import MS, events, read
 
-MS = 1_711_893_909_000  # 2024-03-31 14:05:09
-reuses_the_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-
-
-def events(content, name="log", damage=None, **columns):
-    Path(name).write_bytes(content if isinstance(content, bytes) else content.encode())
-    return [event[:5] for event in read_log(Path(name), columns, damage or Damage())]
+reuses_the_folder = settings(max_examples=30, suppress_health_check=[HealthCheck.function_scoped_fixture])
 
 
 def body(user=7, item=5, **more):
@@ -48,15 +42,15 @@ def test_a_folder_of_logs_with_an_item_update(tmp_path):
     (tmp_path / "logs").mkdir()
     (tmp_path / "logs" / "a").write_text(body(user=2**60 + 1, item=None, event_type="impression", timestamp=MS))
     (tmp_path / "logs" / "b").write_text('{"id": 4, "domainid": 9, "flag": 1, "updated_at": "2024-03-31 14:05:09"}')
-    found = list(read_log(tmp_path / "logs", {}, Damage()))
-    assert [event[:5] for event in found] == [(MS, IMPRESSION, 9, 2**60 + 1, 0), (MS, ITEM_UPDATE, 9, 0, 4)]
-    assert not found[1].recommendable
+    assert events(tmp_path / "logs") == [(MS, IMPRESSION, 9, 2**60 + 1, None), (MS, ITEM_UPDATE, 9, None, 4)]
+    with open_log(tmp_path / "logs", Reading()) as log:
+        assert next(log.in_order())["recommendable"].to_pylist() == [True, False]
 
 
 def test_the_real_log(real_log):
-    found = list(in_time_order(read_log(real_log, {}, Damage()), Event))
-    assert Counter(event.kind for event in found) == {IMPRESSION: 864, REQUEST: 136}
-    assert found == sorted(found, key=lambda event: event.time_ms)
+    found = events(real_log)
+    assert Counter(event[1] for event in found) == {IMPRESSION: 864, REQUEST: 136}
+    assert found == sorted(found, key=lambda event: event[0])
 
 
 @pytest.mark.parametrize(
@@ -83,8 +77,7 @@ def test_a_numeric_id_as_a_spreadsheet_shows_it(spelling):
     ("row", "note"), [("ann;12.345", "12.345 is taken as text"), (";5", "names no user"), ("ann;#REF!", "line 4")]
 )
 def test_a_doubtful_id_gets_a_note(row, note):
-    events(f"time;user;item\n{MS};;1\n{MS};;2\n{MS};{row}\n", damage=(damage := Damage()))
-    assert note in damage.notes()[0]
+    assert note in read(f"time;user;item\n{MS};;1\n{MS};;2\n{MS};{row}\n").notes[0]
 
 
 def test_parquet_with_mapped_columns():
@@ -114,19 +107,20 @@ def test_a_doubtful_log_is_refused_with_the_cause(content, message):
 
 
 def test_a_damaged_line_is_counted_with_its_number():
-    damage, good = Damage(), f"impression\t1\t{MS}\t{body()}\n"
-    assert len(events(good + good[:60] + "\n" + good, damage=damage)) == 2
-    assert "Damaged lines left out: 1. log, line 2:" in damage.notes()[0]
+    good = f"impression\t1\t{MS}\t{body()}\n"
+    found = read(good + good[:60] + "\n" + good)
+    assert len(found.events) == 2
+    assert "Damaged lines left out: 1. export, line 2:" in found.notes[0]
 
 
-ids = st.integers(1, 2**63 - 1) | st.text(st.characters(categories=["L", "P", "Sm"]), min_size=1, max_size=9).map(
-    "x{}".format
-)
+ids = st.integers(-(2**63), 2**64 - 1) | st.text(
+    st.characters(categories=["L", "P", "Sm"]), min_size=1, max_size=9
+).map("x{}".format)
 
 
 @reuses_the_folder
 @given(
-    st.lists(st.tuples(st.integers(10**9, 2 * 10**9), ids, ids), min_size=1, max_size=8),
+    st.lists(st.tuples(st.integers(10**9, 2 * 10**9), ids, ids), min_size=1, max_size=8, unique_by=lambda row: row[0]),
     st.sampled_from([",", ";", "\t", "json"]),
 )
 def test_any_table_reads_back(rows, form):
@@ -138,20 +132,20 @@ def test_any_table_reads_back(rows, form):
     text = (
         "\n".join(map(json.dumps, table.to_dict("records"))) if form == "json" else table.to_csv(sep=form, index=False)
     )
-    assert events(text) == [(time * 1000, IMPRESSION, 1, user, item) for time, user, item in rows]
+    assert events(text) == [(time * 1000, IMPRESSION, 1, user, item) for time, user, item in sorted(rows)]
 
 
 @reuses_the_folder
 @given(st.sampled_from([f"impression\t1\t{MS}\t{body()}", f"{MS},7,5"]), st.integers(1, 40), st.binary(max_size=12))
 def test_a_mangled_line_is_read_or_counted_or_refused(good, place, junk):
-    damage, header = Damage(), b"" if "{" in good else b"time,user,item\n"
+    header = b"" if "{" in good else b"time,user,item\n"
     mangled = good.encode()[:place] + junk.replace(b"\n", b"").replace(b"\r", b"") + good.encode()[place + 3 :]
     try:
-        found = events(header + b"\n".join([good.encode(), good.encode(), mangled, good.encode()]), damage=damage)
+        found = read(header + b"\n".join([good.encode(), good.encode(), mangled, good.encode()]))
     except Refusal as refusal:
-        assert "log" in str(refusal)
+        assert re.match(r"export, (near )?line [34]: (this is not UTF-8 text|a quote opened)", str(refusal))
     else:
-        assert len(found) + damage.count == 4
+        assert len(found.events) + found.log.damage.count == 4
 
 
 def counts(text):

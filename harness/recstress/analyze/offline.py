@@ -7,13 +7,13 @@ from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from datetime import UTC, datetime
 from operator import itemgetter
+from typing import NamedTuple
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from recstress.ids import Id
-from recstress.logs.event import SLOTS, View
-from recstress.logs.predictions import Prediction
+from recstress.logs.event import SLOTS
 from recstress.plan.timeline import DAY_MS
 
 WINDOW_MS = 5 * 60 * 1000
@@ -47,6 +47,22 @@ class Score(Breakdown, frozen=True):
     deadline_ms: float
     within_deadline: Breakdown
     notes: list[str] = []
+
+
+class View(NamedTuple):
+    time_ms: int
+    publisher: Id
+    user: Id
+    item: Id
+
+
+class Prediction(NamedTuple):
+    time_ms: int
+    publisher: Id
+    user: Id
+    item: Id
+    response_ms: float
+    items: list[Id] | None  # None for a reply that cannot be parsed
 
 
 class _Scorer:

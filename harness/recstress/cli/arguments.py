@@ -2,9 +2,11 @@
 
 import argparse
 import math
+import re
 from importlib.metadata import version
 from pathlib import Path
 
+from recstress.scenario.reading import FIELDS, KIND_NAMES, Reading, check_encoding
 from recstress_targets.algorithms import ALGORITHMS
 
 _STATUSES = "Exit status: 0 pass, 1 a gate failed, 2 bad input or nothing to test, 3 inconclusive or incomplete."
@@ -19,29 +21,68 @@ def _positive(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
 
 
+def _whole(text: str) -> int:
+    if not text.isdecimal() or not 0 < int(text[:9]) <= 1000:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 1,000")
+    return int(text)
+
+
 def _column(text: str) -> tuple[str, str]:
     field, _, name = text.partition("=")
-    if field.strip().lower() not in ("time", "user", "item", "publisher", "kind") or not name:
-        raise argparse.ArgumentTypeError("write FIELD=NAME, where FIELD is time, user, item, publisher or kind")
+    if field.strip().lower() not in FIELDS or not name:
+        raise argparse.ArgumentTypeError(f"write FIELD=NAME, where FIELD is one of: {', '.join(FIELDS)}")
     return field.strip().lower(), name
 
 
+def _kind(text: str) -> tuple[str, str]:
+    name, equals, kind = text.rpartition("=")
+    if kind.strip().lower() not in KIND_NAMES or not equals:
+        raise argparse.ArgumentTypeError(f"write NAME=KIND, where KIND is one of: {', '.join(KIND_NAMES)}")
+    return name, kind.strip().lower()
+
+
+def _encoding(text: str) -> str:
+    try:
+        return check_encoding(text)
+    except ValueError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
+
+
 def _address(text: str) -> tuple[str, int]:
-    host, _, port = text.partition(":")
-    if not host or not (port or "1").isdecimal() or not 0 < int(port or 1) < 65536:
-        raise argparse.ArgumentTypeError("write HOST or HOST:PORT")
-    return host, int(port or 5557)
+    found = re.fullmatch(r"(?:\[([^\[\]]+)\]|([^\[\]:]+))(?::(\d{0,5}))?", text)
+    if not found or not 0 < (port := int(found[3] or 5557)) < 65536:
+        raise argparse.ArgumentTypeError("write HOST or HOST:PORT, with an IPv6 address in brackets, as in [::1]:5557")
+    return found[1] or found[2], port
 
 
-def _add_columns(parser: argparse.ArgumentParser) -> None:
+def _add_encoding(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--encoding", type=_encoding, default=Reading.encoding, metavar="E", help="such as cp1252 (default: utf-8)"
+    )
+
+
+def _add_reading(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--column",
         type=_column,
         action="append",
         default=[],
-        metavar="FIELD=NAME",
-        help="an event log's column for time, user, item, publisher or kind",
+        metavar="FIELD=NAME|POSITION",
+        help=f"a log's column for one of: {', '.join(FIELDS)}; for an access log, a path such as item=/p/{{item}}",
     )
+    parser.add_argument(
+        "--kind",
+        type=_kind,
+        action="append",
+        default=[],
+        metavar="NAME=KIND",
+        help=f"what a log's own kind of event is: {', '.join(KIND_NAMES)}",
+    )
+    _add_encoding(parser)
+
+
+def given_reading(given: argparse.Namespace) -> Reading:
+    return Reading(dict(given.column), dict(given.kind), given.encoding)
 
 
 def _add_scenario(parser: argparse.ArgumentParser, default: str) -> None:
@@ -65,7 +106,7 @@ def _add_scenario(parser: argparse.ArgumentParser, default: str) -> None:
     add("--duration", metavar="D", help="such as 30s or 5m")
     add("--replay", metavar="LOG", help="send a log's messages in place of simulated ones")
     add("--speed", type=_positive, metavar="X", help="replay this many times as fast")
-    _add_columns(parser)
+    _add_reading(parser)
 
 
 def _add_load(parser: argparse.ArgumentParser, default: str) -> None:
@@ -130,6 +171,13 @@ def parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "--ctr-margin", type=_positive, default=5, metavar="PERCENT", help="of expected CTR that matter (default: 5)"
     )
+    sub.add_argument(
+        "--lists-margin",
+        type=_positive,
+        default=20,
+        metavar="PERCENT",
+        help="of hits, personalisation, coverage or new items that matter (default: 20)",
+    )
     _add_out(sub)
     _add_json(sub)
 
@@ -145,8 +193,10 @@ def parser() -> argparse.ArgumentParser:
     sub = command("results", "score", "score a predictions file against a log")
     sub.add_argument("predictions", type=Path, metavar="PREDICTIONS")
     sub.add_argument("--log", type=Path, required=True, metavar="LOG")
+    sub.add_argument("--slots", type=_whole, default=6, metavar="N", help="items of a list that count (default: 6)")
+    sub.add_argument("--window", default="5m", metavar="D", help="in which a view is a hit (default: 5m)")
     sub.add_argument("--deadline", default="100ms", metavar="D", help="for the score in time (default: 100ms)")
-    _add_columns(sub)
+    _add_reading(sub)
     _add_json(sub)
 
     sub = command("results", "ctr", "test a live experiment's counts")
@@ -157,6 +207,7 @@ def parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "--twins", nargs=2, action="append", default=[], metavar="NAME", help="two instances of one algorithm"
     )
+    _add_encoding(sub)
     _add_out(sub, "none are kept")
     _add_json(sub)
 
@@ -173,7 +224,13 @@ def parser() -> argparse.ArgumentParser:
         "--from", dest="log", type=Path, metavar="LOG", help="take the mix, publishers and hourly curve from a log"
     )
     origins.add_argument("--like", metavar="BUILT-IN", help="copy a built-in scenario")
-    _add_columns(sub)
+    _add_reading(sub)
+    sub = command(
+        "inspection", "inspect", "show how a log is read: its columns, counts and kinds, and what is left out"
+    )
+    sub.add_argument("log", type=Path, metavar="LOG", help="a file or a folder")
+    _add_reading(sub)
+    _add_json(sub)
     command("setup", "scenarios", "list the built-in scenarios")
     command("setup", "doctor", "check this machine, and get Toxiproxy ahead of time")
 

@@ -9,6 +9,7 @@ from recstress.analyze import compare as comparing
 from recstress.analyze.experiment import assess
 from recstress.analyze.measure import Margins
 from recstress.analyze.scoring import score_files
+from recstress.cli.arguments import given_reading
 from recstress.cli.output import deliver, folder_for
 from recstress.errors import Refusal
 from recstress.logs.counts import read_counts
@@ -57,12 +58,12 @@ def score(given: Namespace) -> int:
         deadline = seconds(given.deadline)
     except ValueError as error:
         raise Refusal(f"--deadline: {error}") from None
-    figures = score_files(given.predictions, given.log, dict(given.column), deadline * 1000)
+    figures = score_files(given.predictions, given.log, given_reading(given), deadline * 1000)
     return deliver(score_page(figures), "score", figures, None, given.json)
 
 
 def ctr(given: Namespace) -> int:
-    counts, notes = read_counts(given.counts)
+    counts, notes = read_counts(given.counts, given.encoding)
     figures = assess(counts, given.baseline, given.twins, notes)
     with folder_for("ctr", given.out) if given.out else nullcontext() as folder:
         return deliver(experiment_page(figures, given.counts.name), "ctr", figures, folder, given.json)

@@ -3,6 +3,7 @@
 from argparse import Namespace
 
 from recstress.api import Run
+from recstress.cli.arguments import given_reading
 from recstress.errors import EXIT_STATUS, Refusal
 from recstress.records.folder import RunFolder
 from recstress.report.findings import EXPLANATIONS
@@ -19,7 +20,7 @@ from recstress.taxonomy import CODE_OF
 
 def _overrides(given: Namespace) -> Overrides:
     return Overrides(
-        given.target, given.seed, given.rate, given.duration, given.replay, given.speed, dict(given.column)
+        given.target, given.seed, given.rate, given.duration, given.replay, given.speed, given_reading(given)
     )
 
 

@@ -4,11 +4,14 @@ from argparse import Namespace
 from importlib.metadata import version
 
 from recstress.children import raise_open_file_limit
+from recstress.cli.arguments import given_reading
+from recstress.cli.starter import STARTER, from_log
 from recstress.errors import EXIT_REFUSED, Refusal, suggest
+from recstress.logs.log import open_log
+from recstress.report.status import status
 from recstress.report.terminal import say
 from recstress.scenario.model import Toxiproxy
 from recstress.scenario.read import built_ins, read_scenario
-from recstress.scenario.starter import STARTER, from_log
 from recstress.toxiproxy.install import find_server
 from recstress.toxiproxy.server import Server
 
@@ -20,7 +23,9 @@ def init(given: Namespace) -> int:
     if given.file.exists():
         raise Refusal(f"{given.file} exists and is never overwritten; give another name")
     if given.log:
-        text, notes = from_log(given.log, dict(given.column), given.file.absolute().parent)
+        reading = given_reading(given)
+        with status() as tell, open_log(given.log, reading, tell) as log:
+            text, notes = from_log(log, reading, given.file.absolute().parent)
     elif given.like:
         if given.like not in built_ins():
             raise Refusal(f"--like: no built-in scenario {given.like!r}; {suggest(given.like, built_ins())}")

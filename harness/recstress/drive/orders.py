@@ -17,6 +17,12 @@ class LogPiece(msgspec.Struct, tag=True):
     data: bytes
 
 
+class SpoolFile(msgspec.Struct, tag=True):
+    """For workers on the supervisor's own host, in place of the pieces."""
+
+    path: bytes
+
+
 class Prepare(msgspec.Struct, tag=True):
     settings: dict[str, Any]
     inputs: Inputs
@@ -76,7 +82,7 @@ class Done(msgspec.Struct, tag=True):
     kept: PackedRows = msgspec.field(default_factory=PackedRows)
 
 
-Order = LogPiece | Prepare | Ask | Start | Stop | End
+Order = LogPiece | SpoolFile | Prepare | Ask | Start | Stop | End
 Report = Hello | Alive | Ready | Answers | Refused | Batch | Done
 
 encode = msgspec.msgpack.encode

@@ -25,6 +25,7 @@ from recstress.drive.orders import (
     Ready,
     Refused,
     Report,
+    SpoolFile,
     Start,
     decode_order,
 )
@@ -56,6 +57,9 @@ class Worker:
                 self._log = tempfile.TemporaryFile()  # noqa: SIM115
             self._log.write(order.data)
             self._log.flush()
+            self._uplink.send(Ready())
+        elif isinstance(order, SpoolFile):
+            self._log = open(order.path, "rb")  # noqa: PTH123, SIM115
             self._uplink.send(Ready())
         elif isinstance(order, Prepare):
             self._end()

@@ -1,132 +1,121 @@
-"""Ids, counts and times, as people and spreadsheets spell them."""
+"""Ids and counts, as people and spreadsheets spell them."""
 
 import re
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-from datetime import UTC, date, datetime
-from functools import cached_property
+from collections.abc import Callable
+from typing import TypeVar
 from unicodedata import normalize
 
-from dateutil import parser as dates
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from recstress.errors import Refusal
-from recstress.ids import NOBODY, Id, canonical
+from recstress.ids import Id, canonical
 
-EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n"}
-_ROUNDED = re.compile(r"\d[.,]\d{1,8}E\+\d\d")
+T = TypeVar("T")
+Problems = dict[int, str]  # what is wrong with some rows of a batch
+
+EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n", "<na>"}
+ROUNDED = re.compile(r"\d[.,]\d{1,8}E\+\d\d")
+GROUPED = re.compile(r"([1-9]\d{0,2}(?:([.,'’ \xa0\u202f])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,]0+)?")
+TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt):?", re.IGNORECASE)
 _CELL_ERROR = re.compile(r"#[A-Z/0]+[!?]")
+_WHOLE = r"(0|-?[1-9]\d{0,14}|-?[1-8]\d{15})\.0"  # as pandas writes a column of whole numbers that has a gap
+_FLOAT = re.compile(r"-?(\d\.\d+e\+\d\d|\d{16,}\.0)")
 # What a spreadsheet makes of a number. Groups between points stay text, since real product codes look so.
-_NUMBER_AS_ID = re.compile(rf"[1-9]\d{{0,14}}(\.0)?|[1-9]\d{{0,2}}([,'’ ]\d{{3}}){{1,4}}|{_ROUNDED.pattern}")
-DOTTED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
-_GROUPED = re.compile(r"([1-9]\d{0,2}(?:([.,'’ \xa0\u202f])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,]0+)?")
-_NUMERIC_DATE = re.compile(r"(\d{1,2})([/.-])\s?(\d{1,2})\2\s?\d{2,4}")
-_LAST_MS = 4_102_444_800_000  # the year 2100
+_NUMBER_AS_ID = re.compile(rf"[1-9]\d{{0,14}}(\.0)?|[1-9]\d{{0,2}}([,'’ ]\d{{3}}){{1,4}}|{ROUNDED.pattern}")
+_DOTTED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
+# Finds every cell that `read_id` would change or refuse, or that `doubt_about` has a word on.
+_UNUSUAL = r"^\s|\s$|[^ -~]|^#|^-?\d+[.,' ][\d.,' ]*([eE]\+\d+)?$|^(?i:n/?a|nan|null|none|-|\\n|<na>)$"
+_LONGEST = 1000
 
 
-def read_text(value: object) -> str:
-    text = "" if value is None else str(value).strip()
-    if not text.isascii() and re.search("[\udc80-\udcff]", text):
-        raise ValueError("not UTF-8 text; save the file as UTF-8")
-    return text
-
-
-def read_id(value: object) -> Id:
+def read_id(value: object) -> Id | None:
+    """None for a cell that names nothing."""
     if type(value) is int:
         return canonical(value)
+    text = "" if value is None else str(value).strip()
     if isinstance(value, bool | dict | list):
         raise ValueError(f"{value!r:.40} is no id")
-    text = read_text(value)
-    if text.lower() in EMPTY or text == "0.0":
-        return NOBODY
-    if text.isascii() and text.isalnum() and len(text) < 100:
+    if text.lower() in EMPTY:
+        return None
+    if len(text) > _LONGEST:
+        raise ValueError(f"an id has at most {_LONGEST:,} characters")
+    if text.isascii() and text.isalnum():
         return canonical(text)
-    if len(text) > 1000:
-        raise ValueError("an id has at most 1,000 characters")
     if _CELL_ERROR.fullmatch(text):
         raise ValueError(f"{text} is a spreadsheet's error, not an id")
+    if whole := re.fullmatch(_WHOLE, text):
+        return int(whole[1])
     if text[0].isdigit() and _NUMBER_AS_ID.fullmatch(number := normalize("NFKC", text)):
-        return canonical(read_count(number))
+        return read_count(number)
+    if _FLOAT.fullmatch(text):
+        raise ValueError(f"the id {text} was stored as a float, which has rounded it; export the column as text")
     return canonical(text)
 
 
-def read_count(value: object) -> int:
-    text = normalize("NFKC", read_text(value)).lstrip("+")
-    if _ROUNDED.fullmatch(text):
+def read_count(cell: str) -> int:
+    text = normalize("NFKC", cell.strip()).lstrip("+")
+    if ROUNDED.fullmatch(text):
         digits, exponent = re.sub("[.,]", "", text).split("E+")
         if len(digits) <= int(exponent):
             raise ValueError(f"a spreadsheet has rounded the number {text}; export the column as text")
         text = f"{digits[: int(exponent) + 1]}.{digits[int(exponent) + 1 :]}0"
-    if grouped := _GROUPED.fullmatch(text):
+    if grouped := GROUPED.fullmatch(text):
         text = re.sub(r"\D", "", grouped[1])
     if plain := re.fullmatch(r"(\d{1,15})([.,]0+)?", text):
         return int(plain[1])
     raise ValueError(f"{text!r:.40} is not a whole number of 0 or more")
 
 
-def _offset(name: str | None, offset: int | None) -> int | None:
-    if name and offset is None:
-        raise ValueError(f"unknown time zone {name}; write an offset such as +01:00")
-    return offset
+def doubt_about(text: str) -> str | None:
+    if _DOTTED.fullmatch(text):
+        return "is taken as text; if it is a number, remove the points"
+    if re.search("[\uff01-\uff5e]", text):
+        return "has full-width letters, and is kept so"
+    return None
 
 
-class Times:
-    """Reads one column of times, as milliseconds since 1970. A time without a zone is taken as UTC."""
+def read_each(cells: pa.Array, rows: pa.Array, read: Callable[[str], T], problems: Problems) -> list[T | None]:
+    """Reads the cells where `rows` is true, each distinct one once. One that cannot be read becomes a problem."""
+    encoded = cells.filter(rows).dictionary_encode()
+    values: list[T | None] = []
+    refused: dict[int, str] = {}
+    for index, text in enumerate(encoded.dictionary.to_pylist()):
+        try:
+            values.append(read(text))
+        except ValueError as error:
+            values.append(None)
+            refused[index] = str(error)
+    indices = encoded.indices.to_pylist()
+    if refused:
+        for row, index in zip(np.flatnonzero(rows).tolist(), indices, strict=True):
+            if index in refused:
+                problems.setdefault(row, refused[index])
+    return [values[index] for index in indices]
 
-    def __init__(self, place: str, column: Callable[[], Iterable[object]]) -> None:
-        self._place = place
-        self._column = column
 
-    def read(self, value: object) -> int:
-        moment = self.moment(value)
-        milliseconds = round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
-        if not 0 <= milliseconds < _LAST_MS:
-            raise ValueError(f"the time {value!r:.40} is outside the years 1970 to 2099")
-        return milliseconds
+def read_ids(cells: pa.Array, problems: Problems, doubts: Callable[[str], None]) -> pa.Array:
+    """A column of text, as `read_id` reads each cell, and again as text. `doubts` sees the unusual ids."""
 
-    def moment(self, value: object) -> datetime:
-        if isinstance(value, date):
-            return datetime.fromisoformat(value.isoformat())
-        text = read_text(value)
-        if _ROUNDED.fullmatch(text):
-            raise ValueError(f"a spreadsheet has rounded the time {text}; export it in full")
-        if re.fullmatch(r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?", text):
-            return datetime.strptime(text.ljust(14, "0"), "%Y%m%d%H%M%S")
-        if re.fullmatch(r"\d{1,19}([.,]\d+)?(e\+?\d\d)?", text):
-            return self._epoch(float(text.replace(",", ".")))
-        if grouped := _GROUPED.fullmatch(text):
-            return self._epoch(read_count(grouped[1]))
-        with suppress(ValueError):
-            return datetime.fromisoformat(text)
-        numeric = _NUMERIC_DATE.match(text)
-        day_first = numeric is not None and (numeric[2] == "." or self._day_first)
-        with suppress(dates.ParserError, OverflowError):
-            moment = dates.parse(text[:60], default=datetime.min, dayfirst=day_first, tzinfos=_offset)
-            if moment.year > 1:
-                return moment
-        raise ValueError(f"{text!r:.40} is no date or time; write 2024-03-31 or 2024-03-31 14:05:09")
+    def read(cell: str) -> str | None:
+        if (found := read_id(cell)) is None:
+            return None
+        doubts(text := str(found))
+        return text
 
-    def _epoch(self, number: float) -> datetime:
-        if 30_000 < number < 60_000 and self._serial_days:
-            raise Refusal(
-                f"{self._place}: the time {number:g} may be a spreadsheet's day number or a count of seconds; "
-                "format the column as 2024-03-31 14:05:09"
-            )
-        per_second = next((unit for unit in (1e9, 1e6, 1e3) if number >= unit * 1e8), 1)
-        return datetime.fromtimestamp(min(number / per_second, _LAST_MS / 1000), UTC)
+    unusual = pc.greater(pc.binary_length(cells), _LONGEST)
+    if not pc.all(pc.ascii_is_decimal(cells)).as_py():
+        if pc.any(pc.ends_with(cells, ".0")).as_py():
+            cells = pc.replace_substring_regex(cells, f"^{_WHOLE}$", r"\1")
+        unusual = pc.or_(unusual, pc.match_substring_regex(cells, _UNUSUAL))
+        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    if pc.any(unusual).as_py():
+        cells = pc.replace_with_mask(cells, unusual, pa.array(read_each(cells, unusual, read, problems), pa.string()))
+    return cells
 
-    @cached_property
-    def _serial_days(self) -> bool:
-        return not any(re.fullmatch(r"\d{1,4}([.,]\d+)?", str(value).strip()) for value in self._column())
 
-    @cached_property
-    def _day_first(self) -> bool:
-        example = ""
-        for value in self._column():
-            if match := _NUMERIC_DATE.match(str(value).strip()):
-                first, second = int(match[1]), int(match[3])
-                if max(first, second) > 12:
-                    return first > 12
-                example = example or (match[0] if first != second else "")
-        if example:
-            raise Refusal(f"{self._place}: {example} may put the day or the month first; write dates as 2024-03-31")
-        return False
+def all_numbers(ids: pa.Array) -> bool:
+    """Whether `canonical` makes a number of each of these ids."""
+    short = pc.and_(pc.ascii_is_decimal(ids), pc.less(pc.binary_length(ids), 19))
+    others = ids.filter(pc.or_(pc.invert(short), pc.starts_with(ids, "0")))
+    return all(type(canonical(text.as_py())) is int for text in others.unique())

@@ -1,16 +1,22 @@
 """A live experiment's counts, as exported from a spreadsheet."""
 
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NoReturn
 from unicodedata import normalize
 
 import pandas as pd
+import pyarrow as pa
 
 from recstress.errors import Refusal
-from recstress.logs.cells import Times, read_count, read_text
-from recstress.logs.table import Row, Table
+from recstress.logs.cells import TOTAL, read_count
+from recstress.logs.columns import Wanted
+from recstress.logs.damage import Damaged
+from recstress.logs.table import DataFile
+from recstress.logs.times import Times
 
+Row = dict[str, Any]
 MAX_ROWS = 100_000
 _COLUMNS = {
     "system": ("system", "algorithm", "algorithms", "variant", "target", "recommender", "name"),
@@ -19,23 +25,24 @@ _COLUMNS = {
     "day": ("day", "date"),
     "period": ("period", "year"),
 }
-_TOTAL = re.compile(r"(grand |sub)?totals?|sum|summe|gesamt", re.IGNORECASE)
 
 
-def read_counts(path: Path) -> tuple[pd.DataFrame, list[str]]:
+def read_counts(path: Path, encoding: str = "utf-8") -> tuple[pd.DataFrame, list[str]]:
     """The counts, and notes. Any doubtful row is refused: one lost day can change a verdict."""
 
     def refuse(path: Path, line: int, problem: object) -> NoReturn:
         raise Refusal(f"{path}, line {line}: {problem}")
 
-    table = Table(path, _COLUMNS, ["system", "requests", "clicks"])
-    days = table.times("day")
+    table = DataFile(path, Wanted(_COLUMNS, ["system", "requests", "clicks"], {}), encoding)
+    if table.missing:
+        raise Refusal(table.no_column())
+    days = Times(str(path), lambda: table.column(table.columns()["day"]))
     rows: dict[tuple[Any, ...], Row] = {}
     spellings: dict[str, str] = {}
     notes: list[str] = []
-    for line, cells in table.rows(refuse):
+    for line, cells in _rows(table, refuse):
         try:
-            if any(_TOTAL.fullmatch(read_text(cells.get(key)).rstrip(":")) for key in ("system", "day", "period")):
+            if any(TOTAL.fullmatch(cells.get(key, "")) for key in ("system", "day", "period")):
                 notes.append(f"Line {line} is a total and was left out.")
                 continue
             row = _row(cells, days)
@@ -55,17 +62,22 @@ def read_counts(path: Path) -> tuple[pd.DataFrame, list[str]]:
     return pd.DataFrame(list(rows.values())), notes
 
 
-def _row(cells: Row, days: Times) -> Row:
+def _rows(table: DataFile, damaged: Damaged) -> Iterator[tuple[int, dict[str, str]]]:
+    for lines, fields in table.read(table.columns(), damaged):
+        for line, row in zip(lines.tolist(), pa.table(fields).to_pylist(), strict=True):
+            yield line, {key: str(cell or "").strip() for key, cell in row.items()}
+
+
+def _row(cells: dict[str, str], days: Times) -> Row:
     row: Row = {}
-    for key, cell in cells.items():
-        text = read_text(cell)
+    for key, text in cells.items():
         if not text:
             raise ValueError(f"{key} is empty")
         if key in ("requests", "clicks"):
             row[key] = read_count(text)
         elif key == "day":
             number = re.fullmatch(r"(?:day\s*)?(\d{1,5})(?:[.,]0+)?", text, re.IGNORECASE)
-            row[key] = int(number[1]) if number else days.moment(cell).date()
+            row[key] = int(number[1]) if number else days.moment(text).date()
         else:
             row[key] = text
     if row["clicks"] > row["requests"]:

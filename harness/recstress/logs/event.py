@@ -1,35 +1,34 @@
-"""One line of a log, whatever its format."""
+"""The events of a log, whatever its format, as columns."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+import numpy as np
+import pyarrow as pa
 
 from recstress.ids import Id
 
 SLOTS = 6  # the usual length of an ORP list, and the one that NewsREEL scores
+ONLY_PUBLISHER: Id = 1  # stands in where a file has no publisher column
+
+# Ids are text in their canonical form, and null where the row names none.
+EVENTS = pa.schema(
+    {
+        "time_ms": pa.int64(),
+        "kind": pa.int8(),
+        "publisher": pa.string(),
+        "user": pa.string(),
+        "item": pa.string(),
+        # The rest is null unless the log is ORP's.
+        "limit": pa.int16(),
+        "recommendable": pa.bool_(),
+        "body": pa.string(),
+    }
+)
+# What offline scoring needs of an event that has a user and an item. `seq` is its place among all events.
+VIEWS = pa.schema(
+    {"time_ms": pa.int64(), "seq": pa.int64(), "publisher": pa.string(), "user": pa.string(), "item": pa.string()}
+)
 
 
-class Event(NamedTuple):
-    time_ms: int
-    kind: int
-    publisher: Id
-    user: Id
-    item: Id
-    limit: int = 0  # 0 where the log does not say
-    recommendable: bool = True
-    body: str = ""  # the ORP message itself, if the log has it
-
-
-class View(NamedTuple):
-    """What offline scoring needs of an event."""
-
-    time_ms: int
-    publisher: Id
-    user: Id
-    item: Id
-
-
-def views_in(events: Iterable[Event]) -> Iterator[View]:
-    """Every line is a view of its page, but one without a reader or an item can earn no hit."""
-    return (
-        View(event.time_ms, event.publisher, event.user, event.item) for event in events if event.user and event.item
-    )
+def views_in(events: pa.RecordBatch, first_seq: int) -> pa.RecordBatch:
+    """Every event is a view of its page, but one without a reader or an item can earn no hit."""
+    seq = pa.array(np.arange(first_seq, first_seq + len(events)))
+    return events.append_column("seq", seq).select(VIEWS.names).drop_null()

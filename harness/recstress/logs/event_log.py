@@ -1,62 +1,162 @@
 """A user's own event log: a table of time, user and item."""
 
-import re
-from collections.abc import Iterator, Mapping
+import unicodedata
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
-from recstress.errors import suggest
-from recstress.logs.cells import DOTTED, read_id, read_text
-from recstress.logs.event import Event
-from recstress.logs.files import Damage
-from recstress.logs.table import Table
-from recstress.taxonomy import CLICK, IMPRESSION, ITEM_UPDATE, REQUEST
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-ONLY_PUBLISHER = 1  # stands in where a file has no publisher column
+from recstress.errors import Refusal
+from recstress.ids import NOBODY
+from recstress.logs.advice import missing_columns
+from recstress.logs.cells import TOTAL, Problems, doubt_about, read_each, read_ids
+from recstress.logs.columns import Wanted
+from recstress.logs.damage import Damage
+from recstress.logs.event import EVENTS, ONLY_PUBLISHER
+from recstress.logs.formats.access_log import AccessLog
+from recstress.logs.kinds import IGNORED, Kinds
+from recstress.logs.paths import PLACEHOLDER, ids_in, is_pattern
+from recstress.logs.table import Cells, DataFile
+from recstress.logs.times import Times
+from recstress.scenario.reading import Reading
+from recstress.taxonomy import IMPRESSION
+
+_TIMES = "timestamp datetime time ts event_time time_ms timestamp_ms created_at event_timestamp"
+_DATES = "date day event_date dt"
 COLUMNS = {
-    "time": ("timestamp", "datetime", "time", "ts", "event_time", "time_ms", "timestamp_ms", "created_at", "date"),
-    "user": ("user", "user_id", "reader", "visitor", "visitor_id", "customer", "customer_id", "uid", "session_id"),
-    "item": ("item", "item_id", "article", "article_id", "product", "product_id", "sku", "movie_id", "page"),
-    "publisher": ("publisher", "publisher_id", "site", "site_id", "domain", "domain_id", "shop"),
-    "kind": ("kind", "event", "event_type", "type", "action"),
+    "time": f"{_TIMES} unix_timestamp unix_time time_sec occurred_at date event_date day".split(),
+    "user": ["user", "user_id", "reader", "visitor", "visitor_id", "customer", "customer_id", "uid"],
+    "item": ["item", "item_id", "article", "article_id", "product", "product_id", "sku", "movie_id", "page"],
+    "publisher": ["publisher", "publisher_id", "site", "site_id", "domain", "domain_id", "shop"],
+    "kind": ["kind", "event", "event_type", "type", "action", "event_name", "action_type", "interaction_type"],
+    "session": ["session_id", "session", "user_session", "anonymous_id", "user_pseudo_id", "client_id", "client"],
+    "date": _DATES.split(),  # for a time that is only the hour of the day
 }
-_KINDS = {
-    **dict.fromkeys(("request", "recommendationrequest", "recommendation", "recommend"), REQUEST),
-    **dict.fromkeys(("view", "impression", "pageview", "read", "play", "watch", "like", "rating"), IMPRESSION),
-    **dict.fromkeys(("cart", "addtocart", "purchase", "buy", "transaction"), IMPRESSION),
-    "click": CLICK,
-    **dict.fromkeys(("update", "itemupdate"), ITEM_UPDATE),
-}
+_PATHS = ["path", "url", "uri", "request_uri", "page_url", "page_location", "page"]
+_CLOCK = r"^\s*\d{1,2}:\d\d"
 
 
-def column_names(mapped: Mapping[str, str]) -> dict[str, tuple[str, ...]]:
-    return COLUMNS | {field: (name,) for field, name in mapped.items()}
+class EventLog:
+    """Reads the tables of one log into batches of EVENTS, and keeps account of them."""
 
+    def __init__(self, path: Path, files: list[Path], reading: Reading, damage: Damage) -> None:
+        self._path, self._files, self._reading, self._damage = path, files, reading, damage
+        given = dict(reading.columns)
+        self._pattern = given.pop("item") if is_pattern(given.get("item", "")) else None
+        in_path = PLACEHOLDER.findall(self._pattern or "")
+        usual = {field: names for field, names in COLUMNS.items() if field not in in_path}
+        self._wanted = Wanted(usual | ({"path": _PATHS} if in_path else {}), ["time", "user", "item", "path"], given)
+        self._times = {field: Times(str(path), partial(self._whole_column, field)) for field in ("time", "date")}
+        self.kinds = Kinds(reading.kinds)
+        self.formats: dict[str, None] = {}
+        self.columns: dict[str, dict[str, None]] = {}  # by field, the names that it had
+        self.by_session = 0  # rows whose session stands in for their user
+        self.decomposed = False  # some id has an accent as a character of its own
 
-def read_event_log(path: Path, mapped: Mapping[str, str], damage: Damage) -> Iterator[Event]:
-    names = column_names(mapped) | {"date": ("date", "day")}
-    hint = "; name your columns with --column FIELD=NAME, or in the scenario under [columns]"
-    table = Table(path, names, {"time", "user", "item", *mapped}, hint)
-    times, days = table.times("time"), table.times("date")
-    users = items = False
-    for number, row in table.rows(damage.add):
-        try:
-            if row.get("date") and re.match(r"\s*\d{1,2}:\d\d", str(row["time"])):
-                row["time"] = f"{days.moment(row['date']).date()} {row['time']}"
-            word = re.sub(r"[\W_]", "", read_text(row.get("kind", "view")).lower())
-            if word not in _KINDS:
-                raise ValueError(f"unknown kind {row['kind']!r:.40}; {suggest(word, _KINDS)}")
-            ids = read_id(row.get("publisher", ONLY_PUBLISHER)), read_id(row["user"]), read_id(row["item"])
-            event = Event(times.read(row["time"]), _KINDS[word], *ids)
-            users, items = users or bool(event.user), items or bool(event.item)
-            for dotted in (each for each in ids if type(each) is str and DOTTED.fullmatch(each)):
-                note = (
-                    f"{path.name}, line {number}: the id {dotted} is taken as text; if it is a number, "
-                    "remove the points."
-                )
-                damage.doubts.setdefault("dotted", note)
-            yield event
-            damage.read += 1
-        except ValueError as error:
-            damage.add(path, number, error)
-    if damage.read and not (users and items):
-        damage.doubts["blank"] = f"{path.name} names no {'item' if users else 'user'}, so nothing in it can be a hit."
+    def open(self, path: Path) -> DataFile:
+        file = DataFile(path, self._wanted, self._reading.encoding)
+        if file.missing:
+            raise missing_columns(file, self._path, self._reading)
+        return file
+
+    def batches(self, path: Path) -> Iterator[pa.RecordBatch]:
+        file = self.open(path)
+        columns = file.columns()
+        if columns.get("date") == columns.get("time"):
+            columns.pop("date", None)
+        self.formats[file.format.name] = None
+        for field, column in columns.items():
+            if field != "date":
+                self._used(field, file.header[column].strip())
+        if isinstance(file.format, AccessLog):
+            columns["status"] = file.header.index("status")
+        for cells in file.read(columns, self._damage.add):
+            if len(cells.lines):
+                yield self._events(path, self._pages(cells))
+            self._damage.refuse_if_hopeless(self._path)
+
+    def _used(self, field: str, name: str) -> None:
+        for each in PLACEHOLDER.findall(self._pattern or "") if field == "path" else [field]:
+            self.columns.setdefault(each, {})[f"{name}, as in {self._pattern}" if field == "path" else name] = None
+
+    def _whole_column(self, field: str) -> Iterator[pa.Array]:
+        for file in map(self.open, self._files):
+            if field in (columns := file.columns()):
+                yield from file.column(columns[field])
+
+    def _leave_out(self, cells: Cells, rows: NDArray[np.bool_], reason: str) -> Cells:
+        if not rows.any():
+            return cells
+        self._damage.left_out[reason] += int(rows.sum())
+        return cells.keep(~rows)
+
+    def _pages(self, cells: Cells) -> Cells:
+        """Of a web server's requests, those that opened an item."""
+        if self._pattern and "path" in cells.fields:
+            cells.fields.update(ids_in(cells.fields["path"], self._pattern))
+            others = np.array(cells.fields["item"].is_null())
+            cells = self._leave_out(cells, others, f"for a path other than {self._pattern}")
+        if "status" in cells.fields:
+            failed = np.array(pc.greater_equal(cells.fields["status"], "400"))
+            cells = self._leave_out(cells, failed, "for a status of 400 or more")
+        return cells
+
+    def _events(self, path: Path, cells: Cells) -> pa.RecordBatch:
+        kinds = np.full(len(cells.lines), IMPRESSION, np.int8)
+        if "kind" in cells.fields:
+            kinds = self.kinds.read_all(cells.fields["kind"].cast(pa.string()))
+            cells, kinds = self._leave_out(cells, kinds == IGNORED, "for an ignored kind"), kinds[kinds != IGNORED]
+        problems: Problems = {}
+        found = {"kind": pa.array(kinds), "time_ms": self._time(cells, problems)} | self._ids(path, cells, problems)
+        count = len(kinds)
+        events = pa.record_batch([found.get(each.name, pa.nulls(count, each.type)) for each in EVENTS], schema=EVENTS)
+        if problems:
+            sound = np.ones(count, bool)
+            sound[list(problems)] = False
+            events = events.filter(sound)
+            self._count_problems(path, cells, problems)
+        self._damage.read += len(events)
+        return events
+
+    def _count_problems(self, path: Path, cells: Cells, problems: Problems) -> None:
+        last = len(cells.lines) - 1
+        if last in problems and any(TOTAL.fullmatch(str(column[last]).strip()) for column in cells.fields.values()):
+            self._damage.left_out["as totals"] += 1
+            del problems[last]
+        self._damage.add_rows(path, cells.lines, problems)
+
+    def _time(self, cells: Cells, problems: Problems) -> pa.Array:
+        times = cells.fields["time"]
+        dated = "date" in cells.fields and pa.types.is_string(times.type)
+        if dated and pc.any(clock := pc.match_substring_regex(times, _CLOCK)).as_py():
+            self._used("time", "with the date")
+            dates = cells.fields["date"].cast(pa.string()).fill_null("")
+            days = read_each(dates, clock, lambda day: str(self._times["date"].moment(day).date()), problems)
+            joined = pc.binary_join_element_wise(pa.array(days, pa.string()), times.filter(clock), " ")
+            times = pc.replace_with_mask(times, clock, joined.fill_null(""))
+        return pa.array(self._times["time"].read_all(times, problems))
+
+    def _ids(self, path: Path, cells: Cells, problems: Problems) -> dict[str, pa.Array]:
+        def doubt(column: pa.Array, text: str) -> None:
+            self.decomposed |= not unicodedata.is_normalized("NFC", text)
+            if (why := doubt_about(text)) and why not in self._damage.doubts:
+                line = cells.lines[pc.index(pc.match_substring(column, text), True).as_py()]
+                self._damage.doubts[why] = f"{path.name}, line {line}: the id {text} {why}."
+
+        def read(field: str, column: pa.Array) -> pa.Array:
+            if not pa.types.is_string(column.type):
+                raise Refusal(f"{path}: the column for the {field} holds times")
+            return read_ids(column, problems, partial(doubt, column))
+
+        ids = {
+            field: read(field, cells.fields[field]) for field in ("publisher", "user", "item") if field in cells.fields
+        }
+        if "session" in cells.fields and (users := ids.get("user", pa.nulls(len(cells.lines), pa.string()))).null_count:
+            ids["user"] = pc.coalesce(users, read("session", pc.if_else(users.is_null(), cells.fields["session"], "")))
+            self.by_session += (users.null_count - ids["user"].null_count) * ("user" in cells.fields)
+        only = pa.repeat(str(ONLY_PUBLISHER), len(cells.lines))
+        return ids | {"publisher": ids["publisher"].fill_null(str(NOBODY)) if "publisher" in ids else only}

@@ -1,44 +1,59 @@
-"""A user's catalogue and user ids: a table with one row for each, or an event log in which they recur."""
+"""A user's catalogue or user ids: a table with one row for each, or an event log in which they recur."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+import numpy as np
+import pyarrow as pa
+
 from recstress.errors import Refusal
-from recstress.ids import Id
-from recstress.logs.cells import read_id
-from recstress.logs.event_log import ONLY_PUBLISHER, column_names
-from recstress.logs.files import Damage, files_in, signature
-from recstress.logs.orp_log import is_orp_log, read_orp_log
-from recstress.logs.table import Table
+from recstress.logs.cells import Problems
+from recstress.logs.columns import Wanted
+from recstress.logs.damage import Damage
+from recstress.logs.event_log import COLUMNS, EventLog
+from recstress.logs.formats.access_log import AccessLog
+from recstress.logs.table import Cells, DataFile
+from recstress.scenario.reading import Reading
 
-MAX_IDS = 1_000_000
-
-
-def count_ids(path: Path, field: str, mapped: Mapping[str, str], damage: Damage) -> Counter[tuple[Id, Id]]:
-    """How often each (publisher, id) occurs in the column for `field`, which is item or user."""
-    found: Counter[tuple[Id, Id]] = Counter()
-    for file in files_in(path):
-        for publisher, value in _pairs(file, field, mapped, damage):
-            if value:
-                found[publisher if field == "item" else ONLY_PUBLISHER, value] += 1
-            if len(found) > MAX_IDS:
-                raise Refusal(f"{path} has more than {MAX_IDS:,} different {field}s; give a sample of them")
-    damage.refuse_if_mostly(path)
-    if not found:
-        raise Refusal(f"{path} names no {field}")
-    return found
+_ADDED = ["added", "added_at", "published", "published_at", "created", "release_date", "creation_timestamp"]
 
 
-def _pairs(file: Path, field: str, mapped: Mapping[str, str], damage: Damage) -> Iterator[tuple[Id, Id]]:
-    if signature(file) != b"PAR1" and is_orp_log(file):
-        yield from ((event.publisher, getattr(event, field)) for event in read_orp_log(file, damage))
-        return
-    known, usual = column_names(mapped), column_names({})
-    names = {field: (*known[field], *usual[field], "id"), "publisher": known["publisher"]}
-    for number, row in Table(file, names, [field]).rows(damage.add):
-        try:
-            yield read_id(row.get("publisher", ONLY_PUBLISHER)), read_id(row[field])
-            damage.read += 1
-        except ValueError as error:
-            damage.add(file, number, error)
+class IdList(EventLog):
+    """Reads like a log, but needs only the column for `field`, which is item or user."""
+
+    def __init__(self, field: str, path: Path, files: list[Path], reading: Reading, damage: Damage) -> None:
+        super().__init__(path, files, reading, damage)
+        self._field, self._timed = field, field == "item"
+
+    def open(self, path: Path) -> DataFile:
+        encoding, given = self._reading.encoding, self._reading.columns
+        if not (log := DataFile(path, self._wanted, encoding)).missing:
+            return log
+        if isinstance(log.format, AccessLog):
+            return super().open(path)
+        # The user's names are those of the log, so here they only come first. A position counts last of all.
+        usual = {self._field: [*COLUMNS[self._field], "id"]}
+        if self._field == "item":
+            usual |= {"publisher": COLUMNS["publisher"], "time": [*_ADDED, *COLUMNS["time"]]}
+        else:
+            usual["user"] += COLUMNS["session"]
+        named = {field: [given[field]] for field in given if not given[field].isdecimal()}
+        names = {field: [*named.get(field, ()), *others] for field, others in usual.items()}
+        file = DataFile(path, Wanted(names, [self._field], {}), encoding)
+        if file.missing and self._field in given:
+            file = DataFile(path, Wanted(names, [self._field], {self._field: given[self._field]}), encoding)
+        if file.missing:
+            raise Refusal(f"{file.no_column()}; give it a header with a column named {self._field}")
+        return file
+
+    def _time(self, cells: Cells, problems: Problems) -> pa.Array:
+        """An item is in the catalogue even if its time cannot be read."""
+        if self._timed and "time" in cells.fields:
+            unread: Problems = {}
+            try:
+                times = np.array(super()._time(cells, unread))
+                self._timed = len(unread) < len(times) or len(times) < 1000
+                return pa.array(times, mask=np.isin(np.arange(len(times)), list(unread)))
+            except Refusal as refusal:
+                self._timed = False
+                self._damage.doubts["added"] = f"The items' times are not used. {refusal}."
+        return pa.nulls(len(cells.lines), pa.int64())

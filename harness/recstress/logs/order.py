@@ -1,26 +1,29 @@
-"""Sorting by time in bounded memory: logs run backwards by seconds, and exports come in any order."""
+"""Time order in bounded memory: logs run backwards by seconds, and exports come in any order."""
 
-import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import closing
-from typing import Any, TypeVar
 
-import msgspec
+import pyarrow as pa
 
-from recstress.errors import Refusal
-
-Timed = TypeVar("Timed", bound=tuple[Any, ...])
+from recstress.logs.database import BATCH, Database, open_database
 
 
-def in_time_order(rows: Iterable[Timed], shape: type[Timed]) -> Iterator[Timed]:
-    """Rows are named tuples that start with their time. Equal times keep their order."""
-    encode, decode = msgspec.msgpack.Encoder().encode, msgspec.msgpack.Decoder(shape).decode
-    try:
-        with closing(sqlite3.connect("")) as database:  # a nameless file, gone with the process
-            database.execute("pragma journal_mode = off")
-            database.execute("create table rows (time integer, row blob)")
-            database.executemany("insert into rows values (?, ?)", ((row[0], encode(row)) for row in rows))
-            for (packed,) in database.execute("select row from rows order by time, rowid"):
-                yield decode(packed)
-    except sqlite3.OperationalError as error:
-        raise Refusal(f"cannot sort the log: {error}; point TMPDIR at a disk with room") from None
+def store(database: Database, table: str, batches: Iterable[pa.RecordBatch]) -> bool:
+    """Makes a table whose `rowid` follows the order of the rows. Returns whether there was any batch."""
+    made = False
+    for batch in batches:
+        rows = database.from_arrow(batch)
+        (rows.insert_into if made else rows.create)(table)
+        made = True
+    return made
+
+
+def by_time(database: Database, table: str, where: str = "true", rows: int = BATCH) -> Iterator[pa.RecordBatch]:
+    """Equal times keep their order."""
+    yield from database.sql(f"from {table} where {where} order by time_ms, rowid").to_arrow_reader(rows)
+
+
+def in_time_order(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The rows of batches that have a column `time_ms`."""
+    with open_database() as database:
+        if store(database, "unsorted", batches):
+            yield from by_time(database, "unsorted")

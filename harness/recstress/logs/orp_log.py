@@ -1,16 +1,21 @@
 """ORP's three log formats: Idomaar, the 2016 contest log and JSON lines."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
+import pyarrow as pa
 
 from recstress.logs.cells import read_id
-from recstress.logs.event import SLOTS, Event
-from recstress.logs.files import Damage, lines_of
+from recstress.logs.damage import Damage
+from recstress.logs.event import EVENTS, SLOTS
+from recstress.logs.files import blocks_of, head_of
+from recstress.logs.kinds import IGNORED, NAMES, Kinds
+from recstress.logs.table import is_parquet
 from recstress.taxonomy import CLICK, ERROR_NOTICE, IMPRESSION, ITEM_UPDATE, REQUEST
 
 _KINDS = {
@@ -56,19 +61,46 @@ class _Body(msgspec.Struct):
 _decode = msgspec.json.Decoder(_Body, strict=False).decode
 
 
-def is_orp_log(path: Path) -> bool:
-    return any(_LOOKS_LIKE_ORP.search(line[:20_000]) for line in islice(lines_of(path), 50))
+class _Event(NamedTuple):
+    """A row of EVENTS."""
+
+    time_ms: int
+    kind: int
+    publisher: str
+    user: str | None
+    item: str | None
+    limit: int | None
+    recommendable: bool
+    body: str
 
 
-def read_orp_log(path: Path, damage: Damage) -> Iterator[Event]:
-    for number, line in enumerate(lines_of(path), 1):
-        line = line.strip()
-        if line and not line.startswith(("#", "null")):
-            try:
-                yield parse_line(line)
-                damage.read += 1
-            except (ValueError, OverflowError, RecursionError) as error:
-                damage.add(path, number, error)
+def is_orp_log(path: Path, encoding: str) -> bool:
+    return not is_parquet(path) and any(_LOOKS_LIKE_ORP.search(line[:20_000]) for line in head_of(path, encoding)[:50])
+
+
+def read_orp_log(path: Path, encoding: str, kinds: Kinds, damage: Damage) -> Iterator[pa.RecordBatch]:
+    """A body is sent as it is, so its kind can be ignored, but not changed."""
+    for block in blocks_of(path, encoding):
+        events = []
+        for number, line in enumerate(map(str.strip, block.lines()), block.first_line):
+            if line and not line.startswith(("#", "null")):
+                try:
+                    events.append(_parse(line))
+                except (ValueError, msgspec.DecodeError, OverflowError, RecursionError) as error:
+                    damage.add(path, number, error)
+        if events:
+            batch = pa.record_batch(list(map(list, zip(*events, strict=True))), schema=EVENTS)
+            kept = batch.filter(kinds.read_all(pa.array([NAMES[event.kind] for event in events])) != IGNORED)
+            damage.left_out += Counter({"for an ignored kind": len(batch) - len(kept)})
+            damage.read += len(kept)
+            yield kept
+        damage.refuse_if_hopeless(path)
+
+
+def _id(value: Loose) -> str | None:
+    """In ORP, 0 is nobody."""
+    found = value if type(value) is int else read_id(value)
+    return str(found) if found else None
 
 
 def _milliseconds(text: str) -> float:
@@ -88,7 +120,7 @@ def _split(line: str) -> tuple[str, float | None, str]:
     raise ValueError("not a line of an ORP log")
 
 
-def parse_line(line: str) -> Event:
+def _parse(line: str) -> _Event:
     label, time_ms, text = _split(line)
     body = _decode(text)
     inner = (body.type or body.event_type or body.notification_type or "").lower()
@@ -103,9 +135,9 @@ def parse_line(line: str) -> Event:
         raise ValueError("no timestamp in milliseconds since 1970")
     time_ms = round(time_ms)
     if kind == ITEM_UPDATE:
-        return Event(time_ms, kind, read_id(body.domainid), 0, read_id(body.id), 0, not read_id(body.flag), text)
+        return _Event(time_ms, kind, _id(body.domainid) or "0", None, _id(body.id), None, not _id(body.flag), text)
     if kind == ERROR_NOTICE:
-        return Event(time_ms, kind, 0, 0, 0, body=text)
+        return _Event(time_ms, kind, "0", None, None, None, True, text)
     if body.context is None:
         raise ValueError("the message has no context")
     if body.limit is not None and not 0 < body.limit <= 1000:
@@ -116,5 +148,5 @@ def parse_line(line: str) -> Event:
     elif kind != REQUEST and body.type is None:
         text = f'{text[:-1]},"type":"{"click" if kind == CLICK else "impression"}"}}'
     simple = body.context.simple
-    ids = read_id(simple.publisher), read_id(simple.user), read_id(simple.item)
-    return Event(time_ms, kind, *ids, body.limit or SLOTS, True, text)
+    ids = _id(simple.publisher) or "0", _id(simple.user), _id(simple.item)
+    return _Event(time_ms, kind, *ids, body.limit or SLOTS, True, text)

@@ -2,51 +2,93 @@
 
 import math
 from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+import pyarrow as pa
 
-from recstress.ids import Id
+from recstress.ids import NOBODY
 from recstress.logs.cells import read_id
-from recstress.logs.files import Damage, lines_of
+from recstress.logs.damage import Damage
+from recstress.logs.database import Database, open_database
+from recstress.logs.files import blocks_of
+from recstress.logs.order import by_time, store
+
+PREDICTIONS = pa.schema(
+    {
+        "time_ms": pa.int64(),
+        "publisher": pa.string(),
+        "user": pa.string(),
+        "item": pa.string(),
+        "response_ms": pa.float64(),
+        "items": pa.list_(pa.string()),  # null for a reply that cannot be parsed
+    }
+)
 
 
-class Prediction(NamedTuple):
+class _Prediction(NamedTuple):
     time_ms: int
-    publisher: Id
-    user: Id
-    item: Id
+    publisher: str
+    user: str | None
+    item: str | None
     response_ms: float
-    items: list[Id] | None  # None for a reply that cannot be parsed
+    items: list[str | None] | None
 
 
-def read_predictions(path: Path, damage: Damage) -> Iterator[Prediction]:
-    for number, line in enumerate(lines_of(path), 1):
-        if line.strip() and not line.startswith("#"):
-            try:
-                yield _parse(line.rstrip("\n").split("\t", 7))
-                damage.read += 1
-            except (ValueError, OverflowError) as error:
-                damage.add(path, number, error)
-    damage.refuse_if_mostly(path)
+class Predictions:
+    def __init__(self, database: Database, path: Path, encoding: str) -> None:
+        self._database, self.damage = database, Damage()
+        store(database, "predictions", _read(path, encoding, self.damage))
+        self.damage.refuse_if_mostly(path)
+        self.span: tuple[int, int] = database.sql("select min(time_ms), max(time_ms) from predictions").fetchall()[0]
+
+    def batches(self) -> Iterator[pa.RecordBatch]:
+        """Of PREDICTIONS, in time order."""
+        return by_time(self._database, "predictions")
 
 
-def _parse(fields: list[str]) -> Prediction:
+@contextmanager
+def open_predictions(path: Path, encoding: str = "utf-8") -> Iterator[Predictions]:
+    with open_database() as database:
+        yield Predictions(database, path, encoding)
+
+
+def _read(path: Path, encoding: str, damage: Damage) -> Iterator[pa.RecordBatch]:
+    for block in blocks_of(path, encoding):
+        rows = []
+        for number, line in enumerate(block.lines(), block.first_line):
+            if line.strip() and not line.startswith("#"):
+                try:
+                    rows.append(_parse(line.split("\t", 7)))
+                except (ValueError, OverflowError) as error:
+                    damage.add(path, number, error)
+        damage.read += len(rows)
+        damage.refuse_if_hopeless(path)
+        if rows:
+            yield pa.record_batch(list(map(list, zip(*rows, strict=True))), schema=PREDICTIONS)
+
+
+def _parse(fields: list[str]) -> _Prediction:
     if len(fields) < 7 or fields[0].strip().lower() != "prediction":
         raise ValueError("expected 8 fields between tabs, the first being the word prediction")
     time_ms, response_ms = round(float(fields[2])), float(fields[3].replace(",", "."))
     if not 0 <= time_ms < 4e12 or not math.isfinite(response_ms):
         raise ValueError("the timestamp or the response time is out of range")
-    item, user, publisher = map(read_id, fields[4:7])
-    return Prediction(time_ms, publisher, user, item, response_ms, _items("".join(fields[7:]).strip()))
+    item, user, publisher = map(_id, fields[4:7])
+    return _Prediction(time_ms, publisher or str(NOBODY), user, item, response_ms, _items("".join(fields[7:]).strip()))
 
 
-def _items(reply: str) -> list[Id] | None:
+def _id(value: object) -> str | None:
+    return None if (found := read_id(value)) is None else str(found)
+
+
+def _items(reply: str) -> list[str | None] | None:
     if reply.startswith('"{'):  # quoted by a spreadsheet
         reply = reply[1:-1].replace('""', '"')
     try:
         items = msgspec.json.decode(reply)["recs"]["ints"]["3"]
-        return [read_id(item) for item in items] if isinstance(items, list) else None
-    except (ValueError, LookupError, TypeError, RecursionError):
+        return list(map(_id, items)) if isinstance(items, list) else None
+    except (ValueError, msgspec.DecodeError, LookupError, TypeError, RecursionError):
         return None

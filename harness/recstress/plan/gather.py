@@ -1,45 +1,47 @@
 """Reading the files that a scenario names, once, before any load is sent."""
 
-from collections import Counter
+import errno
+import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from recstress.errors import Refusal
-from recstress.ids import Id
-from recstress.logs.event import Event
-from recstress.logs.files import Damage
-from recstress.logs.lists import MAX_IDS, count_ids
-from recstress.logs.log import read_log
-from recstress.logs.order import in_time_order
-from recstress.plan.catalogue import Listing
+from recstress.logs.database import open_database
+from recstress.logs.event import EVENTS
+from recstress.logs.log import Log, Tell, open_log, silently
+from recstress.plan.listing import list_items, list_users
 from recstress.plan.source import Inputs
-from recstress.plan.spool import write_spool
+from recstress.plan.spool import append_batches
 from recstress.scenario.load import MAX_DURATION, MAX_MESSAGES, MAX_RATE, Mix, Replay
 from recstress.scenario.model import Scenario
 from recstress.scenario.read import check
-from recstress.taxonomy import IMPRESSION, KINDS, REQUEST
+from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
+
+_BATCH_BYTES = 2**19  # so few that a worker reads them without pausing
 
 
-def gather(scenario: Scenario, spool: IO[bytes]) -> tuple[Scenario, Inputs, list[str]]:
+def gather(scenario: Scenario, spool: IO[bytes], tell: Tell = silently) -> tuple[Scenario, Inputs, list[str]]:
     """The scenario (a replay now has its length), what the plan needs beside it, and notes for the user."""
-    if scenario.load.log:
-        return _from_log(scenario, Path(scenario.load.log), spool)
-    scenario = scenario.model_copy(update={"mix": mix_as_sent(scenario)})
-    world, inputs, damage = scenario.world, Inputs(), Damage()
-    if world.catalogue:
-        inputs.listing = _listing(count_ids(Path(world.catalogue), "item", scenario.columns, damage))
-        if len(inputs.listing.publishers) > 200:
-            raise Refusal(f"{world.catalogue} has more than 200 publishers")
-    notes, damage = damage.notes(), Damage()
-    if world.users:
-        counted = count_ids(Path(world.users), "user", scenario.columns, damage)
-        inputs.users = [user for (_, user), _ in counted.most_common()]
-    listing = inputs.listing or Listing([publisher.id for publisher in world.publishers])
-    ids = {"publisher": listing.publishers, "item": listing.items, "user": inputs.users}
-    inputs.text_ids = {field for field, values in ids.items() if any(isinstance(value, str) for value in values)}
-    return scenario, inputs, list(dict.fromkeys(notes + damage.notes()))
+    inputs = Inputs()
+    try:
+        if scenario.load.log:
+            scenario, notes = _from_log(scenario, Path(scenario.load.log), inputs, spool, tell)
+        else:
+            scenario = scenario.model_copy(update={"mix": mix_as_sent(scenario)})
+            notes = _from_lists(scenario, inputs, spool, tell)
+        spool.flush()
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise Refusal(f"cannot prepare the run: {error.strerror}; point TMPDIR at a disk with room") from None
+    inputs.problems = list(dict.fromkeys(inputs.problems))
+    return scenario, inputs, list(dict.fromkeys(notes))
 
 
 def mix_as_sent(scenario: Scenario) -> Mix:
@@ -50,64 +52,89 @@ def mix_as_sent(scenario: Scenario) -> Mix:
     return Mix.model_validate(weights)
 
 
-def _listing(counted: Counter[tuple[Id, Id]]) -> Listing:
-    publishers: dict[Id, int] = {}
-    sites: dict[Id, int] = {}
-    views: Counter[Id] = Counter()
-    for (publisher, item), count in counted.items():
-        site = publishers.setdefault(publisher, len(publishers))
-        sites[item] = -1 if item in sites else site
-        views[item] += count
-    return Listing(list(publishers), list(sites), list(sites.values()), list(views.values()))
+def _from_lists(scenario: Scenario, inputs: Inputs, spool: IO[bytes], tell: Tell) -> list[str]:
+    world, notes = scenario.world, []
+    if world.catalogue:
+        with open_database() as database:
+            items = Log(database, Path(world.catalogue), scenario.reading, tell, "item")
+            inputs.listing = list_items([items], scenario, spool)
+        inputs.text_ids |= items.text_ids - {"user"}
+        notes += _account(items, inputs)
+        warmed = ITEM_UPDATE in scenario.kinds_taken and not scenario.cold_start
+        if warmed and inputs.listing.keys.count > world.warm_up_items:
+            notes.append(
+                f"The warm-up sends the {world.warm_up_items:,} most popular of the {inputs.listing.keys.count:,} "
+                "items. For more, raise warm_up_items under [world]."
+            )
+    elif any(isinstance(publisher.id, str) for publisher in world.publishers):
+        inputs.text_ids.add("publisher")
+    if world.users:
+        with open_database() as database:
+            users = Log(database, Path(world.users), scenario.reading, tell, "user")
+            inputs.users = list_users(users, spool)
+        inputs.text_ids |= users.text_ids & {"user"}
+        notes += _account(users, inputs)
+    return notes
 
 
-def _from_log(scenario: Scenario, log: Path, spool: IO[bytes]) -> tuple[Scenario, Inputs, list[str]]:
-    load, inputs, damage = scenario.load, Inputs(), Damage()
-    kinds: Counter[int] = Counter()
-    last_ms = 0
+def _account(file: Log, inputs: Inputs) -> list[str]:
+    inputs.problems += file.damage.problems(file.path)
+    return file.damage.notes()
 
-    def counted() -> Iterator[Event]:
-        for event in read_log(log, scenario.columns, damage):
-            kinds[event.kind] += 1
-            if damage.read > MAX_MESSAGES:
-                raise ValueError(f"a run has at most {MAX_MESSAGES:,} messages")
-            yield event
 
-    def kept() -> Iterator[Event]:
-        nonlocal last_ms
-        owed = 0.0
-        for event in in_time_order(counted(), Event):
-            if inputs.start_ms is None:
-                inputs.start_ms = event.time_ms
-            if (
-                isinstance(load, Replay)
-                and load.duration
-                and (event.time_ms - inputs.start_ms) / 1000 / load.speed >= load.duration
-            ):
-                return
-            last_ms = event.time_ms
-            inputs.text_ids.update(key for key in ("publisher", "user", "item") if type(getattr(event, key)) is str)
-            # A log of page views alone: each, or every so many, asks for a list.
-            if not kinds[REQUEST] and event.kind == IMPRESSION and not event.body:
-                owed += load.request_share
-                if owed >= 1:
-                    owed, event = owed - 1, event._replace(kind=REQUEST)
-            yield event
+def _from_log(
+    scenario: Scenario, path: Path, inputs: Inputs, spool: IO[bytes], tell: Tell
+) -> tuple[Scenario, list[str]]:
+    load, catalogue = scenario.load, scenario.world.catalogue
+    with open_log(path, scenario.reading, tell) as log:
+        inputs.start_ms, inputs.text_ids, end_ms = log.span[0], log.text_ids, None
+        if isinstance(load, Replay):
+            end_ms = inputs.start_ms + math.ceil(round(load.duration * load.speed * 1000, 6)) if load.duration else None
+            _check_replay(log, load, end_ms)
+        notes, files = log.notes(), [log]
+        if catalogue and Path(catalogue).resolve() != path.resolve():
+            files.append(Log(log.database, Path(catalogue), scenario.reading, tell, "item"))
+            inputs.text_ids |= files[1].text_ids & {"item"}
+        for file in files:
+            notes += _account(file, inputs)
+        inputs.listing = list_items(files, scenario, spool)
+        events = _to_send(log, inputs, load.request_share, end_ms)
+        inputs.events = append_batches(spool, EVENTS.append(pa.field("site", pa.int16())), events, log.has_bodies)
+    if isinstance(load, Replay):
+        assert inputs.span_ms
+        settings = scenario.settings()
+        settings["load"]["duration"] = f"{inputs.span_ms / 1000 / load.speed + 1e-6:.9f}s"
+        scenario = check(settings, scenario.name)
+    return scenario, notes
 
-    try:
-        inputs.listing = write_spool(kept(), spool, MAX_IDS)
-    except ValueError as error:
-        raise Refusal(f"{log}: {error}") from None
-    assert inputs.start_ms is not None
-    inputs.span_ms = last_ms - inputs.start_ms + 1
-    if not isinstance(load, Replay):
-        return scenario, inputs, damage.notes()
-    length = inputs.span_ms / 1000 / load.speed + 1e-6
-    if length > MAX_DURATION:
-        first, last = (f"{datetime.fromtimestamp(ms / 1000, UTC):%Y-%m-%d}" for ms in (inputs.start_ms, last_ms))
-        raise Refusal(f"{log} runs from {first} to {last}, and a run lasts at most 7 days; raise --speed")
-    if not load.duration and kinds.total() / max(length, 1) > MAX_RATE:
-        raise Refusal(f"{log} comes to more than {MAX_RATE:,} messages a second; lower --speed")
-    settings = scenario.settings()
-    settings["load"]["duration"] = f"{length:.9f}s"
-    return check(settings, scenario.name), inputs, damage.notes()
+
+def _check_replay(log: Log, load: Replay, end_ms: int | None) -> None:
+    """Before the sorting, so that a refusal comes soon."""
+    length = (log.end_ms - log.span[0] + 1) / 1000 / load.speed
+    if end_ms is None and length >= MAX_DURATION:
+        first, last = (f"{datetime.fromtimestamp(ms / 1000, UTC):%Y-%m-%d}" for ms in log.span)
+        raise Refusal(
+            f"{log.path} runs from {first} to {last}, and a run lasts at most 7 days; "
+            "raise --speed, or send its events at a --rate"
+        )
+    if end_ms is None and log.damage.read / max(length, 1) > MAX_RATE:
+        raise Refusal(f"{log.path} comes to more than {MAX_RATE:,} messages a second; lower --speed")
+    if log.damage.read > MAX_MESSAGES and log.one(f"count_if(time_ms < {end_ms or 2**62})")[0] > MAX_MESSAGES:
+        raise Refusal(f"{log.path}: a run has at most {MAX_MESSAGES:,} messages; give a --duration")
+
+
+def _to_send(log: Log, inputs: Inputs, request_share: float, end_ms: int | None) -> Iterator[pa.RecordBatch]:
+    """The events with their sites. When they have all been taken, `inputs` has their span."""
+    assert inputs.listing and inputs.start_ms is not None
+    publishers, views = pa.array(map(str, inputs.listing.publishers)), 0
+    for events in log.in_order(end_ms):
+        if not log.kinds[REQUEST]:  # each page view, or every so many, then asks for a list
+            kinds = np.array(events["kind"])
+            rows = np.flatnonzero((kinds == IMPRESSION) & np.array(events["body"].is_null()))
+            asked = np.floor((views + np.arange(len(rows) + 1)) * request_share + 1e-6)
+            kinds[rows[np.diff(asked) > 0]], views = REQUEST, views + len(rows)
+            events = events.set_column(EVENTS.get_field_index("kind"), "kind", pa.array(kinds))
+        events = events.append_column("site", pc.index_in(events["publisher"], publishers).cast(pa.int16()))
+        inputs.span_ms = events["time_ms"][-1].as_py() - inputs.start_ms + 1
+        size = max(len(events) * _BATCH_BYTES // events.nbytes, 1)
+        yield from (events[start : start + size] for start in range(0, len(events), size))

@@ -20,11 +20,13 @@ from recstress.taxonomy import CLICK, ERROR_NOTICE, IMPRESSION, ITEM_UPDATE, KIN
 class Plan:
     def __init__(self, scenario: Scenario, inputs: Inputs, spool: IO[bytes] | None = None) -> None:
         self.scenario, self.inputs = scenario, inputs
-        self.spool = spool if scenario.load.log else None
+        self.spool = spool if inputs.listing or inputs.users else None
         self.timeline = timeline = Timeline(scenario.load, inputs.start_ms)
         self.routing = Routing(scenario)
         self._source: Source = (
-            Logged(scenario, inputs, timeline, self.spool) if self.spool else Simulated(scenario, inputs, timeline)
+            Logged(scenario, inputs, timeline, spool)
+            if spool and inputs.events
+            else Simulated(scenario, inputs, timeline, spool)
         )
         self.catalogue = self._source.catalogue
         if timeline.rates.max() > MAX_RATE:

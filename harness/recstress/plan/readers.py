@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from recstress.ids import NOBODY, Id
+from recstress.ids import NOBODY
 from recstress.plan.catalogue import CATEGORIES, Catalogue, Traits
 from recstress.plan.rows import HISTORY, Codes, Floats, Rows, choose, scatter
+from recstress.plan.spool import StoredIds
 from recstress.scenario.model import Scenario
 from recstress.scenario.world import Clicks
 
@@ -28,9 +29,13 @@ def taste(clicks: Clicks, traits: Traits, interest: Codes, region: Codes) -> Flo
 class Readers:
     """A fixed number of seats, each held by one reader for a session. Every view goes to a seat at random."""
 
-    def __init__(self, scenario: Scenario, catalogue: Catalogue, users: list[Id], views_per_second: float) -> None:
+    def __init__(
+        self, scenario: Scenario, catalogue: Catalogue, users: StoredIds | None, views_per_second: float
+    ) -> None:
         self._scenario, self._catalogue = scenario, catalogue
-        self._users = np.array(users, dtype=object)
+        self._users = users
+        own = {each.id: each.no_item for each in scenario.world.publishers if each.no_item is not None}
+        self._no_item = np.array([own.get(name, scenario.world.no_item) for name in catalogue.publishers])
         self._publishers = np.array(catalogue.publishers, dtype=object)
         self._seats = int(np.clip(views_per_second * _SECONDS_ON_PAGE, 8, 500))
         # The last views of each seat, carried from one chunk to the next.
@@ -44,8 +49,10 @@ class Readers:
         seat = random.integers(self._seats, size=count)
         turn = rows["seq"] / (self._seats * _VIEWS_IN_SESSION) + scatter(seat, seed + 1)
         session = turn.astype(np.int64) * self._seats + seat
-        reader = (scatter(session, seed + 2) ** 2 * (len(self._users) or world.readers)).astype(np.int64)
-        users = self._users[reader] if len(self._users) else 1_000_000_000 + reader * 7
+        reader = (scatter(session, seed + 2) ** 2 * (self._users.count if self._users else world.readers)).astype(
+            np.int64
+        )
+        users = self._users.take(reader) if self._users else 1_000_000_000 + reader * 7
         rows["anonymous"] = scatter(session, seed + 3) < world.anonymous
         rows["user"] = np.where(rows["anonymous"], NOBODY, users)
         away = np.maximum(0, (scatter(reader, seed + 4) - _HOME_SHARE) / (1 - _HOME_SHARE))
@@ -54,7 +61,7 @@ class Readers:
         rows["site"] = choose(np.cumsum(self._catalogue.shares), scatter(session, seed + 6))
         rows["publisher"] = self._publishers[rows["site"]]
         rows["limit"] = world.limit
-        self.open_pages(rows, np.where(random.random(count) < world.no_item, -1, self.pick(rows, random)))
+        self.open_pages(rows, np.where(random.random(count) < self._no_item[rows["site"]], -1, self.pick(rows, random)))
         self._remember(rows, seat, session)
 
     def pick(self, rows: Rows, random: np.random.Generator) -> Codes:

@@ -1,14 +1,17 @@
 """Simulated traffic: readers in sessions, on a catalogue of news or of the user's own items."""
 
 from collections.abc import Iterator
+from typing import IO
 
 import numpy as np
 
 from recstress.ids import NOBODY
-from recstress.plan.catalogue import Article, Catalogue, Fixed, News
+from recstress.plan.catalogue import Article, Catalogue, News
+from recstress.plan.fixed import Fixed
 from recstress.plan.readers import Readers
 from recstress.plan.rows import CHUNK, Codes, Floats, Rows, blank, choose
 from recstress.plan.source import Inputs, Outline
+from recstress.plan.spool import StoredIds
 from recstress.plan.timeline import Timeline
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
@@ -17,11 +20,13 @@ _WARM_UP_VIEWS = 40  # for each publisher
 
 
 class Simulated:
-    def __init__(self, scenario: Scenario, inputs: Inputs, timeline: Timeline) -> None:
-        self._scenario, self._inputs, self._timeline = scenario, inputs, timeline
+    def __init__(self, scenario: Scenario, inputs: Inputs, timeline: Timeline, spool: IO[bytes] | None) -> None:
+        assert spool or not (inputs.listing or inputs.users)
+        self._scenario, self._timeline = scenario, timeline
+        self._users = StoredIds(spool, inputs.users) if spool and inputs.users else None
         self.catalogue: Catalogue = (
-            Fixed(inputs.listing, scenario.world, scenario.seed, timeline.start_ms)
-            if inputs.listing
+            Fixed(inputs.listing, spool, scenario.world, scenario.seed, timeline.start_ms)
+            if spool and inputs.listing
             else News(scenario.world, scenario.seed, timeline.start_ms, withdrawals=not scenario.cold_start)
         )
 
@@ -101,4 +106,4 @@ class Simulated:
 
     def _readers(self) -> Readers:
         per_second = self._timeline.expected[-1] / self._timeline.length / self._timeline.speed
-        return Readers(self._scenario, self.catalogue, self._inputs.users, per_second)
+        return Readers(self._scenario, self.catalogue, self._users, per_second)

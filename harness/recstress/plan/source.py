@@ -5,19 +5,22 @@ from typing import NamedTuple, Protocol
 
 import msgspec
 
-from recstress.ids import Id
-from recstress.plan.catalogue import Catalogue, Listing
+from recstress.plan.catalogue import Catalogue
+from recstress.plan.fixed import Listing
 from recstress.plan.rows import Codes, Rows
+from recstress.plan.spool import IdSection, Section
 
 
 class Inputs(msgspec.Struct):
-    """What a plan needs from the user's files."""
+    """What a plan needs from the user's files. The bulk of it is in the spool."""
 
     listing: Listing | None = None
-    users: list[Id] = []
+    users: IdSection | None = None
+    events: Section | None = None  # a log's, in time order: an Arrow stream of EVENTS with their `site`
     text_ids: set[str] = set()  # of publisher, user and item, those that are not all numbers
     start_ms: int | None = None  # the time of a log's first event
     span_ms: int | None = None  # from then until just after its last
+    problems: list[str] = []  # that keep a run on these files from passing
 
 
 class Outline(NamedTuple):

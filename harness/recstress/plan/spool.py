@@ -1,63 +1,111 @@
-"""A log made ready for replay: checked, in time order, and in chunks that a worker reads without pausing."""
+"""The spool: one temporary file with all that is too large to send to a worker in a message, or to keep in it."""
 
-import zlib
-from collections.abc import Iterator
-from typing import IO
+import mmap
+import os
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import IO, TYPE_CHECKING, Any
 
 import msgspec
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
 
-from recstress.ids import Id
-from recstress.logs.event import Event
-from recstress.plan.catalogue import Listing
-from recstress.taxonomy import ITEM_UPDATE
+from recstress.ids import canonical
+from recstress.plan.rows import Codes
 
-CHUNK = 256
+if TYPE_CHECKING:
+    import pyarrow as pa
 
-
-class Spooled(msgspec.Struct, array_like=True):
-    events: list[Event]
-    sites: list[int]
-    articles: list[int]
+_MAPPED_BYTES = 2**24  # up to which an array that is only picked from may stay in memory
 
 
-def write_spool(events: Iterator[Event], file: IO[bytes], most_items: int) -> Listing:
-    """Returns the catalogue that the log reveals."""
-    listing, chunk = Listing(), Spooled([], [], [])
-    sites: dict[Id, int] = {}
-    codes: dict[Id, int] = {}
+class Section(msgspec.Struct, frozen=True):
+    """An array of numbers, or else the bytes of a text or of an Arrow stream."""
 
-    def flush() -> None:
-        packed = zlib.compress(msgspec.msgpack.encode(chunk), 1)
-        file.write(len(packed).to_bytes(4) + packed)
-
-    for event in events:
-        site = sites.setdefault(event.publisher, len(sites))
-        code = codes.setdefault(event.item, len(codes)) if event.item else -1
-        if len(codes) > most_items:
-            raise ValueError(f"more than {most_items:,} different items; replay a part of it")
-        if code == len(listing.sites):
-            listing.sites.append(site)
-            listing.first_ms.append(event.time_ms)
-        elif code >= 0 and listing.sites[code] != site:
-            listing.sites[code] = -1
-        withdrawn = len(listing.withdrawn_ms.get(code, ())) % 2 == 1
-        if event.kind == ITEM_UPDATE and withdrawn == event.recommendable:
-            listing.withdrawn_ms.setdefault(code, []).append(event.time_ms)
-        chunk.events.append(event)
-        chunk.sites.append(site)
-        chunk.articles.append(code)
-        if len(chunk.events) == CHUNK:
-            flush()
-            chunk = Spooled([], [], [])
-    if chunk.events:
-        flush()
-    file.flush()
-    listing.publishers, listing.items, listing.views = list(sites), list(codes), [1] * len(codes)
-    return listing
+    start: int
+    count: int
+    dtype: str = "u1"
 
 
-def read_spool(file: IO[bytes]) -> Iterator[Spooled]:
-    decode = msgspec.msgpack.Decoder(Spooled).decode
-    file.seek(0)
-    while size := int.from_bytes(file.read(4)):
-        yield decode(zlib.decompress(file.read(size)))
+class IdSection(msgspec.Struct, frozen=True):
+    numbers: Section  # the ids themselves; or, with `text`, where each starts in it, and where the last ends
+    text: Section | None = None
+
+
+def reserve(spool: IO[bytes], count: int, dtype: DTypeLike) -> Section:
+    """Room for an array at the end of the spool, to be filled by `put`."""
+    start = -(-spool.seek(0, os.SEEK_END) // 8) * 8
+    spool.truncate(start + count * np.dtype(dtype).itemsize)
+    return Section(start, count, np.dtype(dtype).str)
+
+
+def put(spool: IO[bytes], section: Section, first: int, values: NDArray[Any]) -> None:
+    spool.seek(section.start + first * np.dtype(section.dtype).itemsize)
+    spool.write(np.ascontiguousarray(values, section.dtype).data)
+
+
+def append(spool: IO[bytes], values: NDArray[Any]) -> Section:
+    put(spool, section := reserve(spool, len(values), values.dtype), 0, values)
+    return section
+
+
+def append_batches(
+    spool: IO[bytes], schema: "pa.Schema", batches: Iterable["pa.RecordBatch"], compress: bool = False
+) -> Section:
+    import pyarrow as pa
+
+    start = spool.seek(0, os.SEEK_END)
+    options = pa.ipc.IpcWriteOptions(compression="lz4" if compress else None, use_threads=False)
+    with pa.ipc.new_stream(spool, schema, options=options) as stream:
+        for batch in batches:
+            stream.write_batch(batch)
+    return Section(start, spool.tell() - start)
+
+
+def read_batches(spool: IO[bytes], section: Section) -> Iterator["pa.RecordBatch"]:
+    import pyarrow as pa  # a fifth of a worker's memory, which only a log needs
+
+    stream = pa.PythonFile(spool, "r").get_stream(section.start, section.count)
+    yield from pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False))
+
+
+def mapped(spool: IO[bytes], section: Section) -> NDArray[Any]:
+    """What is read of it stays in memory."""
+    if not section.count:
+        return np.zeros(0, section.dtype)
+    skipped = section.start % mmap.ALLOCATIONGRANULARITY
+    size = skipped + section.count * np.dtype(section.dtype).itemsize
+    pages = mmap.mmap(spool.fileno(), size, access=mmap.ACCESS_READ, offset=section.start - skipped)
+    return np.frombuffer(pages, section.dtype, section.count, skipped)
+
+
+class Numbers:
+    """An array that takes no memory if it is large."""
+
+    def __init__(self, spool: IO[bytes], section: Section) -> None:
+        self._spool, self._section, self._size = spool, section, np.dtype(section.dtype).itemsize
+
+    @cached_property
+    def _whole(self) -> NDArray[Any] | None:
+        return mapped(self._spool, self._section) if self._section.count * self._size <= _MAPPED_BYTES else None
+
+    def take(self, places: Codes) -> NDArray[Any]:
+        if self._whole is not None:
+            return self._whole[places]
+        file, size, starts = self._spool.fileno(), self._size, self._section.start + places * self._size
+        return np.frombuffer(b"".join([os.pread(file, size, start) for start in starts.tolist()]), self._section.dtype)
+
+
+class StoredIds:
+    def __init__(self, spool: IO[bytes], section: IdSection) -> None:
+        self._spool, self._numbers, self._text = spool, Numbers(spool, section.numbers), section.text
+        self.count = section.numbers.count - bool(section.text)
+
+    def take(self, places: Codes) -> NDArray[Any]:
+        distinct, again = np.unique(places, return_inverse=True)
+        if not self._text:
+            return self._numbers.take(distinct)[again]
+        file, first = self._spool.fileno(), self._text.start
+        spans = zip(self._numbers.take(distinct).tolist(), self._numbers.take(distinct + 1).tolist(), strict=True)
+        texts = (os.pread(file, end - start, first + start).decode() for start, end in spans)
+        return np.fromiter(map(canonical, texts), object, len(distinct))[again]

@@ -60,7 +60,7 @@ def _closing(kind: int, category: int, limit: int, clicked: Id | None) -> bytes:
 
 
 class _Numbers(msgspec.Struct, gc=False):
-    items: list[Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]] = msgspec.field(name="3")
+    items: list[Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]] = msgspec.field(name="3")
 
 
 class _NumberRecs(msgspec.Struct, gc=False):
@@ -107,10 +107,18 @@ class Orp(Codec):
             return "not_json"
         items: list[Id]
         try:
-            items = self._decode_texts(body) if self._text_items else _decode_numbers(body).recs.ints.items  # type: ignore[assignment]
+            items = self._decode_texts(body) if self._text_items else self._decode_numbers(body)
         except (ValueError, LookupError, TypeError):
             return why_unusable(body)
         return "too_large" if len(items) > MAX_ITEMS else items if any(items) else "empty_list"
+
+    def _decode_numbers(self, body: bytes) -> list[Id]:
+        try:
+            return _decode_numbers(body).recs.ints.items  # type: ignore[return-value]
+        except msgspec.ValidationError:  # as for an unsigned 64-bit id, to which msgspec can set no bound
+            if all(type(item) is int for item in self._decode_texts(body)):
+                return self._decode_texts(body)
+            raise
 
     @staticmethod
     def _decode_texts(body: bytes) -> list[Id]:

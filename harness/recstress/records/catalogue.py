@@ -19,12 +19,17 @@ SCHEMA = pa.schema(
 
 
 def write_catalogue(path: Path, plan: Plan) -> None:
-    found = plan.catalogue.entries(int(plan.timeline.time_ms(np.array([plan.timeline.length]))[0]))
+    until_ms = int(plan.timeline.time_ms(np.array([plan.timeline.length]))[0])
     publishers = pa.array(map(str, plan.catalogue.publishers), pa.string())
-    columns = [
-        pa.array(map(str, found.items.tolist()), pa.string()),
-        publishers.take(pa.array(found.sites, mask=found.sites < 0)),
-        pa.nulls(len(found.items), pa.int64()) if found.added_ms is None else found.added_ms,
-        [found.withdrawn_ms.get(code) for code in range(len(found.items))],
-    ]
-    pq.write_table(pa.table(columns, schema=SCHEMA), path, compression="zstd")
+    with pq.ParquetWriter(
+        path, SCHEMA, compression="zstd", use_dictionary=["publisher"], write_statistics=False
+    ) as writer:
+        for items, sites, added_ms, turns in plan.catalogue.entries(until_ms):
+            turn_type = SCHEMA.field("withdrawn_ms").type
+            columns = [
+                pa.array(items).cast(pa.string()),
+                publishers.take(pa.array(sites, mask=sites < 0)),
+                added_ms,
+                list(map(turns.get, range(len(sites)))) if turns else pa.nulls(len(sites), turn_type),
+            ]
+            writer.write_table(pa.table(columns, schema=SCHEMA))

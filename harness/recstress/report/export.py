@@ -6,7 +6,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from itertools import chain
-from typing import TextIO
+from typing import IO, TextIO
 from urllib.parse import unquote_plus
 
 import numpy as np
@@ -64,17 +64,17 @@ def write_log(folder: RunFolder, file: TextIO) -> None:
         raise Refusal(f"{folder.path} is a replay; its log is {scenario.load.log}")
     with tempfile.TemporaryFile() as spool:
         inputs = gather(scenario, spool)[1]
-    if Plan(scenario, inputs).counts() != list(folder.manifest.planned.values()):
-        raise Refusal(
-            f"the plan of {folder.path} comes out differently now; export it with the versions in its manifest"
-        )
-    write_world(scenario, inputs, file)
+        if Plan(scenario, inputs, spool).counts() != list(folder.manifest.planned.values()):
+            raise Refusal(
+                f"the plan of {folder.path} comes out differently now; export it with the versions in its manifest"
+            )
+        write_world(scenario, inputs, file, spool)
 
 
-def write_world(scenario: Scenario, inputs: Inputs, file: TextIO) -> None:
+def write_world(scenario: Scenario, inputs: Inputs, file: TextIO, spool: IO[bytes] | None = None) -> None:
     """The plan in Idomaar's format, as one ORP participant that is always there would get it."""
     target = Target(name="log", url="http://log.example")
-    plan = Plan(scenario.model_copy(update={"targets": [target], "faults": []}), inputs)
+    plan = Plan(scenario.model_copy(update={"targets": [target], "faults": []}), inputs, spool)
     codec = Orp(target, Address.parse(target.url or "", Secrets()), Secrets(), inputs.text_ids)
     for number, row in enumerate(chain.from_iterable(map(sendable, chain(_warm_up(plan), plan.chunks([0])))), 1):
         body = unquote_plus((codec.encode(row)[1] or b"").partition(b"&body=")[2].decode())

@@ -1,19 +1,32 @@
 """The top-level keys that say how to read the user's files."""
 
+from collections.abc import Sequence
 from typing import Annotated
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from recstress.errors import suggest
+from recstress.scenario.reading import FIELDS, KIND_NAMES, Reading, check_encoding
 from recstress.scenario.units import Settings, Word
 
 
-def _column(field: str) -> str:
-    fields = ("time", "user", "item", "publisher", "kind")
-    if field not in fields:
-        raise ValueError(f"unknown field {field!r:.60}; {suggest(field, fields)}")
-    return field
+def _among(noun: str, choices: Sequence[str]) -> AfterValidator:
+    def check(word: str) -> str:
+        if word not in choices:
+            raise ValueError(f"unknown {noun} {word!r:.60}; {suggest(word, choices)}")
+        return word
+
+    return AfterValidator(check)
+
+
+_NameOrPosition = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
 
 class LogSettings(Settings):
-    columns: dict[Annotated[str, Word, AfterValidator(_column)], str] = {}
+    columns: dict[Annotated[str, Word, _among("field", FIELDS)], _NameOrPosition] = {}
+    kinds: dict[str, Annotated[str, Word, _among("kind", KIND_NAMES)]] = {}
+    encoding: Annotated[str, AfterValidator(check_encoding)] = Reading.encoding
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.columns, self.kinds, self.encoding)

@@ -9,10 +9,13 @@ from urllib.parse import urlsplit
 
 from recstress.errors import Refusal, suggest
 from recstress.scenario.load import Steps
+from recstress.scenario.reading import Reading
 from recstress.scenario.targets import check_url
 from recstress.scenario.units import seconds, tidy_keys
 from recstress.secret import conceal
 from recstress_targets.algorithms import ALGORITHMS
+
+_DEFAULT_TARGETS = ("recency", "recency-random", "georec")  # the paper's
 
 
 @dataclass(frozen=True)
@@ -23,32 +26,37 @@ class Overrides:
     duration: str | None = None
     replay: str | None = None
     speed: float | None = None
-    columns: dict[str, str] = field(default_factory=dict)
+    reading: Reading = field(default_factory=Reading)
 
     def apply(self, settings: dict[str, Any]) -> dict[str, Any]:
         """`settings` are those of a file, not yet checked."""
         changed = dict(settings)
         if self.seed is not None:
             changed["seed"] = self.seed
-        if self.columns:
-            changed["columns"] = self.columns
+        for key, given in (("columns", self.reading.columns), ("kinds", self.reading.kinds)):
+            if given and isinstance(written := settings.get(key, {}), dict):
+                changed[key] = written | dict(given)
+        if self.reading.encoding != Reading.encoding:
+            changed["encoding"] = self.reading.encoding
         if isinstance(load := settings.get("load", {}), dict):
             changed["load"] = self._load(tidy_keys(load))
         described = settings.get("targets", [])
         if self.targets and isinstance(described, list):
             tables = [tidy_keys(target) for target in described if isinstance(target, dict)]
             changed["targets"] = _targets(self.targets, tables)
-        changed.setdefault("targets", [{"algorithm": name} for name in ALGORITHMS])
+            if isinstance(faults := settings.get("faults"), list):
+                gone = set(map(_name_of, tables)) - {target["name"] for target in changed["targets"]}
+                changed["faults"] = [fault for fault in faults if _aimed_at(fault) not in gone]
+        changed.setdefault("targets", [{"algorithm": name} for name in _DEFAULT_TARGETS])
         return changed
 
     def command(self, name: str, scenario: str, workers: int = 1) -> str:
         """The command line that repeats a run, with no secret in it."""
         flags: list[tuple[str, object]] = [("target", conceal(target)) for target in self.targets]
         flags += [(key, getattr(self, key)) for key in ("seed", "rate", "duration", "replay", "speed")]
-        flags += [("column", f"{field}={column}") for field, column in self.columns.items()]
         flags.append(("workers", None if workers == 1 else workers))
         words = (word for flag, value in flags if value is not None for word in (f"--{flag}", str(value)))
-        return shlex.join(["recstress", name, scenario, *words])
+        return shlex.join(["recstress", name, scenario, *words, *self.reading.flags()])
 
     def _load(self, load: dict[str, Any]) -> dict[str, Any]:
         shape = str(load.get("shape", "constant")).lower()
@@ -83,8 +91,17 @@ class Overrides:
         return load | {"steps": steps}
 
 
+def _name_of(target: dict[str, Any]) -> str:
+    return str(target.get("name") or target.get("algorithm") or "target")
+
+
+def _aimed_at(fault: object) -> str | None:
+    name = tidy_keys(fault).get("target") if isinstance(fault, dict) else None
+    return None if name is None else str(name)
+
+
 def _targets(flags: list[str], described: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    by_name = {str(target.get("name") or target.get("algorithm") or "target"): target for target in described}
+    by_name = {_name_of(target): target for target in described}
     targets: list[dict[str, Any]] = []
     for flag in flags:
         named = re.fullmatch(r"((?:(?!://).)+?)=((?:https?://|\$\{).*|[\w-]+)", flag, re.DOTALL | re.IGNORECASE)

@@ -7,10 +7,16 @@ from pydantic import AfterValidator, Field, model_validator
 from recstress.ids import Id, canonical
 from recstress.scenario.units import Seconds, Settings, Share, Weight
 
+MAX_PUBLISHERS = 200
+MAX_ARTICLES = 5000  # of one publisher in a day
+
 
 class Publisher(Settings):
     id: Annotated[Id, AfterValidator(canonical)]
     share: Weight = Field(gt=0)
+    # In place of the world's.
+    articles_per_day: float | None = Field(default=None, ge=1, le=MAX_ARTICLES)
+    no_item: Share | None = None
 
 
 class World(Settings):
@@ -18,16 +24,17 @@ class World(Settings):
     publishers: list[Publisher] = Field(
         default=[Publisher(id=1677, share=51), Publisher(id=596, share=40), Publisher(id=694, share=9)],
         min_length=1,
-        max_length=200,
+        max_length=MAX_PUBLISHERS,
     )
     anonymous: Share = 0.224
     no_item: Share = 0.078
     limit: int = Field(default=6, ge=1, le=1000)
     readers: int = Field(default=100_000, ge=1, le=10**9)
-    articles_per_day: float = Field(default=48, ge=1, le=5000)
+    articles_per_day: float = Field(default=48, ge=1, le=MAX_ARTICLES)
     half_life: Seconds = Field(default=6 * 3600, gt=0)
     catalogue: str | None = None
     users: str | None = None
+    warm_up_items: int = Field(default=10_000, ge=1, le=10**6)
 
     @model_validator(mode="after")
     def _distinct_publishers(self) -> Self:

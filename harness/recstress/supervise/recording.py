@@ -62,6 +62,7 @@ class _Recording:
             log_span_ms=self._plan.inputs.span_ms,
             notes=supervisor.notes,
             warm_up=supervisor.warm_up,
+            problems=list(self._plan.inputs.problems),
         )
         self._folder = RunFolder.create(supervisor.options.out, self._manifest)
         self._writer = RecordWriter(self._folder.path / "records", self._plan)
@@ -69,8 +70,8 @@ class _Recording:
         self._kept: list[Rows] = []  # the sample of the present group's requests, from each worker
         try:
             write_catalogue(self._folder.path / CATALOGUE, self._plan)
-            if self._plan.spool:
-                write_views(self._folder.path / VIEWS, self._plan.spool)
+            if self._scenario.load.log:
+                write_views(self._folder.path / VIEWS, self._plan)
         except OSError as error:
             self._folder.abandon()
             raise Refusal(f"cannot write to {self._folder.path}: {error}; choose another --out") from None

@@ -8,9 +8,10 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
 from recstress.children import accepts, raise_open_file_limit
-from recstress.drive.orders import Answers, Ask, End, LogPiece, Order, Prepare, Ready, Refused, Stop
+from recstress.drive.orders import Answers, Ask, End, LogPiece, Order, Prepare, Ready, Refused, SpoolFile, Stop
 from recstress.drive.packed_rows import PackedRows
 from recstress.errors import Refusal
 from recstress.ids import Id
@@ -20,6 +21,7 @@ from recstress.plan.rows import Rows
 from recstress.protocols import codec_for
 from recstress.protocols.address import Address
 from recstress.records.manifest import WarmUp
+from recstress.report.status import status
 from recstress.scenario.model import Scenario
 from recstress.supervise.servers import Servers
 from recstress.supervise.workers import WorkerOptions, Workers, start_workers
@@ -40,8 +42,11 @@ class Supervisor:
 
     def __init__(self, scenario: Scenario, options: Options, stack: ExitStack) -> None:
         self.options = options
-        spool = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self.scenario, inputs, self.notes = gather(scenario, spool)
+        spool = stack.enter_context(tempfile.NamedTemporaryFile(prefix="recstress-", delete=False))  # noqa: SIM115
+        self._spool_path = Path(spool.name)
+        stack.callback(self._spool_path.unlink, missing_ok=True)
+        with status(options.quiet) as tell:
+            self.scenario, inputs, self.notes = gather(scenario, spool, tell)
         self.plan = Plan(self.scenario, inputs, spool)
         self.secrets = scenario.secrets()
         self._authorities = {index: _read_ca(target.ca) for index, target in enumerate(scenario.targets) if target.ca}
@@ -49,7 +54,6 @@ class Supervisor:
         raise_open_file_limit()
         self.workers: Workers = stack.enter_context(start_workers(options.workers))
         self.interrupted = False
-        self._log_sent = False
         self.warm_up: dict[str, dict[str, WarmUp]] = {}
         stack.enter_context(self._catch_signals())
 
@@ -101,12 +105,9 @@ class Supervisor:
         stack.callback(self.tell, End())
         while not self.workers.greet(0.1):
             self._go_on()
-        if (spool := self.plan.spool) and not self._log_sent:
-            self._log_sent = True
-            self._order_all(lambda _: LogPiece(b""))
-            spool.seek(0)
-            while piece := spool.read(2**20):
-                self._order_all(lambda _: LogPiece(piece))
+        if self.plan.spool and self._spool_path.exists():
+            self._share(self.plan.spool)
+        self._spool_path.unlink(missing_ok=True)  # now it goes with the processes, however they end
         settings, size, inputs = self.scenario.settings(), self.workers.size, self.plan.inputs
         self._order_all(
             lambda worker: Prepare(
@@ -135,6 +136,15 @@ class Supervisor:
                 stopping = True
                 self.workers.send(0, Stop())
         return []
+
+    def _share(self, spool: IO[bytes]) -> None:
+        if not (self.options.workers.remote or self.options.workers.channel):
+            self._order_all(lambda _: SpoolFile(os.fsencode(self._spool_path)))
+            return
+        self._order_all(lambda _: LogPiece(b""))
+        spool.seek(0)
+        while piece := spool.read(2**20):
+            self._order_all(lambda _: LogPiece(piece))
 
     def tell(self, order: Order) -> None:
         for worker in range(self.workers.size):

@@ -1,0 +1,116 @@
+"""The scenarios that `recstress init` writes."""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from recstress.logs.log import Log
+from recstress.plan.fit import RECENT, Fit, fit_world, hourly_curve
+from recstress.scenario.load import NEWS_DAY
+from recstress.scenario.reading import Reading
+from recstress.scenario.world import Publisher
+from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
+
+_TARGET = """\
+[[targets]]
+name = "candidate"
+algorithm = "recency"  # a reference recommender; for your own, put a url in its place
+# url = "http://127.0.0.1:8081"
+
+# For a recommender that does not speak ORP:
+# protocol = "http"
+# [targets.recommend]
+# path = "/users/{user}/recommendations?n={limit}"
+# items = "data[].id"
+
+# [[faults]]
+# kind = "latency"
+# latency = "50ms"
+# share = 0.1
+
+[gates]
+error_rate = 0.01
+p99 = "100ms"
+"""
+
+STARTER = f"""\
+seed = 1
+deadline = "100ms"
+
+[load]
+shape = "constant"
+rate = 200  # messages a second
+duration = "10s"
+
+[mix]
+preset = "orp-2014"
+
+{_TARGET}"""
+
+
+def _toml(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def _table(name: str, entries: Mapping[str, str]) -> list[str]:
+    lines = [
+        f"{key if key.isascii() and key.isidentifier() else _toml(key)} = {_toml(value)}"
+        for key, value in entries.items()
+    ]
+    return [f"[{name}]", *lines, ""] if lines else []
+
+
+def _publisher(publisher: Publisher) -> str:
+    keys = publisher.model_dump(exclude_none=True) | {"share": round(publisher.share)}
+    if isinstance(publisher.id, int) and publisher.id >= 2**63:  # TOML has no such number
+        keys["id"] = str(publisher.id)
+    return f"    {{ {', '.join(f'{key} = {_toml(value)}' for key, value in keys.items())} }},"
+
+
+def _world(fit: Fit, path: str) -> list[str]:
+    basis = "counted in the log" if fit.flow_counted else f"inferred from the variety of its last {RECENT} views"
+    flows = any(publisher.articles_per_day for publisher in fit.publishers)
+    return [
+        "[world]",
+        *([f"catalogue = {_toml(path)}"] if fit.no_item < 1 else []),
+        *([f"users = {_toml(path)}"] if fit.anonymous < 1 else []),
+        f"anonymous = {fit.anonymous:.4f}",
+        f"no_item = {fit.no_item:.4f}",
+        *([f"# articles_per_day is a publisher's flow of new items, {basis}."] if flows else []),
+        "publishers = [",
+        *map(_publisher, fit.publishers),
+        "]",
+        "",
+    ]
+
+
+def from_log(log: Log, reading: Reading, folder: Path) -> tuple[str, list[str]]:
+    """A compressed day like the log's, for a file in `folder`; and notes."""
+    fit, kinds = fit_world(log), dict(log.kinds)
+    notes = [*log.damage.notes(), *log.reader.kinds.unused(), *log.damage.problems(log.path)]
+    if not kinds[REQUEST]:
+        kinds[REQUEST], kinds[IMPRESSION] = kinds[IMPRESSION], 0
+        notes.append("The log has no requests, so each page view asks for a list.")
+    if assumed := isinstance(hourly := hourly_curve(log), str):
+        notes.append(f"The log {hourly}, so the hourly curve is the assumed one.")
+    rate = fit.views / max((log.end_ms - log.span[0]) / 1000, 1)
+    lines = [
+        "seed = 1",
+        'deadline = "100ms"',
+        *([f"encoding = {_toml(reading.encoding)}"] if reading.encoding != Reading.encoding else []),
+        "",
+        *_table("columns", reading.columns),
+        *_table("kinds", reading.kinds),
+        "[load]",
+        'shape = "diurnal"',
+        f"rate = 200  # messages a second, on average; the log has {rate:.3g}",
+        'duration = "60s"',
+        f"hourly = {list(NEWS_DAY)}  # assumed" if assumed else f"hourly = {hourly}  # UTC",
+        "",
+        "[mix]",
+        *(f"{KINDS[kind]} = {kinds[kind]}" for kind in (REQUEST, IMPRESSION, ITEM_UPDATE)),
+        "",
+        *_world(fit, os.path.relpath(log.path.absolute(), folder)),
+    ]
+    return "\n".join([*lines, _TARGET]), notes

@@ -1,0 +1,31 @@
+"""The formats of a table. Each gives a header, and then the cells of the columns that are asked for."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from recstress.logs.damage import Damaged
+from recstress.logs.files import Block
+
+
+class Batch(NamedTuple):
+    lines: NDArray[np.int64]  # where each row starts in its file
+    cells: list[pa.Array]  # text, which is empty for a missing cell; or Parquet's timestamps
+
+
+class Format(Protocol):
+    name: str
+    header: list[str]
+
+    def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]: ...
+
+
+def lines_in(block: Block) -> tuple[NDArray[np.int64], pa.Array]:
+    """The lines that are neither blank nor comments, and their numbers."""
+    lines = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([block.text], pa.string()), "\n").values)
+    kept = ~np.array(pc.match_substring_regex(lines, "^($|#|//|```)"))
+    return block.first_line + np.flatnonzero(kept), lines.filter(kept)

@@ -1,0 +1,105 @@
+"""JSON Lines, flat or nested, with one event or a list of events in each line."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recstress.logs.columns import INSIDE_LIST, Wanted, plain
+from recstress.logs.damage import Damaged
+from recstress.logs.database import compute, literal
+from recstress.logs.files import blocks_of
+from recstress.logs.formats import Batch, lines_in
+
+_DEEPEST = 8
+Keys = tuple[str, ...]
+Place = tuple[Keys, Keys]  # the keys that lead to a list, if any, and those that lead on to the value
+
+
+def _places(value: object, to_list: Keys = (), keys: Keys = ()) -> Iterator[Place]:
+    if isinstance(value, dict) and len(keys) < _DEEPEST:
+        for key, part in value.items():
+            yield from _places(part, to_list, (*keys, key))
+    elif isinstance(value, list) and not to_list and keys and any(isinstance(part, dict) for part in value):
+        for part in value:
+            yield from _places(part, keys, ())
+    elif keys:
+        yield to_list, keys
+
+
+def _pointer(keys: Keys) -> str:
+    return literal("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys))
+
+
+class JsonLines:
+    name = "JSON Lines"
+
+    def __init__(self, path: Path, encoding: str, head: list[str], wanted: Wanted) -> None:
+        self._path, self._encoding = path, encoding
+        places: dict[Place, None] = {}
+        for line in head:
+            with suppress(msgspec.DecodeError, RecursionError):
+                places.update(dict.fromkeys(_places(msgspec.json.decode(line))))
+        # A key that is null in one line may hold an object in another. Spellings of one key are one column.
+        parents = {keys[:depth] for to_list, keys in places if not to_list for depth in range(len(keys))}
+        parents |= {to_list for to_list, _ in places}
+        spellings: dict[str, str] = {}
+        self._places: dict[str, list[Place]] = {}
+        for to_list, keys in places:
+            if to_list or keys not in parents:
+                name = (".".join(to_list) + INSIDE_LIST if to_list else "") + ".".join(keys)
+                self._places.setdefault(spellings.setdefault(plain(name), name), []).append((to_list, keys))
+        self.header = wanted.choose_list(list(self._places))
+
+    def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
+        chosen = [self._places[self.header[column]] for column in columns]
+        query = _query(chosen)
+        for block in blocks_of(self._path, self._encoding):
+            numbers, lines = lines_in(block)
+            found = compute(query, line=pa.array(numbers), text=lines)
+            sound = np.array(found["sound"])
+            for line in np.array(found["line"])[~sound].tolist():
+                damaged(self._path, line, "not a JSON object" + (" with a list of events" * ("unnest" in query)))
+            found = found.filter(sound)
+            cells = [found[f"cell{index}"].combine_chunks() for index in range(len(columns))]
+            nested = np.zeros(len(found), bool)
+            for column in cells:
+                for start in "{[":
+                    nested |= np.array(pc.starts_with(column, start))
+                nested |= np.array(pc.is_in(column, pa.array(["true", "false"])))
+            numbers = np.array(found["line"])
+            for row in np.flatnonzero(nested).tolist():
+                nested[row] = any(_is_no_value(column[row].as_py()) for column in cells)
+                if nested[row]:
+                    damaged(self._path, int(numbers[row]), "an object, a list, true or false stands for an id or time")
+            yield Batch(numbers[~nested], [column.filter(~nested) for column in cells])
+
+
+def _is_no_value(cell: str) -> bool:
+    with suppress(msgspec.DecodeError, RecursionError):
+        return isinstance(msgspec.json.decode(cell), dict | list | bool)
+    return False
+
+
+def _query(columns: list[list[Place]]) -> str:
+    """Gives `line`, `sound`, and `cell0` and so on, for each event."""
+    places = [place for column in columns for place in column]
+    outer, inner = ([place for place in places if bool(place[0]) == in_list] for in_list in (False, True))
+    outside, inside = (", ".join(_pointer(keys) for _, keys in each) or "'/'" for each in (outer, inner))
+    rows = f"""
+        select line, text, if(starts_with(text, '{{'), try(json_extract_string(text, [{outside}])), null) as outside
+        from batch"""
+    if inner:
+        events = f"try(json_extract(text, {_pointer(inner[0][0])})::json[])"
+        rows = f"select line, outside, unnest(coalesce({events}, [null])) as event from ({rows})"
+        rows = f"select line, outside, json_extract_string(event, [{inside}]) as inside from ({rows})"
+
+    def value(place: Place) -> str:
+        return f"inside[{inner.index(place) + 1}]" if place[0] else f"outside[{outer.index(place) + 1}]"
+
+    cells = (f"coalesce({', '.join(map(value, column))}, '') as cell{index}" for index, column in enumerate(columns))
+    return f"select line, {'inside' if inner else 'outside'} is not null as sound, {', '.join(cells)} from ({rows})"

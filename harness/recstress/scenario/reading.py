@@ -1,0 +1,32 @@
+"""What a user can say about how a log is to be read."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+FIELDS = ("time", "user", "item", "publisher", "kind", "session")
+KIND_NAMES = ("view", "request", "click", "update", "ignore")
+
+
+def check_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except (LookupError, ValueError):
+        raise ValueError(f"unknown encoding {name!r:.60}; usual ones are utf-8, cp1252 and utf-16") from None
+    return name
+
+
+@dataclass(frozen=True)
+class Reading:
+    columns: Mapping[str, str] = field(default_factory=dict)  # by field: a name, a position or a path pattern
+    kinds: Mapping[str, str] = field(default_factory=dict)  # by the log's own word: one of KIND_NAMES
+    encoding: str = "utf-8"
+
+    def flags(self) -> list[str]:
+        """As on the command line."""
+        words = [word for field, name in self.columns.items() for word in ("--column", f"{field}={name}")]
+        words += [word for name, kind in self.kinds.items() for word in ("--kind", f"{name}={kind}")]
+        return words + (["--encoding", self.encoding] if self.encoding != Reading.encoding else [])
+
+    def command(self, path: object) -> str:
+        return shlex.join(["recstress", "inspect", str(path), *self.flags()])

@@ -1,0 +1,161 @@
+"""Ids, times and damage, also in files so long that whole columns are read at once."""
+
+from datetime import UTC, datetime, timedelta, timezone
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from recstress import Refusal
+from recstress.ids import canonical
+from recstress.logs import files
+from recstress.logs.cells import read_id, read_ids
+from recstress.logs.times import Times
+from support.logs import MS, events, read, write
+
+DAY = 86_400_000
+TEN = 1_709_287_200_000  # 2024-03-01 10:00:00
+
+
+def test_zero_is_an_id_everywhere_but_in_orp():
+    assert events(f"time,user,item\n{MS},0,0.0\n")[0][3:] == (0, 0)
+    orp = f'impression\t1\t{MS}\t{{"context": {{"simple": {{"27": 9, "25": 0, "57": 0}}}}}}\n'
+    assert events(orp)[0][3:] == (None, None)
+
+
+@pytest.mark.parametrize(
+    ("odd", "text"), [(-(2**63), False), (2**64 - 1, False), (0, False), (2**64, True), ("07", True), ("-0", True)]
+)
+def test_only_an_id_that_is_no_64_bit_number_makes_its_column_text(odd, text):
+    found = read(f"time,user,item\n{MS},7,5\n{MS},{odd},5\n")
+    assert found.events[1][3] == (str(odd) if text else odd)
+    assert found.log.text_ids == ({"user"} if text else set())
+
+
+def test_accents_are_joined_only_where_both_spellings_occur():
+    rows = "".join(f"{MS},{user},5\n" for user in ("ré", "re\u0301", "mo\u0308"))
+    assert [event[3] for event in events("time,user,item\n" + rows)] == ["ré", "ré", "mo\u0308"]
+
+
+@given(st.lists(st.text("019-.,' E+e#Nna/\xa0é", max_size=9) | st.sampled_from(["1.2345E+04", "null", "#REF!"])))
+def test_a_column_of_ids_reads_as_each_cell_does(cells):
+    expected, refused, problems = [], set(), {}
+    for row, cell in enumerate(cells):
+        try:
+            expected.append(read_id(cell))
+        except ValueError:
+            expected.append(None)
+            refused.add(row)
+    found = read_ids(pa.array(cells, pa.string()), problems, print).to_pylist()
+    assert ([text and canonical(text) for text in found], set(problems)) == (expected, refused)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "2024-03-01 11:00:00 GMT+0100",
+        "2024-03-01 05:00:00 UTC-5",
+        "Fri Mar 01 2024 11:00:00 GMT+0100 (Central European Standard Time)",
+        "202403011000",
+        "2024030110",
+        "20240301100000000",
+        "1.7092872E9",
+        "1.7092872e+09",
+        "1.709287200E+09",
+        "1.7092872E12",
+        "01/Mar/2024:11:00:00 +0100",
+    ],
+)
+def test_a_time(spelling):
+    assert events(f"time,user,item\n{spelling},7,5\n")[0][0] == TEN
+
+
+def test_a_time_that_a_spreadsheet_has_rounded_is_refused():
+    with pytest.raises(Refusal, match="has rounded the time"):
+        events("time,user,item\n1.70929E+09,7,5\n")
+
+
+SPELLINGS = {
+    "seconds": lambda at: f"{at.timestamp():.0f}",
+    "nanoseconds": lambda at: f"{at.timestamp():.0f}000000000",
+    "iso": datetime.isoformat,
+    "offset": lambda at: at.astimezone(timezone(timedelta(hours=5.5))).isoformat(" ", "milliseconds"),
+    "javascript": lambda at: f"{at + timedelta(hours=1):%a %b %d %Y %H:%M:%S} GMT+0100 (CET)",
+    **{
+        form: lambda at, form=form: at.strftime(form)
+        for form in (
+            "%Y-%m-%d %H:%M:%S UTC",
+            "%Y-%m-%dT%H:%M:%S.%fZ",
+            "%Y%m%d%H%M%S",
+            "%d/%m/%Y %H:%M:%S",
+            "%m/%d/%Y %I:%M:%S %p",
+            "%d.%m.%Y %H:%M:%S",
+            "%d/%b/%Y:%H:%M:%S %z",
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_long_column_of_times_is_not_read_cell_by_cell(spelling, monkeypatch):
+    truth = TEN + 3_601_000 * np.arange(1000)
+    cells = [SPELLINGS[spelling](datetime.fromtimestamp(ms / 1000, UTC)) for ms in truth.tolist()]
+    cells[500], cells[501] = (
+        "soon",
+        datetime.fromtimestamp(truth[501] / 1000, timezone(timedelta(hours=-3))).isoformat(),
+    )
+    times, problems, singly = Times("export", lambda: [pa.array(cells)]), {}, []
+    monkeypatch.setattr(times, "read", lambda cell: singly.append(cell) or Times.read(times, cell))
+    assert np.flatnonzero(times.read_all(pa.array(cells), problems) != truth).tolist() == list(problems) == [500]
+    assert len(singly) < 60
+
+
+def test_one_file_of_a_folder_settles_whether_the_day_comes_first():
+    write("time,user,item\n01/03/2024 10:00,7,5\n", "log/a.csv")
+    write("time,user,item\n13/03/2024 11:00,7,5\n", "log/b.csv")
+    assert events(Path("log"))[0][0] == TEN
+
+
+def test_dates_with_no_time_are_spread_over_their_day():
+    found = read("date,user,item\n" + "".join(f"2024-03-0{day},7,{n}\n" for n, day in enumerate([2, 1, 1, 2, 1, 1])))
+    midnight = TEN - TEN % DAY
+    assert [((event[0] - midnight) / DAY, event[4]) for event in found.events] == [
+        *[(0, 1), (0.25, 2), (0.5, 4), (0.75, 5)],
+        *[(1, 0), (1.5, 3)],
+    ]
+    assert "exact to the day" in found.notes[0]
+
+
+@pytest.mark.parametrize("step", [1000, 60_000, 3_600_000])
+def test_a_busy_log_with_coarse_times_comes_in_no_bursts(step):
+    rows = "".join(f"{(TEN + n // 50 * step) // 1000},7,5\n" for n in range(300))
+    assert set(np.diff([event[0] for event in events("time,user,item\n" + rows)])) == {step // 50}
+
+
+def test_damaged_rows_keep_their_lines_across_blocks(monkeypatch):
+    monkeypatch.setattr(files, "_FIRST_BLOCK", 100)
+    monkeypatch.setattr(files, "_BLOCK", 100)
+    odd = {10: "", 20: f'{MS},7,5,"two', 21: 'lines"', 30: "soon,7,5,", 41: f"{MS},7", 60: f"{MS},7,5,a,b", 70: ",,,"}
+    odd |= {75: f'{MS},7,5,"a', 76: "b" * 300, 77: 'c"', 80: "time,user,item,note", 90: f"{MS},7,#REF!,"}
+    text = "Export\ntime,user,item,note\n" + "".join(odd.get(line, f"{MS},7,5,") + "\n" for line in range(3, 100))
+    found = read(text)
+    assert [line for _, line, _ in found.log.damage.first] == [30, 41, 60, 90]
+    assert len(found.events) == 97 - len(odd) + 2
+
+
+def test_another_encoding_is_refused_until_it_is_named():
+    text = f"time,user,item\n{MS},ann,5\n{MS},jürgen,5\n"
+    with pytest.raises(Refusal, match=r"export, line 3: this is not UTF-8 text.*--encoding cp1252"):
+        events(text.encode("cp1252"))
+    for encoding in ("cp1252", "utf-16"):
+        assert events(text.encode(encoding), encoding=encoding)[1][3] == "jürgen"
+
+
+@pytest.mark.parametrize(("damaged", "problems"), [(1, 0), (3, 1)])
+def test_losing_more_than_a_sliver_is_a_problem(damaged, problems):
+    log = read("time,user,item\n" + f"{MS},7,5\n" * 200 + "soon,7,5\n" * damaged + "Total,,\n").log
+    assert len(log.damage.problems(log.path)) == problems
+    assert log.damage.count == damaged

@@ -1,0 +1,215 @@
+"""Logs in the shapes that public data sets and warehouses give them."""
+
+import bz2
+import json
+import shlex
+import uuid
+from datetime import UTC, date, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from recstress import Refusal
+from recstress.taxonomy import CLICK, IMPRESSION, ITEM_UPDATE, REQUEST
+from support.logs import MS, events, read, write
+
+S = MS // 1000
+TWO = [(MS, IMPRESSION, 1, 7, 5), (MS + 1000, IMPRESSION, 1, 8, 6)]
+POSITIONS = {"user": "1", "item": "2", "time": "4"}
+
+
+def parquet(name="export", **columns):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(columns), name)
+    return Path(name)
+
+
+def lines(*objects):
+    return "".join(json.dumps(each) + "\n" for each in objects)
+
+
+def access(path, status=200, client="192.0.2.1", second=9):
+    return f'{client} - - [31/Mar/2024:16:05:{second:02} +0200] "GET {path} HTTP/1.1" {status} 5 "-" "a \\"b\\""\n'
+
+
+SHAPES = {
+    "no header": (f"7\t5\t4\t{S}\n8\t6\t2\t{S + 1}\n", POSITIONS),
+    "colons": (f"7::5::4::{S}\n8::6::2::{S + 1}\n", POSITIONS),
+    "colons and clocks": ("user::item::time\n7::5::2024-03-31 14:05:09\n8::6::2024-03-31 14:05:10\n", {}),
+    "positions under a header": (f"a,b,c,d\n7,5,4,{S}\n8,6,2,{S + 1}\n", POSITIONS),
+    "numbered by pandas": (f"0,1,2,3\n7,5,4,{S}\n8,6,2,{S + 1}\n", POSITIONS),
+    "words that could be a header": (f"7,5,page,{S},shop\n8,6,page,{S + 1},shop\n", POSITIONS),
+    "typed header": (f"user_id:token\titem_id:token\ttimestamp:float\n7\t5\t{S}\n8\t6\t{S + 1}\n", {}),
+    "bzip2": (bz2.compress(f"user,item,ts\n7,5,{S}\n8,6,{S + 1}\n".encode()), {}),
+    "nested": (
+        lines(
+            {"ts": MS, "user": {"id": 7, "type": "update"}, "page": {"type": "a"}, "properties": {"product_id": 5}},
+            {"ts": MS + 1000, "user": {"id": 8}, "properties": {"product_id": 6}},
+        ),
+        {},
+    ),
+    "nested, by path": (lines(*({"a": {"b/'": u}, "item": i, "ts": t} for t, _, _, u, i in TWO)), {"user": "a.b/'"}),
+    "a list of events": (
+        lines(*({"session": u, "ts": 1, "events": [{"aid": i, "ts": t}]} for t, _, _, u, i in TWO)),
+        {"item": "aid"},
+    ),
+    "a list that is not of events": (
+        lines(*({"user": u, "ts": t, "item": i, "shown": [{"item": 1}, {"item": 2}]} for t, _, _, u, i in TWO)),
+        {},
+    ),
+    "a column of URLs": (
+        f"ts,user,url\n{S},7,https://shop.example/p/5?ref=a\n{S},7,/cart\n{S + 1},8,/p/6/\n",
+        {"item": "/p/{item}"},
+    ),
+    "ids in the path": (
+        access("/u/7/see?x=1&id=5") + access("/u/8/see?id=6&x=1", second=10),
+        {"item": "/u/{user}/*?id={item}"},
+    ),
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_shape(shape):
+    content, columns = SHAPES[shape]
+    found = read(content, **columns)
+    assert found.events == TWO
+    assert not found.log.damage.count
+
+
+def test_each_event_of_a_list_is_a_row_and_keeps_its_line():
+    sound = {"session": 7, "events": [{"item": 5, "ts": MS}, {"item": 6, "ts": MS + 1}, {"item": 6, "ts": "soon"}]}
+    found = read(lines(sound, {"session": 8, "events": []}, {"session": 9}, sound) + "{oops\n")
+    assert [event[3:] for event in found.events] == [(7, 5), (7, 5), (7, 6), (7, 6)]
+    assert [line for _, line, _ in found.log.damage.first] == [1, 3, 4, 5]
+
+
+def test_parquet_with_structs_and_lists():
+    times = [MS, MS + 1000]
+    assert events(parquet(ts=times, user=[{"id": 7}, {"id": 8}], item=[{"id": 5}, {"id": 6}])) == TWO
+    listed = [[{"ts": MS, "item": {"id": 5}}], [], [{"ts": MS + 1000, "item": {"id": 6}}]]
+    assert events(parquet(user=[7, 9, 8], events=listed)) == TWO
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        (pa.array([b"17"]), 17),
+        (pa.array([b"\xff\x01"]), "ff01"),
+        (pa.array([Decimal(11)], pa.decimal128(38, 9)), 11),
+        (pa.array([Decimal(110)], pa.decimal128(38, 3)), 110),
+        (pa.array([Decimal(0)], pa.decimal128(38, 9)), 0),
+        (pa.array([2**64 - 1], pa.uint64()), 2**64 - 1),
+        (pa.array([123456789012.0]), 123456789012),
+        (pa.array([4e15]), 4 * 10**15),
+        (pa.array([float("nan")]), None),
+        (pa.array(["007"]).dictionary_encode(), "007"),
+        (pa.array([uuid.UUID(int=5).bytes], pa.uuid()), str(uuid.UUID(int=5))),
+    ],
+    ids=lambda value: str(getattr(value, "type", value)),
+)
+def test_an_id_in_parquet(column, expected):
+    assert events(parquet(ts=[MS], user=[1], item=column))[0][4] == expected
+
+
+@pytest.mark.parametrize("column", [pa.array([2.0**60]), pa.array([2.0**25], pa.float32())])
+def test_an_id_that_a_float_has_rounded_is_refused(column):
+    with pytest.raises(Refusal, match="stored as a float"):
+        events(parquet(ts=[MS], user=[1], item=column))
+
+
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        (pa.array([datetime.fromtimestamp(S, UTC)], pa.timestamp("ns", "Europe/Berlin")), MS),
+        (pa.array([date(2024, 3, 31)]), MS - MS % 86_400_000),
+        (pa.array([S + 0.5]), MS + 500),
+        (pa.array([MS * 1e6]), MS),
+    ],
+)
+def test_a_time_in_parquet(column, expected):
+    assert events(parquet(ts=column, user=[1], item=[1]))[0][0] == expected
+
+
+def test_hive_folders_keep_their_columns():
+    for kind, time in (("request", "14:05:09"), ("click", "14:05:10")):
+        parquet(f"log/event={kind}/site=a%2Fb/date=2024-03-31/part-0.parquet", time=[time], user=[7], item=[5])
+    assert events(Path("log")) == [(MS, REQUEST, "a/b", 7, 5), (MS + 1000, CLICK, "a/b", 7, 5)]
+
+
+def test_what_tools_leave_in_a_folder_is_not_data():
+    for name in ("a.csv", "old.csv", ".ipynb_checkpoints/a-checkpoint.csv", "_temporary/0/a.csv"):
+        write(f"user,item,ts\n7,5,{S}\n8,6,{S + 1}\n", f"log/{name}")
+    write("", "log/part-1.csv")
+    write(lines({"add": {"path": "old.csv"}}), "log/_delta_log/0.json")
+    write(
+        lines({"commitInfo": {}}, {"remove": {"path": "old.csv"}}, {"add": {"path": "a.csv"}}), "log/_delta_log/1.json"
+    )
+    assert events(Path("log")) == TWO
+
+
+def test_an_access_log_counts_what_it_leaves_out():
+    requests = [access("/p/caf%C3%A9?token=secret"), access("/app.css"), access("/p/9", 404), access("/p/5/reviews")]
+    found = read("".join(requests) + "cut off ?token=secret\n" + access("/p/6", client="::1"), item="/p/{item}")
+    assert found.events == [(MS, IMPRESSION, 1, "192.0.2.1", "café"), (MS, IMPRESSION, 1, "::1", 6)]
+    assert found.notes == [
+        "Damaged lines left out: 1. export, line 5: not a line of an access log",
+        "Rows left out for a path other than /p/{item}: 2.",
+        "Rows left out for a status of 400 or more: 1.",
+    ]
+
+
+def test_a_row_with_no_user_falls_back_on_its_session():
+    found = read(f"session_id,user_id,item,ts\n21,NA,5,{S}\n22,8,5,{S}\n,,5,{S}\n")
+    assert [event[3] for event in found.events] == [21, 8, None]
+    assert "session stands in for one: 1" in found.notes[0]
+
+
+def kinds_of(words, **mapped):
+    found = read("ts,user,item,event\n" + "".join(f"{S},7,5,{word}\n" for word in words), kinds=mapped)
+    return [event[1] for event in found.events], found.notes
+
+
+def test_no_row_is_dropped_for_its_kind():
+    assert kinds_of(["remove_from_cart", "", "購入", "3", "Item-Update"]) == ([IMPRESSION] * 4 + [ITEM_UPDATE], [])
+
+
+def test_a_click_is_a_view_unless_the_log_has_requests():
+    assert kinds_of(["click", "view"])[0] == [IMPRESSION, IMPRESSION]
+    assert kinds_of(["click", "request"])[0] == [CLICK, REQUEST]
+
+
+def test_kinds_can_be_mapped_and_ignored():
+    kinds, notes = kinds_of(["Shown", "tap", "scroll"], shown="request", tap="click", scroll="ignore", scrol="ignore")
+    assert kinds == [REQUEST, CLICK]
+    assert notes == [
+        "Rows left out for an ignored kind: 1.",
+        "The log has no event of the kind scrol; did you mean scroll?",
+    ]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        f"7\t5\t4\t{S}\n8\t6\t2\t{S + 1}\n",
+        f"asin,overall,reviewerID,unixReviewTime\n5,4.5,7,{S}\n6,1.5,8,{S + 1}\n",
+        lines(*({"session": u, "events": [{"aid": i, "ts": t}]} for t, _, _, u, i in TWO)),
+    ],
+)
+def test_the_advice_for_missing_columns_works(content):
+    with pytest.raises(Refusal) as refusal:
+        events(content)
+    words = shlex.split(str(refusal.value).splitlines()[1].partition("recstress inspect export")[2])
+    assert events(content, **dict(word.split("=") for word in words[1::2])) == TWO
+
+
+def test_every_missing_column_is_named_in_one_order():
+    with pytest.raises(Refusal, match=r"no column for time \(such .*\), user \(given as who\) or item \(such as item"):
+        events("a,b,c\nx,y,z\n", user="who")
+
+
+def test_an_access_log_is_offered_its_pattern():
+    with pytest.raises(Refusal, match=r"--column 'item=/shop/\{item\}'"):
+        events("".join(map(access, ["/", "/a.js", "/b.js", "/c.js", "/shop/1", "/shop/2?x=1", "/shop/3"])))

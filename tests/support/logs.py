@@ -1,0 +1,35 @@
+"""Logs as tests write and read them."""
+
+from pathlib import Path
+from typing import NamedTuple
+
+from recstress.ids import canonical
+from recstress.logs.log import Log, open_log
+from recstress.scenario.reading import Reading
+
+MS = 1_711_893_909_000  # 2024-03-31 14:05:09
+
+
+class Read(NamedTuple):
+    events: list[tuple]  # time, kind, publisher, user and item, in time order
+    log: Log
+    notes: list[str]
+
+
+def write(content, name="export"):
+    path = Path(name)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content if isinstance(content, bytes) else content.encode())
+    return path
+
+
+def read(content, kinds=None, encoding="utf-8", **columns):
+    """`content` is a path, or that of a file."""
+    path = content if isinstance(content, Path) else write(content)
+    with open_log(path, Reading(columns, kinds or {}, encoding)) as log:
+        rows = [tuple(row.values()) for batch in log.in_order() for row in batch.to_pylist()]
+        return Read([(*row[:2], *(each and canonical(each) for each in row[2:5])) for row in rows], log, log.notes())
+
+
+def events(content, **options):
+    return read(content, **options).events
