@@ -1,5 +1,6 @@
 """Child processes that cannot outlive their parent, and the ports and files that they need."""
 
+import ipaddress
 import os
 import resource
 import signal
@@ -70,6 +71,13 @@ def accepts(host: str, port: int, timeout: float = 2.0) -> bool:
     except (OSError, UnicodeError):
         return False
     return True
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return all(ipaddress.ip_address(found[4][0]).is_loopback for found in socket.getaddrinfo(host, None))
+    except (OSError, ValueError):
+        return False
 
 
 def free_port() -> int:

@@ -84,7 +84,8 @@ def test_reply_is_classified_and_never_retried(outcomes, name):
         crossed = records["reason"].isin(["closed", "reset"])
         assert crossed.sum() <= 2
         records = records[~crossed]
-    assert len(records) == len(servers[name].seen)
+    asked_afterwards = records["status"].between(200, 299).any()
+    assert len(records) <= len(servers[name].seen) <= len(records) + 4 * asked_afterwards
     assert set(records["reason"]) == {reason}
     assert set(records["code"]) == {CODE_OF[reason]}
 

@@ -220,6 +220,6 @@ def test_a_password_typed_in_a_url_is_not_kept(tmp_path, mock):
         "run", "--target", server.url.replace("//", "//me:hunter2pw@"), "--duration", "1s", "--out", "run", status=None
     )
     assert server.seen[0].headers["authorization"] == "Basic bWU6aHVudGVyMnB3"
-    texts = [result.stdout, *(path.read_text() for path in (tmp_path / "run").glob("*.*"))]
-    assert len(texts) == 6
+    texts = [result.stdout, *(path.read_text(errors="replace") for path in (tmp_path / "run").glob("*.*"))]
+    assert len(texts) == 7
     assert not any("hunter2" in text for text in texts)

@@ -1,20 +1,25 @@
 """Messages before and after the load."""
 
 import json
+import sys
 import time
 from contextlib import ExitStack
 
 import msgspec
 import numpy as np
+import psutil
 
+from recstress.children import Child
 from recstress.drive.orders import Batch, Done, Start
 from recstress.drive.packed_rows import PackedRows
 from recstress.plan.plan import Plan
 from recstress.plan.rows import scatter
 from recstress.plan.source import Inputs
 from recstress.scenario.model import Scenario
+from recstress.supervise.machine import MachineWatch
 from recstress.supervise.supervisor import Options, Supervisor
 from recstress.taxonomy import IMPRESSION, REQUEST
+from support.commands import wait_for
 from support.servers import after, http, recs
 
 
@@ -67,7 +72,36 @@ def test_the_delivery_of_the_warm_up_is_recorded(run, mock):
         sum(request.message.get("type") == "impression" for request in server.seen),
     )
     assert min(updates, views) > 0
-    assert json.loads((result.path / "manifest.json").read_text())["warm_up"]["target"] == {
+    assert manifest_of(result)["warm_up"]["target"] == {
         "item_update": {"planned": updates, "delivered": 0},
         "impression": {"planned": views, "delivered": views},
     }
+
+
+def manifest_of(result):
+    return json.loads((result.path / "manifest.json").read_text())
+
+
+def test_a_target_that_dies_at_the_very_end_is_found_dead(run, mock):
+    settings = {"cold_start": True, "mix": {"recommendation_request": 1}, "clicks": {"base": 0}, "deadline": "2s"}
+    settings |= {"assignment": "split", "load": {"duration": "500ms"}}
+    dying, stumbling, well = mock(), mock(), mock()
+    settings["targets"] = [
+        {"name": name, "url": server.url} for name, server in zip("abc", (dying, stumbling, well), strict=True)
+    ]
+    counts = Plan(Scenario.model_validate(settings), Inputs()).counts()
+    dying.reply = lambda request: http(status=200 if len(dying.seen) <= counts[0] else 502)
+    stumbling.reply = lambda request: http(status=503 if len(stumbling.seen) == counts[1] + 1 else 200)
+    result = run(**settings)
+    assert set(result.records["reason"]) == {"ok"}
+    assert manifest_of(result)["dead"] == {"a": "http_status"}
+    assert len(well.seen) == counts[2] + 1
+
+
+def test_a_busy_neighbour_counts_and_the_run_does_not():
+    with ExitStack() as stack:
+        spinner = Child([sys.executable, "-c", "while True: pass"])
+        stack.callback(spinner.stop)
+        with_it, without = MachineWatch([spinner.process.pid], set()), MachineWatch([], set())
+        wait_for(lambda: psutil.Process(spinner.process.pid).cpu_times().user > 0.5)
+        assert without.so_far().others - with_it.so_far().others > 0.1 / psutil.cpu_count()

@@ -1,10 +1,13 @@
 """One run: driving each group, and storing what comes back in the run folder."""
 
+import os
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from time import monotonic
 
-from recstress.drive.batch import SAMPLES, Batch, Sample
+import numpy as np
+
+from recstress.drive.batch import OUTCOME, SAMPLES, Batch, Sample
 from recstress.drive.orders import START_DELAY, Done, Refused, Start, Stop
 from recstress.errors import Refusal
 from recstress.plan.rows import Rows
@@ -14,9 +17,12 @@ from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WorkerUse, 
 from recstress.records.views import write_views
 from recstress.records.writer import RecordWriter
 from recstress.scenario.model import Scenario
+from recstress.supervise.last_check import why_dead
+from recstress.supervise.machine import MachineWatch
 from recstress.supervise.progress import Progress
 from recstress.supervise.servers import Servers
 from recstress.supervise.supervisor import Options, Supervisor
+from recstress.taxonomy import REQUEST
 
 _PART_SECONDS, _PART_ROWS = 2.0, 100_000
 
@@ -67,6 +73,7 @@ class _Recording:
         self._folder = RunFolder.create(supervisor.options.out, self._manifest)
         self._writer = RecordWriter(self._folder.path / "records", self._plan)
         self._disk_failed = False
+        self._served: set[int] = set()  # the targets that have answered a request with a 2xx
         self._kept: list[Rows] = []  # the sample of the present group's requests, from each worker
         try:
             write_catalogue(self._folder.path / CATALOGUE, self._plan)
@@ -117,7 +124,12 @@ class _Recording:
     def _drive(self, group: list[int], servers: Servers) -> None:
         supervisor, workers = self._supervisor, self._supervisor.workers
         self._manifest.workers = self._manifest.workers or [WorkerUse() for _ in range(workers.size)]
-        label = ", ".join(self._scenario.targets[index].name for index in group)
+        names = {index: self._scenario.targets[index].name for index in group}
+        label = ", ".join(names.values())
+        # Under the user's own Locust, the generator is this process's parent.
+        machine = MachineWatch(
+            [os.getppid() if supervisor.options.workers.channel else os.getpid()], servers.local_ports()
+        )
         self._kept = []
         supervisor.tell(Start())
         origin = saved = watched = monotonic() + START_DELAY
@@ -147,13 +159,23 @@ class _Recording:
                 if (supervisor.interrupted or self._disk_failed) and not stopping:
                     stopping = True
                     supervisor.tell(Stop())
+        self._manifest.busy |= dict.fromkeys(names.values(), machine.so_far())
         if servers.links and (trouble := servers.links.stop()):
             self._problem(trouble)
+        self._save()
+        for index, name in names.items():
+            alive_so_far = index in self._served and name not in self._manifest.crashes
+            if alive_so_far and (reason := why_dead(supervisor, index)):
+                self._manifest.dead[name] = reason
+        self._watch(servers, monotonic() - origin, measure=False)
         self._save(last=True)
 
     def _keep(self, worker: int, batch: Batch) -> None:
         if not self._disk_failed:
             self._writer.add(worker, batch)
+        if len(self._served) < len(self._scenario.targets):
+            out = np.frombuffer(batch.outcomes, OUTCOME)
+            self._served.update(out["target"][(out["kind"] == REQUEST) & (out["status"] // 100 == 2)].tolist())
         kept = self._manifest.samples
         for sample in batch.samples:
             if (
@@ -169,13 +191,14 @@ class _Recording:
         for problem in done.problems:
             self._problem(problem)
 
-    def _watch(self, servers: Servers, at_s: float) -> None:
+    def _watch(self, servers: Servers, at_s: float, measure: bool = True) -> None:
         for name, process in servers.targets.items():
             self._manifest.usage[name] = process.usage
-            if process.status is None:
-                process.measure(at_s)
-            else:
+            if process.status is not None:
                 self._manifest.crashes.setdefault(name, Crash(round(max(at_s, 0), 2), process.status))
+                self._manifest.dead.pop(name, None)
+            elif measure:
+                process.measure(at_s)
         for name, process in servers.services.items():
             if process.status is not None:
                 self._problem(f"the service {name} ended during the run, with status {process.status}")

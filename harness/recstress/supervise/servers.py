@@ -3,11 +3,11 @@
 import json
 import sys
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from recstress.children import accepts, free_port
+from recstress.children import accepts, free_port, is_loopback
 from recstress.errors import Refusal
 from recstress.plan.plan import Plan
 from recstress.protocols.address import Address
@@ -53,6 +53,16 @@ class Servers:
             host, _, port = address.rpartition(":")
             self._places |= {service.name: address, f"{service.name}.host": host, f"{service.name}.port": port}
         self.urls = {index: self._start_target(scenario.targets[index], index) for index in group}
+
+    def local_ports(self) -> set[int]:
+        """Those at which a target, a service or the user's Toxiproxy listens on this machine's loopback."""
+        scenario, ports = self._scenario, set()
+        services = [f"http://{service.address}" for service in scenario.services if service.address]
+        for url in filter(None, [*self.urls.values(), *services, scenario.toxiproxy.url]):
+            with suppress(Refusal):  # it may name a variable that only the workers have
+                address = Address.parse(url, self._secrets)
+                ports |= {address.port} if is_loopback(address.host) else set()
+        return ports
 
     def _start(self, spec: Started, host: str, port: int, prefix: str) -> Process:
         if accepts(host, port):

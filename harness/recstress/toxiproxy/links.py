@@ -37,6 +37,11 @@ class Links:
         self._ended.set()
         if self._thread:
             self._thread.join()
+        try:
+            for index in sorted(self._on):  # what is sent after the run meets no fault
+                self._switch(index, False)
+        except Refusal as error:
+            self._problem = self._problem or str(error)
         return self._server.trouble() or self._problem
 
     def _follow(self, origin: float) -> None:
