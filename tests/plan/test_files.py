@@ -18,6 +18,7 @@ from recstress.plan.flags import flag_lists, slots_of
 from recstress.plan.gather import gather
 from recstress.plan.plan import Plan
 from recstress.records.catalogue import write_catalogue
+from recstress.records.history import write_history
 from recstress.records.views import read_views, write_views
 from recstress.scenario.read import read_scenario
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
@@ -105,14 +106,24 @@ def test_a_log_withdraws_and_restores_an_item(plan_of):
     ]
 
 
-def test_views_keep_the_order_and_the_numbers_of_the_messages(plan_of):
+def test_equal_times_keep_the_order_of_the_log(plan_of):
     write(f"time,user,item\n{MS + 5},c,1\n{MS},b,2\n{MS},,3\n{MS},a,4\n", "log.csv")
     plan = plan_of(load=REPLAY | {"request_share": 0.5})
     write_views(Path("views.parquet"), plan)
     (views,) = read_views(Path("views.parquet"))
-    assert list(zip(views["seq"].to_pylist(), views["user"].to_pylist(), strict=True)) == [(0, "b"), (2, "a"), (3, "c")]
+    assert views["user"].to_pylist() == ["b", "a", "c"]
     assert plan.rows["user"].tolist() == ["b", 0, "a", "c"]
     assert plan.rows["kind"].tolist() == [IMPRESSION, REQUEST] * 2
+
+
+@pytest.mark.parametrize("key", ["users", "catalogue"])
+@pytest.mark.parametrize("load", [{}, REPLAY], ids=["simulated", "replay"])
+def test_an_earlier_log_is_the_history(plan_of, key, load):
+    write(f"time,user,item\n{MS},7,5\n", "log.csv")
+    write(f"time,user,item\n{MS - 1},0,6\n{MS - 2},0,6\n{MS - 3},,6\n", "earlier.csv")
+    write_history(Path("history.parquet"), plan_of(load=load, world={key: "earlier.csv"}))
+    assert pq.read_table("history.parquet").to_pylist() == [{"user": "0", "item": "6", "time_ms": MS - 2}]
+    assert (plan_of(load=load, world={key: "log.csv"}).inputs.history is None) == bool(load)
 
 
 def test_a_duration_cuts_a_day_that_was_spread(plan_of):

@@ -38,7 +38,7 @@ def _id(text: str | None) -> Id:
 
 def _views(batches: Iterable[pa.RecordBatch]) -> Iterator[View]:
     for batch in batches:
-        for time_ms, _, *ids in zip(*batch.to_pydict().values(), strict=True):
+        for time_ms, *ids in zip(*batch.to_pydict().values(), strict=True):
             yield View(time_ms, *map(canonical, ids))
 
 

@@ -1,6 +1,5 @@
 """The events of a log, whatever its format, as columns."""
 
-import numpy as np
 import pyarrow as pa
 
 from recstress.ids import Id
@@ -22,13 +21,14 @@ EVENTS = pa.schema(
         "body": pa.string(),
     }
 )
-# What offline scoring needs of an event that has a user and an item. `seq` is its place among all events.
+# What offline scoring needs of an event that has a user and an item.
 VIEWS = pa.schema(
-    {"time_ms": pa.int64(), "seq": pa.int64(), "publisher": pa.string(), "user": pa.string(), "item": pa.string()}
+    {"time_ms": pa.int64(), "publisher": pa.string(), "user": pa.string(), "item": pa.string()}
 )
+# Each pair once, with its first time if the file has one.
+HISTORY = pa.schema({"user": pa.string(), "item": pa.string(), "time_ms": pa.int64()})
 
 
-def views_in(events: pa.RecordBatch, first_seq: int) -> pa.RecordBatch:
+def views_in(events: pa.RecordBatch) -> pa.RecordBatch:
     """Every event is a view of its page, but one without a reader or an item can earn no hit."""
-    seq = pa.array(np.arange(first_seq, first_seq + len(events)))
-    return events.append_column("seq", seq).select(VIEWS.names).drop_null()
+    return events.select(VIEWS.names).drop_null()

@@ -22,7 +22,7 @@ class IdList(EventLog):
 
     def __init__(self, field: str, path: Path, files: list[Path], reading: Reading, damage: Damage) -> None:
         super().__init__(path, files, reading, damage)
-        self._field, self._timed = field, field == "item"
+        self._field, self._timed = field, True
 
     def open(self, path: Path) -> DataFile:
         encoding, given = self._reading.encoding, self._reading.columns
@@ -31,7 +31,7 @@ class IdList(EventLog):
         if isinstance(log.format, AccessLog):
             return super().open(path)
         # The user's names are those of the log, so here they only come first. A position counts last of all.
-        usual = {self._field: [*COLUMNS[self._field], "id"]}
+        usual = {field: COLUMNS[field] for field in ("user", "item")} | {self._field: [*COLUMNS[self._field], "id"]}
         if self._field == "item":
             usual |= {"publisher": COLUMNS["publisher"], "time": [*_ADDED, *COLUMNS["time"]]}
         else:
@@ -55,5 +55,5 @@ class IdList(EventLog):
                 return pa.array(times, mask=np.isin(np.arange(len(times)), list(unread)))
             except Refusal as refusal:
                 self._timed = False
-                self._damage.doubts["added"] = f"The items' times are not used. {refusal}."
+                self._damage.doubts["added"] = f"The times in this file are not used. {refusal}."
         return pa.nulls(len(cells.lines), pa.int64())

@@ -148,10 +148,7 @@ class Log:
 
     def views(self) -> Iterator[pa.RecordBatch]:
         """Batches of VIEWS, in time order."""
-        seq = 0
-        for events in self.in_order():
-            yield views_in(events, seq)
-            seq += len(events)
+        return map(views_in, self.in_order())
 
     def notes(self) -> list[str]:
         notes = [*self.damage.notes(), *self.reader.kinds.unused()]

@@ -12,10 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recstress.errors import Refusal
-from recstress.logs.database import open_database
+from recstress.logs.database import Database, open_database
 from recstress.logs.event import EVENTS
 from recstress.logs.log import Log, Tell, open_log, silently
-from recstress.plan.listing import list_items, list_users
+from recstress.plan.listing import list_history, list_items, list_users
 from recstress.plan.source import Inputs
 from recstress.plan.spool import append_batches
 from recstress.scenario.load import MAX_DURATION, MAX_MESSAGES, MAX_RATE, Mix, Replay
@@ -40,7 +40,6 @@ def gather(scenario: Scenario, spool: IO[bytes], tell: Tell = silently) -> tuple
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
         raise Refusal(f"cannot prepare the run: {error.strerror}; point TMPDIR at a disk with room") from None
-    inputs.problems = list(dict.fromkeys(inputs.problems))
     return scenario, inputs, list(dict.fromkeys(notes))
 
 
@@ -54,50 +53,61 @@ def mix_as_sent(scenario: Scenario) -> Mix:
 
 def _from_lists(scenario: Scenario, inputs: Inputs, spool: IO[bytes], tell: Tell) -> list[str]:
     world, notes = scenario.world, []
-    if world.catalogue:
-        with open_database() as database:
-            items = Log(database, Path(world.catalogue), scenario.reading, tell, "item")
-            inputs.listing = list_items([items], scenario, spool)
-        inputs.text_ids |= items.text_ids - {"user"}
-        notes += _account(items, inputs)
-        warmed = ITEM_UPDATE in scenario.kinds_taken and not scenario.cold_start
-        if warmed and inputs.listing.keys.count > world.warm_up_items:
-            notes.append(
-                f"The warm-up sends the {world.warm_up_items:,} most popular of the {inputs.listing.keys.count:,} "
-                "items. For more, raise warm_up_items under [world]."
-            )
-    elif any(isinstance(publisher.id, str) for publisher in world.publishers):
+    if not world.catalogue and any(isinstance(publisher.id, str) for publisher in world.publishers):
         inputs.text_ids.add("publisher")
-    if world.users:
-        with open_database() as database:
-            users = Log(database, Path(world.users), scenario.reading, tell, "user")
+    if not (world.catalogue or world.users):
+        return []
+    with open_database() as database:
+        lists = _read_lists(database, scenario, tell)
+        if items := lists.get("item"):
+            inputs.listing = list_items([items], scenario, spool)
+            inputs.text_ids |= items.text_ids - {"user"}
+            warmed = ITEM_UPDATE in scenario.kinds_taken and not scenario.cold_start
+            if warmed and inputs.listing.keys.count > world.warm_up_items:
+                notes.append(
+                    f"The warm-up sends the {world.warm_up_items:,} most popular of the {inputs.listing.keys.count:,} "
+                    "items. For more, raise warm_up_items under [world]."
+                )
+        if users := lists.get("user"):
             inputs.users = list_users(users, spool)
-        inputs.text_ids |= users.text_ids & {"user"}
-        notes += _account(users, inputs)
-    return notes
+            inputs.text_ids |= users.text_ids & {"user"}
+        return _account(list(lists.values()), inputs, spool) + notes
 
 
-def _account(file: Log, inputs: Inputs) -> list[str]:
-    inputs.problems += file.damage.problems(file.path)
-    return file.damage.notes()
+def _read_lists(database: Database, scenario: Scenario, tell: Tell) -> dict[str, Log]:
+    """The catalogue and the users, by their field, unless they are the log that is sent."""
+    lists: dict[str, Log] = {}
+    sent = scenario.load.log and Path(scenario.load.log).resolve()
+    for field, name in (("item", scenario.world.catalogue), ("user", scenario.world.users)):
+        if name and (path := Path(name)).resolve() != sent:
+            known = (file for file in lists.values() if file.path == path and field in file.named)
+            lists[field] = next(known, None) or Log(database, path, scenario.reading, tell, field)
+    return lists
+
+
+def _account(lists: list[Log], inputs: Inputs, spool: IO[bytes]) -> list[str]:
+    """Keeps the history and the problems of these files, and returns their notes."""
+    files = list(dict.fromkeys(lists))
+    inputs.history = list_history(files, spool)
+    inputs.problems += [problem for file in files for problem in file.damage.problems(file.path)]
+    return [note for file in files for note in file.damage.notes()]
 
 
 def _from_log(
     scenario: Scenario, path: Path, inputs: Inputs, spool: IO[bytes], tell: Tell
 ) -> tuple[Scenario, list[str]]:
-    load, catalogue = scenario.load, scenario.world.catalogue
+    load = scenario.load
     with open_log(path, scenario.reading, tell) as log:
         inputs.start_ms, inputs.text_ids, end_ms = log.span[0], log.text_ids, None
         if isinstance(load, Replay):
             end_ms = inputs.start_ms + math.ceil(round(load.duration * load.speed * 1000, 6)) if load.duration else None
             _check_replay(log, load, end_ms)
-        notes, files = log.notes(), [log]
-        if catalogue and Path(catalogue).resolve() != path.resolve():
-            files.append(Log(log.database, Path(catalogue), scenario.reading, tell, "item"))
-            inputs.text_ids |= files[1].text_ids & {"item"}
-        for file in files:
-            notes += _account(file, inputs)
-        inputs.listing = list_items(files, scenario, spool)
+        inputs.problems += log.damage.problems(path)
+        lists = _read_lists(log.database, scenario, tell)
+        notes = log.notes() + _account(list(lists.values()), inputs, spool)
+        catalogue = [lists["item"]] if "item" in lists else []
+        inputs.text_ids |= {"item" for file in catalogue if "item" in file.text_ids}
+        inputs.listing = list_items([log, *catalogue], scenario, spool)
         events = _to_send(log, inputs, load.request_share, end_ms)
         inputs.events = append_batches(spool, EVENTS.append(pa.field("site", pa.int16())), events, log.has_bodies)
     if isinstance(load, Replay):

@@ -10,6 +10,7 @@ import pyarrow as pa
 from recstress.errors import Refusal
 from recstress.ids import Id, canonical
 from recstress.logs.database import BATCH
+from recstress.logs.event import HISTORY
 from recstress.logs.log import DAY_MS, Log
 from recstress.plan.fixed import LEVELS_IN_DOUBLING, Listing
 from recstress.plan.spool import IdSection, Section, append, append_batches, mapped, put, reserve
@@ -150,6 +151,18 @@ def list_users(log: Log, spool: IO[bytes]) -> IdSection:
         put(spool, section, first, np.array(column))
         first += len(column)
     return IdSection(section)
+
+
+def list_history(files: list[Log], spool: IO[bytes]) -> Section | None:
+    """Who has seen what, by those of the files that have both users and items."""
+    if not (logs := [file for file in files if file.named >= {"user", "item"}]):
+        return None
+    logs[0].tell(f"Listing what the users of {logs[0].path.name} have seen")
+    rows = " union all ".join(f'select "user", item, time_ms from {log.table}' for log in logs)
+    pairs = logs[0].database.sql(f"""
+        select "user", item, min(time_ms) as time_ms from ({rows})
+        where "user" is not null and item is not null group by all""")
+    return append_batches(spool, HISTORY, pairs.to_arrow_reader(BATCH), compress=True)
 
 
 def _write_texts(spool: IO[bytes], count: int, columns: Iterable[pa.Array]) -> IdSection:

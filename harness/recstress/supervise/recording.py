@@ -12,7 +12,8 @@ from recstress.drive.orders import START_DELAY, Done, Refused, Start, Stop
 from recstress.errors import Refusal
 from recstress.plan.rows import Rows
 from recstress.records.catalogue import write_catalogue
-from recstress.records.folder import CATALOGUE, VIEWS, RunFolder
+from recstress.records.folder import CATALOGUE, HISTORY, VIEWS, RunFolder
+from recstress.records.history import write_history
 from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WorkerUse, fault_bits
 from recstress.records.views import write_views
 from recstress.records.writer import RecordWriter
@@ -77,6 +78,7 @@ class _Recording:
         self._kept: list[Rows] = []  # the sample of the present group's requests, from each worker
         try:
             write_catalogue(self._folder.path / CATALOGUE, self._plan)
+            write_history(self._folder.path / HISTORY, self._plan)
             if self._scenario.load.log:
                 write_views(self._folder.path / VIEWS, self._plan)
         except OSError as error:
