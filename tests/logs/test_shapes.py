@@ -201,7 +201,7 @@ def test_kinds_can_be_mapped_and_ignored():
 def test_the_advice_for_missing_columns_works(content):
     with pytest.raises(Refusal) as refusal:
         events(content)
-    words = shlex.split(str(refusal.value).splitlines()[1].partition("recstress inspect export")[2])
+    words = shlex.split(str(refusal.value).partition("recstress inspect export")[2])
     assert events(content, **dict(word.split("=") for word in words[1::2])) == TWO
 
 

@@ -35,11 +35,8 @@ def missing_columns(file: DataFile, log: object, reading: Reading) -> Refusal:
     if lacking := [field for field in file.missing if field not in guesses]:
         advice = f"No column looks like the {' or the '.join(lacking)}. If there is one, name it"
     else:
-        advice = "If these are the right ones, this reads it"
-    return Refusal(
-        f"{file.no_column()}.\n{advice}: {replace(reading, columns=columns).command(log)}\n"
-        "`run`, `init` and `score` take the same options, and a scenario takes them under [columns]."
-    )
+        advice = "Name them with --column, or under [columns] in a scenario. If the guess is right, this reads it"
+    return Refusal(f"{file.no_column()}. {advice}: {replace(reading, columns=columns).command(log)}")
 
 
 def _sample(file: DataFile, column: int) -> list[str]:

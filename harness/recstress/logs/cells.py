@@ -33,7 +33,7 @@ def read_id(value: object) -> Id | None:
     """None for a cell that names nothing."""
     if type(value) is int:
         return canonical(value)
-    text = "" if value is None else str(value).strip()
+    text = "" if value is None else str(value).rstrip("\0").strip()
     if isinstance(value, bool | dict | list):
         raise ValueError(f"{value!r:.40} is no id")
     if text.lower() in EMPTY:

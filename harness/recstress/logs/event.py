@@ -22,9 +22,7 @@ EVENTS = pa.schema(
     }
 )
 # What offline scoring needs of an event that has a user and an item.
-VIEWS = pa.schema(
-    {"time_ms": pa.int64(), "publisher": pa.string(), "user": pa.string(), "item": pa.string()}
-)
+VIEWS = pa.schema({"time_ms": pa.int64(), "publisher": pa.string(), "user": pa.string(), "item": pa.string()})
 # Each pair once, with its first time if the file has one.
 HISTORY = pa.schema({"user": pa.string(), "item": pa.string(), "time_ms": pa.int64()})
 

@@ -80,6 +80,8 @@ class Times:
 
     def moment(self, cell: str) -> datetime:
         text = re.sub(_GMT_OFFSET, r"\1", cell.strip())
+        if not text:
+            raise ValueError("the time is missing")
         if _DIGITS.fullmatch(text):
             with suppress(ValueError):
                 return datetime.strptime(text.ljust(17, "0"), "%Y%m%d%H%M%S%f")

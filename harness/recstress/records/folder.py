@@ -23,9 +23,9 @@ from recstress.records.writer import SCHEMA
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import KINDS, REQUEST
 
-VIEWS, CATALOGUE = "views.parquet", "catalogue.parquet"
+VIEWS, CATALOGUE, HISTORY = "views.parquet", "catalogue.parquet", "history.parquet"
 PAGES = ("report.html", "report.md", "junit.xml")
-CONTENTS = ("manifest.json", "records", "logs", VIEWS, CATALOGUE, "summary.json", *PAGES)
+CONTENTS = ("manifest.json", "records", "logs", VIEWS, CATALOGUE, HISTORY, "summary.json", *PAGES)
 
 
 def file_name(name: str) -> str:
@@ -122,7 +122,7 @@ class RunFolder:
         """For a run that sent no load, so that the same --out can be used again."""
         for part in ("records", "logs"):
             shutil.rmtree(self.path / part, ignore_errors=True)
-        for part in ("manifest.json", VIEWS, CATALOGUE):
+        for part in ("manifest.json", VIEWS, CATALOGUE, HISTORY):
             (self.path / part).unlink(missing_ok=True)
         with suppress(OSError):
             self.path.rmdir()
