@@ -4,11 +4,11 @@ import pytest
 
 from recstress.analyze.compare import compare
 from recstress.analyze.measure import Margins
+from recstress.records.manifest import Busy
 from support.commands import cli
-from support.synthetic import synthetic
+from support.synthetic import LATE, every, synthetic
 
 REQUESTS_ONLY = {"recommendation_request": 1}
-LATE = {"reason": "late", "latency_ms": 300.0}
 
 
 @pytest.mark.parametrize(
@@ -16,7 +16,13 @@ LATE = {"reason": "late", "latency_ms": 300.0}
     [
         (lambda index, due: {}, "pass"),
         (lambda index, due: LATE if index % 50 == 0 else {}, "fail"),
-        (lambda index, due: LATE if 3 <= due < 3.2 else {}, "pass"),  # as many errors, but one burst may be chance
+        (
+            lambda index, due: LATE if 3 <= due < 3.2 else {},
+            "inconclusive",
+        ),  # as many errors, but one burst may be chance
+        (every(10, unknown_item=True), "fail"),
+        (every(1, unknown_item=True), "fail"),
+        (every(1, reason="empty_list"), "fail"),
         (lambda index, due: LATE if index % 500 == 0 else {}, "pass"),
         (lambda index, due: {"latency_ms": 5.0}, "pass"),
         (lambda index, due: {"latency_ms": 32.0}, "fail"),
@@ -27,10 +33,31 @@ LATE = {"reason": "late", "latency_ms": 300.0}
 )
 def test_a_regression_is_real_and_large(tmp_path, change, verdict):
     folders = [
-        synthetic(tmp_path / "a", 5000, gates={"error_rate": 1}),
-        synthetic(tmp_path / "b", 5000, change, gates={"error_rate": 1}),
+        synthetic(tmp_path / "a", 5000, gates={"error_rate": "100%"}),
+        synthetic(tmp_path / "b", 5000, change, gates={"error_rate": "100%"}),
     ]
     assert compare(folders, None, Margins()).verdict == verdict
+
+
+def test_a_burst_that_fails_the_targets_own_gate_is_a_regression(tmp_path):
+    well = synthetic(tmp_path / "a")
+    refusing = synthetic(tmp_path / "b", 1000, lambda index, due: {"reason": "refused"} if 4 <= due < 5.5 else {})
+    assert [compare(pair, None, Margins()).verdict for pair in ([well, refusing], [refusing, well])] == ["fail", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("change", "others", "verdict"),
+    [
+        (every(1, latency_ms=40.0), 0.1, "fail"),
+        (every(1, latency_ms=40.0), 0.6, "inconclusive"),
+        (every(5, **LATE), 0.6, "inconclusive"),
+        (every(5, reason="empty_list"), 0.6, "fail"),
+    ],
+)
+def test_a_busier_machine_may_explain_slowness_and_nothing_else(tmp_path, change, others, verdict):
+    before = synthetic(tmp_path / "a", manifest={"busy": {"t": Busy(0.05, 0, None)}})
+    after = synthetic(tmp_path / "b", 1000, change, manifest={"busy": {"t": Busy(others, 0, None)}})
+    assert compare([before, after], None, Margins()).verdict == verdict
 
 
 def test_ctr_is_not_gated_across_worlds(tmp_path):

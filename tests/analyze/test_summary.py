@@ -5,13 +5,7 @@ from hypothesis import strategies as st
 
 from recstress.analyze.intervals import percentiles, ratio
 from recstress.api import Run
-from support.synthetic import synthetic
-
-LATE = {"reason": "late", "latency_ms": 300.0}
-
-
-def every(step, **columns):
-    return lambda index, due: columns if index % step == 0 else {}
+from support.synthetic import LATE, every, synthetic
 
 
 @pytest.fixture
@@ -45,13 +39,14 @@ def test_a_percentile_is_the_least_value_that_covers_its_share(values, point):
         (every(200, reason="empty_list"), {"codes": {"408": 0}}, "pass"),
         (every(1, latency_ms=50.01), {"p50": "50ms"}, "fail"),
         (every(1, latency_ms=50.0), {"p50": "50ms"}, "pass"),
-        (every(10, reason="http_status", latency_ms=0.1), {"error_rate": 1, "p95": "50ms"}, "fail"),
-        (every(10, **LATE), {"error_rate": 1, "ctr_loss": 0.09}, "fail"),
-        (every(10, **LATE), {"error_rate": 1, "ctr_loss": 0.11}, "pass"),
-        (every(2, kind="impression", reason="reset"), {}, "pass"),
+        (every(10, reason="http_status", latency_ms=0.1), {"error_rate": "100%", "p95": "50ms"}, "fail"),
+        (every(10, **LATE), {"error_rate": "100%", "ctr_loss": 0.09}, "fail"),
+        (every(10, **LATE), {"error_rate": "100%", "ctr_loss": 0.11}, "pass"),
+        (every(2, kind="impression", reason="reset"), {}, "fail"),
+        (every(2, kind="impression", reason="reset"), {"delivery": 0}, "pass"),
         (every(2, kind="impression", reason="reset"), {"delivery": 0.99}, "fail"),
-        (every(10, **LATE, phase="peak"), {"error_rate": 1, "phases": {"steady": {"error_rate": 0}}}, "pass"),
-        (every(10, **LATE, phase="peak"), {"error_rate": 1, "phases": {"peak": {"error_rate": 0.5}}}, "fail"),
+        (every(10, **LATE, phase="peak"), {"error_rate": "100%", "phases": {"steady": {"error_rate": 0}}}, "pass"),
+        (every(10, **LATE, phase="peak"), {"error_rate": "100%", "phases": {"peak": {"error_rate": 0.5}}}, "fail"),
     ],
 )
 def test_verdicts(target, change, gates, verdict):

@@ -5,7 +5,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recstress.plan.routing import Routing
-from recstress.records import catalogue
+from recstress.records.catalogue import SCHEMA as CATALOGUE
 from recstress.records.folder import RunFolder
 from recstress.records.manifest import Manifest, fault_bits
 from recstress.records.writer import SCHEMA
@@ -21,7 +21,14 @@ _USUAL = {
 }
 
 
-def synthetic(path, count=1000, change=lambda index, due: {}, missing=0, **settings):
+LATE = {"reason": "late", "latency_ms": 300.0}
+
+
+def every(step, **columns):
+    return lambda index, due: columns if index % step == 0 else {}
+
+
+def synthetic(path, count=1000, change=lambda index, due: {}, missing=0, manifest=None, catalogue=None, **settings):
     """`count` requests to the target t, evenly over 10 s. `change(index, due)` gives the columns that differ."""
     scenario = Scenario.model_validate({"targets": [{"name": "t", "url": "http://127.0.0.1:1"}]} | settings)
     rows = []
@@ -31,6 +38,7 @@ def synthetic(path, count=1000, change=lambda index, due: {}, missing=0, **setti
         rows.append(row if row["usable"] else row | {"appeal": np.nan})
     planned = {each.name: missing + sum(row["target"] == each.name for row in rows) for each in scenario.targets}
     manifest = Manifest(
+        **manifest or {},
         scenario=scenario.settings(),
         seed=1,
         command="",
@@ -41,5 +49,5 @@ def synthetic(path, count=1000, change=lambda index, due: {}, missing=0, **setti
     )
     folder = RunFolder.create(path, manifest)
     pq.write_table(pa.Table.from_pylist(rows, SCHEMA), path / "records" / "part-000000.parquet")
-    pq.write_table(catalogue.SCHEMA.empty_table(), path / "catalogue.parquet")
+    pq.write_table(catalogue or CATALOGUE.empty_table(), path / "catalogue.parquet")
     return folder

@@ -7,8 +7,8 @@ import pandas as pd
 from msgspec import Struct
 
 from recstress.analyze.experiment import Experiment, assess
-from recstress.analyze.measure import Margins
-from recstress.analyze.regression import WORLD, Baseline, GatedComparison, Side, changed
+from recstress.analyze.measure import WORLD, Margins
+from recstress.analyze.regression import Baseline, GatedComparison, Side, changed
 from recstress.analyze.significance import rank_agreement
 from recstress.analyze.summary import Summary, daily_counts, summarise
 from recstress.analyze.target import TargetSummary

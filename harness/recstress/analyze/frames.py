@@ -14,6 +14,7 @@ from recstress.analyze.intervals import BLOCKS
 from recstress.plan.timeline import Timeline
 from recstress.records.folder import RunFolder, notifications_to, requests_to
 from recstress.scenario.model import Scenario
+from recstress.scenario.targets import Target
 from recstress.taxonomy import FLAGS
 
 _SHARED = [
@@ -55,6 +56,15 @@ class Records:
     @property
     def scenario(self) -> Scenario:
         return self.folder.scenario
+
+    @property
+    def settings(self) -> Target:
+        return next(target for target in self.scenario.targets if target.name == self.target)
+
+    def asked_with(self, field: str) -> bool:
+        """Whether a request tells the target its user, item or publisher."""
+        settings = self.settings
+        return not settings.recommend or f"{{{field}" in str((settings.recommend.model_dump(), settings.headers))
 
     def where(self, chosen: ArrayLike) -> Self:
         """Some of the requests, by a mask or by their places, and no notification."""

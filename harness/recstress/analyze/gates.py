@@ -1,13 +1,14 @@
 """Holding a target's records against the gates."""
 
 import math
+from typing import NamedTuple
 
 from msgspec import Struct
 
 from recstress.analyze.frames import Records
-from recstress.analyze.measure import Measure, Unit
-from recstress.analyze.measures import gated_by
-from recstress.scenario.gates import Limits
+from recstress.analyze.measure import Measure, Unit, Unknown
+from recstress.analyze.measures import MEASURES, gated_by
+from recstress.analyze.tally import Share
 from recstress.verdict import Verdict
 
 
@@ -20,43 +21,70 @@ class Gate(Struct, frozen=True):
     value: float | None
     unbounded: bool
     verdict: Verdict
-    reason: str | None = None  # why its figure cannot be had
+    reason: str | None = None  # why it cannot be judged
 
     @property
     def title(self) -> str:
         return self.name + (f" in {self.phase}" if self.phase else "")
 
 
-def check_gates(records: Records, trusted: bool) -> list[Gate]:
+class Checked(NamedTuple):
+    gates: list[Gate]
+    not_judged: dict[str, str]  # the default gates that could not apply, each with the reason
+
+
+def check_gates(records: Records, trusted: bool) -> Checked:
     """A run that cannot be trusted clears nobody and blames nobody."""
-    gates, judged = records.scenario.gates, records.judged
-    parts: list[tuple[str | None, Limits, Records]] = [(None, gates, judged)]
-    parts += [(phase, limits, judged.in_phase(phase)) for phase, limits in gates.phases.items()]
-    found = [
-        _check(gated_by(name), limit, part, phase, trusted)
-        for phase, limits, part in parts
-        for name, limit in limits.given().items()
-    ]
-    if records.target in records.folder.manifest.crashes:
-        found.append(Gate("crashes", None, "count", 0, False, 1, False, Verdict.FAIL))
+    gates, judged, manifest = records.scenario.gates, records.judged, records.folder.manifest
+    found = Checked([_check(gated_by(name), limit, judged, None, trusted) for name, limit in gates.given().items()], {})
+    for name, measure in ((measure.gate, measure) for measure in MEASURES.values() if measure.gate):
+        if name not in gates.given() and measure.default and (limit := measure.default(judged)) is not None:
+            if reason := _cannot_apply(measure, limit, judged):
+                found.not_judged[name] = reason
+            else:
+                found.gates.append(_check(measure, limit, judged, None, trusted))
+    for phase, limits in gates.phases.items():
+        part = judged.in_phase(phase)
+        found.gates.extend(
+            _check(gated_by(name), limit, part, phase, trusted) for name, limit in limits.given().items()
+        )
+    if records.target in manifest.crashes or records.target in manifest.dead:
+        found.gates.append(Gate("crashes", None, "count", 0, False, 1, False, Verdict.FAIL))
     return found
+
+
+def _holds(measure: Measure, value: float, limit: float) -> bool:
+    return value >= limit if measure.higher_is_better else value <= limit
+
+
+def _cannot_apply(measure: Measure, limit: float, records: Records) -> str | None:
+    """The user did not ask for a default gate, so it fails only on a miss that is beyond chance."""
+    found = measure.read(records)
+    if isinstance(found, Unknown):
+        return found.reason
+    by_chance = isinstance(found, Share) and any(_holds(measure, end, limit) for end in found.if_independent)
+    if by_chance and not _holds(measure, found.value, limit):
+        return f"it was {found.value:.1%}, but of too few to tell that from {limit:.0%}"
+    return None
 
 
 def _check(measure: Measure, limit: float, records: Records, phase: str | None, trusted: bool) -> Gate:
     """A gate fails only if it would fail with the harness's own delays taken out; else a miss is inconclusive."""
     limit = round(limit * 1000, 6) if measure.unit == "ms" else limit
-
-    def holds(value: float | None) -> bool:
-        return value is not None and (value >= limit if measure.higher_is_better else value <= limit)
-
-    found = measure.estimate(records)
-    if not trusted or found.value is None:
+    found = measure.read(records)
+    value, reason = (None, found.reason) if isinstance(found, Unknown) else (found.value, None)
+    if not trusted or value is None:
         verdict = Verdict.INCONCLUSIVE
-    elif holds(found.value):
-        verdict = Verdict.PASS
+    elif not _holds(measure, value, limit):
+        best = measure.read(records.best_case)
+        excused = isinstance(best, Unknown) or _holds(measure, best.value, limit)
+        verdict = Verdict.INCONCLUSIVE if excused else Verdict.FAIL
+    elif measure.fewest > 1 and len(records.requests) < measure.fewest:
+        verdict = Verdict.INCONCLUSIVE
+        reason = f"it takes {measure.fewest:,} requests and had {len(records.requests):,}, so send more"
     else:
-        verdict = Verdict.INCONCLUSIVE if holds(measure.estimate(records.best_case).value) else Verdict.FAIL
-    endless = found.value == math.inf
-    value = None if endless else found.value
-    name = measure.gate or measure.name
-    return Gate(name, phase, measure.unit, limit, measure.higher_is_better, value, endless, verdict, found.reason)
+        verdict = Verdict.PASS
+    name, endless = measure.gate or measure.name, value == math.inf
+    return Gate(
+        name, phase, measure.unit, limit, measure.higher_is_better, None if endless else value, endless, verdict, reason
+    )

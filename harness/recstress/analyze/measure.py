@@ -21,6 +21,10 @@ NO_REQUEST = Unknown("no such request was sent, or faults doomed them all")
 NO_LIST = Unknown("no request got a list")
 
 
+PLAN = ("load", "mix", "world", "assignment", "cold_start")
+WORLD = (*PLAN, "seed", "clicks")
+
+
 class Estimate(Struct, frozen=True):
     value: float | None
     interval: Interval = None
@@ -44,7 +48,11 @@ class Measure:
     read: Callable[[Records], Tally | Unknown]
     higher_is_better: bool = False
     gate: str | None = None  # its key under [gates]
+    default: Callable[[Records], float | None] | None = None  # the limit if the user sets none; None where none applies
+    fewest: int = 1  # the requests that it takes to pass its gate
     compared: bool = True
+    rests_on: tuple[str, ...] = ()  # the scenario's keys that two runs must share for it to be compared
+    timed: bool = False  # a busy machine makes it worse
     margin: Callable[[Margins, float], float] | None = None  # from the baseline's value; `compare` gates on these
     always_shown: bool = True  # else it is left out where it is 0
     by_level: bool = False  # `capacity` and `sweep` draw it

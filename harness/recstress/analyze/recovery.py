@@ -24,26 +24,33 @@ def rises(records: Records) -> list[float]:
 
 
 def recoveries(records: Records) -> list[Recovery]:
-    """After each fault and each rise, the time until the error rate is within its gate for a second."""
-    requests, scenario, timeline, target = records.requests, records.scenario, records.timeline, records.target
-    events = [(moment, "rise") for moment in rises(records)]
-    for fault in scenario.faults:
-        events += [(end, fault.name) for _, end in fault.windows(timeline.length) if fault.hits(target)]
-    due, failed = requests["due_s"].to_numpy(), requests["code"].to_numpy() != 0
+    """After each fault and each rise, the time until the error rate is within its gate and stays there.
+
+    It must hold for a second, and also over all that follows until the next fault or rise begins.
+    """
+    scenario, length, risen = records.scenario, records.timeline.length, rises(records)
+    windows = [
+        (fault.name, *span) for fault in scenario.faults if fault.hits(records.target) for span in fault.windows(length)
+    ]
+    due, failed = records.requests["due_s"].to_numpy(), records.requests["code"].to_numpy() != 0
+    events = [*((moment, "rise") for moment in risen), *((end, name) for name, _, end in windows)]
     events = sorted(event for event in events if len(due) and event[0] < due[-1])
     if not events:
         return []
     starts, total = np.arange(len(due)), np.append(0, np.cumsum(failed))
-    ends = np.minimum(np.maximum(np.searchsorted(due, due + _CALM_SECONDS), starts + _CALM_REQUESTS), len(due))
-    within = total[ends] - total[:-1] <= scenario.gates.error_rate * (ends - starts)
-    calm = np.flatnonzero(within & ~failed & (ends - starts >= _CALM_REQUESTS))
-    found = []
-    for moment, cause in events:
+    onsets = np.array([*sorted([*risen, *(start for _, start, _ in windows)]), np.inf])
+    a_second_on = np.minimum(np.maximum(np.searchsorted(due, due + _CALM_SECONDS), starts + _CALM_REQUESTS), len(due))
+    next_onset = np.maximum(np.searchsorted(due, onsets)[np.searchsorted(onsets, due, side="right")], a_second_on)
+    holds = [
+        total[ends] - total[:-1] <= scenario.gates.error_rate * (ends - starts) for ends in (a_second_on, next_onset)
+    ]
+    calm = np.flatnonzero(holds[0] & holds[1] & ~failed & (a_second_on - starts >= _CALM_REQUESTS))
+
+    def seconds_after(moment: float) -> float | None:
         first = np.searchsorted(due, moment)
         later = calm[np.searchsorted(calm, first) :][:1]
         if total[-1] == total[first] or first in later:
-            seconds = 0.0
-        else:
-            seconds = float(due[later[0] - 1] - moment) if len(later) else None  # type: ignore[assignment]
-        found.append(Recovery(cause, moment, seconds))
-    return found
+            return 0.0
+        return float(due[later[0] - 1] - moment) if len(later) else None
+
+    return [Recovery(cause, moment, seconds_after(moment)) for moment, cause in events]

@@ -1,6 +1,6 @@
 """`summary.json`: every figure of a run, from its folder alone. All reports are laid out from it."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import pandas as pd
 from msgspec import Struct
@@ -8,6 +8,7 @@ from msgspec import Struct
 from recstress.analyze.differences import Comparison, Tallies, cause, differences, tallies
 from recstress.analyze.experiment import Experiment, assess
 from recstress.analyze.frames import Records
+from recstress.analyze.intervals import binomial
 from recstress.analyze.target import TargetSummary, summarise_target
 from recstress.records.folder import RunFolder
 from recstress.records.manifest import FORMAT, INTERRUPTED
@@ -50,7 +51,7 @@ def summarise(folder: RunFolder) -> Summary:
         scenario=scenario.name,
         seed=scenario.seed,
         problems=problems + [problem for each in targets.values() for problem in each.problems],
-        notes=[*dict.fromkeys(manifest.notes), *_hiccups(targets, scenario)],
+        notes=[*dict.fromkeys(manifest.notes), *_hiccups(targets, scenario), *_weak_gates(targets)],
         targets=targets,
         comparisons=_side_by_side(scenario, kept) if whole else [],
         experiment=_experiment(scenario, targets),
@@ -64,6 +65,19 @@ def _hiccups(targets: Targets, scenario: Scenario) -> list[str]:
         if target.verdict is not Verdict.INCONCLUSIVE
         and (longest := target.generator.send_lateness_ms.max or 0) > scenario.deadline * 1000 / 2
     ]
+
+
+def _weak_gates(targets: Targets) -> Iterator[str]:
+    """What a pass does not show."""
+    for name, target in targets.items():
+        for gate in (gate for gate in target.gates if gate.verdict is Verdict.PASS):
+            if gate.unit == "share" and gate.limit == 1 and not gate.at_least:
+                yield f"The gate {gate.title} allows 100%, so {name} could not fail it."
+            elif gate.title == "error_rate":
+                judged = target.requests - target.doomed
+                _, most = binomial(target.failed - target.doomed, judged) or (0, 1)
+                if most > gate.limit:
+                    yield f"{name} was judged on {judged:,} requests, too few to rule out an error rate of {most:.1%}."
 
 
 def _side_by_side(scenario: Scenario, kept: dict[str, Tallies]) -> list[Comparison]:

@@ -63,8 +63,12 @@ class Share(Ratio):
     """Of marks that are true or false. Its interval is never narrower than if they were independent."""
 
     @property
+    def if_independent(self) -> list[float]:
+        return binomial(int(self._parts.sum()), int(self._wholes.sum())) or [0, 1]
+
+    @property
     def interval(self) -> Interval:
-        ends = [*(super().interval or ()), *(binomial(int(self._parts.sum()), int(self._wholes.sum())) or ())]
+        ends = [*(super().interval or ()), *self.if_independent]
         return [min(ends), max(ends)]
 
 

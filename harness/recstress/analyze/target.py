@@ -30,8 +30,10 @@ class TargetSummary(Profile, frozen=True):
     service_ms: Spread
     foreign_catalogue: bool
     gates: list[Gate]
+    not_judged: dict[str, str]
     measures: dict[str, Estimate]
     crash: Crash | None
+    dead: str | None  # how a request failed once the load was over, if the target no longer served
     notifications: dict[str, Delivery]
     generator: Generator
     clusters: Clusters
@@ -54,7 +56,7 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
     health, days = generator_health(records), profiles(records, "day")
     doubted = doubt(records, planned, recorded, health)
     trusted = run_is_sound and not doubted
-    gates = check_gates(records, trusted)
+    gates, not_judged = check_gates(records, trusted)
     undecided = [_why_undecided(name, gate) for gate in gates if trusted and gate.verdict is Verdict.INCONCLUSIVE]
     return TargetSummary(
         **asdict(profile(records)),
@@ -64,8 +66,10 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
         service_ms=spread(requests["service_ms"][requests["status"] > 0]),
         foreign_catalogue=foreign(requests),
         gates=gates,
+        not_judged=not_judged,
         measures=_estimates(records),
         crash=manifest.crashes.get(name),
+        dead=manifest.dead.get(name),
         notifications=deliveries(records.notifications),
         generator=health,
         clusters=clusters(records),
@@ -94,5 +98,5 @@ def _estimates(records: Records) -> dict[str, Estimate]:
 
 def _why_undecided(name: str, gate: Gate) -> str:
     if gate.reason:
-        return f"{name}: the gate {gate.title} has nothing to judge; {gate.reason}."
+        return f"{name}: the gate {gate.title} cannot be judged: {gate.reason}."
     return f"{name} missed the gate {gate.title} only through delays of the generator or Toxiproxy. {ADVICE}."

@@ -1,6 +1,7 @@
 """The page that sets targets and runs side by side."""
 
 from collections.abc import Iterator
+from itertools import groupby
 
 from recstress.analyze.compare import Compared, Rankings
 from recstress.analyze.differences import Comparison, Difference
@@ -9,7 +10,7 @@ from recstress.analyze.regression import GatedComparison
 from recstress.report import charts, click_tables, findings, score_tables, tables
 from recstress.report.document import Block, Bullets, Case, Document, Section, Table
 from recstress.report.experiment_page import experiment_blocks
-from recstress.report.text import BY_UNIT, Format, number, percent, points, signed, with_interval
+from recstress.report.text import BY_UNIT, NONE, Format, number, percent, points, signed, with_interval
 from recstress.verdict import Verdict
 
 
@@ -32,7 +33,7 @@ def differences_table(comparison: Comparison) -> Table:
             "yes" if found.real else "no",
         ]
         for measure, found in comparison.measures.items()
-        if found.baseline or found.value or MEASURES[measure].margin
+        if found.baseline or found.value or measure == "error_rate"
     ]
     header = ["measure", "baseline", "target", "difference (95% interval)", "beyond chance"]
     return Table(header, rows, f"{comparison.target} against {comparison.baseline}")
@@ -40,25 +41,19 @@ def differences_table(comparison: Comparison) -> Table:
 
 def _gates(comparison: GatedComparison) -> Iterator[tuple[Case, list[str]]]:
     for gate in comparison.gates:
-        name, target = gate.name, comparison.target
-        difference = _difference(name, comparison.measures[name])
-        margin = signed(-gate.margin if MEASURES[name].higher_is_better else gate.margin, _formats(name)[1])
-        case = Case(target, name, gate.verdict, f"difference from {comparison.baseline} {difference}, margin {margin}.")
+        name, target, difference, margin = gate.name, comparison.target, NONE, NONE
+        if gate.margin is None:
+            name, message = f"{name} (its own gate)", f"it failed in its own run, and {comparison.baseline} did not."
+        else:
+            difference = _difference(name, found) if (found := comparison.measures.get(name)) else NONE
+            margin = signed(-gate.margin if MEASURES[name].higher_is_better else gate.margin, _formats(name)[1])
+            message = f"difference from {comparison.baseline} {difference}, margin {margin}."
+        case = Case(target, name, gate.verdict, f"{gate.reason}." if gate.reason else message)
         yield case, [target, name, difference, margin, gate.verdict]
 
 
-def _sentences(comparison: GatedComparison) -> Iterator[str]:
-    for gate in comparison.gates:
-        if gate.verdict == "inconclusive":
-            yield (
-                f"{comparison.target}: {gate.name} is worse, but only through delays of the generator. Run it again."
-            )
-        elif gate.large and gate.verdict == "pass":
-            yield (
-                f"{comparison.target}: {gate.name} is worse by more than the margin, "
-                "but within chance. A longer run would tell."
-            )
-    yield from findings.about_difference(comparison)
+def _undecided(comparison: GatedComparison) -> list[str]:
+    return [f"{comparison.target}, {gate.name}: {gate.reason}." for gate in comparison.gates if gate.reason]
 
 
 def _rankings(rankings: Rankings) -> list[Block]:
@@ -90,7 +85,8 @@ def _rankings(rankings: Rankings) -> list[Block]:
 def compare_page(result: Compared) -> Document:
     comparisons, targets = result.comparisons, result.targets
     gates = [gate for comparison in comparisons for gate in _gates(comparison)]
-    sentences = [sentence for comparison in comparisons for sentence in _sentences(comparison)]
+    undecided = [sentence for comparison in comparisons for sentence in _undecided(comparison)]
+    sentences = undecided + [sentence for each in comparisons for sentence in findings.about_difference(each)]
     note = "A gate fails on a difference that is both beyond chance and larger than its margin."
     rows = tables.whole(targets)
     names = result.experiment.systems if result.experiment else []
@@ -134,11 +130,12 @@ def compare_page(result: Compared) -> Document:
     cases = [case for case, _ in gates] + [
         Case("runs", "conclusive", Verdict.INCONCLUSIVE, problem) for problem in result.problems
     ]
-    worse = "; ".join(f"{case.suite} regressed in {case.name}" for case in cases if case.verdict == "fail")
+    failed = groupby((case for case in cases if case.verdict is Verdict.FAIL), lambda case: case.suite)
+    worse = "; ".join(f"{name} regressed in {', '.join(case.name for case in group)}" for name, group in failed)
     headline = {
         None: f"{len(targets)} targets side by side. Name a --baseline to gate on the differences.",
-        "pass": "No difference is both real and large enough to be a regression.",
+        "pass": "Nothing is worse than the baseline by more than its margin.",
         "fail": f"{worse}.",
-        "inconclusive": [*result.problems, "The generator's own delays may explain the difference."][0],
+        "inconclusive": " ".join([*result.problems, *undecided][:1]),
     }[result.verdict]
     return Document("recstress compare", headline, sections, result.verdict, cases=cases)

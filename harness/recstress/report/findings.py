@@ -10,6 +10,7 @@ from recstress.analyze.summary import Summary, Targets
 from recstress.analyze.target import TargetSummary
 from recstress.report.text import counted, ms, number, percent, points, secs
 from recstress.scenario.model import Scenario
+from recstress.verdict import Verdict
 
 _MOST_FINDINGS = 6
 _WORTH_A_WORD = 0.01
@@ -51,15 +52,20 @@ def sentences(summary: Summary, scenario: Scenario) -> tuple[list[str], list[str
     differences = [line for pair in pairs for line in about_difference(pair)]
     room = max(_MOST_FINDINGS - len(differences[:2]), len(each))
     chosen = {*list(filter(None, chain(*zip_longest(*each))))[:room], *differences[:2]}
+    chosen |= {f"{name}: {line}" for name, target in summary.targets.items() for line in _never_left_out(target)}
     everything = list(chain(*each, differences))
     return [line for line in everything if line in chosen], [line for line in everything if line not in chosen]
+
+
+def _never_left_out(target: TargetSummary) -> Iterator[str]:
+    return chain(_flags(target, 0), _notifications(target, 0))
 
 
 def about(name: str, target: TargetSummary, deadline_ms: float) -> list[str]:
     """Most important first."""
     if not target.requests:
         return []
-    parts = (_crash, _errors, _clusters, _recovery, _faults, _lists, _notifications)
+    parts = (_crash, _errors, _clusters, _recovery, _faults, _flags, _notifications, _catalogue)
     return [f"{name}: {sentence}" for part in parts for sentence in part(target, deadline_ms)]
 
 
@@ -72,6 +78,8 @@ def _crash(target: TargetSummary, _: float) -> Iterator[str]:
             else f"was ended by signal {-status} ({signal.strsignal(-status)})"
         )
         yield f"crashed under load, {secs(crash.at_s)} into the run: it {how}. Its output is in logs/."
+    elif target.dead:
+        yield f"no longer served once the load was over: a request {EXPLANATIONS[target.dead]} ({target.dead})."
 
 
 def _errors(target: TargetSummary, deadline_ms: float) -> Iterator[str]:
@@ -133,28 +141,30 @@ def _faults(target: TargetSummary, _: float) -> Iterator[str]:
         )
 
 
-def _lists(target: TargetSummary, _: float) -> Iterator[str]:
+def _catalogue(target: TargetSummary, _: float) -> Iterator[str]:
     if target.foreign_catalogue and not target.offline:
         yield (
             "answers with items outside the simulated catalogue, so its absolute CTR cannot be estimated; "
             "its relative loss can. To estimate it, set catalogue under [world]."
         )
+
+
+def _flags(target: TargetSummary, _: float) -> Iterator[str]:
+    gated = {gate.name for gate in target.gates}
     for flag, lists in target.flags.items():
-        if lists >= _WORTH_A_WORD * target.requests and not (flag == "unknown_item" and target.foreign_catalogue):
-            yield f"{counted(lists, 'list')} {EXPLANATIONS[flag]} ({flag})."
+        share = target.measures[flag].value if flag in target.measures else None
+        its_own_items = flag == "unknown_item" and target.foreign_catalogue and "flags.unknown_item" not in gated
+        if share and share >= _WORTH_A_WORD and not its_own_items:
+            yield f"{counted(lists, 'list')} ({percent(share)}) {EXPLANATIONS[flag]} ({flag})."
 
 
 def _notifications(target: TargetSummary, _: float) -> Iterator[str]:
-    kinds = target.notifications.values()
-    sent, lost = (
-        sum(kind.sent for kind in kinds),
-        sum(kind.sent - kind.delivered - kind.injected for kind in kinds),
-    )
-    if lost and lost >= _WORTH_A_WORD * sent:
-        yield (
-            f"did not accept {lost:,} of {counted(sent, 'notification')}, "
-            "so it may be learning from less than it should."
-        )
+    for kind, each in target.notifications.items():
+        if (lost := each.sent - each.delivered - each.injected) >= max(_WORTH_A_WORD * each.sent, 1):
+            yield f"did not accept {lost:,} of {each.sent:,} {kind} messages, so it may learn less than it should."
+    for gate in target.gates:
+        if gate.verdict is Verdict.FAIL and gate.name.startswith("delivery.warm_up."):
+            yield f"accepted only {percent(gate.value)} of the warm-up's {gate.name.rpartition('.')[2]} messages."
 
 
 def about_difference(comparison: Comparison) -> list[str]:

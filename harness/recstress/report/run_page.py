@@ -179,7 +179,7 @@ def _faults(targets: Targets, scenario: Scenario) -> list[Block]:
             ["target", "after", "times", "longest time to recover", "from"],
             recoveries,
             "Recovery",
-            "Until the error rate is within its gate for a second.",
+            "Until the error rate is within its gate, and stays there.",
             2,
         ),
     ]

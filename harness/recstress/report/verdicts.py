@@ -35,9 +35,14 @@ def gates_table(targets: Targets) -> Table:
     notes = ["Gates leave out the requests that an injected fault doomed."] * any(
         each.doomed for each in targets.values()
     )
-    notes += ["In a latency gate, a request that got no list counts as endless."] * any(
+    notes += ["A failed request counts as slower than any limit, so failing fast cannot pass a latency gate."] * any(
         gate.unbounded and gate.unit == "ms" for _, gate in gates
     )
+    notes += [
+        f"{gate} is not judged for {name}: {reason}."
+        for name, target in targets.items()
+        for gate, reason in target.not_judged.items()
+    ]
     return Table(["target", "gate", "value", "limit", "verdict"], rows, note=" ".join(notes), labels=2)
 
 

@@ -30,14 +30,23 @@ def _flag(key: str) -> str:
     return key
 
 
+def _not_a_bare_one(value: object) -> object:
+    if type(value) is int and value == 1:
+        raise ValueError('1 could mean 1% or all; write "1%" or "100%"')
+    return value
+
+
+Most = Annotated[Share, BeforeValidator(_not_a_bare_one)]  # the largest share that is allowed
+
+
 class Limits(Settings):
     """Each key has its measures in the file of that name in `analyze/measures`."""
 
-    error_rate: Share | None = None
-    codes: dict[Annotated[Literal["408", "442", "455"], BeforeValidator(str)], Share] = {}
-    flags: dict[Annotated[str, Word, AfterValidator(_flag)], Share] = {}
+    error_rate: Most | None = None
+    codes: dict[Annotated[Literal["408", "442", "455"], BeforeValidator(str)], Most] = {}
+    flags: dict[Annotated[str, Word, AfterValidator(_flag)], Most] = {}
     percentiles: dict[Annotated[str, AfterValidator(_percentile)], Seconds] = {}
-    ctr_loss: Share | None = None
+    ctr_loss: Most | None = None
     delivery: Share | None = None
 
     def given(self) -> dict[str, float]:
@@ -52,6 +61,8 @@ class Limits(Settings):
 
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        if not isinstance(table.get("percentiles", {}), dict):
+            raise ValueError('give each percentile a key of its own, such as p99 = "100ms"')
         for key in [key for key in table if re.fullmatch(r"p\d+([._]\d+)?", key)]:
             value = table.pop(key)
             # TOML reads an unquoted p99.9 as the key 9 in a table p99.
@@ -61,6 +72,6 @@ class Limits(Settings):
 
 
 class Gates(Limits):
-    error_rate: Share = 0.01
+    error_rate: Most = 0.01
     recovery: Seconds | None = None
     phases: dict[Name, Limits] = Field(default={}, max_length=100)

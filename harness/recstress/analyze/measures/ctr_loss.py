@@ -8,7 +8,7 @@ import pandas as pd
 
 from recstress.analyze.clicks import lost_shares
 from recstress.analyze.frames import Records
-from recstress.analyze.measure import NO_REQUEST, Measure, Unknown
+from recstress.analyze.measure import NO_REQUEST, WORLD, Measure, Unknown
 from recstress.analyze.tally import Ratio, Tally
 
 _NOT_SIMULATED = Unknown("traffic from a log has no simulated clicks")
@@ -35,7 +35,9 @@ def _ctr(share: Callable[[pd.DataFrame], np.ndarray | pd.Series | float], record
 
 
 def _part(cause: str, title: str, share: Callable[[pd.DataFrame], np.ndarray | pd.Series | float]) -> Measure:
-    return Measure(f"ctr_from_{cause}", f"… from {title}", "share", partial(_ctr, share), higher_is_better=True)
+    return Measure(
+        f"ctr_from_{cause}", f"… from {title}", "share", partial(_ctr, share), higher_is_better=True, rests_on=WORLD
+    )
 
 
 MEASURES = [
@@ -47,6 +49,7 @@ MEASURES = [
         partial(_ctr, lambda requests: requests["kept"]),
         higher_is_better=True,
         margin=lambda margins, baseline: margins.ctr_share * baseline,
+        rests_on=WORLD,
         by_level=True,
     ),
     _part("lists", "the lists", lambda _: 1),

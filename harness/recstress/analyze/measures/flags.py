@@ -3,17 +3,53 @@
 from functools import partial
 
 from recstress.analyze.frames import Records
-from recstress.analyze.measure import NO_LIST, Measure, Unknown
+from recstress.analyze.measure import NO_LIST, Margins, Measure, Unknown
 from recstress.analyze.tally import Share, Tally
 from recstress.taxonomy import FLAGS
 
+_DEFAULT, _LEAST_RISE = 0.01, 0.02
+
 
 def _read(flag: str, records: Records) -> Tally | Unknown:
+    if flag == "unknown_item" and records.scenario.load.log and not records.scenario.world.catalogue:
+        return Unknown("a log need not hold every item; set catalogue under [world]")
     usable = records.requests["usable"].to_numpy()
     return Share(records.blocks[usable], records.requests[flag][usable]) if usable.any() else NO_LIST
 
 
+def _is_a_defect(flag: str, records: Records) -> bool:
+    """For any owner. The other flags are a matter of taste, or the target could not have known."""
+    scenario = records.scenario
+    if flag == "unknown_item":
+        misflagged = scenario.load.log and records.folder.manifest.format == 1  # its replays ignored the catalogue
+        return bool(scenario.world.catalogue) and not misflagged
+    if flag == "wrong_publisher":
+        return records.asked_with("publisher") and len(records.folder.catalogue["publisher"].unique().drop_null()) > 1
+    if flag == "unrecommendable":
+        return records.settings.protocol == "orp"  # no other update can say that an item is withdrawn
+    return flag == "duplicate"
+
+
+def _default(flag: str, records: Records) -> float | None:
+    return _DEFAULT if _is_a_defect(flag, records) else None
+
+
+def _margin(_: Margins, baseline: float) -> float:
+    """The baseline avoids a flag, and the target does not, if the target has three times as many."""
+    return max(_LEAST_RISE, 2 * baseline)
+
+
 MEASURES = [
-    Measure(flag, flag, "share", partial(_read, flag), gate=f"flags.{flag}", compared=False, always_shown=False)
+    Measure(
+        flag,
+        flag,
+        "share",
+        partial(_read, flag),
+        gate=f"flags.{flag}",
+        default=partial(_default, flag),
+        margin=_margin,
+        rests_on=("world",),
+        always_shown=False,
+    )
     for flag in FLAGS
 ]

@@ -33,11 +33,13 @@ def _margin(margins: Margins, baseline: float) -> float:
 
 
 def gated_by(gate: str) -> Measure:
-    return Measure(gate, gate, "ms", partial(_of_all, percentile_of(gate)), gate=gate)
+    point = percentile_of(gate)
+    fewest = math.ceil(round(100 / (100 - point), 6)) if point < 100 else 1  # so that one can lie beyond it
+    return Measure(gate, gate, "ms", partial(_of_all, point), gate=gate, fewest=fewest, timed=True)
 
 
 MEASURES = [
-    Measure("p50", "p50", "ms", partial(_of_waits, 50), margin=_margin),
-    Measure("p95", "p95", "ms", partial(_of_waits, 95), margin=_margin),
+    Measure("p50", "p50", "ms", partial(_of_waits, 50), margin=_margin, timed=True),
+    Measure("p95", "p95", "ms", partial(_of_waits, 95), margin=_margin, timed=True),
     Measure("p99", "p99", "ms", partial(_of_waits, 99), by_level=True),
 ]

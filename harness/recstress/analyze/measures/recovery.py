@@ -10,7 +10,7 @@ from recstress.analyze.tally import Exact, Tally
 
 def _read(records: Records) -> Tally | Unknown:
     times = [math.inf if each.seconds is None else each.seconds for each in recoveries(records)]
-    return Exact(max(times, default=0))
+    return Exact(max(times)) if times else Unknown("no fault ended and the load never rose before the last request")
 
 
-MEASURES = [Measure("recovery", "time to recover", "s", _read, gate="recovery", compared=False)]
+MEASURES = [Measure("recovery", "time to recover", "s", _read, gate="recovery", compared=False, timed=True)]
