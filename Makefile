@@ -2,10 +2,11 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
 
-.PHONY: demo test test-slow lint benchmark benchmark-scale paper pins
+.PHONY: demo test test-slow lint benchmark benchmark-scale benchmark-verdicts paper pins
 
+# Two of the demo's targets are made to fail, so the status of a failed gate is the one to expect.
 demo: .venv/installed
-	$(BIN)/recstress run demo
+	$(BIN)/recstress run demo; test $$? = 1
 
 test: .venv/installed-dev
 	$(BIN)/pytest -m "not slow"
@@ -26,6 +27,10 @@ benchmark: .venv/installed
 benchmark-scale: .venv/installed
 	$(BIN)/python -m benchmarks.scale > .venv/result.md
 	mv .venv/result.md results/scale.md
+
+benchmark-verdicts: .venv/installed-dev
+	$(BIN)/python -m benchmarks.verdicts > .venv/result.md
+	mv .venv/result.md results/verdicts.md
 
 paper: .venv/installed
 	rm -rf results/runs/paper

@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from recstress.analyze.blame import with_blame
+from recstress.analyze.derived import Derived
 from recstress.analyze.frames import Records
 from recstress.analyze.profile import breakdown
 from recstress.analyze.summary import Summary, summarise
@@ -43,7 +43,7 @@ class Run:
     @cached_property
     def records(self) -> pd.DataFrame:
         """A row for each message."""
-        return with_blame(self._folder.records(), self._folder)
+        return Derived(self._folder).add_to(self._folder.records())
 
     @property
     def verdict(self) -> str:

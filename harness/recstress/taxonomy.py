@@ -14,4 +14,6 @@ CODE_OF = {
 REASONS = tuple(CODE_OF)
 UNANSWERED = tuple(reason for reason, code in CODE_OF.items() if code in (408, 455) and reason != "http_status")
 
+# Those that a worker sets. The analysis adds the last, for which it takes the whole run.
 FLAGS = ("short", "over_limit", "duplicate", "current_item", "unknown_item", "wrong_publisher", "unrecommendable")
+ALL_FLAGS = (*FLAGS, "already_seen")

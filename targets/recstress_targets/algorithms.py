@@ -1,4 +1,4 @@
-"""The paper's three recommenders."""
+"""The paper's three recommenders, and one that is personal."""
 
 import random
 from collections import Counter, OrderedDict, defaultdict, deque
@@ -14,6 +14,7 @@ class View(NamedTuple):
     publisher: Id
     item: Id
     region: Id
+    user: Id = 0
 
 
 def _window() -> deque[Id]:
@@ -37,6 +38,7 @@ class Recency:
         self.original_defect = original_defect
         self.recent: defaultdict[Id, deque[Id]] = defaultdict(_window)
         self.withdrawn: OrderedDict[Id, None] = OrderedDict()
+        self._fallbacks: dict[Id, list[Id]] = {}
 
     def view(self, view: View) -> None:
         if view.item:
@@ -50,6 +52,12 @@ class Recency:
     def recommend(self, view: View, limit: int) -> list[Id] | None:
         """None stands for a reply with an empty body."""
         return self.distinct(self.recent[view.publisher], view, limit)
+
+    def fallback(self, view: View, limit: int) -> list[Id]:
+        """What was most viewed when it first had to fall back: one list for everyone, which costs nothing."""
+        if not self._fallbacks.get(view.publisher):
+            self._fallbacks[view.publisher] = [item for item, _ in Counter(self.recent[view.publisher]).most_common()]
+        return self.distinct(self._fallbacks[view.publisher], view, limit)
 
     def distinct(self, items: Iterable[Id], view: View, limit: int) -> list[Id]:
         found: dict[Id, None] = {}
@@ -125,4 +133,23 @@ class GeoRec(Recency):
         return self.distinct([*both, *from_recency, *of_class, *recent], view, limit)
 
 
-ALGORITHMS: dict[str, type[Recency]] = {"recency": Recency, "recency-random": RecencyRandom, "georec": GeoRec}
+class Batch(Recency):
+    """A list of each user's own, from the items that it knew at the first request, as after a nightly job."""
+
+    def __init__(self, seed: int = 0, original_defect: bool = False) -> None:
+        super().__init__(seed, original_defect)
+        self.index: dict[Id, list[Id]] = {}
+
+    def recommend(self, view: View, limit: int) -> list[Id] | None:
+        if not self.index.get(view.publisher):
+            self.index[view.publisher] = sorted(set(self.recent[view.publisher]), key=str)
+        items = self.index[view.publisher]
+        return self.distinct(random.Random(str(view.user)).sample(items, len(items)), view, limit)
+
+
+ALGORITHMS: dict[str, type[Recency]] = {
+    "recency": Recency,
+    "recency-random": RecencyRandom,
+    "georec": GeoRec,
+    "batch": Batch,
+}

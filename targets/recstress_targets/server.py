@@ -1,5 +1,6 @@
 """An ORP server around one algorithm: a bare ASGI application on uvicorn."""
 
+import asyncio
 import binascii
 import socket
 from collections.abc import Awaitable, Callable
@@ -21,6 +22,7 @@ class Simple(msgspec.Struct):
     publisher: Loose = msgspec.field(default=0, name="27")
     item: Loose = msgspec.field(default=0, name="25")
     region: Loose = msgspec.field(default=0, name="7")
+    user: Loose = msgspec.field(default=0, name="57")
 
 
 class Context(msgspec.Struct):
@@ -57,10 +59,15 @@ def _fields(form: bytes) -> dict[bytes, bytes]:
     }
 
 
+def _reply(items: list[Id] | None) -> bytes:
+    return b"" if items is None else b'{"recs":{"ints":{"3":%b}}}' % msgspec.json.encode(items)
+
+
 class Application:
     def __init__(self, algorithm: str, behaviour: Behaviour, seed: int) -> None:
         self.algorithm = ALGORITHMS[algorithm](seed, behaviour.original_defect)
         self.struggle = Struggle(behaviour, seed)
+        self.asked = False
 
     async def __call__(
         self,
@@ -80,6 +87,13 @@ class Application:
         await send({"type": "http.response.start", "status": status, "headers": headers})
         await send({"type": "http.response.body", "body": reply})
 
+    def learn(self, lesson: Callable[..., None], *facts: object) -> None:
+        """The warm-up is learnt at once, as a service has its index before it takes traffic."""
+        if self.struggle.behaviour.learn_lag and self.asked:
+            asyncio.get_running_loop().call_later(self.struggle.behaviour.learn_lag, lesson, *facts)
+        else:
+            lesson(*facts)
+
     async def answer(self, form: bytes) -> tuple[int, bytes]:
         if not form:
             return 200, b'"alive"'
@@ -87,18 +101,21 @@ class Application:
         fields = _fields(form)
         kind, body = fields.get(b"type"), _decode(fields.get(b"body", b""))
         simple = body.context.simple
-        view = View(_id(simple.publisher), _id(simple.item), _id(simple.region))
+        view = View(_id(simple.publisher), _id(simple.item), _id(simple.region), _id(simple.user))
         if kind == b"recommendation_request":
-            self.algorithm.view(view)
+            self.learn(self.algorithm.view, view)
+            self.asked = True
+            limit = min(max(body.limit or 6, 1), MAX_LIMIT)
+            if self.struggle.falls_back():
+                return 200, _reply(self.algorithm.fallback(view, limit))
             if self.struggle.active and not await self.struggle.serve():
                 return 503, b'"queue full"'
-            items = self.algorithm.recommend(view, min(max(body.limit or 6, 1), MAX_LIMIT))
-            return 200, b"" if items is None else b'{"recs":{"ints":{"3":%b}}}' % msgspec.json.encode(items)
+            return 200, _reply(self.algorithm.recommend(view, limit))
         if kind == b"item_update":
-            self.algorithm.update(_id(body.domainid), _id(body.id), body.url or "", not _id(body.flag))
+            self.learn(self.algorithm.update, _id(body.domainid), _id(body.id), body.url or "", not _id(body.flag))
         elif kind == b"event_notification":
             if body.type != "click":
-                self.algorithm.view(view)
+                self.learn(self.algorithm.view, view)
         elif kind != b"error_notification":
             return 400, b'"unknown message type"'
         return 200, b'"ok"'

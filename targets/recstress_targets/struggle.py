@@ -24,6 +24,8 @@ class Behaviour:
     scale_lag: float | None = None
     pause: float = 0
     pause_every: float | None = None
+    fallback: bool = False
+    learn_lag: float = 0
     original_defect: bool = False
 
 
@@ -41,10 +43,14 @@ class Struggle:
         self._unnoticed: deque[float] = deque()
         self._noticed: deque[float] = deque()
 
-    async def serve(self) -> bool:
-        """False if the queue is full."""
+    def falls_back(self) -> bool:
+        """Call it first for each request. True if the request is to get the fallback at once, and not wait."""
         if self.behaviour.scale_lag is not None:
             self._unnoticed.append(self._age())
+        return self.behaviour.fallback and self._busy >= self._workers()
+
+    async def serve(self) -> bool:
+        """False if the queue is full."""
         self._admit()
         if self._queue or self._busy >= self._workers():
             if len(self._queue) >= self.behaviour.queue:

@@ -105,7 +105,7 @@ def test_recovery_does_not_pass_with_nothing_to_recover_from(run):
 @pytest.mark.parametrize(
     ("gates", "message"),
     [
-        ({"error_rate": "100%"}, 'write "1%" or "100%"'),
+        ({"error_rate": 1}, 'write "1%" or "100%"'),
         ({"phases": {"steady": {"codes": {"442": 1}}}}, 'write "1%" or "100%"'),
         ({"percentiles": 5, "p99": "1s"}, "a key of its own"),
         ({"percentiles": 5}, "a key of its own"),

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from recstress.analyze.offline import Prediction, View, score
+from recstress.analyze.offline import Asked, Rules, View, score
 from recstress.records.folder import as_builtins
 from support.commands import cli, scenario_file, summary_of
 from support.servers import http, recs
@@ -27,25 +27,33 @@ def test_the_official_figures_without_the_echo_hole(data, real_log, name, expect
 
 
 def asked(items, time_ms=0, user=1, page=9, took=1):
-    return Prediction(time_ms, 1, user, page, took, items)
+    return Asked(time_ms, "1", user, page, took, items, day=0)
 
 
 @pytest.mark.parametrize(
     ("predictions", "views", "lenient", "strict"),
     [
-        ([asked([5])], [View(300_000, 1, 1, 5)], (1, 5, 0), None),
-        ([asked([5])], [View(300_001, 1, 1, 5)], (0, 6, 0), None),
-        ([asked([5], 10)], [View(9, 1, 1, 5), View(11, 2, 1, 5), View(12, 1, 2, 5)], (0, 6, 0), None),
-        ([asked([5, 5]), asked([5], 1)], [View(2, 1, 1, 5)], (1, 11, 0), None),
-        ([asked([1, 2, 3, 4, 6, 7, 5])], [View(1, 1, 1, 5)], (0, 6, 0), None),
-        ([asked([5], user=0), asked([0], 1)], [View(2, 1, 0, 5), View(2, 1, 1, 0)], (0, 12, 0), None),
-        ([asked([5]), asked([5], 7, page=5)], [View(7, 1, 1, 5), View(8, 1, 1, 5)], (1, 11, 0), None),
+        ([asked([5])], [View(300_000, "1", 1, 5)], (1, 5, 0), None),
+        ([asked([5])], [View(300_001, "1", 1, 5)], (0, 6, 0), None),
+        ([asked([5], 10)], [View(9, "1", 1, 5), View(11, "2", 1, 5), View(12, "1", 2, 5)], (0, 6, 0), None),
+        ([asked([5, 5]), asked([5], 1)], [View(2, "1", 1, 5)], (1, 11, 0), None),
+        ([asked([1, 2, 3, 4, 6, 7, 5])], [View(1, "1", 1, 5)], (0, 6, 0), None),
+        ([asked([5], user=None), asked([None], 1)], [View(2, "1", 1, 5)], (0, 12, 0), None),
+        ([asked([0], user=0)], [View(2, "1", 0, 0)], (1, 5, 0), None),
+        (
+            [asked([5])],
+            [View(0, "1", 1, 5), View(0, "1", 1, 9)],
+            (0, 6, 0),
+            None,
+        ),  # it came before the request's own line
+        ([asked([5])], [View(0, "1", 1, 9), View(0, "1", 1, 5)], (1, 5, 0), None),
+        ([asked([5]), asked([5], 7, page=5)], [View(7, "1", 1, 5), View(8, "1", 1, 5)], (1, 11, 0), None),
         ([asked(None), asked([], 1)], [], (0, 6, 1), None),
-        ([asked([5], took=101), asked([5], 1)], [View(2, 1, 1, 5)], (1, 11, 0), (1, 5, 1)),
+        ([asked([5], took=101), asked([5], 1)], [View(2, "1", 1, 5)], (1, 11, 0), (1, 5, 1)),
     ],
 )
 def test_the_rules(predictions, views, lenient, strict):
-    found = as_builtins(score(predictions, views, 100))
+    found = as_builtins(score(predictions, views, Rules(100))[0])
     assert (tally(found["all"]), tally(found["within_deadline"]["all"])) == (lenient, strict or lenient)
 
 

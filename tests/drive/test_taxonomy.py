@@ -186,7 +186,7 @@ def test_flags(run, mock):
     }
     assert set(lists) == {"none", *FLAGS}
     targets = [{"name": name, "url": server(choose)} for name, choose in lists.items()]
-    gates = {"flags": {"duplicate": 0.1}}
+    gates = {"flags": {"short": 0.1, "unrecommendable": 0.5}}
     result = run(
         assignment="split",
         deadline="2s",
@@ -199,5 +199,9 @@ def test_flags(run, mock):
     for name, target in result.summary["targets"].items():
         assert target["ok"] == target["requests"] > 5
         assert target["flags"].get(name, 0) == (0 if name == "none" else target["requests"])
-        assert set(target["flags"]) <= {name} or name == "current_item"  # the page may itself be withdrawn
-        assert target["verdict"] == ("fail" if name == "duplicate" else "pass")
+        assert (
+            set(target["flags"]) <= {name, "already_seen"} or name == "current_item"
+        )  # the page may itself be withdrawn
+        assert target["verdict"] == (
+            "fail" if name in ("short", "duplicate", "wrong_publisher", "unrecommendable") else "pass"
+        )

@@ -34,7 +34,7 @@ def test_a_freeze_shows_in_errors_and_in_the_tail(tmp_path, mock):
 def test_104_ms_fails_a_gate_of_100_ms(run, mock):
     settings = {"cold_start": True, "deadline": "1s", "mix": REQUESTS_ONLY, "load": {"rate": 50, "duration": "2s"}}
     result = run(targets=[{"url": mock(after(0.104)).url}], gates={"p50": "100ms"}, **settings)
-    assert [(gate["name"], gate["verdict"]) for gate in result.summary["targets"]["target"]["gates"]] == [
+    assert [(gate["name"], gate["verdict"]) for gate in result.summary["targets"]["target"]["gates"][:2]] == [
         ("error_rate", "pass"),
         ("p50", "fail"),
     ]

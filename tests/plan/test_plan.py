@@ -90,7 +90,7 @@ def test_jitter_across_the_deadline_dooms_its_share():
 def test_a_target_counts_arrivals_in_the_shape(run, mock, load, weights):
     server = mock()
     result = run(cold_start=True, deadline="5s", clicks={"base": 0}, load=load, targets=[{"url": server.url}])
-    arrivals = np.sort([request.at for request in server.seen])
+    arrivals = np.sort([request.at for request in server.seen])[: len(result.records)]  # then comes the last check
     arrivals -= np.median(arrivals - np.sort(result.records["due_s"]))  # onto the run's clock
     counted = np.histogram(arrivals, len(weights), (0, 6 if len(weights) == 24 else 4))[0]
     assert all(within_chance(found, max(expected, 9)) for found, expected in zip(counted, weights, strict=True)), (

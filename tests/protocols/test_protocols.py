@@ -121,14 +121,15 @@ def test_a_rest_service_with_its_own_catalogue(run, mock, tmp_path):
         "faults": [{"kind": "reset", "share": 0.3}],
     }
     own = run(world={"catalogue": "items.csv", "users": "users.csv"}, **settings)
-    assert own.summary["targets"]["target"]["ctr"]["potential"] > 0
+    assert own.summary["targets"]["target"]["ctr"]["potential"] is None
+    assert own.summary["targets"]["target"]["lists"]["coverage"] == 6 / 20
     assert set(own.records["kind"]) == {"recommendation_request", "impression"}
     assert {request.path.split("/")[2] for request in server.seen if request.method == "GET"} == {"ann", "bo%20b", "0"}
     foreign = run(**settings)
     ctr = foreign.summary["targets"]["target"]["ctr"]
     assert (ctr["potential"], ctr["expected"]) == (None, None)
     assert ctr["relative_loss"] == pytest.approx(foreign.summary["targets"]["target"]["error_rate"], abs=0.01)
-    assert "absolute CTR cannot be estimated" in " ".join(foreign.findings)
+    assert "answers with items of its own" in " ".join(foreign.findings)
 
 
 def test_check_shows_each_exchange(tmp_path, mock):

@@ -97,6 +97,7 @@ def test_all_formats_agree(demo):
             *(
                 [name, gate["name"], *gate_texts(msgspec.convert(gate, Gate)), gate["verdict"]]
                 for gate in target["gates"]
+                if not gate["by_default"] or gate["verdict"] != "pass"
             ),
         ]
         assert not [row for row in rows for table in shown if row not in table]

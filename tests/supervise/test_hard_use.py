@@ -172,7 +172,7 @@ def test_a_crash_under_load_is_reported_as_that(run, tmp_path):
         mix=REQUESTS_ONLY,
         load={"rate": 50, "duration": "3s"},
         targets=[by_command(tmp_path, 80)],
-        gates={"error_rate": 1},
+        gates={"error_rate": "100%"},
     )
     assert result.verdict == "fail"
     assert "crashed under load" in result.findings[0]

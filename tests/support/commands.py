@@ -10,25 +10,12 @@ import time
 from pathlib import Path
 
 import psutil
+from benchmarks.cases import scenario_file as scenario_file
 
 from recstress.cli.main import main
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
-
-
-def toml(value):
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(key)} = {toml(part)}" for key, part in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(toml, value)) + "]"
-    return json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)
-
-
-def scenario_file(folder, **settings):
-    path = folder / "scenario.toml"
-    path.write_text("".join(f"{key} = {toml(value)}\n" for key, value in settings.items()))
-    return path
 
 
 def start(*words, program="recstress", prefix=(), **options):

@@ -10,7 +10,7 @@ import time
 from dataclasses import dataclass
 from urllib.parse import parse_qs
 
-GOOD = list(range(100_000_000, 100_000_006))
+GOOD = list(range(900_000_000, 900_000_006))  # its own items, which belong to no publisher of the simulated news
 
 
 @dataclass

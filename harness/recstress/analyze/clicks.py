@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from recstress.analyze.intervals import Interval, binomial, ratio
 from recstress.plan.clicks import patience
+from recstress.scenario.model import Scenario
 from recstress.scenario.world import Clicks
 from recstress.taxonomy import CODES
 
@@ -22,17 +23,17 @@ def kept(requests: pd.DataFrame, clicks: Clicks) -> np.ndarray:
     return np.where(requests["code"] == 0, patience(requests["latency_ms"].to_numpy(), clicks.loss_per_100ms), 0)
 
 
-def priced(requests: pd.DataFrame, clicks: Clicks) -> pd.DataFrame:
+def priced(requests: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
     """Adds `potential` (NaN if it cannot be known), `worth` (the weight in a relative loss) and `kept`."""
     appeal = requests["appeal"]
-    potential = appeal * np.nan if foreign(requests) else appeal
+    potential = appeal if scenario.world_is_ours and not foreign(requests) else appeal * np.nan
     if potential.notna().any():
         for keys in (["publisher", "phase"], ["publisher"]):
             if potential.isna().any():
                 potential = potential.fillna(requests.groupby(keys, observed=True)["appeal"].transform("mean"))
         potential = potential.fillna(appeal.mean())
     return requests.assign(
-        potential=potential, worth=potential if potential.sum() else 1.0, kept=kept(requests, clicks)
+        potential=potential, worth=potential if potential.sum() else 1.0, kept=kept(requests, scenario.clicks)
     )
 
 
@@ -75,7 +76,7 @@ class Account(Ctr, frozen=True):
 
 
 def account(requests: pd.DataFrame) -> Ctr:
-    if "worth" not in requests or not requests["worth"].sum():
+    if not requests["worth"].sum():
         return Ctr(None, None, 0, None)
     potential, worth, share = (requests[key].to_numpy() for key in ("potential", "worth", "kept"))
     known, each, clicks = not np.isnan(potential).any(), np.ones(len(requests)), int(requests["clicked"].sum())

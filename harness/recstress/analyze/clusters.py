@@ -23,7 +23,7 @@ class Cluster(Struct, frozen=True):
     error_rate: float
     times_likelier: float | None
     clustered: bool
-    relative_loss: float | None
+    relative_loss: float
 
 
 class Clusters(Struct, frozen=True, omit_defaults=True):
@@ -54,7 +54,7 @@ def clusters(records: Records) -> Clusters:
     def cluster(inside: np.ndarray, window_s: float) -> Cluster | None:
         if usual is None or not inside.any():
             return None
-        rate, worth = float(failed[inside].mean()), requests["worth"].to_numpy() if "worth" in requests else None
+        rate, worth = float(failed[inside].mean()), requests["worth"].to_numpy()
         # A cluster must also show without the errors that the harness may have caused.
         certain = records.best_case.requests["code"].to_numpy() != 0
         return Cluster(
@@ -64,7 +64,7 @@ def clusters(records: Records) -> Clusters:
             rate,
             times_likelier=rate / usual if usual else None,
             clustered=_stands_out(failed, inside, steady) and _stands_out(certain, inside, steady),
-            relative_loss=None if worth is None else float(worth[inside & failed].sum() / worth.sum()),
+            relative_loss=float(worth[inside & failed].sum() / worth.sum()),
         )
 
     start, rise = cluster(plain & fresh & ~risen, settle), cluster(plain & risen, after_rise)

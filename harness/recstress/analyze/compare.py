@@ -7,7 +7,7 @@ import pandas as pd
 from msgspec import Struct
 
 from recstress.analyze.experiment import Experiment, assess
-from recstress.analyze.measure import WORLD, Margins
+from recstress.analyze.measure import SAME_TRAFFIC, WORLD, Margins
 from recstress.analyze.regression import Baseline, GatedComparison, Side, changed
 from recstress.analyze.significance import rank_agreement
 from recstress.analyze.summary import Summary, daily_counts, summarise
@@ -73,6 +73,7 @@ def compare(folders: list[RunFolder], baseline: str | None, margins: Margins) ->
             notes.append(
                 f"{name} and {names[0]} had different scenarios ({', '.join(keys)}), which may explain a difference."
                 + " Their worlds differ, so CTR is not compared." * bool(set(keys) & set(WORLD))
+                + " Nor are hits, coverage and new items." * bool(set(keys) & set(WORLD) & set(SAME_TRAFFIC))
             )
     return Compared(
         verdict=Verdict.INCONCLUSIVE if problems else verdict if gated else None,

@@ -11,6 +11,9 @@ from numpy.typing import ArrayLike
 from recstress.analyze import blame
 from recstress.analyze.clicks import priced
 from recstress.analyze.intervals import BLOCKS
+from recstress.analyze.lists.evidence import ListEvidence
+from recstress.analyze.offline import Score
+from recstress.analyze.scoring import score_replay
 from recstress.plan.timeline import Timeline
 from recstress.records.folder import RunFolder, notifications_to, requests_to
 from recstress.scenario.model import Scenario
@@ -30,7 +33,7 @@ _SHARED = [
     "disturbed",
     "usable",
 ]
-_REQUESTS = ["day", "hour", "publisher", "service_ms", *FLAGS, "appeal", "clicked"]
+_REQUESTS = ["seq", "time_ms", "day", "hour", "publisher", "service_ms", *FLAGS, "appeal", "clicked"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +45,23 @@ class Records:
     timeline: Timeline
     requests: pd.DataFrame
     notifications: pd.DataFrame
+    evidence: ListEvidence
+    score: Score | None  # of the whole run, if its traffic is a log's
+    phase: str | None = None  # if it is that of one phase
+    excused: bool = False  # whatever the harness may have caused is taken out
 
     @classmethod
     def of(cls, folder: RunFolder, target: str) -> Self:
-        """Unless the traffic is a log's, the requests also have the columns of `clicks.priced`."""
+        """The requests also have the columns of `clicks.priced`, `ListEvidence` and `score_replay`."""
         scenario = folder.scenario
-        requests = folder.records(_SHARED + _REQUESTS, requests_to(target)).sort_values("due_s", ignore_index=True)
+        requests = folder.records(_SHARED + _REQUESTS, requests_to(target)).reset_index(names="row")
+        requests = requests.sort_values(["due_s", "seq"], ignore_index=True)
         notifications = folder.records([*_SHARED, "kind", "planned"], notifications_to(target))
         requests, notifications = (blame.with_blame(part, folder) for part in (requests, notifications))
-        requests = requests if scenario.load.log else priced(requests, scenario.clicks)
-        return cls(folder, target, Timeline(scenario.load, folder.manifest.log_start_ms), requests, notifications)
+        requests, timeline = priced(requests, scenario), Timeline(scenario.load, folder.manifest.log_start_ms)
+        evidence = ListEvidence(folder, scenario.target_named(target), timeline, requests)
+        score = score_replay(folder, requests, evidence.lists) if scenario.load.log else None
+        return cls(folder, target, timeline, requests, notifications, evidence, score)
 
     @property
     def scenario(self) -> Scenario:
@@ -59,12 +69,7 @@ class Records:
 
     @property
     def settings(self) -> Target:
-        return next(target for target in self.scenario.targets if target.name == self.target)
-
-    def asked_with(self, field: str) -> bool:
-        """Whether a request tells the target its user, item or publisher."""
-        settings = self.settings
-        return not settings.recommend or f"{{{field}" in str((settings.recommend.model_dump(), settings.headers))
+        return self.scenario.target_named(self.target)
 
     def where(self, chosen: ArrayLike) -> Self:
         """Some of the requests, by a mask or by their places, and no notification."""
@@ -75,7 +80,7 @@ class Records:
 
     def in_phase(self, phase: str) -> Self:
         notifications = self.notifications[self.notifications["phase"] == phase]
-        return replace(self.where(self.requests["phase"] == phase), notifications=notifications)
+        return replace(self.where(self.requests["phase"] == phase), notifications=notifications, phase=phase)
 
     @cached_property
     def judged(self) -> Self:
@@ -84,7 +89,13 @@ class Records:
     @cached_property
     def best_case(self) -> Self:
         requests, notifications = (blame.best_case(part, self.scenario) for part in (self.requests, self.notifications))
-        return replace(self, requests=requests, notifications=notifications)
+        return replace(self, requests=requests, notifications=notifications, excused=True)
+
+    @cached_property
+    def listed(self) -> Self:
+        """The requests that got a list, in time or not."""
+        chosen = self.requests["usable"] & (self.requests["signature"] != 0)
+        return self.where(chosen & ~self.requests["disturbed"] if self.excused else chosen)
 
     @cached_property
     def blocks(self) -> np.ndarray:

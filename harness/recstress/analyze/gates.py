@@ -4,11 +4,12 @@ import math
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from recstress.analyze.frames import Records
 from recstress.analyze.measure import Measure, Unit, Unknown
 from recstress.analyze.measures import MEASURES, gated_by
-from recstress.analyze.tally import Share
+from recstress.analyze.tally import Share, Tally
 from recstress.verdict import Verdict
 
 
@@ -22,6 +23,7 @@ class Gate(Struct, frozen=True):
     unbounded: bool
     verdict: Verdict
     reason: str | None = None  # why it cannot be judged
+    by_default: bool = False  # the scenario does not set it
 
     @property
     def title(self) -> str:
@@ -42,7 +44,7 @@ def check_gates(records: Records, trusted: bool) -> Checked:
             if reason := _cannot_apply(measure, limit, judged):
                 found.not_judged[name] = reason
             else:
-                found.gates.append(_check(measure, limit, judged, None, trusted))
+                found.gates.append(replace(_check(measure, limit, judged, None, trusted), by_default=True))
     for phase, limits in gates.phases.items():
         part = judged.in_phase(phase)
         found.gates.extend(
@@ -53,30 +55,37 @@ def check_gates(records: Records, trusted: bool) -> Checked:
     return found
 
 
+def _read(measure: Measure, records: Records) -> Tally | Unknown:
+    return measure.read(measure.gate_reads(records) if measure.gate_reads else records)
+
+
 def _holds(measure: Measure, value: float, limit: float) -> bool:
     return value >= limit if measure.higher_is_better else value <= limit
 
 
 def _cannot_apply(measure: Measure, limit: float, records: Records) -> str | None:
     """The user did not ask for a default gate, so it fails only on a miss that is beyond chance."""
-    found = measure.read(records)
+    found = _read(measure, records)
     if isinstance(found, Unknown):
         return found.reason
-    by_chance = isinstance(found, Share) and any(_holds(measure, end, limit) for end in found.if_independent)
+    if isinstance(found, Share):
+        by_chance = any(_holds(measure, end, limit) for end in found.if_independent)
+    else:
+        by_chance = (found.interval or [1])[0] <= 0
     if by_chance and not _holds(measure, found.value, limit):
-        return f"it was {found.value:.1%}, but of too few to tell that from {limit:.0%}"
+        return f"it was {found.value:.1%}, but of too few for that to be beyond chance"
     return None
 
 
 def _check(measure: Measure, limit: float, records: Records, phase: str | None, trusted: bool) -> Gate:
     """A gate fails only if it would fail with the harness's own delays taken out; else a miss is inconclusive."""
     limit = round(limit * 1000, 6) if measure.unit == "ms" else limit
-    found = measure.read(records)
+    found = _read(measure, records)
     value, reason = (None, found.reason) if isinstance(found, Unknown) else (found.value, None)
     if not trusted or value is None:
         verdict = Verdict.INCONCLUSIVE
     elif not _holds(measure, value, limit):
-        best = measure.read(records.best_case)
+        best = _read(measure, records.best_case)
         excused = isinstance(best, Unknown) or _holds(measure, best.value, limit)
         verdict = Verdict.INCONCLUSIVE if excused else Verdict.FAIL
     elif measure.fewest > 1 and len(records.requests) < measure.fewest:

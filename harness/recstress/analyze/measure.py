@@ -23,6 +23,7 @@ NO_LIST = Unknown("no request got a list")
 
 PLAN = ("load", "mix", "world", "assignment", "cold_start")
 WORLD = (*PLAN, "seed", "clicks")
+SAME_TRAFFIC = ("load", "mix", "world", "offline")
 
 
 class Estimate(Struct, frozen=True):
@@ -38,6 +39,7 @@ class Margins:
     error_rate: float = 0.005
     latency_ms: float = 10
     ctr_share: float = 0.05
+    lists_share: float = 0.2
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,9 @@ class Measure:
     timed: bool = False  # a busy machine makes it worse
     margin: Callable[[Margins, float], float] | None = None  # from the baseline's value; `compare` gates on these
     always_shown: bool = True  # else it is left out where it is 0
+    gate_reads: Callable[[Records], Records] | None = None  # the part of the records that its gate judges
+    of_lists: bool = False  # it is also given for each phase and fault
+    blunt: bool = False  # it counts rare events, so `compare` leaves it out where they are too few
     by_level: bool = False  # `capacity` and `sweep` draw it
 
     def estimate(self, records: Records) -> Estimate:

@@ -2,14 +2,12 @@
 
 import pandas as pd
 from msgspec import Struct
-from msgspec.structs import asdict
 
-from recstress.analyze.blame import mask_of
 from recstress.analyze.clicks import Ctr, account
 from recstress.analyze.frames import Records
 from recstress.analyze.latency import Spread, spread
 from recstress.records.folder import as_builtins
-from recstress.taxonomy import CODES, FLAGS, REASONS
+from recstress.taxonomy import ALL_FLAGS, CODES, REASONS
 
 
 class Profile(Struct, frozen=True):
@@ -54,7 +52,7 @@ def profile(records: Records) -> Profile:
         injected=by_code(requests["code"][requests["injected"]]),
         reasons=by_reason(requests),
         own_reasons=by_reason(requests[["reason"]][~requests["injected"]]),
-        flags={flag: count for flag in FLAGS if (count := int(requests[flag].sum()))},
+        flags={flag: count for flag in ALL_FLAGS if (count := int(requests[flag].sum()))},
         latency_ms=spread(requests["latency_ms"]),
         ok_latency_ms=spread(requests["latency_ms"][good]),
         ctr=account(requests),
@@ -73,35 +71,6 @@ def breakdown(records: Records, by: str) -> pd.DataFrame:
     """`profiles` as a table, with columns such as `errors.408` and `ctr.expected`."""
     found = profiles(records, by)
     return pd.json_normalize(as_builtins(list(found.values()))).set_index(pd.Index(found, name=by))
-
-
-class FaultProfile(Profile, frozen=True):
-    """What a fault was set to do, beside what became of the requests that it hit."""
-
-    share: float
-    observed_share: float | None
-    share_of_all_clicks_lost: float | None
-
-
-def under_faults(records: Records) -> dict[str, FaultProfile]:
-    """A request under two faults counts for both."""
-    requests, found = records.requests, {}
-    for fault in (fault for fault in records.scenario.faults if fault.hits(records.target)):
-        part = records.where((requests["effects"] & mask_of(records.folder.manifest.fault_bits, fault.name)) != 0)
-        windows = requests["due_s"].searchsorted(
-            [edge for span in fault.windows(records.timeline.length) for edge in span]
-        )
-        hit, exposed = part.requests, int(sum(windows[1::2] - windows[::2]))
-        priced = "worth" in hit and len(hit)
-        found[fault.name] = FaultProfile(
-            **asdict(profile(part)),
-            share=fault.share,
-            observed_share=len(hit) / exposed if exposed else None,
-            share_of_all_clicks_lost=(hit["worth"] * (1 - hit["kept"])).sum() / requests["worth"].sum()
-            if priced
-            else None,
-        )
-    return found
 
 
 class Delivery(Struct, frozen=True):

@@ -4,16 +4,22 @@ from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
+from scipy import stats
 
 from recstress.analyze.differences import Comparison, Difference, Tallies, cause, differences, tallies
 from recstress.analyze.frames import Records
-from recstress.analyze.measure import PLAN, WORLD, Margins, Measure, Unknown
+from recstress.analyze.hits_lost import FEWEST_HITS
+from recstress.analyze.measure import PLAN, SAME_TRAFFIC, WORLD, Margins, Measure, Unknown
 from recstress.analyze.measures import MEASURES, gated_by
+from recstress.analyze.movement import Movement, movement
+from recstress.analyze.tally import Ratio, Tally
 from recstress.analyze.target import TargetSummary
 from recstress.records.folder import RunFolder
 from recstress.scenario.model import Scenario
 from recstress.verdict import Verdict
 
+GROUP_HITS = "group_hits"
+_SPOILT = 0.25  # of the baseline's lists
 _BUSIER = 0.15  # of the machine's time; less than this hardly moves a latency
 
 
@@ -34,6 +40,8 @@ class RegressionGate(Struct, frozen=True):
 
 class GatedComparison(Comparison, frozen=True):
     gates: list[RegressionGate]
+    not_judged: dict[str, str]  # the measures that could not be gated, each with the reason
+    movement: Movement | None
 
 
 def changed(first: Scenario, second: Scenario, keys: tuple[str, ...]) -> list[str]:
@@ -49,12 +57,13 @@ class Baseline:
     """Read once, for any number of targets."""
 
     def __init__(self, side: Side) -> None:
-        self._side, self._tallies = side, tallies(Records.of(side.folder, side.target))
+        self._side, self._records = side, Records.of(side.folder, side.target)
+        self._tallies = tallies(self._records)
 
     def compare(self, side: Side, margins: Margins | None) -> GatedComparison:
         base, records = self._side, Records.of(side.folder, side.target)
-        own = tallies(records)
-        found, gates = self._differences(own, side), list[RegressionGate]()
+        own, moved = tallies(records), movement(self._records, records)
+        found, gates, not_judged = self._differences(own, side), list[RegressionGate](), dict[str, str]()
         if margins:
             best = self._differences(tallies(records.best_case), side)
             for name, before in self._comparable(side).items():
@@ -66,14 +75,19 @@ class Baseline:
                     reason = f"the baseline has this figure and the target has not, as {after.reason}"
                     gates += [RegressionGate(name, margin, False, Verdict.INCONCLUSIVE, reason)] * measure.always_shown
                 elif name in found:
-                    gates.append(_gate(measure, margin, found[name], best.get(name)))
-            gates = [self._allow_for_machine(gate, side) for gate in (*gates, *self._own_failures(side))]
+                    gate = _gate(measure, margin, found[name], best.get(name))
+                    if excuse := _no_yardstick(measure, found) or _too_few(measure, before, found[name], gate):
+                        not_judged[name] = excuse
+                    else:
+                        gates.append(gate)
+            gates += _group_gate(moved, margins) + self._own_failures(side)
+            gates = [self._allow_for_machine(gate, side) for gate in gates]
         twins = side.folder is base.folder and records.scenario.are_twins(base.target, side.target)
-        return GatedComparison(side.label, base.label, twins, cause(found), found, gates)
+        return GatedComparison(side.label, base.label, twins, cause(found), found, gates, not_judged, moved)
 
     def _comparable(self, side: Side) -> Tallies:
         """With other readers or items, some measures would differ for any target."""
-        differing = set(changed(self._side.folder.scenario, side.folder.scenario, WORLD))
+        differing = set(changed(self._side.folder.scenario, side.folder.scenario, (*WORLD, "offline")))
         return {name: tally for name, tally in self._tallies.items() if not differing & set(MEASURES[name].rests_on)}
 
     def _differences(self, other: Tallies, side: Side) -> dict[str, Difference]:
@@ -106,7 +120,34 @@ def _could_be_slowness(gate: RegressionGate, target: TargetSummary) -> bool:
     if name in ("error_rate", "codes.408", "ctr", "ctr_loss"):
         late = target.errors["408"] - target.injected["408"]
         return late > (target.failed - target.doomed) / 2
-    return name != "crashes" and (MEASURES.get(name) or gated_by(name)).timed
+    return name not in ("crashes", GROUP_HITS) and (MEASURES.get(name) or gated_by(name)).timed
+
+
+def _no_yardstick(measure: Measure, found: dict[str, Difference]) -> str | None:
+    """Handing users their own history back scores well on hits and coverage, and mending that is no regression."""
+    seen = found.get("already_seen")
+    if measure.rests_on == SAME_TRAFFIC and seen and seen.baseline > max(_SPOILT, 3 * seen.value):
+        return "the baseline owes its figure to items that users had already seen"
+    return None
+
+
+def _too_few(measure: Measure, before: Tally, found: Difference, gate: RegressionGate) -> str | None:
+    if not measure.blunt or not isinstance(before, Ratio):
+        return None
+    reach = (found.interval[1] - found.interval[0]) / 2
+    unclear = (
+        gate.verdict is not Verdict.FAIL and found.interval[0] < -(gate.margin or 0) and reach > (gate.margin or 0) / 2
+    )
+    return "there are too few to tell" if before.total < FEWEST_HITS or unclear else None
+
+
+def _group_gate(moved: Movement | None, margins: Margins) -> list[RegressionGate]:
+    """Which side is wrong about a group of users shows only in their hits."""
+    if not moved or not moved.group or not moved.group.hits:
+        return []
+    before, after = moved.group.hits
+    fell = after < (1 - margins.lists_share) * before and stats.binom.cdf(after, before + after, 0.5) < 0.001
+    return [RegressionGate(GROUP_HITS, None, True, Verdict.FAIL)] if fell else []
 
 
 def _gate(measure: Measure, margin: float, found: Difference, best: Difference | None) -> RegressionGate:

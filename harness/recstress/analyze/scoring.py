@@ -2,70 +2,85 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
+from itertools import takewhile
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from recstress.analyze.offline import WINDOW_MS, Prediction, Score, View, score
+from recstress.analyze.lists.hits import log_time
+from recstress.analyze.lists.keys import keys_of
+from recstress.analyze.lists.store import Lists
+from recstress.analyze.offline import Asked, Rules, Score, View, score
 from recstress.errors import Refusal
-from recstress.ids import NOBODY, Id, canonical
+from recstress.logs.event import SLOTS
 from recstress.logs.log import open_log
-from recstress.logs.order import in_time_order
-from recstress.logs.predictions import PREDICTIONS, open_predictions
-from recstress.records.folder import VIEWS, RunFolder, requests_to
+from recstress.logs.predictions import open_predictions
+from recstress.plan.timeline import DAY_MS
+from recstress.records.folder import VIEWS, RunFolder
 from recstress.records.views import read_views
 from recstress.scenario.reading import Reading
 
+_AT_ONCE = 50_000
 
-def score_files(predictions: Path, path: Path, reading: Reading, deadline_ms: float) -> Score:
+
+def score_files(predictions: Path, path: Path, reading: Reading, rules: Rules) -> Score:
     with open_predictions(predictions, reading.encoding) as predicted, open_log(path, reading) as log:
-        if predicted.span[0] > log.end_ms or log.span[0] > predicted.span[1] + WINDOW_MS:
+        if predicted.span[0] > log.end_ms or log.span[0] > predicted.span[1] + rules.window_ms:
             covered = f"{predictions} covers {_dates(predicted.span)}, but {path} covers {_dates(log.span)}"
             raise Refusal(f"{covered}; give the log that it answers")
-        figures = score(_predictions(predicted.batches()), _views(log.views()), deadline_ms)
-        return replace(figures, notes=[*predicted.damage.notes(), *log.notes()])
+        asked = (Asked._make((*row, row[0] // DAY_MS, 0)) for row in _rows(predicted.batches()))
+        views = map(View._make, _rows(batch.select(View._fields) for batch in log.views()))
+        return replace(score(asked, views, rules)[0], notes=[*predicted.damage.notes(), *log.notes()])
+
+
+def _rows(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, ...]]:
+    for batch in batches:
+        yield from zip(*batch.to_pydict().values(), strict=True)
 
 
 def _dates(span: tuple[int, int]) -> str:
     return " to ".join(f"{datetime.fromtimestamp(ms / 1000, UTC):%Y-%m-%d %H:%M}" for ms in span)
 
 
-def _id(text: str | None) -> Id:
-    return NOBODY if text is None else canonical(text)
+def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> Score:
+    """Adds to the requests how many hits each is `credited` with, and how many `credited_in_time`."""
+    scenario, sent_ms = folder.scenario, requests["time_ms"].to_numpy()
+    rules = Rules(scenario.deadline * 1000, scenario.offline.slots or SLOTS, round(scenario.offline.window * 1000))
+    # The passes of a log that repeated are set a window apart, so that no list is credited with the next pass's views.
+    logged_ms, span_ms = log_time(folder, sent_ms), folder.manifest.log_span_ms or 1
+    shifts = (sent_ms - logged_ms) // span_ms * (span_ms + rules.window_ms)
+    time_ms = logged_ms + shifts
 
-
-def _views(batches: Iterable[pa.RecordBatch]) -> Iterator[View]:
-    for batch in batches:
-        for time_ms, *ids in zip(*batch.to_pydict().values(), strict=True):
-            yield View(time_ms, *map(canonical, ids))
-
-
-def _predictions(batches: Iterable[pa.RecordBatch]) -> Iterator[Prediction]:
-    for batch in batches:
-        for time_ms, publisher, user, item, latency, items in zip(*batch.to_pydict().values(), strict=True):
-            listed = items and list(map(_id, items))
-            yield Prediction(time_ms, _id(publisher), _id(user), _id(item), latency, listed)
-
-
-def predictions_of(folder: RunFolder, target: str) -> Iterator[Prediction]:
-    """A target's replies, in time order."""
-
-    def recorded() -> Iterator[pa.RecordBatch]:
-        columns = ["time_ms", "publisher", "user", "item", "latency_ms", "items", "reason"]
-        for batch in folder.batches(columns, requests_to(target)):
-            empty = pc.equal(batch["reason"].cast(pa.string()), "empty_list")
-            listed = pc.or_(pc.greater(pc.list_value_length(batch["items"]), 0), empty)
-            items = pc.if_else(listed, batch["items"], None)
-            yield pa.record_batch([*batch.columns[:5], items], columns[:6]).cast(
-                pa.schema(zip(columns, PREDICTIONS.types, strict=False))
+    def asked() -> Iterator[Asked]:
+        order = np.lexsort((requests["seq"], time_ms))
+        for start in range(0, len(order), _AT_ONCE):
+            part = requests.iloc[places := order[start : start + _AT_ONCE]]
+            rows, valid = part["row"].to_numpy(), (part["usable"] | (part["reason"] == "empty_list")).tolist()
+            replies = (lists.of(row) if readable else None for row, readable in zip(rows.tolist(), valid, strict=True))
+            times, users, pages, days = (
+                column.tolist()
+                for column in (time_ms[places], lists.users[rows], lists.pages[rows], logged_ms[places] // DAY_MS)
+            )
+            yield from map(
+                Asked, times, part["publisher"], users, pages, part["latency_ms"], replies, days, places.tolist()
             )
 
-    return _predictions(in_time_order(recorded()))
+    def views() -> Iterator[View]:
+        for shift in np.unique(shifts).tolist():
+            for batch in read_views(folder.path / VIEWS):
+                times, users, items = (
+                    batch["time_ms"].to_numpy() + shift,
+                    keys_of(batch["user"]),
+                    keys_of(batch["item"]),
+                )
+                yield from map(View, times.tolist(), batch["publisher"].to_pylist(), users.tolist(), items.tolist())
 
-
-def score_replay(folder: RunFolder, target: str) -> Score:
-    return score(
-        predictions_of(folder, target), _views(read_views(folder.path / VIEWS)), folder.scenario.deadline * 1000
-    )
+    last_ms = time_ms.max(initial=0) + rules.window_ms
+    found, scorers = score(asked(), takewhile(lambda view: view.time_ms <= last_ms, views()), rules)
+    for column, scorer in zip(("credited", "credited_in_time"), scorers, strict=True):
+        requests[column] = np.bincount(np.asarray(scorer.credited), minlength=len(requests))
+    return found

@@ -7,11 +7,32 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
+from recstress.analyze.detail import OF_LISTS
 from recstress.analyze.frames import Records
 from recstress.analyze.intervals import percentiles
+from recstress.analyze.measure import Unknown
+from recstress.analyze.measures import MEASURES
 from recstress.taxonomy import CODES
 
-_MOST_INTERVALS = 120
+_MOST_INTERVALS, _MOST_LIST_INTERVALS, _LEAST_LISTS = 120, 30, 50
+
+
+class ListSeries(Struct, frozen=True):
+    """The measures of lists, over longer intervals, since they take more requests."""
+
+    at_s: list[float]
+    values: dict[str, list[float | None]]
+
+
+def _list_series(records: Records) -> ListSeries:
+    count = int(np.clip(len(records.requests) // _LEAST_LISTS, 1, _MOST_LIST_INTERVALS))
+    edges = np.linspace(0, records.timeline.length, count + 1)
+    parts = [records.where(np.arange(*cut)) for cut in pairwise(np.searchsorted(records.requests["due_s"], edges))]
+    values = {
+        measure.name: [None if isinstance(found := measure.read(part), Unknown) else found.value for part in parts]
+        for measure in (*OF_LISTS, MEASURES["already_seen"])
+    }
+    return ListSeries(((edges[:-1] + edges[1:]) / 2).tolist(), values)
 
 
 class Series(Struct, frozen=True):
@@ -28,6 +49,7 @@ class Series(Struct, frozen=True):
     late: list[int] = msgspec.field(name="408")
     unusable: list[int] = msgspec.field(name="442")
     broken: list[int] = msgspec.field(name="455")
+    lists: ListSeries
 
     @property
     def errors(self) -> dict[str, list[int]]:
@@ -60,4 +82,5 @@ def series(records: Records) -> Series:
         late=late,
         unusable=unusable,
         broken=broken,
+        lists=_list_series(records),
     )

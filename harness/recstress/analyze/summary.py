@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 
 import pandas as pd
+import pyarrow.compute as pc
 from msgspec import Struct
 
 from recstress.analyze.differences import Comparison, Tallies, cause, differences, tallies
@@ -51,7 +52,7 @@ def summarise(folder: RunFolder) -> Summary:
         scenario=scenario.name,
         seed=scenario.seed,
         problems=problems + [problem for each in targets.values() for problem in each.problems],
-        notes=[*dict.fromkeys(manifest.notes), *_hiccups(targets, scenario), *_weak_gates(targets)],
+        notes=[*dict.fromkeys(manifest.notes), *_hiccups(targets, scenario), *_weak_gates(targets), *_repeats(folder)],
         targets=targets,
         comparisons=_side_by_side(scenario, kept) if whole else [],
         experiment=_experiment(scenario, targets),
@@ -65,6 +66,17 @@ def _hiccups(targets: Targets, scenario: Scenario) -> list[str]:
         if target.verdict is not Verdict.INCONCLUSIVE
         and (longest := target.generator.send_lateness_ms.max or 0) > scenario.deadline * 1000 / 2
     ]
+
+
+def _repeats(folder: RunFolder) -> Iterator[str]:
+    start, span = folder.manifest.log_start_ms, folder.manifest.log_span_ms
+    if start is not None and span:
+        last = max((pc.max(batch["time_ms"]).as_py() or start for batch in folder.batches(["time_ms"])), default=start)
+        if (passes := (last - start) // span + 1) > 1:
+            yield (
+                f"The log was too short for this load, so it was begun {passes:,} times. That flatters caches, "
+                "and a target that learns has met the later passes' views before."
+            )
 
 
 def _weak_gates(targets: Targets) -> Iterator[str]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from recstress.analyze.intervals import BLOCKS, Interval, batch_means, binomial, percentiles
 
 _RESAMPLES = 1000
+_FEWEST_IN_STRATUM = 3
 _LATENCY_GRID = np.geomspace(0.01, 1e6, 4000)  # steps of half a percent
 # How often each resample draws each stretch of the run. There is a second set for a run that met another plan.
 WEIGHTS = np.random.default_rng(0).multinomial(BLOCKS, [1 / BLOCKS] * BLOCKS, (2, _RESAMPLES)).astype(float)
@@ -49,6 +50,10 @@ class Ratio:
         return float(self._parts.sum() / self._wholes.sum())
 
     @property
+    def total(self) -> float:
+        return float(self._parts.sum())
+
+    @property
     def interval(self) -> Interval:
         used = self._wholes != 0
         found = batch_means(self._parts[used], self._wholes[used])
@@ -70,6 +75,40 @@ class Share(Ratio):
     def interval(self) -> Interval:
         ends = [*(super().interval or ()), *self.if_independent]
         return [min(ends), max(ends)]
+
+
+@dataclass(frozen=True)
+class Approximate:
+    """An estimate with a normal error."""
+
+    value: float
+    error: float
+    least: float = 0
+
+    @property
+    def interval(self) -> Interval:
+        return np.clip([self.value - 1.96 * self.error, self.value + 1.96 * self.error], self.least, 1).tolist()  # type: ignore[no-any-return]
+
+    def resampled(self, weights: np.ndarray) -> np.ndarray:
+        return np.random.default_rng(weights[0].astype(int)).normal(self.value, self.error, len(weights))
+
+
+def stratified(values: np.ndarray, strata: np.ndarray, fewest: int) -> tuple[float, float] | None:
+    """The mean of values of which only a sample is known (the rest are NaN), and its error. None if too few are.
+
+    Where `strata` foretell the values, the estimate is much the sharper. One with too small a sample joins another.
+    """
+    known = ~np.isnan(values)
+    if known.sum() < fewest:
+        return None
+    sampled = np.bincount(strata[known], minlength=strata.max() + 1)
+    strata = np.where(sampled[strata] >= _FEWEST_IN_STRATUM, strata, sampled.argmax())
+    mean = variance = 0.0
+    for part in (strata == stratum for stratum in np.unique(strata)):
+        sample, weight = values[known & part], part.mean()
+        mean += weight * sample.mean()
+        variance += weight**2 * max(sample.var(ddof=1), 1 / (len(sample) + 2)) / len(sample)
+    return float(mean), float(variance**0.5)
 
 
 class Percentile:

@@ -1,21 +1,20 @@
 """Every figure of one target in one run, and its verdict."""
 
-import math
-
 from msgspec.structs import asdict
 
 from recstress.analyze.clicks import foreign
 from recstress.analyze.clusters import Clusters, clusters
+from recstress.analyze.detail import Detail, FaultPart, Part, by_fault, by_phase, detail, part
 from recstress.analyze.frames import Records
 from recstress.analyze.gates import Gate, check_gates
 from recstress.analyze.generator import ADVICE, Generator, doubt, generator_health
+from recstress.analyze.hits_lost import hits_lost
+from recstress.analyze.intervals import Interval
 from recstress.analyze.latency import Distribution, Spread, distribution, spread
-from recstress.analyze.measure import Estimate
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.offline import Score
-from recstress.analyze.profile import Delivery, FaultProfile, Profile, deliveries, profile, profiles, under_faults
+from recstress.analyze.profile import Delivery, Profile, deliveries, profiles
 from recstress.analyze.recovery import Recovery, recoveries
-from recstress.analyze.scoring import score_replay
 from recstress.analyze.series import Series, series
 from recstress.records.manifest import Crash
 from recstress.verdict import Verdict, worst
@@ -23,7 +22,13 @@ from recstress.verdict import Verdict, worst
 MOST_PUBLISHERS = 50
 
 
-class TargetSummary(Profile, frozen=True):
+class RunScore(Score, frozen=True):
+    lost: dict[str, float | None]
+    lost_intervals: dict[str, Interval]
+    lost_reason: str | None
+
+
+class TargetSummary(Detail, frozen=True):
     verdict: Verdict
     planned: int
     recorded: int
@@ -31,7 +36,6 @@ class TargetSummary(Profile, frozen=True):
     foreign_catalogue: bool
     gates: list[Gate]
     not_judged: dict[str, str]
-    measures: dict[str, Estimate]
     crash: Crash | None
     dead: str | None  # how a request failed once the load was over, if the target no longer served
     notifications: dict[str, Delivery]
@@ -39,10 +43,10 @@ class TargetSummary(Profile, frozen=True):
     clusters: Clusters
     recoveries: list[Recovery]
     days_with_errors: int
-    offline: Score | None
-    faults: dict[str, FaultProfile]
-    unfaulted: Profile | None
-    phases: dict[str, Profile]
+    offline: RunScore | None
+    faults: dict[str, FaultPart]
+    unfaulted: Part | None
+    phases: dict[str, Part]
     publishers: dict[str, Profile]
     days: dict[str, Profile]
     distribution: Distribution
@@ -59,7 +63,7 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
     gates, not_judged = check_gates(records, trusted)
     undecided = [_why_undecided(name, gate) for gate in gates if trusted and gate.verdict is Verdict.INCONCLUSIVE]
     return TargetSummary(
-        **asdict(profile(records)),
+        **asdict(detail(records, list(MEASURES.values()))),
         verdict=worst(gate.verdict for gate in gates) if trusted else Verdict.INCONCLUSIVE,
         planned=planned,
         recorded=recorded,
@@ -67,7 +71,6 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
         foreign_catalogue=foreign(requests),
         gates=gates,
         not_judged=not_judged,
-        measures=_estimates(records),
         crash=manifest.crashes.get(name),
         dead=manifest.dead.get(name),
         notifications=deliveries(records.notifications),
@@ -75,25 +78,16 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
         clusters=clusters(records),
         recoveries=recoveries(records.judged),
         days_with_errors=sum(day.failed > 0 for day in days.values()),
-        offline=score_replay(records.folder, name) if scenario.load.log else None,
-        faults=under_faults(records),
-        unfaulted=profile(records.where(requests["effects"] == 0)) if scenario.faults else None,
-        phases=profiles(records, "phase"),
+        offline=RunScore(**asdict(records.score), **asdict(hits_lost(records))) if records.score else None,
+        faults=by_fault(records),
+        unfaulted=part(records.where(requests["effects"] == 0)) if scenario.faults else None,
+        phases=by_phase(records),
         publishers=profiles(records, "publisher", MOST_PUBLISHERS),
         days=days,
         distribution=distribution(requests["latency_ms"]),
         intervals=series(records),
         problems=[doubted] if doubted else undecided,
     )
-
-
-def _estimates(records: Records) -> dict[str, Estimate]:
-    found = {name: measure.estimate(records) for name, measure in MEASURES.items()}
-    return {
-        name: Estimate(None, reason="it is endless") if estimate.value == math.inf else estimate
-        for name, estimate in found.items()
-        if MEASURES[name].always_shown or estimate.value
-    }
 
 
 def _why_undecided(name: str, gate: Gate) -> str:

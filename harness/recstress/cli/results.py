@@ -8,6 +8,7 @@ from pathlib import Path
 from recstress.analyze import compare as comparing
 from recstress.analyze.experiment import assess
 from recstress.analyze.measure import Margins
+from recstress.analyze.offline import Rules
 from recstress.analyze.scoring import score_files
 from recstress.cli.arguments import given_reading
 from recstress.cli.output import deliver, folder_for
@@ -27,7 +28,7 @@ def compare(given: Namespace) -> int:
     if baseline and (Path(baseline) / "manifest.json").exists():
         others = [path for path in paths if path.resolve() != Path(baseline).resolve()]
         paths, baseline = [Path(baseline), *(others or paths)], None
-    margins = Margins(given.error_margin / 100, given.latency_margin, given.ctr_margin / 100)
+    margins = Margins(given.error_margin / 100, given.latency_margin, given.ctr_margin / 100, given.lists_margin / 100)
     result = comparing.compare(list(map(RunFolder.open, paths)), baseline, margins)
     with folder_for("compare", given.out) as folder:
         return deliver(compare_page(result), "compare", result, folder, given.json)
@@ -54,11 +55,16 @@ def export(given: Namespace) -> int:
 
 
 def score(given: Namespace) -> int:
-    try:
-        deadline = seconds(given.deadline)
-    except ValueError as error:
-        raise Refusal(f"--deadline: {error}") from None
-    figures = score_files(given.predictions, given.log, given_reading(given), deadline * 1000)
+    def milliseconds(option: str, text: str) -> float:
+        try:
+            return seconds(text) * 1000
+        except ValueError as error:
+            raise Refusal(f"{option}: {error}") from None
+
+    rules = Rules(
+        milliseconds("--deadline", given.deadline), given.slots, round(milliseconds("--window", given.window))
+    )
+    figures = score_files(given.predictions, given.log, given_reading(given), rules)
     return deliver(score_page(figures), "score", figures, None, given.json)
 
 

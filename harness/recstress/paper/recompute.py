@@ -1,7 +1,5 @@
 """What the published counts allow, with no load sent."""
 
-from collections import Counter
-
 from msgspec import Struct
 
 from recstress.analyze.offline import Hits, rated
@@ -31,10 +29,9 @@ class Recomputed(Struct, frozen=True):
 def recompute() -> Recomputed:
     online = published.ONLINE
     offline = {
-        system: rated(
-            Counter(dict(zip(("hits", "misses", "invalid"), map(sum, zip(*rows.values(), strict=True)), strict=True)))
-        )
+        system: rated(hits, (hits + misses) // SLOTS, invalid, SLOTS)
         for system, rows in published.OFFLINE.items()
+        for hits, misses, invalid in [map(sum, zip(*rows.values(), strict=True))]
     }
     slots = {system: (each.hits + each.misses + SLOTS * each.invalid, each.hits) for system, each in offline.items()}
     chi_square = split_chi_square(online["2016"]["Recency"][0], online["2016"]["Recency2"][0])

@@ -26,7 +26,7 @@ _COMMON = {
     "give_up": "2s",
     "mix": _MIX,
     "world": {"publishers": [{"id": publisher, "share": slots} for publisher, slots in _SLOTS.items()]},
-    "gates": {"error_rate": 1},
+    "gates": {"error_rate": "100%"},
 }
 # All four run on the same kind of server, so that any difference between them comes from the algorithm or by chance.
 _SERVER = {

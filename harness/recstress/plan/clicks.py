@@ -24,11 +24,14 @@ def _mood(day: Codes, scenario: Scenario) -> Floats:
 def chances(scenario: Scenario, slots: Slots) -> Floats:
     """Each item's own chance of a click, had its list come at once."""
     clicks, requests, owner = scenario.clicks, slots.requests, slots.owner
+    by_position = (clicks.position_decay ** np.arange(slots.lengths.max()))[slots.position]
+    if not scenario.world_is_ours:  # the model knows nothing of the user's items and readers, so all are alike
+        return np.asarray(clicks.base * by_position * (slots.position < requests["limit"][owner]))
     read = np.logical_or.reduce([slots.codes == requests[f"read{back}"][owner] for back in range(HISTORY)])
     mood = _mood(requests["time_ms"] // DAY_MS, scenario) if clicks.daily_spread else np.ones(len(requests))
     chance = (
         (clicks.base * mood)[owner]
-        * (clicks.position_decay ** np.arange(slots.lengths.max()))[slots.position]
+        * by_position
         * slots.traits.freshness
         * taste(clicks, slots.traits, requests["interest"][owner], requests["region"][owner])
         * np.where(read, clicks.already_read, 1)
@@ -47,4 +50,4 @@ def draw_clicks(scenario: Scenario, slots: Slots, latency_ms: Floats, shown: Mas
         picks.append(
             int(start + choose(each[start : start + slots.lengths[index]].cumsum(), draws[index] / chance[index]))
         )
-    return appeal, picks
+    return appeal if scenario.world_is_ours else appeal * np.nan, picks

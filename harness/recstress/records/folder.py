@@ -18,6 +18,7 @@ import pyarrow.dataset as ds
 
 from recstress.errors import Refusal, suggest
 from recstress.records import catalogue, format_1
+from recstress.records.calm import CALM
 from recstress.records.manifest import FORMAT, Manifest
 from recstress.records.writer import SCHEMA
 from recstress.scenario.model import Scenario
@@ -25,7 +26,7 @@ from recstress.taxonomy import KINDS, REQUEST
 
 VIEWS, CATALOGUE, HISTORY = "views.parquet", "catalogue.parquet", "history.parquet"
 PAGES = ("report.html", "report.md", "junit.xml")
-CONTENTS = ("manifest.json", "records", "logs", VIEWS, CATALOGUE, HISTORY, "summary.json", *PAGES)
+CONTENTS = ("manifest.json", "records", "logs", VIEWS, CATALOGUE, HISTORY, CALM, "summary.json", *PAGES)
 
 
 def file_name(name: str) -> str:
@@ -122,7 +123,7 @@ class RunFolder:
         """For a run that sent no load, so that the same --out can be used again."""
         for part in ("records", "logs"):
             shutil.rmtree(self.path / part, ignore_errors=True)
-        for part in ("manifest.json", VIEWS, CATALOGUE, HISTORY):
+        for part in ("manifest.json", VIEWS, CATALOGUE, HISTORY, CALM):
             (self.path / part).unlink(missing_ok=True)
         with suppress(OSError):
             self.path.rmdir()
@@ -150,7 +151,7 @@ class RunFolder:
     @cached_property
     def catalogue(self) -> pa.Table:
         if self.manifest.format == 1:
-            return format_1.catalogue_from(self.table(["item", "no_item", "time_ms"]))
+            return format_1.catalogue_from(self.table(["item", "no_item", "time_ms"]), bool(self.scenario.load.log))
         try:
             return ds.dataset(self.path / CATALOGUE, catalogue.SCHEMA).to_table()
         except (pa.ArrowException, OSError) as error:

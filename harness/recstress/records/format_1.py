@@ -54,8 +54,9 @@ def migrate_records(records: pa.Table) -> pa.Table:
     return records
 
 
-def catalogue_from(records: pa.Table) -> pa.Table:
-    """None was kept, so the items that the target was sent stand in for it."""
+def catalogue_from(records: pa.Table, from_log: bool) -> pa.Table:
+    """None was kept, so the items that the target was sent stand in for it. Only a log's order tells their age."""
     items = records.filter(pc.invert(records["no_item"])).group_by("item").aggregate([("time_ms", "min")])
-    blank = [pa.nulls(len(items), catalogue.SCHEMA.field(name).type) for name in ("publisher", "withdrawn_ms")]
-    return pa.table([items["item"], blank[0], items["time_ms_min"], blank[1]], schema=catalogue.SCHEMA)
+    known = {"item": items["item"]} | ({"added_ms": items["time_ms_min"]} if from_log else {})
+    columns = [known.get(field.name, pa.nulls(len(items), field.type)) for field in catalogue.SCHEMA]
+    return pa.table(columns, schema=catalogue.SCHEMA)

@@ -7,6 +7,7 @@ from itertools import groupby
 from recstress.analyze.clicks import Account
 from recstress.analyze.experiment import Rates
 from recstress.analyze.latency import HISTOGRAM_MS
+from recstress.analyze.measures import MEASURES
 from recstress.analyze.summary import Targets
 from recstress.analyze.target import TargetSummary
 from recstress.plan.timeline import Timeline
@@ -32,6 +33,14 @@ from recstress.report.plots import (
 from recstress.scenario.model import Scenario
 
 _MOST_SHADES = 60
+_LIST_LINES = {
+    "degraded": ("#D55E00", "solid", 2.5),
+    "personalisation": ("#332288", "solid", 1.5),
+    "commonest": ("#44AA99", "dash", 1.5),
+    "coverage": ("#999933", "dot", 1.5),
+    "new_items": ("#882255", "dot", 1.5),
+}
+_ON_REQUEST = ("coverage", "new_items", "already_seen")  # a click on the legend shows them
 
 
 def _shades(scenario: Scenario, target: str) -> list[Json]:
@@ -88,6 +97,14 @@ def over_time(name: str, index: int, target: TargetSummary, scenario: Scenario, 
         (_latency_axis(series.p50 + series.p99, scenario.deadline * 1000), latencies),
         (axis("errors", range=[0, max(most * 1.05, 4)]), errors),
     ]
+    lists = [
+        line(MEASURES[key].title, series.lists.at_s, values, color=ink, dash=dash, width=width)
+        | {"mode": "lines+markers" if key == "degraded" else "lines", "visible": key not in _ON_REQUEST or "legendonly"}
+        for key, values in series.lists.values.items()
+        for ink, dash, width in [_LIST_LINES.get(key, (GREY, "dash", 1.5))]
+        if any(value is not None for value in values)
+    ]
+    panels += [(share_axis("lists", range=[-0.03, 1.03]), lists)] * bool(lists)
     if usage and usage.at_s and not scenario.targets[index].algorithm:
         traces = [
             line("CPU, %", usage.at_s, usage.cpu_percent, index, dash="dash"),

@@ -6,8 +6,8 @@ from itertools import groupby
 from recstress.analyze.compare import Compared, Rankings
 from recstress.analyze.differences import Comparison, Difference
 from recstress.analyze.measures import MEASURES
-from recstress.analyze.regression import GatedComparison
-from recstress.report import charts, click_tables, findings, score_tables, tables
+from recstress.analyze.regression import GROUP_HITS, GatedComparison
+from recstress.report import charts, click_tables, findings, list_findings, list_tables, score_tables, tables
 from recstress.report.document import Block, Bullets, Case, Document, Section, Table
 from recstress.report.experiment_page import experiment_blocks
 from recstress.report.text import BY_UNIT, NONE, Format, number, percent, points, signed, with_interval
@@ -42,7 +42,9 @@ def differences_table(comparison: Comparison) -> Table:
 def _gates(comparison: GatedComparison) -> Iterator[tuple[Case, list[str]]]:
     for gate in comparison.gates:
         name, target, difference, margin = gate.name, comparison.target, NONE, NONE
-        if gate.margin is None:
+        if name == GROUP_HITS:
+            message = "the users whose lists moved furthest lost many of their hits."
+        elif gate.margin is None:
             name, message = f"{name} (its own gate)", f"it failed in its own run, and {comparison.baseline} did not."
         else:
             difference = _difference(name, found) if (found := comparison.measures.get(name)) else NONE
@@ -54,6 +56,14 @@ def _gates(comparison: GatedComparison) -> Iterator[tuple[Case, list[str]]]:
 
 def _undecided(comparison: GatedComparison) -> list[str]:
     return [f"{comparison.target}, {gate.name}: {gate.reason}." for gate in comparison.gates if gate.reason]
+
+
+def _sentences(comparison: GatedComparison) -> Iterator[str]:
+    yield from findings.about_difference(comparison)
+    if comparison.movement:
+        yield from list_findings.about_movement(comparison.target, comparison.baseline, comparison.movement)
+    for name, reason in comparison.not_judged.items():
+        yield f"{comparison.target} is not judged on {MEASURES[name].title}: {reason}."
 
 
 def _rankings(rankings: Rankings) -> list[Block]:
@@ -86,9 +96,9 @@ def compare_page(result: Compared) -> Document:
     comparisons, targets = result.comparisons, result.targets
     gates = [gate for comparison in comparisons for gate in _gates(comparison)]
     undecided = [sentence for comparison in comparisons for sentence in _undecided(comparison)]
-    sentences = undecided + [sentence for each in comparisons for sentence in findings.about_difference(each)]
+    sentences = undecided + [sentence for each in comparisons for sentence in _sentences(each)]
     note = "A gate fails on a difference that is both beyond chance and larger than its margin."
-    rows = tables.whole(targets)
+    rows, simulated = tables.whole(targets), {name: each for name, each in targets.items() if not each.offline}
     names = result.experiment.systems if result.experiment else []
     sections = [
         Section(
@@ -117,7 +127,8 @@ def compare_page(result: Compared) -> Document:
             ],
             "measured",
         ),
-        Section("Clicks", [click_tables.click_totals(targets), charts.click_losses(targets)], "simulated"),
+        Section("Lists", [list_tables.totals(targets), list_tables.hits_lost(targets)], "measured"),
+        Section("Clicks", [click_tables.click_totals(simulated), charts.click_losses(simulated)], "simulated"),
         Section("Offline score", [score_tables.totals(targets)], "measured", brief=True),
         Section("Ranks", _rankings(result.rankings), brief=True),
         Section(

@@ -11,16 +11,17 @@ from urllib.parse import unquote_plus
 
 import numpy as np
 
-from recstress.analyze.blame import injected
-from recstress.analyze.scoring import predictions_of
+from recstress.analyze.derived import Derived
 from recstress.errors import Refusal
+from recstress.ids import canonical
+from recstress.logs.order import in_time_order
 from recstress.plan.gather import gather
 from recstress.plan.plan import Plan
 from recstress.plan.rows import ITEM, KIND, PUBLISHER, TIME_MS, USER, Rows, sendable
 from recstress.plan.source import Inputs
 from recstress.protocols.address import Address
 from recstress.protocols.orp import Orp
-from recstress.records.folder import RunFolder
+from recstress.records.folder import RunFolder, requests_to
 from recstress.records.writer import SCHEMA
 from recstress.report.text import plain
 from recstress.scenario.model import Scenario
@@ -42,19 +43,21 @@ def _cell(value: object) -> object:
 
 def write_csv(folder: RunFolder, file: TextIO) -> None:
     writer = csv.writer(file)
-    place = SCHEMA.names.index("effects") + 1
-    writer.writerow([*SCHEMA.names[:place], "injected", *SCHEMA.names[place:]])
+    derived = Derived(folder)
+    writer.writerow(derived.add_to(SCHEMA.empty_table().to_pandas()))
     for batch in folder.batches():
-        columns = list(batch.to_pydict().values())
-        columns.insert(place, injected(batch.select(["effects", "reason"]).to_pandas(), folder).tolist())
-        writer.writerows(zip(*(map(_cell, column) for column in columns), strict=True))
+        records = derived.add_to(batch.to_pandas()).assign(items=batch["items"].to_pylist())
+        writer.writerows(zip(*(map(_cell, column) for column in records.to_dict("list").values()), strict=True))
 
 
 def write_predictions(folder: RunFolder, target: str, file: TextIO) -> None:
-    for number, each in enumerate(predictions_of(folder, target), 1):
-        reply = "" if each.items is None else json.dumps({"recs": {"ints": {"3": each.items}}})
-        ids = (plain(str(value)) for value in (each.item, each.user, each.publisher))
-        print("prediction", number, each.time_ms, f"{each.response_ms:.6f}", *ids, reply, sep="\t", file=file)
+    columns = ["time_ms", "latency_ms", "item", "user", "publisher", "items", "reason"]
+    batches = in_time_order(folder.batches(columns, requests_to(target)))
+    rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
+    for number, (time_ms, latency_ms, *ids, items, reason) in enumerate(rows, 1):
+        readable = items or reason == "empty_list"
+        reply = json.dumps({"recs": {"ints": {"3": list(map(canonical, items))}}}) if readable else ""
+        print("prediction", number, time_ms, f"{latency_ms:.6f}", *map(plain, ids), reply, sep="\t", file=file)
 
 
 def write_log(folder: RunFolder, file: TextIO) -> None:

@@ -4,12 +4,15 @@ import signal
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
+from recstress.analyze.detail import PartScore
 from recstress.analyze.differences import Comparison
 from recstress.analyze.recovery import Recovery
 from recstress.analyze.summary import Summary, Targets
-from recstress.analyze.target import TargetSummary
-from recstress.report.text import counted, ms, number, percent, points, secs
+from recstress.analyze.target import RunScore, TargetSummary
+from recstress.report import list_findings
+from recstress.report.text import counted, ms, number, percent, secs
 from recstress.scenario.model import Scenario
+from recstress.taxonomy import CODES
 from recstress.verdict import Verdict
 
 _MOST_FINDINGS = 6
@@ -38,6 +41,7 @@ EXPLANATIONS = {
     "unknown_item": "held an item that is not in the catalogue",
     "wrong_publisher": "held another publisher's item",
     "unrecommendable": "held an item that must not be recommended",
+    "already_seen": "held an item that the user had already seen",
 }
 
 
@@ -58,14 +62,14 @@ def sentences(summary: Summary, scenario: Scenario) -> tuple[list[str], list[str
 
 
 def _never_left_out(target: TargetSummary) -> Iterator[str]:
-    return chain(_flags(target, 0), _notifications(target, 0))
+    return chain(_degraded(target, 0), _flags(target, 0), _notifications(target, 0))
 
 
 def about(name: str, target: TargetSummary, deadline_ms: float) -> list[str]:
     """Most important first."""
     if not target.requests:
         return []
-    parts = (_crash, _errors, _clusters, _recovery, _faults, _flags, _notifications, _catalogue)
+    parts = (_crash, _degraded, _errors, _clusters, _recovery, _faults, _flags, _notifications, _catalogue)
     return [f"{name}: {sentence}" for part in parts for sentence in part(target, deadline_ms)]
 
 
@@ -82,6 +86,10 @@ def _crash(target: TargetSummary, _: float) -> Iterator[str]:
         yield f"no longer served once the load was over: a request {EXPLANATIONS[target.dead]} ({target.dead})."
 
 
+def _degraded(target: TargetSummary, _: float) -> Iterator[str]:
+    return chain(list_findings.degraded(target), list_findings.less_personal(target), list_findings.stale(target))
+
+
 def _errors(target: TargetSummary, deadline_ms: float) -> Iterator[str]:
     requests, errors, doomed = target.requests, target.failed, target.doomed
     if not errors:
@@ -90,15 +98,23 @@ def _errors(target: TargetSummary, deadline_ms: float) -> Iterator[str]:
             f"p99 was {ms(target.latency_ms.p99)}."
         )
         return
-    loss = target.ctr.relative_loss
     sentence = f"{errors:,} of {counted(requests, 'request')} failed ({percent(target.error_rate)})"
-    sentence += f", and {percent(loss)} of simulated clicks were lost. " if loss is not None else ". "
+    if not target.offline:
+        sentence += f", and {percent(target.ctr.relative_loss)} of simulated clicks were lost. "
+    elif target.offline.lost["408"] is not None:
+        sentence += f", which cost {percent(_lost_to_errors(target.offline), 2)} of the hits. "
+    else:
+        sentence += ". "
     if doomed == errors:
         yield sentence + "Injected faults doomed every one, so the gates leave them out."
         return
     reason, most = max(target.own_reasons.items(), key=lambda entry: entry[1])
     sentence += f"Injected faults doomed {doomed:,}, and " if doomed else "Of these, "
     yield f"{sentence}{most:,}{' more' if doomed else ''} {EXPLANATIONS[reason]} ({reason})."
+
+
+def _lost_to_errors(score: PartScore | RunScore) -> float:
+    return sum(score.lost[str(code)] or 0 for code in CODES)
 
 
 def _clusters(target: TargetSummary, _: float) -> Iterator[str]:
@@ -111,7 +127,7 @@ def _clusters(target: TargetSummary, _: float) -> Iterator[str]:
                 if times
                 else "steady state had none"
             )
-            cost = f"; they cost {percent(cluster.relative_loss, 2)} of clicks" if cluster.relative_loss else ""
+            cost = f"; they cost {percent(cluster.relative_loss, 2)} of clicks" if not target.offline else ""
             share = percent(errors / target.errors[code])
             yield (f"{share} of the {code}s fell in the {secs(cluster.window_s, 2)} after {moment} ({likelier}){cost}.")
 
@@ -133,7 +149,7 @@ def _faults(target: TargetSummary, _: float) -> Iterator[str]:
         name, fault = max(harmful, key=lambda entry: entry[1].failed)
         cost = (
             f", at a cost of {percent(fault.share_of_all_clicks_lost, 2)} of all clicks"
-            if fault.share_of_all_clicks_lost
+            if fault.share_of_all_clicks_lost and not fault.offline
             else ""
         )
         yield (
@@ -144,8 +160,8 @@ def _faults(target: TargetSummary, _: float) -> Iterator[str]:
 def _catalogue(target: TargetSummary, _: float) -> Iterator[str]:
     if target.foreign_catalogue and not target.offline:
         yield (
-            "answers with items outside the simulated catalogue, so its absolute CTR cannot be estimated; "
-            "its relative loss can. To estimate it, set catalogue under [world]."
+            "answers with items of its own. Set catalogue under [world] to have them checked, "
+            "and give a log to price its lists in hits."
         )
 
 
@@ -168,10 +184,10 @@ def _notifications(target: TargetSummary, _: float) -> Iterator[str]:
 
 
 def about_difference(comparison: Comparison) -> list[str]:
-    """What a difference in expected CTR is down to."""
+    """What a difference in expected CTR is down to, or else a difference in hits."""
     measures, cause = comparison.measures, comparison.cause
     if "ctr" not in measures or not measures["ctr"].baseline:
-        return []
+        return list(list_findings.about_hits(comparison))
     ctr, target, baseline = measures["ctr"], comparison.target, comparison.baseline
     other = f"its twin {baseline}" if comparison.twins else baseline
     change = ctr.difference / ctr.baseline
@@ -184,9 +200,5 @@ def about_difference(comparison: Comparison) -> list[str]:
         if comparison.twins
         else "the lists that they returned",
     }[cause]
-    part = points(abs(measures[f"ctr_from_{cause}"].difference))
-    direction = "higher" if change > 0 else "lower"
-    return [
-        f"{target} has a {percent(abs(change), 2)} {direction} expected CTR than {other}; "
-        f"that is down to {blame} ({part} of a net {points(abs(ctr.difference))})."
-    ]
+    size = f"{percent(abs(change), 2)} {'higher' if change > 0 else 'lower'}"
+    return [f"{target}: its expected CTR is {size} than that of {other}; that is down to {blame}."]

@@ -3,10 +3,11 @@
 from collections.abc import Mapping, Sequence
 
 from recstress.analyze.levels import Capacity, Level, Sweep, TargetCapacity
+from recstress.analyze.lists.degraded import LIMIT
 from recstress.analyze.measures import MEASURES
 from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
 from recstress.report.plots import Json, axis, label, line, rule, stacked, unit_axis
-from recstress.report.text import NONE, count, ms, number, percent, signed
+from recstress.report.text import BY_UNIT, NONE, count, number, percent, signed
 from recstress.taxonomy import CODES
 from recstress.verdict import Verdict
 
@@ -28,33 +29,44 @@ def _curves(
     return Chart(title, stacked(panels, xaxis, shapes=shapes))
 
 
-def _cells(each: Level) -> list[str]:
-    return [
-        *map(count, (each.requests, *each.errors.values())),
-        percent(each.error_rate),
-        *map(ms, (each.latency_ms.p50, each.latency_ms.p99)),
-        percent(each.ctr.expected),
-        percent(each.ctr.relative_loss),
-        each.verdict,
+def _table(labels: list[str], rows: list[tuple[list[str], Level]], words: int, note: str = "") -> Table:
+    """Each row is its first cells and its level. The first `words` columns are no figures."""
+    shown = [
+        measure
+        for measure in MEASURES.values()
+        if measure.by_level and any(level.measures[measure.name].value is not None for _, level in rows)
     ]
+    cells = [
+        [
+            *first,
+            *map(count, (level.requests, *level.errors.values())),
+            *(BY_UNIT[measure.unit](level.measures[measure.name].value) for measure in shown),
+            level.verdict,
+        ]
+        for first, level in rows
+    ]
+    header = [*labels, "requests", *map(str, CODES), *(measure.title for measure in shown), "verdict"]
+    return Table(header, cells, note=note, labels=words)
 
 
-_HEADER = ["requests", *map(str, CODES), "error rate", "p50", "p99", "expected CTR", "clicks lost", "verdict"]
 _DOOMED_NOTE = "Where a fault dooms every request, the gates have nothing to judge, and the verdict is inconclusive."
-_BASIS = "measured; CTR is simulated"
+_BASIS = "measured; clicks and CTR are simulated"
+
+
+def _degraded(level: Level) -> str:
+    share = level.measures["degraded"].value or 0
+    return f" {percent(share, 2)} of lists are degraded, which that figure leaves out." * (share > LIMIT)
 
 
 def sweep_page(sweep: Sweep) -> Document:
     targets, varied = sweep.targets, sweep.varied
-    rows = [
-        [name, each.level, signed(each.ctr_change, percent), *_cells(each)]
-        for name, runs in targets.items()
-        for each in runs
+    rows: list[tuple[list[str], Level]] = [
+        ([name, each.level, signed(each.ctr_change, percent)], each) for name, runs in targets.items() for each in runs
     ]
     sentences = [
         f"{name}: {varied} = {each.level} {'costs' if each.ctr_change <= 0 else 'gains'} "
         f"{percent(abs(each.ctr_change), 2)} of the clicks "
-        f"at {runs[0].level}, and {percent(each.error_rate)} of requests fail."
+        f"at {runs[0].level}, and {percent(each.error_rate)} of requests fail." + _degraded(each)
         for name, runs in targets.items()
         for each in runs[1:]
         if each.ctr_change is not None
@@ -66,7 +78,7 @@ def sweep_page(sweep: Sweep) -> Document:
             axis(label(varied), type="category"),
             sweep.deadline_ms,
         ),
-        Table(["target", varied, "change in clicks", *_HEADER], rows, note=_DOOMED_NOTE, labels=2),
+        _table(["target", varied, "change in clicks"], rows, 2, _DOOMED_NOTE),
     ]
     sections = [
         Section("Findings", [Bullets(sweep.problems + sentences)], brief=True),
@@ -117,9 +129,8 @@ def capacity_page(capacity: Capacity) -> Document:
             axis("messages a second", tickformat=",", rangemode="tozero"),
             capacity.deadline_ms,
         ),
-        Table(
-            ["target", "rate", *_HEADER],
-            [[name, number(each.rate), *_cells(each)] for name, runs in trials.items() for each in runs],
+        _table(
+            ["target", "rate"], [([name, number(each.rate)], each) for name, runs in trials.items() for each in runs], 1
         ),
     ]
     sections = [

@@ -60,6 +60,8 @@ def assumptions(scenario: Scenario) -> list[Block]:
         ["clicks.loss_per_100ms", "clicks lost for each 100 ms of waiting", percent(clicks.loss_per_100ms)],
         ["clicks.daily_spread", "day-to-day swing in readers' will to click", percent(clicks.daily_spread)],
     ]
+    if not scenario.world_is_ours:
+        rows = [row for row in rows if row[0] == "clicks.loss_per_100ms"]
     note = "No latency-to-click curve for news is public, and no hourly curve of traffic: both are assumptions."
     return [Table(["setting", "meaning", "value"], rows, note=note, labels=2)]
 

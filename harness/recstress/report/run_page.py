@@ -7,7 +7,7 @@ from recstress.analyze.experiment import Rates, course_of
 from recstress.analyze.summary import Summary, Targets
 from recstress.records.folder import RunFolder
 from recstress.records.manifest import Manifest
-from recstress.report import charts, click_tables, findings, provenance, score_tables, tables, verdicts
+from recstress.report import charts, click_tables, findings, list_tables, provenance, score_tables, tables, verdicts
 from recstress.report.compare_page import differences_table
 from recstress.report.document import Block, Bullets, Code, Document, Section, Table
 from recstress.report.experiment_page import experiment_blocks
@@ -21,21 +21,27 @@ def run_page(folder: RunFolder, summary: Summary) -> Document:
     assumed = (
         f"Assumes that {percent(scenario.clicks.loss_per_100ms)} of clicks go with each 100 ms; "
         "report.html lists all assumptions."
-    )
+    ) + " This prices errors and latency alone, and says nothing of the lists." * (not scenario.world_is_ours)
+    simulated = {name: target for name, target in targets.items() if not target.offline}  # a log's hits say more
     sections = [
         Section("Gates", [verdicts.gates_table(targets)], brief=True),
         Section("Findings", [Bullets(summary.problems + main + summary.notes)], brief=True),
         Section("Errors and latency", _overview(targets), "measured", brief=True),
+        Section("Lists", [list_tables.totals(targets), list_tables.hits_lost(targets)], "measured", brief=True),
         Section("Over time", _over_time(targets, scenario, manifest), "measured"),
+        Section("Lists in detail", [list_tables.in_parts(targets), list_tables.freshness(targets)], "measured"),
         Section("Response times", _response_times(targets, scenario), "measured"),
         Section("Errors in detail", [Bullets(further), *_details(targets, manifest)], "measured"),
         Section("Faults and recovery", _faults(targets, scenario), "measured"),
-        Section("Clicks", [click_tables.click_totals(targets, assumed)], "simulated", brief=True),
-        Section("Where the clicks went", _clicks(targets), "simulated"),
+        Section("Clicks", [click_tables.click_totals(simulated, assumed)], "simulated", brief=True),
+        Section("Where the clicks went", _clicks(simulated), "simulated"),
         Section("Offline score", [score_tables.totals(targets)], "measured", brief=True),
         Section(
             "Offline score in detail",
-            [score_tables.in_parts(targets, by) for by in score_tables.PARTS],
+            [
+                list_tables.hits_lost(targets, by_part=True),
+                *(score_tables.in_parts(targets, by) for by in score_tables.PARTS),
+            ],
             "measured",
         ),
         Section("Targets side by side", list(map(differences_table, summary.comparisons))),

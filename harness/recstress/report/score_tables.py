@@ -5,7 +5,7 @@ from collections.abc import Callable
 from recstress.analyze.offline import Breakdown, Hits, Score
 from recstress.analyze.summary import Targets
 from recstress.report.document import Table
-from recstress.report.text import count, number
+from recstress.report.text import count, number, secs
 
 _HEADER = [
     "hits",
@@ -42,7 +42,12 @@ def totals(targets: Targets) -> Table:
         for name, each in targets.items()
         if (score := each.offline)
     ]
-    return Table(["target", *_HEADER], rows)
+    rules = [
+        f"A hit is one of a list's first {score.slots} items that the user views within {secs(score.window_s)}."
+        for each in targets.values()
+        if (score := each.offline)
+    ]
+    return Table(["target", *_HEADER], rows, note=" ".join(dict.fromkeys(rules)))
 
 
 def in_parts(targets: Targets, by: str) -> Table:

@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from recstress.analyze.gates import Gate
 from recstress.analyze.summary import Summary, Targets
 from recstress.report.document import Case, Table
-from recstress.report.text import BY_UNIT
+from recstress.report.text import BY_UNIT, counted
+from recstress.verdict import Verdict
 
 
 def gate_texts(gate: Gate) -> tuple[str, str]:
@@ -15,7 +16,7 @@ def gate_texts(gate: Gate) -> tuple[str, str]:
         (n for n in range(3, 9) if gate.value == gate.limit or show(gate.value, n) != show(gate.limit, n)),
         9,
     )
-    value = ("never" if gate.name == "recovery" else "no list") if gate.unbounded else show(gate.value, digits)
+    value = ("never" if gate.unit == "s" else "no list") if gate.unbounded else show(gate.value, digits)
     return value, f"{'≥' if gate.at_least else '≤'} {show(gate.limit, 6)}"
 
 
@@ -29,20 +30,26 @@ def headline(summary: Summary) -> str:
     return "; ".join(f"{name} failed {', '.join(gates)}" for name, gates in failed.items() if gates) + "."
 
 
+def stands_out(gate: Gate) -> bool:
+    """There are many default gates, so those that hold get no row of their own."""
+    return not gate.by_default or gate.verdict is not Verdict.PASS or gate.name == "degraded"
+
+
 def gates_table(targets: Targets) -> Table:
     gates = [(name, gate) for name, target in targets.items() for gate in target.gates]
-    rows = [[name, gate.title, *gate_texts(gate), gate.verdict] for name, gate in gates]
-    notes = ["Gates leave out the requests that an injected fault doomed."] * any(
-        each.doomed for each in targets.values()
-    )
-    notes += ["A failed request counts as slower than any limit, so failing fast cannot pass a latency gate."] * any(
-        gate.unbounded and gate.unit == "ms" for _, gate in gates
-    )
-    notes += [
-        f"{gate} is not judged for {name}: {reason}."
-        for name, target in targets.items()
-        for gate, reason in target.not_judged.items()
-    ]
+    rows = [[name, gate.title, *gate_texts(gate), gate.verdict] for name, gate in gates if stands_out(gate)]
+    notes = []
+    if held := [gate.name.partition(".")[0] for _, gate in gates if not stands_out(gate)]:
+        notes.append(f"{counted(len(held), 'further default gate')} held, on {', '.join(dict.fromkeys(held))}.")
+    if any(each.doomed for each in targets.values()):
+        notes.append("Gates leave out the requests that an injected fault doomed.")
+    if any(gate.unbounded and gate.unit == "ms" for _, gate in gates):
+        notes.append("A failed request counts as slower than any limit, so failing fast cannot pass a latency gate.")
+    skipped: dict[tuple[str, str], list[str]] = {}
+    for name, target in targets.items():
+        for gate_and_reason in target.not_judged.items():
+            skipped.setdefault(gate_and_reason, []).append(name)
+    notes += [f"The gate {gate} is not judged for {', '.join(names)}: {why}." for (gate, why), names in skipped.items()]
     return Table(["target", "gate", "value", "limit", "verdict"], rows, note=" ".join(notes), labels=2)
 
 

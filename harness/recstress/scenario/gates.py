@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from recstress.errors import suggest
 from recstress.scenario.units import Name, Seconds, Settings, Share, Word
-from recstress.taxonomy import FLAGS
+from recstress.taxonomy import ALL_FLAGS
 
 
 def percentile_of(key: str) -> float:
@@ -25,8 +25,8 @@ def _percentile(key: str) -> str:
 
 
 def _flag(key: str) -> str:
-    if key not in FLAGS:
-        raise ValueError(f"unknown flag {key!r:.60}; {suggest(key, FLAGS)}")
+    if key not in ALL_FLAGS:
+        raise ValueError(f"unknown flag {key!r:.60}; {suggest(key, ALL_FLAGS)}")
     return key
 
 
@@ -48,6 +48,14 @@ class Limits(Settings):
     percentiles: dict[Annotated[str, AfterValidator(_percentile)], Seconds] = {}
     ctr_loss: Most | None = None
     delivery: Share | None = None
+    degraded: Most | None = None
+    collapsed: Most | None = None
+    personalisation: Share | None = None
+    commonest: Most | None = None
+    coverage: Share | None = None
+    new_items: Share | None = None
+    hits: float | None = Field(default=None, ge=0, le=1000)
+    freshness: dict[Annotated[Literal["new", "withdrawn", "seen"], Word], Seconds] = {}
 
     def given(self) -> dict[str, float]:
         """Each limit that is set, by the name of its gate."""
@@ -63,6 +71,8 @@ class Limits(Settings):
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(table.get("percentiles", {}), dict):
             raise ValueError('give each percentile a key of its own, such as p99 = "100ms"')
+        if not isinstance(table.get("freshness", {}), dict):
+            raise ValueError('say which delay to limit: freshness = { new = "5s", withdrawn = "1s", seen = "1s" }')
         for key in [key for key in table if re.fullmatch(r"p\d+([._]\d+)?", key)]:
             value = table.pop(key)
             # TOML reads an unquoted p99.9 as the key 9 in a table p99.

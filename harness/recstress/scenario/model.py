@@ -64,6 +64,17 @@ class Scenario(LogSettings):
     def twins(self) -> list[tuple[str, str]]:
         return [(target.name, target.twin_of) for target in self.targets if target.twin_of]
 
+    @property
+    def world_is_ours(self) -> bool:
+        """The click model may judge lists only of the news that it made up, for the readers that it made up."""
+        return not (self.load.log or self.world.catalogue or self.world.users)
+
+    def target_named(self, name: str) -> Target:
+        return next(target for target in self.targets if target.name == name)
+
+    def asks_calmly(self, target: Target) -> bool:
+        return target.protocol != "orp" if self.calm is None else self.calm
+
     def are_twins(self, first: str, second: str) -> bool:
         return (first, second) in self.twins or (second, first) in self.twins
 

@@ -118,6 +118,8 @@ class Behaviour(Settings):
     scale_lag: Seconds | None = None
     pause: Seconds = 0
     pause_every: Seconds | None = Field(default=None, gt=0)
+    fallback: bool = False
+    learn_lag: Seconds = 0
     original_defect: bool = False
 
     @model_validator(mode="after")
@@ -126,6 +128,8 @@ class Behaviour(Settings):
             raise ValueError("workers, warm_up and service_spread act on the service_time; set one")
         if self.scale_lag is not None and not self.workers:
             raise ValueError("scale_lag needs workers, the number to start from")
+        if self.fallback and not self.workers:
+            raise ValueError("fallback acts when every worker is busy; set workers")
         if bool(self.pause) != bool(self.pause_every):
             raise ValueError("pause and pause_every go together")
         return self
@@ -176,6 +180,10 @@ class Target(Started):
     def calls(self) -> dict[int, Call]:
         calls = (self.recommend, self.impression, self.item_update, self.click)
         return {kind: call for kind, call in enumerate(calls) if call}
+
+    def asked_with(self, field: str) -> bool:
+        """Whether a request tells the target its user, item or publisher."""
+        return not self.recommend or f"{{{field}" in str((self.recommend.model_dump(), self.headers))
 
     def takes(self, kind: int) -> bool:
         return kind in (range(len(KINDS)) if self.protocol == "orp" else self.calls)

@@ -100,7 +100,7 @@ class Settings(BaseModel):
         for key, entry in table.items():
             if key not in fields:
                 raise ValueError(f"unknown key {key!r:.60}; {suggest(key, fields)}")
-            if isinstance(entry, bool) and fields[key].annotation is not bool and key != "json":
+            if isinstance(entry, bool) and fields[key].annotation not in (bool, bool | None) and key != "json":
                 raise ValueError(f"{key} cannot be true or false")
         return table
 

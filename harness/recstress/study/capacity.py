@@ -28,16 +28,12 @@ def next_rate(passed: float | None, missed: float | None, lowest: float, highest
 
 
 def check_searchable(scenario: Scenario) -> None:
-    if scenario.load.log:
-        raise Refusal(
-            f"{scenario.name}: a replay has no rate to raise; `recstress init --from LOG` makes a scenario like it"
-        )
-    if not scenario.mix.recommendation_request:
+    if not scenario.load.log and not scenario.mix.recommendation_request:
         raise Refusal(f"{scenario.name}: mix: there is no recommendation_request to judge")
 
 
 class Search:
-    """For one target. Each trial is as long as the scenario, with its mix and faults, at a constant rate."""
+    """For one target. Each trial is as long as the scenario, with its traffic and faults, at a constant rate."""
 
     def __init__(self, scenario: Scenario, index: int, highest: float) -> None:
         target, length = scenario.targets[index], scenario.load.length
@@ -49,7 +45,9 @@ class Search:
             "gates": settings["gates"] | {"phases": {}},
         }
         self._scenario, self._highest = scenario, min(highest, MAX_MESSAGES / length)
-        self._requests = scenario.mix.recommendation_request / sum(scenario.mix.weights)
+        self._load = {key: value for key, value in settings["load"].items() if key in ("log", "request_share")}
+        taken = [weight for kind, weight in enumerate(scenario.mix.weights) if target.takes(kind)]
+        self._requests = 1 if scenario.load.log else scenario.mix.recommendation_request / sum(taken)
         self.trials: dict[float, Trial] = {}
         self._passed: float | None = None
         self._missed: float | None = None
@@ -59,12 +57,16 @@ class Search:
         load = self._scenario.load
         rate: float | None = min(max((load if isinstance(load, Constant) else Constant()).rate, lowest), self._highest)
         while rate:
-            scenario = self._scenario.changed(load={"rate": rate, "duration": f"{self._length}s"}, **self._alone)
+            scenario = self._scenario.changed(
+                load=self._load | {"rate": rate, "duration": f"{self._length}s"}, **self._alone
+            )
             for attempt in ("", "-again"):  # one hiccup of the generator should not end the search
                 summary = trial(scenario, options, folder / f"{rate:g}{attempt}")[1]
                 announce(f"{self.name} at {rate:,g} a second: {summary.verdict}")
                 if summary.verdict != "inconclusive":
                     break
+            if scenario.load.log and (found := summary.targets[self.name]).planned:
+                self._requests = found.requests / found.planned
             self.trials[rate] = Trial(
                 **asdict(level_of(summary.targets[self.name])), rate=rate, problems=summary.problems
             )

@@ -11,6 +11,7 @@ from recstress.drive.batch import OUTCOME, SAMPLES, Batch, Sample
 from recstress.drive.orders import START_DELAY, Done, Refused, Start, Stop
 from recstress.errors import Refusal
 from recstress.plan.rows import Rows
+from recstress.records.calm import Answer
 from recstress.records.catalogue import write_catalogue
 from recstress.records.folder import CATALOGUE, HISTORY, VIEWS, RunFolder
 from recstress.records.history import write_history
@@ -18,6 +19,7 @@ from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WorkerUse, 
 from recstress.records.views import write_views
 from recstress.records.writer import RecordWriter
 from recstress.scenario.model import Scenario
+from recstress.supervise.calm import CalmRequests
 from recstress.supervise.last_check import why_dead
 from recstress.supervise.machine import MachineWatch
 from recstress.supervise.progress import Progress
@@ -74,6 +76,7 @@ class _Recording:
         self._folder = RunFolder.create(supervisor.options.out, self._manifest)
         self._writer = RecordWriter(self._folder.path / "records", self._plan)
         self._disk_failed = False
+        self._answers: list[Answer] = []
         self._served: set[int] = set()  # the targets that have answered a request with a 2xx
         self._kept: list[Rows] = []  # the sample of the present group's requests, from each worker
         try:
@@ -87,12 +90,11 @@ class _Recording:
 
     def run(self) -> RunFolder:
         supervisor = self._supervisor
-        for number, group in enumerate(self._scenario.groups):
+        for group in self._scenario.groups:
             try:
-                with ExitStack() as stack:
-                    self._drive(group, supervisor.prepare(group, self._folder.path / "logs", stack))
+                self._run_group(group)
             except Refusal as refusal:
-                if number == 0:
+                if not self._manifest.workers:  # no load has been sent
                     self._folder.abandon()
                     if supervisor.interrupted:
                         raise KeyboardInterrupt from None
@@ -107,6 +109,20 @@ class _Recording:
         self._manifest.finished = True
         self._save(last=True)
         return self._folder
+
+    def _run_group(self, group: list[int]) -> None:
+        supervisor = self._supervisor
+        calm = CalmRequests(supervisor, self._folder, group, self._answers)
+        with ExitStack() as stack:
+            began = monotonic()
+            servers = supervisor.prepare(group, self._folder.path / "logs", stack, keep_share=calm.keep_share)
+            start_s = monotonic() - began
+            calm.before()
+            self._drive(group, servers)
+            if self._manifest.problems or supervisor.interrupted or supervisor.workers.lost:
+                return
+            calm.after(self._kept)
+        calm.control(start_s)
 
     def _problem(self, problem: str) -> None:
         if problem not in self._manifest.problems:

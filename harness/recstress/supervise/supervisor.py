@@ -63,10 +63,6 @@ class Supervisor:
             raise Refusal(
                 f"{scenario.name}: gates.phases: no phase {phase!r}; there are {', '.join(self.plan.timeline.phases)}"
             )
-        if scenario.load.log and any(
-            limits.ctr_loss is not None for limits in (scenario.gates, *scenario.gates.phases.values())
-        ):
-            raise Refusal(f"{scenario.name}: gates: a replay simulates no clicks, so ctr_loss cannot be judged")
         masks = [mask for target in scenario.targets for mask in self.plan.routing.routes(target.name)]
         proxied = any(not any(bit.fault.connections.refused for bit in self.plan.routing.of(mask)) for mask in masks)
         if proxied and not scenario.toxiproxy.url and self.options.workers.local:

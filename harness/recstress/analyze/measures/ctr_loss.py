@@ -11,13 +11,9 @@ from recstress.analyze.frames import Records
 from recstress.analyze.measure import NO_REQUEST, WORLD, Measure, Unknown
 from recstress.analyze.tally import Ratio, Tally
 
-_NOT_SIMULATED = Unknown("traffic from a log has no simulated clicks")
-
 
 def _loss(records: Records) -> Tally | Unknown:
     requests = records.requests
-    if "worth" not in requests:
-        return _NOT_SIMULATED
     if not requests["worth"].sum():
         return NO_REQUEST
     return Ratio(records.blocks, requests["worth"] * (1 - requests["kept"]), requests["worth"])
@@ -25,12 +21,10 @@ def _loss(records: Records) -> Tally | Unknown:
 
 def _ctr(share: Callable[[pd.DataFrame], np.ndarray | pd.Series | float], records: Records) -> Tally | Unknown:
     requests = records.requests
-    if "potential" not in requests:
-        return _NOT_SIMULATED
     if requests.empty:
         return NO_REQUEST
     if requests["potential"].isna().any():
-        return Unknown("the click model cannot judge its lists")
+        return Unknown("the click model judges lists only of the news that it made up itself")
     return Ratio(records.blocks, requests["potential"] * share(requests))
 
 
@@ -41,7 +35,7 @@ def _part(cause: str, title: str, share: Callable[[pd.DataFrame], np.ndarray | p
 
 
 MEASURES = [
-    Measure("ctr_loss", "clicks lost (simulated)", "share", _loss, gate="ctr_loss", compared=False),
+    Measure("ctr_loss", "clicks lost (simulated)", "share", _loss, gate="ctr_loss", compared=False, by_level=True),
     Measure(
         "ctr",
         "expected CTR (simulated)",

@@ -12,7 +12,7 @@ def _read(records: Records) -> Tally | Unknown:
 MEASURES = [
     Measure(
         "error_rate",
-        "error_rate",
+        "error rate",
         "share",
         _read,
         gate="error_rate",

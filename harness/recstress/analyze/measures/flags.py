@@ -5,7 +5,7 @@ from functools import partial
 from recstress.analyze.frames import Records
 from recstress.analyze.measure import NO_LIST, Margins, Measure, Unknown
 from recstress.analyze.tally import Share, Tally
-from recstress.taxonomy import FLAGS
+from recstress.taxonomy import ALL_FLAGS
 
 _DEFAULT, _LEAST_RISE = 0.01, 0.02
 
@@ -24,7 +24,10 @@ def _is_a_defect(flag: str, records: Records) -> bool:
         misflagged = scenario.load.log and records.folder.manifest.format == 1  # its replays ignored the catalogue
         return bool(scenario.world.catalogue) and not misflagged
     if flag == "wrong_publisher":
-        return records.asked_with("publisher") and len(records.folder.catalogue["publisher"].unique().drop_null()) > 1
+        return (
+            records.settings.asked_with("publisher")
+            and len(records.folder.catalogue["publisher"].unique().drop_null()) > 1
+        )
     if flag == "unrecommendable":
         return records.settings.protocol == "orp"  # no other update can say that an item is withdrawn
     return flag == "duplicate"
@@ -42,7 +45,7 @@ def _margin(_: Margins, baseline: float) -> float:
 MEASURES = [
     Measure(
         flag,
-        flag,
+        flag.replace("_", " "),
         "share",
         partial(_read, flag),
         gate=f"flags.{flag}",
@@ -51,5 +54,5 @@ MEASURES = [
         rests_on=("world",),
         always_shown=False,
     )
-    for flag in FLAGS
+    for flag in ALL_FLAGS
 ]

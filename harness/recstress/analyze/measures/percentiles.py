@@ -39,7 +39,7 @@ def gated_by(gate: str) -> Measure:
 
 
 MEASURES = [
-    Measure("p50", "p50", "ms", partial(_of_waits, 50), margin=_margin, timed=True),
+    Measure("p50", "p50", "ms", partial(_of_waits, 50), margin=_margin, timed=True, by_level=True),
     Measure("p95", "p95", "ms", partial(_of_waits, 95), margin=_margin, timed=True),
     Measure("p99", "p99", "ms", partial(_of_waits, 99), by_level=True),
 ]

@@ -1,0 +1,25 @@
+"""Ids as 64-bit keys, which are compact and the same in every run."""
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Keys = NDArray[np.uint64]
+NO_KEY = np.uint64(0)  # nobody, or no item
+
+
+def keys_of(ids: pa.Array | pa.ChunkedArray | list[str]) -> Keys:
+    column = ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else pa.array(ids, pa.string())
+    coded = column.dictionary_encode()
+    distinct = pd.util.hash_array(coded.dictionary.to_numpy(zero_copy_only=False), categorize=False)
+    return np.asarray(distinct[coded.indices.to_numpy()], np.uint64)
+
+
+def pair_keys(first: Keys, second: Keys) -> Keys:
+    return first * np.uint64(0x9E3779B97F4A7C15) + second
+
+
+def places_in(known: Keys, keys: Keys) -> NDArray[np.intp]:
+    """Where each key stands among the known ones, which are distinct; -1 if it is not there."""
+    return pd.Index(known).get_indexer(pd.Index(keys))

@@ -1,0 +1,71 @@
+"""What users viewed, and when: before a request, which makes an item already seen, or after it, which makes a hit."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.dataset as ds
+from numpy.typing import NDArray
+
+from recstress.analyze.lists.keys import Keys, keys_of, pair_keys
+from recstress.records.folder import HISTORY, VIEWS, RunFolder
+from recstress.records.history import read_history
+from recstress.records.views import read_views
+from recstress.taxonomy import IMPRESSION, KINDS, REQUEST
+
+Numbers = NDArray[np.int64]
+NEVER = np.iinfo(np.int64).max
+
+
+class Viewed:
+    """The views of some users. A moment in it is the number of views so far, since times can be equal."""
+
+    def __init__(self, views: Iterable[pa.RecordBatch], users: Keys) -> None:
+        """`views` have a time_ms, a user and an item."""
+        wanted, pairs, times = pd.Index(pd.unique(users)), [np.empty(0, np.uint64)], [np.empty(0, np.int64)]
+        for batch in views:
+            user = keys_of(batch["user"])
+            kept = wanted.get_indexer(pd.Index(user)) >= 0
+            pairs.append(pair_keys(user, keys_of(batch["item"]))[kept])
+            times.append(batch["time_ms"].fill_null(-NEVER).to_numpy()[kept])
+        in_order = np.argsort(all_times := np.concatenate(times), kind="stable")
+        self._times = np.append(all_times[in_order], NEVER)
+        ranks, distinct = pd.factorize(np.concatenate(pairs)[in_order])
+        self._pairs = pd.Index(distinct)
+        # Sorted by pair and then by moment, so that one search finds a pair's next view.
+        self._entries = np.append(np.sort(ranks * len(self._times) + np.arange(len(ranks))), NEVER)
+
+    def _next(self, users: Keys, items: Keys, moments: Numbers | int) -> Numbers:
+        """The moment of each pair's first view from the given one on, or else the last moment."""
+        ranks, size = self._pairs.get_indexer(pd.Index(pair_keys(users, items))), len(self._times)
+        found = self._entries[np.searchsorted(self._entries, ranks * size + moments)]
+        return np.where(found // size == ranks, found % size, size - 1)
+
+    def moments(self, users: Keys, pages: Keys, time_ms: Numbers) -> Numbers:
+        """Just after each request's own view. If it has none, all views of its millisecond count as earlier."""
+        first, last = (np.searchsorted(self._times, time_ms, side=side) for side in ("left", "right"))
+        return np.asarray(np.minimum(self._next(users, pages, first) + 1, last))
+
+    def seen(self, users: Keys, items: Keys, moments: Numbers) -> NDArray[np.bool_]:
+        return self._next(users, items, 0) < moments
+
+    def next_view_ms(self, users: Keys, items: Keys, moments: Numbers) -> Numbers:
+        return np.asarray(self._times[self._next(users, items, moments)])
+
+
+def views_of(folder: RunFolder, target: str, pages_sent: bool) -> Iterator[pa.RecordBatch]:
+    """A log's views are facts. Simulated ones count only if the target was sent them. A history comes before both."""
+    for batch in read_history(folder.path / HISTORY):
+        yield batch if folder.scenario.load.log else _at_no_time(batch)
+    if folder.scenario.load.log:
+        yield from read_views(folder.path / VIEWS)
+        return
+    kinds = [KINDS[IMPRESSION], *[KINDS[REQUEST]] * pages_sent]
+    sent = (ds.field("target") == target) & ds.field("kind").isin(kinds)
+    for batch in folder.batches(["time_ms", "user", "item", "anonymous", "no_item"], sent):
+        yield batch.filter(~ds.field("anonymous") & ~ds.field("no_item"))
+
+
+def _at_no_time(batch: pa.RecordBatch) -> pa.RecordBatch:
+    return batch.set_column(batch.schema.get_field_index("time_ms"), "time_ms", pa.nulls(len(batch), pa.int64()))

@@ -1,0 +1,36 @@
+"""How long after it is told the target acts on an item."""
+
+import math
+from functools import partial
+
+import numpy as np
+from scipy import stats
+
+from recstress.analyze.frames import Records
+from recstress.analyze.measure import Measure, Unknown
+from recstress.analyze.tally import Exact, Tally
+
+_KINDS = {
+    "new": ("shows a new item", "it was told of no item that came out during the run"),
+    "withdrawn": ("drops a withdrawn item", "no item that it offered was withdrawn"),
+    "seen": ("drops an item just seen", "it was told of no view of an item that it offered that user"),
+}
+
+
+def _read(kind: str, records: Records) -> Tally | Unknown:
+    cases = records.evidence.delays[kind]
+    cases = cases if records.phase is None else cases[cases["phase"] == records.phase]
+    if cases.empty:
+        return Unknown(_KINDS[kind][1])
+    if kind != "new":  # most users ask too seldom to show the delay, so only the longest tells
+        return Exact(float(cases["delay_s"].max()))
+    # The median, by Kaplan and Meier's method, since the run ends before some items are shown.
+    curve = stats.ecdf(stats.CensoredData.right_censored(cases["delay_s"], ~cases["shown"])).cdf
+    half = curve.quantiles[np.asarray(curve.probabilities) >= 0.5]
+    return Exact(float(half[0]) if len(half) else math.inf)
+
+
+MEASURES = [
+    Measure(f"freshness.{kind}", title, "s", partial(_read, kind), gate=f"freshness.{kind}", compared=False, timed=True)
+    for kind, (title, _) in _KINDS.items()
+]

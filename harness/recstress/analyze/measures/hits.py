@@ -1,0 +1,34 @@
+"""Hits for each thousand slots, as in the offline score."""
+
+import numpy as np
+
+from recstress.analyze.frames import Records
+from recstress.analyze.measure import NO_REQUEST, SAME_TRAFFIC, Measure, Unknown
+from recstress.analyze.tally import Ratio, Tally
+from recstress.logs.event import SLOTS
+
+
+def _read(records: Records) -> Tally | Unknown:
+    requests = records.requests
+    if "credited" not in requests:
+        return Unknown("only traffic from a log has hits")
+    if requests.empty:
+        return NO_REQUEST
+    slots = np.full(len(requests), (records.scenario.offline.slots or SLOTS) / 1000)
+    return Ratio(records.blocks, requests["credited"], slots, most=1000)
+
+
+MEASURES = [
+    Measure(
+        "hits",
+        "hits per mille",
+        "per_mille",
+        _read,
+        higher_is_better=True,
+        gate="hits",
+        margin=lambda margins, baseline: margins.lists_share * baseline,
+        rests_on=SAME_TRAFFIC,
+        blunt=True,
+        by_level=True,
+    )
+]

@@ -1,0 +1,39 @@
+"""The share of recommended items that are among the catalogue's newest tenth."""
+
+from recstress.analyze.frames import Records
+from recstress.analyze.measure import NO_LIST, SAME_TRAFFIC, Margins, Measure, Unknown
+from recstress.analyze.measures.coverage import FOREIGN
+from recstress.analyze.tally import Ratio, Tally
+
+_LEAST_FALL = 0.002
+
+
+def _read(records: Records) -> Tally | Unknown:
+    listed = records.listed.requests
+    if listed.empty:
+        return NO_LIST
+    if records.evidence.foreign:
+        return FOREIGN
+    if listed["new"].isna().any():
+        return Unknown("the catalogue has no times to tell which items are new")
+    return Ratio(records.listed.blocks, listed["new"], records.evidence.lists.lengths[listed["row"].to_numpy()])
+
+
+def _margin(margins: Margins, baseline: float) -> float:
+    """Wider than the others, since a few items make up this share, and a retrain moves them."""
+    return max(min(2.5 * margins.lists_share, 1) * baseline, _LEAST_FALL)
+
+
+MEASURES = [
+    Measure(
+        "new_items",
+        "new items",
+        "share",
+        _read,
+        higher_is_better=True,
+        gate="new_items",
+        margin=_margin,
+        rests_on=SAME_TRAFFIC,
+        of_lists=True,
+    )
+]

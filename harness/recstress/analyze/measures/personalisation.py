@@ -1,0 +1,47 @@
+"""How much the lists of different users differ at one time: 1 if they share no item, and 0 if they are the same."""
+
+import numpy as np
+
+from recstress.analyze.frames import Records
+from recstress.analyze.lists.keys import NO_KEY
+from recstress.analyze.measure import Margins, Measure, Unknown
+from recstress.analyze.tally import Ratio, Tally
+
+_MOST_ITEMS = 300_000  # in the lists that are compared
+_LEAST_FALL = 0.1
+
+
+def _read(records: Records) -> Tally | Unknown:
+    """Each list is set against the next one on the same publisher, if that is another known user's."""
+    listed, lists = records.listed, records.evidence.lists
+    rows, publishers = listed.requests["row"].to_numpy(), listed.requests["publisher"].cat.codes.to_numpy()
+    known = np.flatnonzero(lists.users[rows] != NO_KEY)
+    known = known[np.argsort(publishers[known], kind="stable")]
+    first, second = known[:-1], known[1:]
+    pairs = np.flatnonzero(
+        (publishers[first] == publishers[second]) & (lists.users[rows[first]] != lists.users[rows[second]])
+    )
+    if not len(pairs):
+        return Unknown("no two known users got a list")
+    pairs = pairs[:: 1 + int(lists.lengths[rows[first[pairs]]].sum()) // _MOST_ITEMS]
+    return Ratio(listed.blocks[first[pairs]], 1 - lists.overlaps(rows[first[pairs]], lists, rows[second[pairs]]))
+
+
+def _margin(margins: Margins, baseline: float) -> float:
+    return max(margins.lists_share * baseline, _LEAST_FALL)
+
+
+MEASURES = [
+    Measure(
+        "personalisation",
+        "personalisation",
+        "share",
+        _read,
+        higher_is_better=True,
+        gate="personalisation",
+        margin=_margin,
+        rests_on=("world",),
+        of_lists=True,
+        by_level=True,
+    )
+]
