@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from recstress import Refusal
+from recstress.logs import log
 from recstress.plan import listing, spool
 from recstress.plan.flags import flag_lists, slots_of
 from recstress.plan.gather import gather
@@ -124,6 +125,14 @@ def test_an_earlier_log_is_the_history(plan_of, key, load):
     write_history(Path("history.parquet"), plan_of(load=load, world={key: "earlier.csv"}))
     assert pq.read_table("history.parquet").to_pylist() == [{"user": "0", "item": "6", "time_ms": MS - 2}]
     assert (plan_of(load=load, world={key: "log.csv"}).inputs.history is None) == bool(load)
+
+
+def test_a_load_shape_keeps_only_the_part_of_a_log_that_it_reaches(plan_of, monkeypatch):
+    monkeypatch.setattr(log, "BATCH", 100)
+    write("time,user,item\n" + "".join(f"{MS + 60_000 * n},{n},5\n" for n in range(2000)), "log.csv")
+    plan = plan_of(load={"log": "log.csv", "rate": 30})
+    assert plan.rows["user"].tolist() == list(range(len(plan.rows)))
+    assert len(plan.rows) + 60 < plan.inputs.span_ms / 60_000 < 1000
 
 
 def test_a_duration_cuts_a_day_that_was_spread(plan_of):

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from recstress.errors import Refusal
+from recstress.logs.ahead import ahead
 from recstress.logs.cells import all_numbers
 from recstress.logs.damage import Damage
 from recstress.logs.database import BATCH, Database, open_database
@@ -51,7 +52,7 @@ class Log:
         self.text_ids: set[str] = set()  # the fields that are not all numbers
         self.named: set[str] = set()  # the fields that some event has
         self.kinds = dict.fromkeys((*range(len(KINDS)), CLICK_OR_VIEW), 0)
-        store(database, self.table, map(self._tally, self._batches(reading.encoding)))
+        store(database, self.table, ahead(map(self._tally, self._batches(reading.encoding))))
         self.damage.refuse_if_mostly(path)
         self._settle_clicks()
         if self.reader.decomposed:

@@ -4,6 +4,7 @@ import errno
 import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import IO
 
@@ -12,18 +13,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recstress.errors import Refusal
+from recstress.logs.ahead import ahead
 from recstress.logs.database import Database, open_database
 from recstress.logs.event import EVENTS
 from recstress.logs.log import Log, Tell, open_log, silently
 from recstress.plan.listing import list_history, list_items, list_users
 from recstress.plan.source import Inputs
 from recstress.plan.spool import append_batches
-from recstress.scenario.load import MAX_DURATION, MAX_MESSAGES, MAX_RATE, Mix, Replay
+from recstress.plan.timeline import Timeline
+from recstress.scenario.load import MAX_DURATION, MAX_MESSAGES, MAX_RATE, Load, Mix, Replay
 from recstress.scenario.model import Scenario
 from recstress.scenario.read import check
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
 
 _BATCH_BYTES = 2**19  # so few that a worker reads them without pausing
+_HITS_WITHIN_MS = 3_600_000
 
 
 def gather(scenario: Scenario, spool: IO[bytes], tell: Tell = silently) -> tuple[Scenario, Inputs, list[str]]:
@@ -108,7 +112,7 @@ def _from_log(
         catalogue = [lists["item"]] if "item" in lists else []
         inputs.text_ids |= {"item" for file in catalogue if "item" in file.text_ids}
         inputs.listing = list_items([log, *catalogue], scenario, spool)
-        events = _to_send(log, inputs, load.request_share, end_ms)
+        events = chain.from_iterable(map(_pieces, ahead(_to_send(log, scenario, inputs, end_ms))))
         inputs.events = append_batches(spool, EVENTS.append(pa.field("site", pa.int16())), events, log.has_bodies)
     if isinstance(load, Replay):
         assert inputs.span_ms
@@ -133,18 +137,36 @@ def _check_replay(log: Log, load: Replay, end_ms: int | None) -> None:
         raise Refusal(f"{log.path}: a run has at most {MAX_MESSAGES:,} messages; give a --duration")
 
 
-def _to_send(log: Log, inputs: Inputs, request_share: float, end_ms: int | None) -> Iterator[pa.RecordBatch]:
+def _to_send(log: Log, scenario: Scenario, inputs: Inputs, end_ms: int | None) -> Iterator[pa.RecordBatch]:
     """The events with their sites. When they have all been taken, `inputs` has their span."""
     assert inputs.listing and inputs.start_ms is not None
     publishers, views = pa.array(map(str, inputs.listing.publishers)), 0
+    needed, needed_until_ms = _most_arrivals(scenario.load), 0
     for events in log.in_order(end_ms):
         if not log.kinds[REQUEST]:  # each page view, or every so many, then asks for a list
             kinds = np.array(events["kind"])
             rows = np.flatnonzero((kinds == IMPRESSION) & np.array(events["body"].is_null()))
-            asked = np.floor((views + np.arange(len(rows) + 1)) * request_share + 1e-6)
+            asked = np.floor((views + np.arange(len(rows) + 1)) * scenario.load.request_share + 1e-6)
             kinds[rows[np.diff(asked) > 0]], views = REQUEST, views + len(rows)
             events = events.set_column(EVENTS.get_field_index("kind"), "kind", pa.array(kinds))
         events = events.append_column("site", pc.index_in(events["publisher"], publishers).cast(pa.int16()))
         inputs.span_ms = events["time_ms"][-1].as_py() - inputs.start_ms + 1
-        size = max(len(events) * _BATCH_BYTES // events.nbytes, 1)
-        yield from (events[start : start + size] for start in range(0, len(events), size))
+        yield events
+        # A load shape needs only so many, and the views that can still be hits for the last of them.
+        if needed > 0:
+            needed -= np.isin(np.array(events["kind"]), scenario.kinds_taken).sum()
+            needed_until_ms = inputs.span_ms
+        elif inputs.span_ms > needed_until_ms + _HITS_WITHIN_MS:
+            return
+
+
+def _most_arrivals(load: Load) -> float:
+    if isinstance(load, Replay):
+        return math.inf
+    expected = float(Timeline(load).expected[-1])
+    return expected + 10 * math.sqrt(expected) + 100
+
+
+def _pieces(events: pa.RecordBatch) -> Iterator[pa.RecordBatch]:
+    size = max(len(events) * _BATCH_BYTES // events.nbytes, 1)
+    return (events[start : start + size] for start in range(0, len(events), size))

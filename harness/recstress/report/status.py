@@ -33,4 +33,5 @@ def status(quiet: bool = False) -> Iterator[Callable[[str], None]]:
     try:
         yield tell
     finally:
+        quiet = True  # a reader's thread may still be at work
         live.stop()

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from recstress.errors import Refusal
+from recstress.logs.ahead import ahead
 from recstress.logs.columns import Wanted
 from recstress.logs.damage import Damaged
 from recstress.logs.files import Block, blocks_of
@@ -43,7 +44,7 @@ class Delimited:
         self._separator = _FOR_COLONS if separator == "::" else separator
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
-        blocks = self._blocks()
+        blocks = ahead(self._blocks())
         for block in blocks:
             yield self._regular(block, columns) or self._row_by_row(block, blocks, columns, damaged)
 

@@ -1,0 +1,128 @@
+"""Large logs, catalogues and lists of users: the wait for the first message, and the memory that they take."""
+
+import shutil
+import statistics
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+import psutil
+
+from benchmarks.bench import BIN, REPLY, measure
+from recstress.children import Child
+
+_PATIENCE = 900  # seconds, for the first message
+_PANDAS = "import sys, time, pandas; t = time.monotonic(); pandas.read_csv(sys.argv[1]); print(time.monotonic() - t)"
+
+
+class Start(NamedTuple):
+    seconds: float  # from the command to its first message
+    worker_mb: float
+    supervisor_mb: float
+
+
+def write_log(path: Path, rows: int, items: int, users: int) -> None:
+    """A shop's CSV at 36 rows a second, up to 2 s out of order. A third of the rows go to a thousand items."""
+    query = f"""
+        select strftime(timestamp '2024-03-01' + to_milliseconds(28 * n + (hash(n) % 2000)::bigint), '%Y-%m-%d %H:%M:%S')
+                as timestamp,
+            n * 7919 % {users} as user_id,
+            if(n % 3 = 0, hash(n) % 1000, (n - n // 3) * 7919 % {items}) as item_id,
+            'view' as event
+        from range({rows}) as numbers(n)"""
+    duckdb.sql(query).write_csv(str(path))
+
+
+@contextmanager
+def _target(asked: threading.Event) -> Iterator[str]:
+    class Handler(BaseHTTPRequestHandler):
+        protocol_version, wbufsize = "HTTP/1.1", -1
+
+        def do_POST(self) -> None:
+            if self.rfile.read(int(self.headers["Content-Length"])):
+                asked.set()
+            self.wfile.write(f"HTTP/1.1 200 OK\r\nContent-Length: {len(REPLY)}\r\n\r\n{REPLY}".encode())
+
+    class Server(ThreadingHTTPServer):
+        request_queue_size = 1024
+
+        def handle_error(self, *_: object) -> None:
+            """The run is ended in the middle of its load."""
+
+    with Server(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/"
+        server.shutdown()
+
+
+def _peak_mb(process: psutil.Process) -> float:
+    status = Path(f"/proc/{process.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) / 1024
+
+
+def start(folder: Path, words: Sequence[object], load_s: float = 0) -> Start:
+    """Runs until `load_s` after the first message."""
+    asked, out = threading.Event(), folder / f"run-{time.monotonic_ns()}"
+    with _target(asked) as url:
+        began = time.monotonic()
+        command = [BIN / "recstress", "run", *words, "--target", url, "--out", out]
+        run = Child(list(map(str, command)), stdout=subprocess.DEVNULL)
+        try:
+            while not asked.wait(0.2):
+                if run.process.poll() is not None or time.monotonic() - began > _PATIENCE:
+                    raise SystemExit(f"{command} sent nothing")
+            seconds = time.monotonic() - began
+            time.sleep(load_s)
+            supervisor = psutil.Process(run.process.pid)
+            (worker,) = (each for each in supervisor.children() if "recstress.drive" in each.cmdline())
+            return Start(seconds, _peak_mb(worker), _peak_mb(supervisor))
+        finally:
+            run.stop(grace=0)
+            shutil.rmtree(out, ignore_errors=True)
+
+
+def _replay(log: Path) -> list[object]:
+    return ["--replay", log, "--speed", 50]
+
+
+def first_message(folder: Path) -> Iterator[list[str]]:
+    write_log(log := folder / "log.csv", 3_000_000, 2_000_000, 1_000_000)
+    write_log(tiny := folder / "tiny.csv", 3000, 2000, 1000)
+    rounds = []
+    for _ in range(3):
+        pandas = measure([sys.executable, "-c", _PANDAS, log])
+        starts = (start(folder, _replay(each)).seconds for each in (log, tiny))
+        rounds.append((*starts, pandas.seconds, float(pandas.output)))
+    first, least, program, call = map(statistics.median, zip(*rounds, strict=True))
+    yield ["first message, 3,000,000 rows with 2,000,000 items", f"{first:.1f} s", ""]
+    yield ["the same with 3,000 rows", f"{least:.1f} s", ""]
+    for what, seconds in (("a program that calls `pandas.read_csv`", program), ("that call alone", call)):
+        yield [f"against {what} ({seconds:.2f} s)", f"{first / seconds:.1f} times", "at most 5 times"]
+    write_log(log, 30_000_000, 2_000_000, 10_000_000)
+    large = start(folder, _replay(log), 15)
+    yield ["first message, 30,000,000 rows", f"{large.seconds:.0f} s, {large.seconds / first:.1f} times as long", "linear"]
+    yield ["its worker; its supervisor", _memory(large), "a worker under 250 MiB"]
+
+
+def _memory(used: Start) -> str:
+    return f"{used.worker_mb:.0f} MiB; {used.supervisor_mb:,.0f} MiB"
+
+
+def largest(folder: Path) -> Iterator[list[str]]:
+    write_log(log := folder / "log.csv", 100_000_000, 10_000_000, 50_000_000)
+    (scenario := folder / "own.toml").write_text(
+        '[load]\nrate = 1800\nduration = "60s"\n[world]\ncatalogue = "log.csv"\nusers = "log.csv"\n'
+    )
+    jobs = {"a replay of": _replay(log), "simulated traffic on the items and users of": [scenario]}
+    for job, words in jobs.items():
+        used = start(folder, words, 20)
+        sizes = "100,000,000 rows, 10,000,000 items and 50,000,000 users"
+        yield [f"{job} {sizes}", f"{used.seconds:.0f} s; {_memory(used)}", "bounded memory"]
+    log.unlink()
