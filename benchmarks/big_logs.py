@@ -17,6 +17,7 @@ import psutil
 
 from benchmarks.bench import BIN, REPLY, measure
 from recstress.children import Child
+from recstress.logs.database import literal
 
 _PATIENCE = 900  # seconds, for the first message
 _PANDAS = "import sys, time, pandas; t = time.monotonic(); pandas.read_csv(sys.argv[1]); print(time.monotonic() - t)"
@@ -30,14 +31,14 @@ class Start(NamedTuple):
 
 def write_log(path: Path, rows: int, items: int, users: int) -> None:
     """A shop's CSV at 36 rows a second, up to 2 s out of order. A third of the rows go to a thousand items."""
+    moment = "timestamp '2024-03-01' + to_milliseconds(28 * n + (hash(n) % 2000)::bigint)"
     query = f"""
-        select strftime(timestamp '2024-03-01' + to_milliseconds(28 * n + (hash(n) % 2000)::bigint), '%Y-%m-%d %H:%M:%S')
-                as timestamp,
+        select strftime({moment}, '%Y-%m-%d %H:%M:%S') as timestamp,
             n * 7919 % {users} as user_id,
             if(n % 3 = 0, hash(n) % 1000, (n - n // 3) * 7919 % {items}) as item_id,
             'view' as event
         from range({rows}) as numbers(n)"""
-    duckdb.sql(query).write_csv(str(path))
+    duckdb.connect().execute(f"copy ({query}) to {literal(str(path))}")
 
 
 @contextmanager
@@ -107,7 +108,11 @@ def first_message(folder: Path) -> Iterator[list[str]]:
         yield [f"against {what} ({seconds:.2f} s)", f"{first / seconds:.1f} times", "at most 5 times"]
     write_log(log, 30_000_000, 2_000_000, 10_000_000)
     large = start(folder, _replay(log), 15)
-    yield ["first message, 30,000,000 rows", f"{large.seconds:.0f} s, {large.seconds / first:.1f} times as long", "linear"]
+    yield [
+        "first message, 30,000,000 rows",
+        f"{large.seconds:.0f} s, {large.seconds / first:.1f} times as long",
+        "linear",
+    ]
     yield ["its worker; its supervisor", _memory(large), "a worker under 250 MiB"]
 
 
@@ -120,7 +125,10 @@ def largest(folder: Path) -> Iterator[list[str]]:
     (scenario := folder / "own.toml").write_text(
         '[load]\nrate = 1800\nduration = "60s"\n[world]\ncatalogue = "log.csv"\nusers = "log.csv"\n'
     )
-    jobs = {"a replay of": _replay(log), "simulated traffic on the items and users of": [scenario]}
+    jobs: dict[str, list[object]] = {
+        "a replay of": _replay(log),
+        "simulated traffic on the items and users of": [scenario],
+    }
     for job, words in jobs.items():
         used = start(folder, words, 20)
         sizes = "100,000,000 rows, 10,000,000 items and 50,000,000 users"

@@ -199,9 +199,8 @@ def test_flags(run, mock):
     for name, target in result.summary["targets"].items():
         assert target["ok"] == target["requests"] > 5
         assert target["flags"].get(name, 0) == (0 if name == "none" else target["requests"])
-        assert (
-            set(target["flags"]) <= {name, "already_seen"} or name == "current_item"
-        )  # the page may itself be withdrawn
+        both = {"current_item", "unrecommendable"}  # the page may itself be withdrawn
+        assert set(target["flags"]) - {"already_seen"} <= (both if name in both else {name})
         assert target["verdict"] == (
             "fail" if name in ("short", "duplicate", "wrong_publisher", "unrecommendable") else "pass"
         )

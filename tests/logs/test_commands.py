@@ -16,6 +16,7 @@ from recstress.scenario.model import Scenario
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
 from recstress.scenario.reading import Reading
+from recstress.scenario.world import World
 from support.commands import cli, scenario_file
 from support.logs import MS, write
 
@@ -117,6 +118,14 @@ def test_the_fit_finds_the_world_that_made_the_log(load, margin):
         for fitted, true in zip(fit_world(log).publishers, truth, strict=True):
             assert fitted.articles_per_day == pytest.approx(true["articles_per_day"], rel=margin)
             assert fitted.no_item == pytest.approx(true["no_item"], abs=0.05)
+
+
+def test_the_default_world_is_the_one_fitted_to_the_real_log(real_log):
+    with open_log(real_log, Reading()) as log:
+        for fitted, default in zip(fit_world(log).publishers, World().publishers, strict=True):
+            assert fitted.id == default.id
+            assert fitted.articles_per_day == pytest.approx(default.articles_per_day, abs=1)
+            assert fitted.no_item == pytest.approx(default.no_item, abs=0.01)
 
 
 def test_a_run_that_lost_part_of_its_log_does_not_pass(run, mock):

@@ -41,6 +41,19 @@ def test_the_world_has_the_scenarios_shares():
     assert (rows["read0"] >= 0).mean() > 0.5
 
 
+def test_each_publisher_has_its_own_flow_and_its_own_pages_that_are_no_item():
+    rows = rows_of(plan_of(load={"rate": 5000, "duration": "20s"}, mix={"impression": 1}))
+    for publisher, distinct, no_item in ((1677, 45, 0), (596, 49, 0), (694, 38, 0.84)):
+        own = rows[rows["publisher"] == publisher]
+        hundreds = own["item"][~own["no_item"]][:1000].reshape(-1, 100)
+        assert np.mean([len(set(items)) for items in hundreds]) == pytest.approx(distinct, abs=4)
+        assert own["no_item"].mean() == pytest.approx(no_item, abs=0.03)
+
+
+def test_a_figure_for_the_whole_world_replaces_those_of_the_default_publishers():
+    assert not rows_of(plan_of(world={"no_item": 0}))["no_item"].any()
+
+
 def test_articles_appear_and_age_and_a_burst_goes_to_one():
     load = {"shape": "diurnal", "rate": 2000, "days": 2, "bursts": [{"day": 2, "hour": 12, "factor": 5}]}
     rows = rows_of(plan_of(load=load))

@@ -2,11 +2,9 @@
 
 from argparse import Namespace
 
-from recstress.api import Run
 from recstress.cli.arguments import given_reading
 from recstress.errors import EXIT_STATUS, Refusal
 from recstress.records.folder import RunFolder
-from recstress.report.findings import EXPLANATIONS
 from recstress.report.terminal import say, show
 from recstress.report.text import ms
 from recstress.scenario.model import Scenario
@@ -34,6 +32,9 @@ def prepared(given: Namespace) -> tuple[Scenario, Options]:
 
 
 def conclude(folder: RunFolder) -> int:
+    # The analysis takes a second to import, which the first message should not wait for.
+    from recstress.api import Run
+
     result = Run(folder)
     try:
         result.write_reports()
@@ -59,6 +60,8 @@ def report(given: Namespace) -> int:
 
 
 def check(given: Namespace) -> int:
+    from recstress.report.findings import EXPLANATIONS
+
     scenario = read_scenario(given.scenario, _overrides(given))
     samples = exchange_one_of_each(scenario)
     for sample in samples:

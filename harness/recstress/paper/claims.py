@@ -99,7 +99,7 @@ def _errors(targets: Targets) -> Iterator[Claim]:
         "RecencyRandom has 26,608 code 442 (6% of its requests), against at most 1,390",
         ours,
         "5 times the others', and 1% of its requests",
-        _status(excess),
+        _status(excess, "calibrated"),
     )
     starts, rises = (
         [each.clusters.start for each in targets.values()],
@@ -135,7 +135,7 @@ def _offline(runs: Mapping[str, Targets], online: dict[str, Course]) -> Iterator
         "only RecencyRandom has invalid replies, 9% of its own",
         ", ".join(f"{name} {count(n)}" for name, n in invalid.items()),
         "only it, and 1% of its own",
-        _status(alone),
+        _status(alone, "calibrated"),
     )
     tau = rank_agreement(scores, {name: each.ctr for name, each in online.items()})
     yield Claim(

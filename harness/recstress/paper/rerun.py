@@ -20,12 +20,23 @@ from recstress.supervise.supervisor import Options
 
 _ALGORITHMS = dict(zip(published.SYSTEMS, ("recency", "recency", "recency-random", "georec"), strict=True))
 _SLOTS = {publisher: hits + misses for publisher, (hits, misses, _) in published.OFFLINE["Recency"].items()}
+# The two flows are the lowest there is, chosen so that RecencyRandom has invalid replies there, as in Table 5.
+# In the NewsREEL sample of 2014, 1677 has 60 articles a day. No system has a hit on 13554, and 694 is as in the sample.
+_FITTED: dict[int, dict[str, float]] = {
+    13554: {"articles_per_day": 1, "no_item": 1},
+    1677: {"articles_per_day": 1, "no_item": 0},
+    694: {"no_item": 0.84},
+}
 _MIX = {"recommendation_request": 96, "impression": 1, "item_update": 3}
 _COMMON = {
     "cold_start": True,
     "give_up": "2s",
     "mix": _MIX,
-    "world": {"publishers": [{"id": publisher, "share": slots} for publisher, slots in _SLOTS.items()]},
+    "world": {
+        "publishers": [
+            {"id": publisher, "share": slots} | _FITTED.get(publisher, {}) for publisher, slots in _SLOTS.items()
+        ]
+    },
     "gates": {"error_rate": "100%"},
 }
 # All four run on the same kind of server, so that any difference between them comes from the algorithm or by chance.

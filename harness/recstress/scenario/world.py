@@ -1,6 +1,6 @@
 """`[world]` and `[clicks]`: the simulated publishers and readers. Assumed, unless a comment says otherwise."""
 
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -19,13 +19,17 @@ class Publisher(Settings):
     no_item: Share | None = None
 
 
+# What `recstress init --from` fits to the July 2014 NewsREEL sample. It has too few items of 694 to tell a flow.
+_SAMPLE = (
+    {"id": 1677, "share": 51, "articles_per_day": 60, "no_item": 0},
+    {"id": 596, "share": 40, "articles_per_day": 74, "no_item": 0},
+    {"id": 694, "share": 9, "no_item": 0.84},
+)
+
+
 class World(Settings):
-    # The first three are those of the July 2014 NewsREEL sample.
-    publishers: list[Publisher] = Field(
-        default=[Publisher(id=1677, share=51), Publisher(id=596, share=40), Publisher(id=694, share=9)],
-        min_length=1,
-        max_length=MAX_PUBLISHERS,
-    )
+    publishers: list[Publisher] = Field(default=[], min_length=1, max_length=MAX_PUBLISHERS)
+    # These two shares are also the sample's.
     anonymous: Share = 0.224
     no_item: Share = 0.078
     limit: int = Field(default=6, ge=1, le=1000)
@@ -35,6 +39,12 @@ class World(Settings):
     catalogue: str | None = None
     users: str | None = None
     warm_up_items: int = Field(default=10_000, ge=1, le=10**6)
+
+    @classmethod
+    def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        """The sample's own figures give way to those that the user sets for the world, and to the user's items."""
+        replaced = {key for key in ("articles_per_day", "no_item") if key in table or "catalogue" in table}
+        return {"publishers": [{key: each[key] for key in each.keys() - replaced} for each in _SAMPLE]} | table
 
     @model_validator(mode="after")
     def _distinct_publishers(self) -> Self:
