@@ -132,7 +132,7 @@ def test_a_load_shape_keeps_only_the_part_of_a_log_that_it_reaches(plan_of, monk
     write("time,user,item\n" + "".join(f"{MS + 60_000 * n},{n},5\n" for n in range(2000)), "log.csv")
     plan = plan_of(load={"log": "log.csv", "rate": 30})
     assert plan.rows["user"].tolist() == list(range(len(plan.rows)))
-    assert len(plan.rows) + 60 < plan.inputs.span_ms / 60_000 < 1000
+    assert len(plan.rows) + 5 < plan.inputs.span_ms / 60_000 < 1000
 
 
 def test_a_duration_cuts_a_day_that_was_spread(plan_of):

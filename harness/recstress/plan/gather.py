@@ -27,7 +27,6 @@ from recstress.scenario.read import check
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
 
 _BATCH_BYTES = 2**19  # so few that a worker reads them without pausing
-_HITS_WITHIN_MS = 3_600_000
 
 
 def gather(scenario: Scenario, spool: IO[bytes], tell: Tell = silently) -> tuple[Scenario, Inputs, list[str]]:
@@ -156,7 +155,7 @@ def _to_send(log: Log, scenario: Scenario, inputs: Inputs, end_ms: int | None) -
         if needed > 0:
             needed -= np.isin(np.array(events["kind"]), scenario.kinds_taken).sum()
             needed_until_ms = inputs.span_ms
-        elif inputs.span_ms > needed_until_ms + _HITS_WITHIN_MS:
+        elif inputs.span_ms > needed_until_ms + scenario.offline.window * 1000:
             return
 
 
