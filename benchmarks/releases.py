@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from implicit.als import AlternatingLeastSquares
 from scipy.sparse import csr_matrix
+from threadpoolctl import threadpool_limits
 
 from benchmarks.cases import scenario_file, target
 from benchmarks.planted import LIMIT
@@ -43,6 +44,7 @@ def scenario_of(release: str, folder: Path, seed: int) -> Path:
     history = pd.read_csv(folder / "history.csv")
     (rows, users), (columns, items) = (pd.factorize(history[key]) for key in ("user", "item"))  # the oldest item first
     matrix = csr_matrix((np.ones(len(history), np.float32), (rows, columns)))
+    threadpool_limits(1, "blas")  # as implicit asks
     model = AlternatingLeastSquares(16, alpha=3, num_threads=1, random_state=seed + (release == "retrained"))
     model.fit(matrix, show_progress=False)
     missing = np.arange(len(items) * 9 // 10, len(items)) if release == "stale" else None

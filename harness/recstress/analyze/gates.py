@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from recstress.analyze.frames import Records
-from recstress.analyze.measure import Measure, Unit, Unknown
+from recstress.analyze.measure import Estimate, Measure, Unit, Unknown
 from recstress.analyze.measures import MEASURES, gated_by
 from recstress.analyze.tally import Share, Tally
 from recstress.verdict import Verdict
@@ -71,7 +71,7 @@ def _cannot_apply(measure: Measure, limit: float, records: Records) -> str | Non
     if isinstance(found, Share):
         by_chance = any(_holds(measure, end, limit) for end in found.if_independent)
     else:
-        by_chance = (found.interval or [1])[0] <= 0
+        by_chance = not Estimate(found.value, found.interval).above_chance
     if by_chance and not _holds(measure, found.value, limit):
         return f"it was {found.value:.1%}, but of too few for that to be beyond chance"
     return None

@@ -26,10 +26,18 @@ WORLD = (*PLAN, "seed", "clicks")
 SAME_TRAFFIC = ("load", "mix", "world", "offline")
 
 
+SURELY = 1.35  # from 95% to 99.2%
+
+
 class Estimate(Struct, frozen=True):
     value: float | None
     interval: Interval = None
     reason: str | None = None  # why there is no value
+
+    @property
+    def above_chance(self) -> bool:
+        """Whether it is surely above 0. A run has many figures, so this asks more than the 95% interval does."""
+        return self.value is not None and self.value > SURELY * ((self.interval or [self.value])[-1] - self.value)
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,7 @@ class Measure:
     fewest: int = 1  # the requests that it takes to pass its gate
     compared: bool = True
     rests_on: tuple[str, ...] = ()  # the scenario's keys that two runs must share for it to be compared
+    avoidable: Callable[[Records], bool] | None = None  # whether the target is told enough to avoid it
     timed: bool = False  # a busy machine makes it worse
     margin: Callable[[Margins, float], float] | None = None  # from the baseline's value; `compare` gates on these
     always_shown: bool = True  # else it is left out where it is 0

@@ -19,6 +19,7 @@ from recstress.scenario.model import Scenario
 from recstress.verdict import Verdict
 
 GROUP_HITS = "group_hits"
+_UNAWARE = 0.5  # a target that is not told of a view offers that item the more often the better it foretold it
 _SPOILT = 0.25  # of the baseline's lists
 _BUSIER = 0.15  # of the machine's time; less than this hardly moves a latency
 
@@ -71,12 +72,14 @@ class Baseline:
                 if not measure.margin or isinstance(before, Unknown):
                     continue
                 margin = measure.margin(margins, before.value)
+                if measure.avoidable and not measure.avoidable(records):
+                    margin = max(margin, _UNAWARE)
                 if isinstance(after, Unknown):
                     reason = f"the baseline has this figure and the target has not, as {after.reason}"
                     gates += [RegressionGate(name, margin, False, Verdict.INCONCLUSIVE, reason)] * measure.always_shown
                 elif name in found:
                     gate = _gate(measure, margin, found[name], best.get(name))
-                    if excuse := _no_yardstick(measure, found) or _too_few(measure, before, found[name], gate):
+                    if excuse := _no_yardstick(measure, found, gate) or _too_few(measure, before, found[name], gate):
                         not_judged[name] = excuse
                     else:
                         gates.append(gate)
@@ -123,10 +126,11 @@ def _could_be_slowness(gate: RegressionGate, target: TargetSummary) -> bool:
     return name not in ("crashes", GROUP_HITS) and (MEASURES.get(name) or gated_by(name)).timed
 
 
-def _no_yardstick(measure: Measure, found: dict[str, Difference]) -> str | None:
+def _no_yardstick(measure: Measure, found: dict[str, Difference], gate: RegressionGate) -> str | None:
     """Handing users their own history back scores well on hits and coverage, and mending that is no regression."""
-    seen = found.get("already_seen")
-    if measure.rests_on == SAME_TRAFFIC and seen and seen.baseline > max(_SPOILT, 3 * seen.value):
+    seen = [found[name] for name in ("already_seen", "seen_before") if name in found]
+    spoilt = any(each.baseline > max(_SPOILT, 3 * each.value) for each in seen)
+    if spoilt and measure.rests_on == SAME_TRAFFIC and gate.verdict is not Verdict.PASS:
         return "the baseline owes its figure to items that users had already seen"
     return None
 

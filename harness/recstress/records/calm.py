@@ -18,8 +18,9 @@ class Stage(StrEnum):
     AFTER = "after"  # it has drained
     AGAIN = "again"  # right after that, which shows the target's own randomness
     LATER = "later"  # which shows whether it moves with the clock
-    CONTROL = "control"  # in its place in the plan, on a new instance with no fault and no hurry
-    CONTROL_END = "control_end"  # after that instance has had the whole plan
+    CONTROL_START = "control_start"  # on a new instance, which then gets the whole plan with no fault and no hurry
+    CONTROL = "control"  # in its place in that plan
+    CONTROL_END = "control_end"  # after it
 
 
 class Answer(NamedTuple):

@@ -20,7 +20,7 @@ def _about(value: float | None, interval: list[float] | None) -> str:
 
 
 def _clearly_over(found: Estimate, least: float) -> bool:
-    return bool(found.value and found.interval and found.value > least and found.interval[0] > 0)
+    return found.above_chance and (found.value or 0) > least
 
 
 def _cost(score: PartScore | RunScore | None) -> str:

@@ -148,6 +148,7 @@ class CalmRequests:
             found = self._supervisor.ask(rows, self._end - time.monotonic())
             if len(found) == len(rows):
                 run = slice(len(probes), len(rows) - len(ends))
+                self._keep(probes, found, Stage.CONTROL_START)
                 self._keep(rows[run], found[run], Stage.CONTROL)
                 self._keep(ends, found[run.stop :], Stage.CONTROL_END)
                 self._save()

@@ -9,6 +9,7 @@ from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
+from scipy import stats
 
 from recstress.analyze.lists.keys import keys_of
 from recstress.records.calm import Answer, Stage
@@ -17,7 +18,7 @@ Items = tuple[int, ...]
 FEWEST = 10  # answers; fewer show nothing
 _STEADY = 0.8  # a target that repeats itself this often is taken as not random, and any change counts
 _LEAST_LIKENESS = 0.15  # below this, two calm answers have too little in common to be told from any other list
-_NEGLIGIBLE = 0.03
+_NEGLIGIBLE, _CHANCE = 0.03, 0.005
 
 
 def overlap(first: Items, second: Items) -> float:
@@ -61,40 +62,56 @@ class CalmAnswers:
     def at(self, stage: Stage) -> dict[int, Items]:
         return dict(self._stages[stage])
 
-    def _distance(self, items: Items, calm: Items, lenient: bool = False) -> float:
+    def _distance(self, items: Items, calm: Items) -> float:
         """About 0 for a list as good as the calm one, and about 1 for one that has nothing to do with it."""
-        if self.steady and lenient:
-            return float(overlap(items, calm) < 0.5)
         if self.steady:
             return float(items != calm if self._ordered else set(items) != set(calm))
         if signature(items) in self._common and set(items) != set(calm):
             return 1.0
         return (self._alike - overlap(items, calm)) / (self._alike - self._unrelated)
 
+    def _beyond_noise(self, items: Items, calm: Items) -> float:
+        return (self._distance(items, calm) - self._noise) / (1 - self._noise)
+
     def score(self, seq: int, items: Items) -> float:
         """Its mean over many requests is the share whose lists are degraded."""
         first, second = self.after[seq], self._again.get(seq)
         if second is None:
-            return (self._distance(items, first) - self._noise) / (1 - self._noise)
+            return self._beyond_noise(items, first)
         far = self._distance(items, first) + self._distance(items, second)
         noise = self._distance(first, second) + self._distance(second, first)
         return (far - noise) / 2 / (1 - self._noise)
 
     def score_against(self, items: Items, control: Items) -> float:
         """A target may take two messages in another order than its control did, so a small change is none."""
-        noise = 0 if self.steady else self._noise
-        return (self._distance(items, control, lenient=True) - noise) / (1 - noise)
+        if not self.steady:
+            return self._beyond_noise(items, control)
+        return float(overlap(items, control) < (1 if signature(items) in self._common else 0.5))
 
     def shift(self, stage: Stage) -> Shift | None:
         """Of the answers at one stage, from those after the load. None if there are too few."""
-        scores = np.array([self.score(seq, items) for seq, items in self._stages[stage] if seq in self.after])
+        scores = defaultdict(list)
+        for seq, items in self._stages[stage]:
+            if seq in self.after:
+                scores[seq].append(self.score(seq, items))
+        return self._shift([_mean(each) for each in scores.values()])  # a request that is asked often counts once
+
+    def control_is_true(self) -> bool:
+        """Whether the control run began and ended with the answers that the run itself did."""
+        before, start = self.at(Stage.BEFORE), self.at(Stage.CONTROL_START)
+        scores = [self._beyond_noise(items, before[seq]) for seq, items in start.items() if seq in before]
+        return all(shift and not shift.real for shift in (self._shift(scores), self.shift(Stage.CONTROL_END)))
+
+    def _shift(self, scores: list[float]) -> Shift | None:
         if len(scores) < FEWEST:
             return None
-        share, variance, count = float(scores.mean()), float(scores.var()), len(scores)
+        share, variance, count = _mean(scores), float(np.var(scores, ddof=1)), len(scores)
         # In a target that is not random at all, one changed answer may be an accident, and two are not.
-        chance = 2.5 * (variance / count) ** 0.5 if not self.steady or self._noise else 1 / count
+        chance = (
+            stats.t.isf(_CHANCE, count - 1) * (variance / count) ** 0.5 if self._noise or not self.steady else 1 / count
+        )
         most = share + 2 * (max(variance, 2 / (count + 2)) / count) ** 0.5
-        return Shift(real=share > max(_NEGLIGIBLE, chance), most=most)
+        return Shift(real=bool(share > max(_NEGLIGIBLE, chance)), most=most)
 
 
 def _mean(values: Iterable[float]) -> float:

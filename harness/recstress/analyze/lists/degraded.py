@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy import stats
 
 from recstress.analyze.lists.calm import FEWEST, CalmAnswers, Items, signature
 from recstress.analyze.lists.keys import NO_KEY
@@ -47,13 +48,14 @@ def weigh(answers: list[Answer], requests: pd.DataFrame, lists: Lists, told: pd.
     if (later := calm.shift(Stage.LATER)) and later.real:
         return none("its answers change with the clock, which cannot be told from harm")
     if (drift := calm.shift(Stage.BEFORE)) and drift.real:
-        end = calm.shift(Stage.CONTROL_END)
-        if not end or end.real or not calm.personal or told is None:
+        if not calm.control_is_true() or not calm.personal or told is None:
             return none("its answers moved during the run, as they do if it learns, and no control run could settle it")
         raced, control = _raced(requests, lists, told), calm.at(Stage.CONTROL)
         fair = {seq: found for seq, found in run.items() if seq in control and not raced[found[0]]}
         scores = {place: calm.score_against(items, control[seq]) for seq, (place, items) in fair.items()}
         return Evidence(scores, {place: control[seq] for seq, (place, _) in fair.items()}, None, commonest)
+    if commonest and _stuck(calm, commonest):
+        return none("one list is still much commoner than before the load, as a fallback is if it was cached")
     run = {seq: found for seq, found in run.items() if seq in calm.after}
     scores = {place: calm.score(seq, items) for seq, (place, items) in run.items()}
     share = float(np.mean(list(scores.values()))) if scores else 0
@@ -61,6 +63,14 @@ def weigh(answers: list[Answer], requests: pd.DataFrame, lists: Lists, told: pd.
     if LIMIT < share <= drift_at_most:
         return none("some lists differ from the calm ones, but too few were asked before the load to rule out drift")
     return Evidence(scores, {place: calm.after[seq] for seq, (place, _) in run.items()}, None, commonest)
+
+
+def _stuck(calm: CalmAnswers, before: tuple[int, int]) -> bool:
+    """The requests that were asked before the load are left out, as they had their lists cached in calm."""
+    probes = calm.at(Stage.BEFORE)
+    after = Counter(signature(items) for seq, items in calm.after.items() if seq not in probes)
+    counts = [[alike, asked - alike] for alike, asked in ((max(after.values(), default=0), after.total()), before)]
+    return bool(stats.fisher_exact(np.array(counts), alternative="greater").pvalue < 0.005)
 
 
 def _raced(requests: pd.DataFrame, lists: Lists, told: pd.DataFrame) -> np.ndarray:

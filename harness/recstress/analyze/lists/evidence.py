@@ -38,6 +38,7 @@ class ListEvidence:
         common = common_lists(requests)
         requests["common"] = requests["signature"].isin(common).astype(np.int8) + requests["signature"].isin(common[:1])
         requests["already_seen"] = hindsight.already_seen()
+        requests["seen_before"] = hindsight.already_seen(timeline.start_ms)
         requests["new"] = self._new_items()
         self.calm = calm = self._weigh()
         requests["degraded"] = pd.Series(calm.scores, dtype=np.float32)

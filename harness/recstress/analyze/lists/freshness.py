@@ -51,7 +51,7 @@ class Freshness:
         cases = updates[updates["time_ms"] == updates["item"].map(gone)].drop_duplicates("item")
         if warmed_up:
             early = pd.DataFrame({"item": gone.index[gone < start_ms].astype(np.uint64), "due_s": 0.0, "phase": ""})
-            cases = pd.concat([cases, early]) if len(early) else cases
+            cases = pd.concat([cases, early]).drop_duplicates("item") if len(early) else cases
         return self._until_last(cases, self._offers(cases["item"].to_numpy()))
 
     def seen(self) -> pd.DataFrame:

@@ -30,12 +30,13 @@ class Hindsight:
         self._moments = self._viewed.moments(self._users, self._pages, time_ms)
         self._until_ms, self._slots = time_ms + round(offline.window * 1000), offline.slots or SLOTS
 
-    def already_seen(self) -> NDArray[np.bool_]:
-        """The page being read does not count, as it has a flag of its own."""
+    def already_seen(self, before_ms: int | None = None) -> NDArray[np.bool_]:
+        """Before the request, or before a time. The page being read does not count, as it has a flag of its own."""
         found = np.zeros(len(self._rows), bool)
-        for part, slots in self._lists.in_parts(self._rows):
+        moments = self._moments if before_ms is None else np.full(len(found), self._viewed.moment_at(before_ms))
+        for part, slots in self._lists.in_parts(self._rows) if moments.any() else ():
             asked, items = slots.owner + part.start, self._lists.items[slots.codes]
-            seen = self._viewed.seen(self._users[asked], items, self._moments[asked]) & (items != self._pages[asked])
+            seen = self._viewed.seen(self._users[asked], items, moments[asked]) & (items != self._pages[asked])
             found[asked[seen]] = True
         return np.asarray(found & (self._users != NO_KEY))
 

@@ -42,6 +42,9 @@ class Viewed:
         found = self._entries[np.searchsorted(self._entries, ranks * size + moments)]
         return np.where(found // size == ranks, found % size, size - 1)
 
+    def moment_at(self, time_ms: int) -> int:
+        return int(np.searchsorted(self._times, time_ms))
+
     def moments(self, users: Keys, pages: Keys, time_ms: Numbers) -> Numbers:
         """Just after each request's own view. If it has none, all views of its millisecond count as earlier."""
         first, last = (np.searchsorted(self._times, time_ms, side=side) for side in ("left", "right"))

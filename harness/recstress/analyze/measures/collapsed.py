@@ -6,7 +6,7 @@ This sees a fallback where the calm answers cannot: in a target that learns, or 
 from scipy import stats
 
 from recstress.analyze.frames import Records
-from recstress.analyze.measure import NO_LIST, Measure, Unknown
+from recstress.analyze.measure import NO_LIST, SURELY, Measure, Unknown
 from recstress.analyze.measures.commonest import is_commonest
 from recstress.analyze.measures.degraded import DEGRADED, by_default, outside_link_faults
 from recstress.analyze.tally import Approximate, Tally
@@ -20,9 +20,9 @@ def _read(records: Records) -> Tally | Unknown:
     if records.listed.requests.empty:
         return NO_LIST
     (alike, asked), share = before, float(is_commonest(records.listed).mean())
-    # A few lists say little, so the error is wide enough that the interval leaves out 0 only if chance is ruled out.
+    # A few lists say little, so the error is so wide that the figure is above chance only if their exact bound is.
     at_most = stats.binomtest(alike, asked, alternative="less").proportion_ci(1 - _SURE).high
-    return Approximate(max(share - alike / asked, 0), (at_most - alike / asked) / 1.96)
+    return Approximate(max(share - alike / asked, 0), (at_most - alike / asked) / 1.96 / SURELY)
 
 
 def _by_default(records: Records) -> float | None:

@@ -5,7 +5,7 @@ from functools import partial
 from recstress.analyze.frames import Records
 from recstress.analyze.measure import NO_LIST, Margins, Measure, Unknown
 from recstress.analyze.tally import Share, Tally
-from recstress.taxonomy import ALL_FLAGS
+from recstress.taxonomy import ALL_FLAGS, IMPRESSION, KINDS
 
 _DEFAULT, _LEAST_RISE = 0.01, 0.02
 
@@ -17,20 +17,26 @@ def _read(flag: str, records: Records) -> Tally | Unknown:
     return Share(records.blocks[usable], records.requests[flag][usable]) if usable.any() else NO_LIST
 
 
-def _is_a_defect(flag: str, records: Records) -> bool:
-    """For any owner. The other flags are a matter of taste, or the target could not have known."""
-    scenario = records.scenario
-    if flag == "unknown_item":
-        misflagged = scenario.load.log and records.folder.manifest.format == 1  # its replays ignored the catalogue
-        return bool(scenario.world.catalogue) and not misflagged
+def _is_told(flag: str, records: Records) -> bool:
+    target = records.settings
     if flag == "wrong_publisher":
-        return (
-            records.settings.asked_with("publisher")
-            and len(records.folder.catalogue["publisher"].unique().drop_null()) > 1
-        )
-    if flag == "unrecommendable":
-        return records.settings.protocol == "orp"  # no other update can say that an item is withdrawn
-    return flag == "duplicate"
+        return target.asked_with("publisher")
+    if flag == "current_item":
+        return target.asked_with("item")
+    if flag == "already_seen":
+        return target.asked_with("item") or bool((records.notifications["kind"] == KINDS[IMPRESSION]).any())
+    return flag != "unrecommendable" or target.protocol == "orp"  # no other update can say that an item is withdrawn
+
+
+def _is_a_defect(flag: str, records: Records) -> bool:
+    """For any owner. The other flags are a matter of taste."""
+    scenario, folder = records.scenario, records.folder
+    if flag == "unknown_item":
+        misflagged = scenario.load.log and folder.manifest.format == 1  # its replays ignored the catalogue
+        return bool(scenario.world.catalogue) and not misflagged
+    if flag == "wrong_publisher" and folder.manifest.format > 1 and len(folder.catalogue["publisher"].unique()) < 2:
+        return False
+    return flag in ("duplicate", "wrong_publisher", "unrecommendable") and _is_told(flag, records)
 
 
 def _default(flag: str, records: Records) -> float | None:
@@ -51,8 +57,21 @@ MEASURES = [
         gate=f"flags.{flag}",
         default=partial(_default, flag),
         margin=_margin,
+        avoidable=partial(_is_told, flag),
         rests_on=("world",),
         always_shown=False,
     )
     for flag in ALL_FLAGS
 ]
+# The part of already_seen that a model knows from its training data, though the run tells it nothing.
+MEASURES.append(
+    Measure(
+        "seen_before",
+        "seen before the run",
+        "share",
+        partial(_read, "seen_before"),
+        margin=_margin,
+        rests_on=("world",),
+        always_shown=False,
+    )
+)
