@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from recstress.plan.rows import DETAIL, KIND
-from recstress.taxonomy import ERROR_NOTICE, REASONS
+from recstress.plan.rows import DETAIL, KIND, USER
+from recstress.taxonomy import ERROR_NOTICE, REASONS, REQUEST
 from support.simulation import drive
 
 
@@ -43,3 +43,54 @@ def test_a_reply_that_never_comes_is_given_up_on():
     out, *_ = drive(lambda at, flight: 1e6, give_up="3s", load={"rate": 50, "duration": "5s"})
     assert set(reasons(out)) == {"no_reply"}
     assert out["latency_ms"] == pytest.approx(3015, abs=20)
+
+
+BRISK = {"deadline": "500ms", "clicks": {"base": 0}, "load": {"rate": 3000, "duration": "2s"}}
+
+
+def test_our_cap_never_makes_a_healthy_target_late():
+    out, _, transport = drive(lambda at, flight: 0.4, **BRISK)
+    assert set(reasons(out)) == {"ok"}
+    assert out["latency_ms"].max() < 410
+    assert 1200 < transport.most_open < 2000
+
+
+def test_a_few_requests_that_hang_hold_up_no_others():
+    out, *_ = drive(lambda at, flight: 1e6 if flight.row[USER] % 3 == 1 else 0.001, error_notices=False, **BRISK)
+    assert set(reasons(out)) == {"ok", "no_reply"}
+    assert (reasons(out) == "no_reply").sum() > 1100
+
+
+@pytest.mark.parametrize("limit", [{}, {"connections": 20}, {"files": 60}], ids=str)
+def test_notifications_that_hang_hold_up_no_request(limit):
+    mix = {"recommendation_request": 1, "impression": 3}
+    out, *_ = drive(lambda at, flight: 1e6 if flight.row[KIND] else 0.001, mix=mix, give_up="3s", **BRISK, **limit)
+    assert out[out["kind"] == REQUEST]["latency_ms"].max() < 5
+
+
+@pytest.mark.parametrize("limit", [{"connections": 10}, {"files": 10}], ids=str)
+def test_a_cap_that_binds_is_the_harnesss_doing(limit):
+    settings = {"deadline": "500ms", "give_up": "2s", "error_notices": False, "load": {"rate": 100, "duration": "6s"}}
+    out, _, transport = drive(lambda at, flight: 0.4, **settings, **limit)
+    failed = out[reasons(out) != "ok"]
+    assert len(failed) > 400
+    assert failed["disturbed"].mean() > 0.99
+    assert transport.sockets.held_up >= failed["disturbed"].sum()
+
+
+@pytest.mark.parametrize("limit", [{}, {"connections": 10}, {"files": 10}], ids=str)
+def test_a_target_that_hangs_is_to_blame_whatever_the_cap(limit):
+    out, _, transport = drive(
+        lambda at, flight: 1e6, give_up="2s", error_notices=False, load={"rate": 1500, "duration": "3s"}, **limit
+    )
+    assert set(reasons(out)) <= {"no_reply", "not_sent"}
+    assert not out["disturbed"].any()
+    assert out["lag_ms"].max() < 5
+    assert transport.most_open < 1500
+
+
+def test_the_queue_behind_a_freeze_is_the_targets_doing():
+    out, *_ = drive(lambda at, flight: 6 - at if 4 < at < 6 else 0.001, connections=10, load={"rate": 200})
+    late = out[reasons(out) == "late"]
+    assert len(late) > 300
+    assert late["disturbed"].mean() < 0.1

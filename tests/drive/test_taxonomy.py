@@ -6,7 +6,9 @@ import json
 import socket
 import threading
 import time
+import zlib
 
+import brotli
 import pytest
 
 import recstress
@@ -52,6 +54,11 @@ REPLIES = {
         b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n%x\r\n%b\r\n0\r\n\r\n" % (len(BODY), BODY)
     ),
     "ok/gzip": lambda request: http(gzip.compress(BODY), headers="Content-Encoding: gzip\r\n"),
+    "ok/gzip-in-parts": lambda request: http(
+        gzip.compress(BODY[:9]) + gzip.compress(BODY[9:]), headers="Content-Encoding: gzip\r\n"
+    ),
+    "ok/deflate": lambda request: http(zlib.compress(BODY), headers="Content-Encoding: deflate\r\n"),
+    "ok/br": lambda request: http(brotli.compress(BODY), headers="content-encoding: br\r\n"),
     "ok/strings": lambda request: http(recs(list(map(str, GOOD)))),
     "ok/continue": lambda request: b"HTTP/1.1 100 Continue\r\n\r\n" + http(),
     "ok/says-close": then_close(http(headers="Connection: close\r\n")),
@@ -67,7 +74,7 @@ def outcomes(tmp_path_factory):
         servers = {name: stack.enter_context(Mock(reply)) for name, reply in REPLIES.items()}
         targets = [{"name": name, "url": server.url} for name, server in servers.items()]
         settings = {"deadline": "500ms", "give_up": "1500ms", "max_reply": "100KB", "error_notices": False}
-        load = {"rate": 150, "duration": "3s"}
+        load = {"rate": 180, "duration": "3s"}
         file = scenario_file(
             folder, assignment="split", cold_start=True, mix=REQUESTS_ONLY, load=load, targets=targets, **settings
         )
@@ -106,12 +113,12 @@ def test_a_few_samples_show_each_reason(outcomes):
 def test_failures_to_connect(run, mock, authority):
     full = socket.create_server(("127.0.0.1", 0), backlog=8)  # nobody accepts, so its queue fills
     gone = mock(lambda request: threading.Thread(target=gone.__exit__).start())
+    # After its first request it has a certificate for another name.
+    fickle = mock(lambda request: setattr(fickle, "tls", authority.server("other.example")), authority.server())
     targets = [
         {"name": "connect_timeout", "url": f"http://127.0.0.1:{full.getsockname()[1]}"},
         {"name": "refused", "url": gone.url},
-        {"name": "untrusted", "url": mock(tls=authority.server()).url},
-        {"name": "wrong-name", "url": mock(tls=authority.server("other.example")).url, "ca": authority.file},
-        {"name": "no-certificate", "url": mock(tls=authority.server(clients=True)).url, "ca": authority.file},
+        {"name": "tls", "url": fickle.url, "ca": authority.file},
     ]
     with full:
         result = run(
@@ -126,8 +133,7 @@ def test_failures_to_connect(run, mock, authority):
     found = {name: target["reasons"] for name, target in result.summary["targets"].items()}
     assert found["connect_timeout"]["connect_timeout"] > 10
     assert found["refused"]["refused"] > 10
-    assert set(found["untrusted"]) == set(found["wrong-name"]) == {"tls"}
-    assert result.summary["targets"]["no-certificate"]["ok"] == 0
+    assert found["tls"]["tls"] > 10
 
 
 def test_a_target_that_holds_every_connection_is_to_blame(run, mock):

@@ -79,7 +79,7 @@ def test_a_target_that_never_answers_leaves_sockets_bounded(tmp_path, mock):
     process = start("run", file, "--out", "run")
     wait_for_records(tmp_path / "run")
     generator = descendant(process, "recstress.drive")
-    assert generator.num_fds() < 200
+    assert generator.num_fds() < 250  # as many for notifications as for requests
     assert generator.memory_info().rss < 250 * 2**20
     assert finish(process, 40).returncode == 1
     run = recstress.load_run(tmp_path / "run")

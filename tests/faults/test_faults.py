@@ -1,6 +1,7 @@
 """Faults through the real Toxiproxy."""
 
 import contextlib
+import json
 import signal
 import subprocess
 import time
@@ -12,7 +13,7 @@ import recstress
 from recstress.children import Child, free_port
 from recstress.toxiproxy.install import find_server
 from support.commands import descendant, finish, scenario_file, start, summary_of, wait_for_records, within_chance
-from support.servers import Mock, http, recs
+from support.servers import Mock, after, http, recs, then_close
 
 REQUESTS_ONLY = {"recommendation_request": 1}
 RECENCY = [{"algorithm": "recency"}]
@@ -179,3 +180,83 @@ def test_a_fault_on_a_link_is_judged_and_ends(run, mock, kind):
     assert result.verdict == "fail"
     assert set(result.records.query("1.4 < due_s < 2.1")["code"]) == {455}
     assert set(result.records.query("due_s < 0.6 or due_s > 3.1")["code"]) == {0}
+
+
+def test_a_latency_adds_to_other_faults_in_any_order(run, mock):
+    server = mock(lambda request: http(recs([1]) + b" " * 950))
+    slow, others = (
+        {"kind": "latency", "latency": "200ms"},
+        [{"kind": "bandwidth", "rate": "5KB/s"}, {"kind": "slicer", "size": "250B", "delay": "50ms"}],
+    )
+    orders = {"a": [slow, others[0]], "b": [others[0], slow], "c": [others[1], slow]}
+    result = run(
+        assignment="split",
+        cold_start=True,
+        deadline="3s",
+        mix=REQUESTS_ONLY,
+        load={"rate": 40, "duration": "500ms"},
+        targets=[{"name": name, "url": server.url} for name in orders],
+        faults=[fault | {"target": name} for name, faults in orders.items() for fault in faults],
+    )
+    least = result.records.query("planned").groupby("target", observed=True)["latency_ms"].min()
+    assert least.min() > 380
+    assert len(least) == 3
+    assert "5 KB/s per connection" in (result.path / "report.html").read_text()
+
+
+def test_what_is_swallowed_on_the_way_in_never_reaches_the_target(run, mock):
+    server = mock(lambda request: request.connection.sendall(http(headers="Connection: close\r\n")))
+    settings = {"deadline": "500ms", "give_up": "500ms", "cold_start": True, "load": {"rate": 100, "duration": "1s"}}
+    result = run(faults=[{"kind": "blackhole", "share": 0.5}], targets=[{"url": server.url}], **settings)
+    assert set(result.records.query("faults == 'blackhole'")["reason"]) == {"no_reply"}
+    assert 20 < len(server.seen) <= server.accepted <= len(server.seen) + 3  # a few only see whether it listens
+
+
+def test_a_fault_excuses_only_what_it_did(run, mock):
+    replies = {
+        "late": (after(0.7), {"kind": "truncate", "size": "64KB"}),
+        "cuts-itself": (then_close(http()[:-5]), {"kind": "truncate", "size": "64KB"}),
+        "hangs": (after(5), {"kind": "reset", "direction": "downstream"}),
+        "closes": (lambda request: None, {"kind": "blackhole", "direction": "downstream"}),
+        "cut-without-length": (then_close(b"HTTP/1.0 200 OK\r\n\r\n" + recs([1])), {"kind": "truncate"}),
+    }
+    result = run(
+        assignment="split",
+        cold_start=True,
+        error_notices=False,
+        deadline="500ms",
+        give_up="1s",
+        mix=REQUESTS_ONLY,
+        load={"rate": 100, "duration": "500ms"},
+        targets=[{"name": name, "url": mock(reply).url} for name, (reply, _) in replies.items()],
+        faults=[fault | {"target": name} for name, (_, fault) in replies.items()],
+    )
+    assert (result.records["code"] > 0).all()
+    excused = result.records.groupby("target", observed=True)["injected"].mean().to_dict()
+    assert excused == {name: name == "cut-without-length" for name in replies}
+
+
+@pytest.mark.slow
+def test_a_reset_on_a_link_is_not_felt_outside_its_window(run, mock):
+    store, listen = mock(then_close(b"HTTP/1.0 200 OK\r\n\r\n" + recs([1]))), f"127.0.0.1:{free_port()}"
+
+    def reply(request):
+        try:
+            return http(requests.get(f"http://{listen}", timeout=1).content)
+        except requests.RequestException:
+            return http(status=500)
+
+    result = run(
+        cold_start=True,
+        error_notices=False,
+        deadline="2s",
+        mix=REQUESTS_ONLY,
+        load={"rate": 40, "duration": "5s"},
+        services=[{"name": "store", "address": f"127.0.0.1:{store.port}", "listen": listen}],
+        faults=[{"kind": "reset", "link": "store", "from": "1s", "until": "2s", "every": "3s"}],
+        targets=[{"url": mock(reply).url}],
+    )
+    records = result.records.query("planned")
+    assert set(records.query("1.3 < due_s < 1.7 or 4.3 < due_s")["code"]) == {455}
+    assert set(records.query("due_s < 0.7 or 2.5 < due_s < 3.7")["code"]) == {0}
+    assert not json.loads((result.path / "manifest.json").read_text())["dead"]

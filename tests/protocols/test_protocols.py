@@ -1,11 +1,16 @@
+import base64
+import gzip
 import json
+import zlib
 from urllib.parse import parse_qs, quote_plus, unquote
 
+import brotli
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from recstress import Refusal
+from recstress.drive.compression import decompress
 from recstress.drive.hook import Message
 from recstress.drive.http1 import frame
 from recstress.ids import canonical
@@ -141,3 +146,38 @@ def test_check_shows_each_exchange(tmp_path, mock):
     assert "> GET /users/" in shown
     assert '< {"items": []}' in shown
     assert "442 wrong_shape" in shown
+
+
+@pytest.mark.parametrize("protocol", [codec(), codec({"item"}), codec(**DESCRIBED)], ids=["orp", "orp-text", "http"])
+@pytest.mark.parametrize(
+    ("start", "extra"),
+    [(b"\xef\xbb\xbf", b"1"), (b"", rb'"\ud83d"'), (b"", b"NaN"), (b"", b"-Infinity"), (b"", b'"caf\xe9"')],
+)
+def test_json_that_other_clients_read_is_read(protocol, start, extra):
+    reply = b'%b{"score": %b, "recs": {"ints": {"3": [7]}}, "data": [{"id": 7, "title": %b}]}' % (start, extra, extra)
+    assert protocol.decode(reply) == [7]
+    assert protocol.decode(reply[:-1]) == "not_json"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "pack"),
+    [
+        ("br", lambda data: brotli.compress(data, quality=1)),
+        ("deflate", zlib.compress),
+        ("deflate", lambda data: zlib.compress(data, wbits=-15)),
+        ("gzip", lambda data: gzip.compress(data[:1]) + gzip.compress(data[1:])),
+    ],
+)
+def test_each_encoding_is_unpacked_within_the_limit(encoding, pack):
+    head = f"HTTP/1.1 200 OK\r\nContent-Encoding: {encoding}".encode()
+    assert decompress(head, pack(b"[1, 2]"), 1000) == b"[1, 2]"
+    assert decompress(head, pack(bytes(10**6)), 1000) == "too_large"
+
+
+def test_a_variable_in_a_url_is_escaped_for_its_place(monkeypatch):
+    monkeypatch.setenv("KEY", key := "a+b/c&d=#@")
+    monkeypatch.setenv("BASE", "http://127.0.0.1:9/v1?x=1&y=2")
+    address = Address.parse("http://me:${KEY}@127.0.0.1:9/recs?key=${KEY}&n=1", Secrets())
+    assert parse_qs(address.query) == {"key": [key], "n": ["1"]}
+    assert base64.b64decode(address.headers["Authorization"].split()[1]).decode() == f"me:{key}"
+    assert parse_qs(Address.parse("${BASE}&key=${KEY}", Secrets()).query) == {"x": ["1"], "y": ["2"], "key": [key]}

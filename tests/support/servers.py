@@ -61,9 +61,9 @@ class Mock(socketserver.ThreadingTCPServer):
     daemon_threads = True
     request_queue_size = 2048
 
-    def __init__(self, reply=lambda request: http(), tls=None, host="127.0.0.1"):
+    def __init__(self, reply=lambda request: http(), tls=None, host="127.0.0.1", port=0):
         self.address_family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        super().__init__((host, 0), None)
+        super().__init__((host, port), None)
         self.reply, self.tls, self.seen, self.accepted = reply, tls, [], 0
         self.closing = threading.Event()
         self.port = self.server_address[1]

@@ -11,7 +11,8 @@ from recstress.drive.outcomes import Outcomes
 from recstress.drive.pacer import Pacer
 from recstress.drive.pool import Pool
 from recstress.drive.recorder import Recorder
-from recstress.drive.routes import FOLLOW_UPS, Routes
+from recstress.drive.routes import Routes
+from recstress.drive.sockets import Route, Sockets
 from recstress.plan.plan import Plan
 from recstress.plan.source import Inputs
 from recstress.protocols import codec_for
@@ -45,7 +46,7 @@ class FakeConnection:
     open, used, closed, flight, idle_since, head, status = True, False, False, None, 0.0, b"", 0
 
     def __init__(self, transport, owner):
-        self._transport, self._owner = transport, owner
+        self._transport, self.owner = transport, owner
 
     def send(self, flight):
         self.flight, clock = flight, self._transport.clock
@@ -54,13 +55,14 @@ class FakeConnection:
 
     def _answer(self):
         if not self.closed:
-            self._owner.answered(self, 200, b"", recs(GOOD), True)
+            self.owner.answered(self, 200, b"", recs(GOOD), True)
 
     def alive(self):
         return not self.closed
 
     def close(self):
         self.closed = True
+        self._transport.connections.discard(self)
 
 
 class FakeTransport:
@@ -70,15 +72,15 @@ class FakeTransport:
 
     def __init__(self, clock, takes):
         self.clock, self.takes, self.origin = clock, takes, clock.now()
-        self.sent, self.connections, self.most_open = [], [], 0
+        self.sent, self.connections, self.most_open = [], set(), 0
 
     def connect(self, owner, endpoint):
-        self.connections = [*(each for each in self.connections if not each.closed), FakeConnection(self, owner)]
+        self.connections.add(connection := FakeConnection(self, owner))
         self.most_open = max(self.most_open, len(self.connections))
-        return self.connections[-1]
+        return connection
 
 
-def drive(takes, **settings):
+def drive(takes, files=25_000, **settings):
     """The outcomes of a scenario's planned messages, the plan, and the transport."""
     url, clock = "http://127.0.0.1:1", FakeClock()
     scenario = Scenario.model_validate({"targets": [{"url": url}], "mix": {"recommendation_request": 1}} | settings)
@@ -87,7 +89,9 @@ def drive(takes, **settings):
         {0: codec_for(scenario.targets[0], Address.parse(url, Secrets()), Secrets(), set())}, {0: transport}
     )
     outcomes = Outcomes(routes.codecs)
-    routes.pools[0] = {mask: Pool(transport, clock, outcomes, [None], scenario.connections) for mask in (0, FOLLOW_UPS)}
+    transport.sockets = Sockets(transport, files)
+    route = Route(transport.sockets, [None])
+    routes.lanes[0] = {mask: Pool(route, clock, outcomes, scenario, requests=not mask) for mask in (0, ~0)}
     Pacer(plan, routes, clock, outcomes, Recorder(plan, Secrets())).run(plan.chunks([0]), clock.now(), batches.append)
     out = np.frombuffer(b"".join(batch.outcomes for batch in batches), OUTCOME)
     return np.sort(out[out["seq"] >= 0], order="seq"), plan, transport

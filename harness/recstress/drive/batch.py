@@ -24,6 +24,7 @@ OUTCOME = np.dtype(
         ("disturbed", "?"),
         ("reason", "i1"),
         ("status", "<i2"),
+        ("received", "<i4"),
         ("flags", "u1"),
         ("length", "<i4"),
         ("appeal", "<f8"),

@@ -9,7 +9,7 @@ from recstress.drive.flight import Flight
 from recstress.plan.rows import Rows
 from recstress.taxonomy import REASONS, REQUEST
 
-_pack = struct.Struct("9d").pack
+_pack = struct.Struct("10d").pack
 _INDEX = {reason: index for index, reason in enumerate(REASONS)}
 
 
@@ -20,11 +20,22 @@ def classify(flights: list[Flight], numbers: Rows, deadline: float) -> Rows:
         out[key] = numbers[key]
     # Packing all of a flight's numbers at once is much quicker than reading them into a column each.
     packed = [
-        _pack(f.due, f.sent, f.ended, f.send_lag, f.lag, f.disturbed, f.status, _INDEX[f.reason], len(f.items or ()))
+        _pack(
+            f.due,
+            f.sent,
+            f.ended,
+            f.send_lag,
+            f.lag,
+            f.disturbed,
+            f.status,
+            f.received,
+            _INDEX[f.reason],
+            len(f.items or ()),
+        )
         for f in flights
     ]
     due, sent, ended, send_lag, lag, *others = np.frombuffer(b"".join(packed)).reshape(len(flights), -1).T
-    out["disturbed"], out["status"], out["reason"], out["length"] = others
+    out["disturbed"], out["status"], out["received"], out["reason"], out["length"] = others
     out["latency_ms"] = latency = (ended - due) * 1000
     out["service_ms"], out["send_lag_ms"] = np.where(sent, ended - sent, 0) * 1000, send_lag * 1000
     out["lag_ms"], out["appeal"] = np.minimum(lag * 1000, latency), np.nan

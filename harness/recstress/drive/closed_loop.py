@@ -7,7 +7,7 @@ from recstress.drive.clock import Clock
 from recstress.drive.flight import Flight
 from recstress.drive.outcomes import Outcomes
 from recstress.drive.routes import Routes
-from recstress.plan.rows import TARGET, Rows, sendable
+from recstress.plan.rows import KIND, TARGET, Rows, sendable
 
 _SWEEP = 0.02
 
@@ -21,7 +21,7 @@ class ClosedLoop:
 
         With a budget it goes on until that is spent. Without one, it ends once nothing was answered for `patience`.
         """
-        clock, outcomes, pools = self._clock, self._outcomes, self._routes.all()
+        clock, outcomes, lanes = self._clock, self._outcomes, self._routes.all()
         pending, flights, before = sendable(rows)[::-1], list[Flight](), outcomes.finished
         now = answered = swept = clock.now()
         end, seen = now + budget, len(outcomes.waiting)
@@ -31,7 +31,7 @@ class ClosedLoop:
                 row = pending.pop()
                 flights.append(flight := Flight(row, 0, self._routes.request(row)))
                 flight.due = clock.now()
-                self._routes.pools[row[TARGET]][0].send(flight, flight.due)
+                self._routes.lanes[row[TARGET]][~0 if row[KIND] else 0].send(flight, flight.due)
             elif in_flight:
                 clock.await_event(min(swept + _SWEEP, end))
             else:
@@ -44,11 +44,11 @@ class ClosedLoop:
                 pending.clear()
             if now >= swept + _SWEEP:
                 swept = now
-                for pool in pools:
-                    pool.sweep(now - patience)
+                for lane in lanes:
+                    lane.sweep(now - patience)
         finished = [flight for flight in flights if flight.ended]
         if len(finished) < len(flights):
-            for pool in pools:
-                pool.sweep(math.inf)
+            for lane in lanes:
+                lane.sweep(math.inf)
         outcomes.take()
         return finished

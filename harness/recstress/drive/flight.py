@@ -22,6 +22,7 @@ class Flight(msgspec.Struct, gc=False, eq=False):
     ended: float = 0.0
     reason: str = "ok"
     status: int = 0
+    received: int = 0  # the bytes that had come when the peer ended the stream
     head: bytes = b""
     body: bytes | None = None
     items: list[Id] | None = None

@@ -4,12 +4,12 @@ import _socket
 import errno
 import re
 import ssl
-import zlib
 from functools import lru_cache
 from typing import Any
 
 import httptools
 
+from recstress.drive.compression import decompress
 from recstress.drive.flight import Flight
 from recstress.drive.transport import Endpoint, Owner
 from recstress.protocols.codec import Head
@@ -48,8 +48,8 @@ class Http1:
 
 
 class Connection:
-    def __init__(self, transport: Http1, pool: Owner, family: int, address: Any) -> None:
-        self.transport, self.pool = transport, pool
+    def __init__(self, transport: Http1, owner: Owner, family: int, address: Any) -> None:
+        self.transport, self.owner = transport, owner
         self.flight: Flight | None = None
         self.open = self.used = self.closed = False
         self.idle_since = 0.0
@@ -95,7 +95,7 @@ class Connection:
         self._writer.stop()
         early = self._error if self._error != errno.EINPROGRESS else 0
         if error := early or self._socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_ERROR):
-            self.pool.failed(
+            self.owner.failed(
                 self,
                 {errno.ECONNRESET: "reset", errno.EPIPE: "reset", errno.ETIMEDOUT: "connect_timeout"}.get(
                     error, "refused"
@@ -107,7 +107,7 @@ class Connection:
 
     def _begin(self) -> None:
         self.open = True
-        self.pool.opened(self)
+        self.owner.opened(self)
         if self.flight:
             self._write(self.flight.request)
 
@@ -117,7 +117,7 @@ class Connection:
         except BlockingIOError:
             written = 0
         except OSError:
-            self.pool.failed(self, "reset")
+            self.owner.failed(self, "reset")
             return
         if written < len(data):
             self._unsent = data[written:]
@@ -134,7 +134,7 @@ class Connection:
         except BlockingIOError:
             return
         except OSError:
-            self.pool.failed(self, "reset")
+            self.owner.failed(self, "reset")
             return
         self._take(data)
 
@@ -146,20 +146,20 @@ class Connection:
             # Replies mostly repeat their heads. One that the parser has accepted before tells the body's length.
             head, blank, body = data.partition(b"\r\n\r\n")
             if self.transport.plain_heads.get(head) == len(body) and blank:
-                self.pool.answered(self, 200, head, body, not self._unsent)
+                self.owner.answered(self, 200, head, body, not self._unsent)
                 return
         if self._received < _HEAD_BYTES:
             self.head += data
         self._received += len(data)
         if self._received > self.transport.max_reply:
-            self.pool.failed(self, "too_large")
+            self.owner.failed(self, "too_large")
             return
         try:
             self._parser.feed_data(data)
         except (httptools.HttpParserError, httptools.HttpParserUpgrade):
             self._keep_alive = False
             if not self._complete:
-                self.pool.failed(self, "bad_http")
+                self.owner.failed(self, "bad_http")
         if self._complete:
             self._deliver()
 
@@ -174,38 +174,43 @@ class Connection:
     def _ended(self) -> None:
         """The stream has ended, which completes a reply that gave no length."""
         headers = self._headers()
+        if self.flight:
+            self.flight.received = self._on_the_wire()
         if self.flight and headers and not re.search(rb"\n(content-length:|transfer-encoding:[^\n]*chunked)", headers):
             self.status, self._keep_alive, self._reply = self._parser.get_status_code(), False, b"".join(self._body)
             self._deliver()
         else:
-            self.pool.failed(self, "truncated" if self._received else "closed")
+            self.owner.failed(self, "truncated" if self._received else "closed")
+
+    def _on_the_wire(self) -> int:
+        return self._received
 
     def _headers(self) -> bytes:
         blocks = self.head.lower().split(b"\r\n\r\n")[:-1]
         return next((block for block in blocks if block[9:10] != b"1"), b"")
 
     def _deliver(self) -> None:
-        body, self._reply = self._reply, b""
-        if body[:2] == b"\x1f\x8b" and re.search(rb"\ncontent-encoding:[^\n]*gzip", self._headers()):
-            inflater = zlib.decompressobj(31)
-            try:
-                body = inflater.decompress(body, self.transport.max_reply + 1)
-                problem = "too_large" if len(body) > self.transport.max_reply else "" if inflater.eof else "truncated"
-            except zlib.error:
-                problem = "bad_http"
-            if problem:
-                self.pool.failed(self, problem)
-                return
         (head, _, raw), status, known = self.head.partition(b"\r\n\r\n"), self.status, self.transport.plain_heads
+        final = self._headers() if head[9:10] == b"1" else head  # an interim reply may have come first
+        body, self._reply = decompress(final, self._reply, self.transport.max_reply), b""
+        if isinstance(body, str):
+            self.owner.failed(self, body)
+            return
         if status == 200 and self._keep_alive and raw == body and len(self.head) == self._received < 4096:
             if len(known) >= _MOST_HEADS:
                 known.clear()
             known[head] = len(body)
         self.head, self.status, self._received, self._complete = b"", 0, 0, False
-        self.pool.answered(self, status, head, body, self._keep_alive and not self._unsent)
+        self.owner.answered(self, status, head, body, self._keep_alive and not self._unsent)
 
 
 class TlsConnection(Connection):
+    _wire_bytes = 0
+    _held = b""  # a request that waits for a renegotiation to end
+
+    def _on_the_wire(self) -> int:
+        return self._wire_bytes
+
     def _begin(self) -> None:
         assert self.transport.tls
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
@@ -226,7 +231,7 @@ class TlsConnection(Connection):
 
     def _refuse(self, error: ssl.SSLError) -> None:
         self.head = f"{error.reason or ''} {getattr(error, 'verify_message', '')}".strip().encode()
-        self.pool.failed(self, "tls")
+        self.owner.failed(self, "tls")
 
     def _flush(self) -> None:
         if self._unsent:
@@ -235,13 +240,22 @@ class TlsConnection(Connection):
             super()._write(self._outgoing.read())
 
     def _write(self, data: bytes) -> None:
-        self._tls.write(data)
+        try:
+            self._tls.write(data)
+        except ssl.SSLWantReadError:
+            self._held = data
+        except ssl.SSLError as error:
+            self._refuse(error)
+            return
         self._flush()
 
     def _take(self, data: bytes) -> None:
         if not data:
-            self._ended() if self.open else self.pool.failed(self, "tls")
+            if self.flight:
+                self.flight.received = self._wire_bytes
+            self._ended() if self.open else self.owner.failed(self, "tls")
             return
+        self._wire_bytes += len(data)
         self._incoming.write(data)
         if not self.open:
             self._shake_hands()
@@ -249,6 +263,8 @@ class TlsConnection(Connection):
             try:
                 plain = self._tls.read(65536)
             except ssl.SSLWantReadError:
+                held, self._held = self._held, b""
+                self._write(held) if held else self._flush()  # the server may have asked for a new handshake
                 return
             except ssl.SSLZeroReturnError:
                 plain = b""

@@ -38,7 +38,7 @@ class Job:
         self.secrets = scenario.secrets()
         clock = LoopClock(hiccup=max(0.01, scenario.deadline / 10))
         stack.callback(clock.close)
-        network = Network(self._plan, order, clock, self.secrets, stack)
+        self._network = network = Network(self._plan, order, clock, self.secrets, stack)
         self._outcomes, self._recorder = network.outcomes, Recorder(self._plan, self.secrets, order.check)
         self.pacer = Pacer(self._plan, network.routes, clock, self._outcomes, self._recorder)
         self._routes = network.routes
@@ -48,7 +48,7 @@ class Job:
 
     def warm_up(self) -> Ready:
         """Done by the first worker alone."""
-        ready = Ready()
+        ready = Ready(self._network.notes, addresses=self._network.addresses)
         for index in self._order.urls if self._order.worker == 0 and not self._order.check else ():
             target = self._scenario.targets[index]
             name, fresh = target.name, target.algorithm or target.command
@@ -64,7 +64,13 @@ class Job:
                 ready.notes.append(f"{name} stopped answering during the warm-up, so it may not know the catalogue.")
             elif failures := sum(planned - delivered for planned, delivered in counts.values()):
                 ready.notes.append(f"{name} did not accept {failures:,} messages of the warm-up.")
+        self._drop_connections(keep=1)
         return ready
+
+    def _drop_connections(self, keep: int = 0) -> None:
+        """Each may hold one of the target's threads."""
+        for lane in self._routes.all():
+            lane.drop_connections(keep)
 
     def ask(self, order: Ask) -> Answers:
         flights = self._in_turn.send(order.rows.unpack(), 1, self._scenario.give_up, order.budget_s)
@@ -92,11 +98,9 @@ class Job:
             self._recorder.listener = self._feed_locust if self._statistics else None
             chunks = self._plan.chunks(list(self._order.urls), self._order.worker, self._order.workers)
             self.pacer.run(self._keeping(chunks) if self._order.keep_share else chunks, origin, report)
-        for pool in self._routes.all():
-            pool.drop_connections()  # each may hold one of the target's threads
-        return Done(
-            sorted(self._outcomes.problems), process_time() - cpu, kept=PackedRows.of(np.concatenate(self._kept))
-        )
+        self._drop_connections()
+        kept = PackedRows.of(np.concatenate(self._kept))
+        return Done(sorted(self._outcomes.problems), process_time() - cpu, held_up=self._network.held_up(), kept=kept)
 
     def _keeping(self, chunks: Iterator[Rows]) -> Iterator[Rows]:
         for rows in chunks:

@@ -1,31 +1,37 @@
-"""Setting up a worker's pools before the clock starts. Nothing here runs in the send loop."""
+"""Setting up a worker's lanes before the clock starts. Nothing here runs in the send loop."""
 
 import math
-import os
 import socket
-import ssl
+from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
-from time import monotonic
-from typing import Any
 
+import psutil
+
+from recstress.children import raise_open_file_limit
 from recstress.drive.http1 import Http1
+from recstress.drive.lanes import Lane, Spread, Void
 from recstress.drive.loop_clock import LoopClock
 from recstress.drive.orders import Prepare
 from recstress.drive.outcomes import Outcomes
 from recstress.drive.pool import Pool
 from recstress.drive.proxy_ping import ProxyPing
-from recstress.drive.routes import FOLLOW_UPS, Routes
+from recstress.drive.reach import Reached, host_and_port, reach
+from recstress.drive.routes import Routes
+from recstress.drive.sockets import Route, Sockets
 from recstress.errors import Refusal
 from recstress.plan.plan import Plan
+from recstress.plan.routing import Bit
 from recstress.protocols import codec_for
 from recstress.protocols.address import Address
+from recstress.protocols.tls import tls_context
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
-from recstress.toxiproxy.server import Server
+from recstress.toxiproxy.server import Server, chain
 
-_FOLLOW_UP_CONNECTIONS = 32
 _MOST_PROXIES = 32
+_SPARE_FILES = 48  # for imports, Toxiproxy's API, the ping and a user's own tasks
+_LOCAL_PORTS = 25_000  # a little under what Linux has for connections to one address
 
 
 class Network:
@@ -33,10 +39,22 @@ class Network:
         self._plan, self._order, self._stack, self._clock, self._secrets = plan, order, stack, clock, secrets
         self.routes = Routes()
         self.outcomes = Outcomes(self.routes.codecs)
+        self.addresses: dict[str, list[str]] = {}
+        self.notes: list[str] = []
+        self._sockets: dict[str, list[Sockets]] = {}
+        self._files = (raise_open_file_limit() - psutil.Process().num_fds() - _SPARE_FILES) // len(order.urls)
         for index, url in order.urls.items():
             self._set_up(index, plan.scenario.targets[index], Address.parse(url, secrets))
-        for pool in self.routes.all():
-            stack.callback(pool.close)
+        stack.callback(self._close)
+
+    def held_up(self) -> dict[str, int]:
+        counts = {name: sum(each.held_up for each in sockets) for name, sockets in self._sockets.items()}
+        return {name: count for name, count in counts.items() if count}
+
+    def _close(self) -> None:
+        for sockets in (each for group in self._sockets.values() for each in group):
+            for connection in list(sockets.open):
+                sockets.close(connection)
 
     @cached_property
     def _toxiproxy(self) -> tuple[Server, ProxyPing]:
@@ -46,71 +64,88 @@ class Network:
         self._stack.callback(ping.close)
         return server, ping
 
+    @cached_property
+    def _nowhere(self) -> tuple[int, object]:
+        held = self._stack.enter_context(socket.socket())
+        held.bind(("127.0.0.1", 0))  # held but not listening: it refuses, and nobody else can take the port
+        return socket.AF_INET, held.getsockname()
+
     def _set_up(self, index: int, target: Target, address: Address) -> None:
-        scenario, routing, pools = self._plan.scenario, self._plan.routing, self.routes.pools.setdefault(index, {})
+        scenario, routing, lanes = self._plan.scenario, self._plan.routing, self.routes.lanes.setdefault(index, {})
         self.routes.codecs[index] = codec_for(target, address, self._secrets, self._plan.inputs.text_ids)
-        tls = self._tls(target, self._order.authorities.get(index)) if address.tls else None
+        tls = tls_context(target, self._order.authorities.get(index)) if address.tls else None
         transport = self.routes.transports[index] = Http1(self._clock.loop, address.host, tls, scenario.max_reply)
-        pool_to = partial(Pool, transport, self._clock, self.outcomes)
-        family, endpoint, round_trip = self._reach(target, address)
-        pools[0] = pool_to([(family, endpoint)], scenario.connections)
-        pools[FOLLOW_UPS] = pool_to([(family, endpoint)], min(scenario.connections, _FOLLOW_UP_CONNECTIONS))
-        nowhere = self._stack.enter_context(socket.socket())
-        nowhere.bind(("127.0.0.1", 0))  # held but not listening: it refuses, and nobody else can take the port
-        down = pool_to([(socket.AF_INET, nowhere.getsockname())], scenario.connections)
+        try:
+            reached, silent = reach(address, tls)
+        except Refusal as refusal:
+            raise Refusal(self._secrets.mask(f"target {target.name}: {refusal}")) from None
+        self._note_addresses(target.name, reached, silent)
+        files = max(min(self._files // len(reached), _LOCAL_PORTS), 2)
+        ways = {Sockets(transport, files): each for each in reached}
+        self._sockets[target.name] = list(ways)
+        lanes[0], lanes[~0] = self._lanes([Route(sockets, [way[:2]]) for sockets, way in ways.items()])
+        down = self._lanes([Route(next(iter(ways)), [self._nowhere], silent=True)])
+        void = Void(self._clock, self.outcomes, "connect_timeout" if tls else "no_reply")
         for mask, first in ({} if self._order.check else routing.routes(target.name)).items():
             bits = routing.of(mask)
             if any(bit.fault.connections.refused for bit in bits):
-                pools[mask] = down
-                continue
-            server, ping = self._toxiproxy
-            peak = self._plan.timeline.rates.max() or 1000
-            rate = peak / self._order.workers * math.prod(bit.effect.share for bit in bits)
-            lost = any(bit.fault.connections.lost for bit in bits)
-            dials = rate * round_trip * 4 if lost else 0  # a proxy dials its upstream one connection at a time
-            host = f"[{endpoint[0]}]" if family == socket.AF_INET6 else endpoint[0]
-            proxies = [server.proxy(f"{host}:{endpoint[1]}") for _ in range(min(int(dials) + 1, _MOST_PROXIES))]
-            for proxy in proxies:
-                for bit in bits:
-                    server.add(proxy, bit)
-            endpoints = [(socket.AF_INET, ("127.0.0.1", proxy.port)) for proxy in proxies]
-            reusable = all(bit.fault.connections.reusable for bit in bits)
-            pools[mask] = pool_to(endpoints, scenario.connections, reusable, ping.stalled_since)
-            least_ms, most_ms = (sum(bit.effect.least_ms for bit in bits), sum(bit.effect.most_ms for bit in bits))
-            if tls and most_ms and not lost and least_ms < scenario.deadline * 1000:  # a delay hits handshakes too
-                busy = rate * (most_ms / 1000 + 0.05)
-                self.routes.events.append(
-                    (first - 1, partial(pools[mask].open_spares, math.ceil(busy + 4 * busy**0.5 + 2)))
+                lanes[mask], lanes[~mask] = down
+            elif any(bit.fault.connections.swallowed for bit in bits):
+                lanes[mask] = lanes[~mask] = void
+            else:
+                lanes[mask], lanes[~mask] = self._lanes(
+                    [self._proxied(sockets, way, bits, first, len(ways)) for sockets, way in ways.items()]
                 )
         for place, fault in enumerate(bit.fault for bit in routing.bits):
             if fault.connections.refused and fault.share == 1 and fault.hits(target.name) and not fault.link:
-                pools[1 << place] = down
+                lanes[1 << place], lanes[~(1 << place)] = down
                 for start, end in fault.windows(self._plan.timeline.length):
                     self.routes.outages.append((index, start, end, 1 << place))
-                    self.routes.events += [(start, pool.drop_connections) for pool in set(pools.values()) - {down}]
+                    self.routes.events += [(start, lane.drop_connections) for lane in set(lanes.values()) - set(down)]
 
-    def _reach(self, target: Target, address: Address) -> tuple[int, Any, float]:
-        """The name is resolved once, to the first of its addresses that accepts."""
-        try:
-            with socket.create_connection((address.host, address.port), 5) as connection:
-                family, endpoint = connection.family, connection.getpeername()
-            start = monotonic()
-            socket.create_connection(endpoint[:2], 5).close()
-        except OSError as error:
-            place = self._secrets.mask(f"{address.host}:{address.port}")
-            raise Refusal(f"target {target.name}: {socket.gethostname()} cannot connect to {place} ({error})") from None
-        return family, endpoint, monotonic() - start
+    def _note_addresses(self, name: str, reached: list[Reached], silent: list[str]) -> None:
+        used = self.addresses[name] = sorted(self._secrets.mask(host_and_port(each.endpoint)) for each in reached)
+        if len(used) > 1:
+            self.notes.append(f"The load on {name} was spread evenly over {', '.join(used)}.")
+        # It is usual for a name to have an IPv6 address that this machine, or the server, does not use.
+        if left := [each for each in silent if each.startswith("[") in {place.startswith("[") for place in used}]:
+            self.notes.append(
+                self._secrets.mask(
+                    f"{name} accepted no connection at {', '.join(sorted(left))}, so no load went there."
+                )
+            )
 
-    @staticmethod
-    def _tls(target: Target, authority: str | None) -> ssl.SSLContext:
-        try:
-            context = ssl.create_default_context(cadata=authority)
-            if target.client_cert:
-                key = target.client_key and os.path.expandvars(target.client_key)
-                context.load_cert_chain(os.path.expandvars(target.client_cert), key, password=b"")
-        except (OSError, ValueError, TypeError) as error:
-            raise Refusal(
-                f"target {target.name}: cannot load ca, client_cert or client_key as unencrypted PEM ({error})"
-            ) from None
-        context.set_alpn_protocols(["http/1.1"])
-        return context
+    def _pool(self, route: Route, requests: bool) -> Pool:
+        return Pool(route, self._clock, self.outcomes, self._plan.scenario, requests)
+
+    def _lanes(self, routes: Sequence[Route]) -> list[Lane]:
+        """The lane of requests and that of notifications, given a route to each address."""
+        pools = [[self._pool(route, requests) for route in routes] for requests in (True, False)]
+        return [each[0] if len(each) == 1 else Spread(each) for each in pools]
+
+    def _proxied(self, sockets: Sockets, way: Reached, bits: list[Bit], first: float, addresses: int) -> Route:
+        """`first` is the second of the run at which these faults first act together."""
+        server, ping = self._toxiproxy
+        peak = self._plan.timeline.rates.max() or 1000
+        rate = peak / self._order.workers / addresses * math.prod(bit.effect.share for bit in bits)
+        connections = [bit.fault.connections for bit in bits]
+        lost = any(each.lost for each in connections)
+        dials = rate * way.round_trip * 4 if lost else 0  # a proxy dials its upstream one connection at a time
+        proxies = [server.proxy(host_and_port(way.endpoint)) for _ in range(min(int(dials) + 1, _MOST_PROXIES))]
+        for proxy in proxies:
+            for bit in chain(bits):
+                server.add(proxy, bit)
+        least_ms, most_ms = sum(bit.effect.least_ms for bit in bits), sum(bit.effect.most_ms for bit in bits)
+        route = Route(
+            sockets,
+            [(socket.AF_INET, ("127.0.0.1", proxy.port)) for proxy in proxies],
+            reuse=all(each.reusable for each in connections),
+            silent=any(each.silent for each in connections),
+            delay=most_ms / 1000,
+            proxy_stalled=ping.stalled_since,
+        )
+        if sockets.transport.secure and most_ms and not lost and least_ms < self._plan.scenario.deadline * 1000:
+            busy = rate * (most_ms / 1000 + 0.05)  # a delay hits handshakes too, so they are done ahead
+            spares = math.ceil(busy + 4 * busy**0.5 + 2)
+            self.routes.events.append((first - 1, partial(self._pool(route, True).open_spares, spares)))
+        return route

@@ -65,6 +65,7 @@ class Alive(msgspec.Struct, tag=True):
 class Ready(msgspec.Struct, tag=True):
     notes: list[str] = []
     warm_up: dict[str, dict[str, tuple[int, int]]] = {}  # by target and kind, the messages planned and delivered
+    addresses: dict[str, list[str]] = {}
 
 
 class Answers(msgspec.Struct, tag=True):
@@ -79,6 +80,7 @@ class Done(msgspec.Struct, tag=True):
     problems: list[str]
     cpu_s: float
     memory_mb: float = 0  # the most that was seen
+    held_up: dict[str, int] = {}  # by target, the messages that a cap on connections delayed
     kept: PackedRows = msgspec.field(default_factory=PackedRows)
 
 

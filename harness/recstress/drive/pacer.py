@@ -9,9 +9,9 @@ from recstress.drive.clock import Clock
 from recstress.drive.flight import Flight
 from recstress.drive.outcomes import Outcomes
 from recstress.drive.recorder import Recorder
-from recstress.drive.routes import FOLLOW_UPS, Routes
+from recstress.drive.routes import Routes
 from recstress.plan.plan import Plan
-from recstress.plan.rows import DUE, FAULTS, TARGET, Row, Rows, sendable
+from recstress.plan.rows import DUE, FAULTS, KIND, TARGET, Row, Rows, sendable
 
 _BURST = 48  # messages sent before replies get their turn
 _AHEAD = 128
@@ -25,7 +25,7 @@ _FLUSH_ROWS, _FLUSH_ROWS_IF_BEHIND = 160, 1000
 class Pacer:
     def __init__(self, plan: Plan, routes: Routes, clock: Clock, outcomes: Outcomes, recorder: Recorder) -> None:
         self._plan, self._routes, self._clock, self._outcomes, self._recorder = plan, routes, clock, outcomes, recorder
-        self._pools, self._now = routes.all(), clock.now
+        self._lanes, self._now = routes.all(), clock.now
         self.stopping = False
         self._started = 0
         self._follow_ups: deque[Row] = deque()
@@ -35,7 +35,7 @@ class Pacer:
         return self._started - self._outcomes.finished
 
     def run(self, chunks: Iterator[Rows], origin: float, report: Callable[[Batch], None]) -> None:
-        clock, outcomes, pools, hook = self._clock, self._outcomes, self._routes.pools, self._routes.hook
+        clock, outcomes, lanes, hook = self._clock, self._outcomes, self._routes.lanes, self._routes.hook
         give_up, network_faults, hiccup = self._plan.scenario.give_up, self._plan.routing.network, clock.hiccup
         events = deque(sorted(self._routes.events, key=lambda event: event[0]))
         closing = origin + self._plan.timeline.length + give_up
@@ -62,7 +62,9 @@ class Pacer:
                 if late > give_up:
                     outcomes.add(flight, now, "not_sent")
                 else:
-                    pools[flight.row[TARGET]][flight.row[FAULTS] & network_faults].send(flight, now)
+                    row = flight.row
+                    mask = row[FAULTS] & network_faults
+                    lanes[row[TARGET]][~mask if row[KIND] else mask].send(flight, now)
             if self._follow_ups:
                 self._send_follow_ups(origin, closing)
             enough = _FLUSH_ROWS_IF_BEHIND if flights and flights[0].due < now else _FLUSH_ROWS
@@ -96,8 +98,8 @@ class Pacer:
                 ]
 
     def _sweep(self, due_before: float) -> None:
-        for pool in self._pools:
-            pool.sweep(due_before)
+        for lane in self._lanes:
+            lane.sweep(due_before)
 
     def _flush(self, origin: float, report: Callable[[Batch], None]) -> None:
         batch, follow_ups = self._recorder.record(self._outcomes.take())
@@ -114,7 +116,7 @@ class Pacer:
         for _ in range(min(len(self._follow_ups), _BURST)):
             row = self._follow_ups.popleft()
             if self._now() < closing:
-                self._launch(row, origin + row[DUE], row[FAULTS] or FOLLOW_UPS)
+                self._launch(row, origin + row[DUE], ~row[FAULTS])
             else:
                 self._started += 1
                 self._outcomes.add(Flight(row, origin + row[DUE]), self._now(), "not_sent")
@@ -124,7 +126,7 @@ class Pacer:
         now = self._now()
         flight.lag = flight.send_lag = now - due
         self._started += 1
-        self._routes.pools[row[TARGET]][mask].send(flight, now)
+        self._routes.lanes[row[TARGET]][mask].send(flight, now)
 
     def _wind_down(self, origin: float, report: Callable[[Batch], None]) -> None:
         """After an interruption, what is in flight gets until its deadline. What has no outcome by then is left out."""

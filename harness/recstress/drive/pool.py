@@ -1,65 +1,64 @@
-"""A pool of connections to one target, straight or through one combination of faults. On the hot path."""
+"""The requests, or the notifications, that are under way on one route. On the hot path."""
 
-import math
 from collections import deque
-from collections.abc import Callable, Sequence
-from itertools import cycle
+from itertools import takewhile
 
 from recstress.drive.clock import Clock
 from recstress.drive.flight import Flight
 from recstress.drive.outcomes import SAMPLE_BYTES, Outcomes
-from recstress.drive.transport import Connection, Endpoint, Transport
+from recstress.drive.sockets import Route
+from recstress.drive.transport import Connection
+from recstress.scenario.model import MAX_CONNECTIONS, Scenario
 
 MAX_QUEUE = 5000
-_OUR_PART_OF_A_WAIT = 0.2  # above this, the generator may be why a message waited
-_PROBATION = 0.05
+_OVERDUE_CONNECTIONS = 1000  # what a target that has stopped answering in time may hold, beyond the rate's need
+_OUR_PART_OF_A_WAIT = 0.2  # above this, the harness may be why a message waited
 _RECENT = 0.005
 
 
 class Pool:
-    def __init__(
-        self,
-        transport: Transport,
-        clock: Clock,
-        outcomes: Outcomes,
-        endpoints: Sequence[Endpoint],
-        cap: int,
-        reuse: bool = True,
-        proxy_stalled: Callable[[float], bool] | None = None,
-    ) -> None:
-        self._transport, self._clock, self._now, self._outcomes = transport, clock, clock.now, outcomes
-        self._endpoints, self._cap, self._reuse = cycle(endpoints), cap, reuse
-        self._proxy_stalled = proxy_stalled
-        self.connections: set[Connection] = set()
-        self.queue: deque[Flight] = deque()
-        self._idle: list[Connection] = []
-        # Some servers close after each reply without saying so. Until one connection has served twice, each rests
-        # before its second use, for long enough that such a close is seen.
-        self._resting: deque[Connection] = deque()
-        self._keeps_alive = False
+    """Requests and notifications share a route's idle connections, but each has a cap and a queue of its own."""
+
+    def __init__(self, route: Route, clock: Clock, outcomes: Outcomes, scenario: Scenario, requests: bool) -> None:
+        self._route, self._sockets, self._idle, self._reuse = route, route.sockets, route.idle, route.reuse
+        self._clock, self._now, self._outcomes = clock, clock.now, outcomes
+        self._proxy_stalled = route.proxy_stalled
+        self._deadline = scenario.deadline + route.delay
+        self._in_time = self._deadline if requests else scenario.give_up  # a notification is never late
+        # Half of the files are kept for requests that meet no fault. Toxiproxy, too, needs two for a connection.
+        self._files = max(self._sockets.limit // (1 if requests and not route.proxy_stalled else 2), 1)
+        self._most, self._elastic = min(scenario.connections or MAX_CONNECTIONS, self._files), not scenario.connections
+        self._cap = min(self._most, _OVERDUE_CONNECTIONS) if self._elastic else self._most
+        self._busy: dict[Connection, Flight] = {}  # the oldest first
+        self._queue: deque[Flight] = deque()
+        self._newcomers: deque[tuple[Connection, Flight]] = deque()
         self._stale: set[Connection] = set()
-        self._wasted = 0.0  # the time for which the pool held replies that the generator had yet to read
+        self._latest: Flight | None = None  # the last to be answered
+        self._landed = 0.0  # when the last message ended, of those that ended while others waited
+        self._wasted = 0.0  # the time for which the harness, not the target, was why the queue did not move
         self._draining = False
 
     def send(self, flight: Flight, now: float) -> None:
-        if self.queue or not self._dispatch(flight, now):
+        if self._queue or not self._dispatch(flight, now):
             flight.queued, flight.wasted = now, self._wasted
-            self.queue.append(flight)
-            if len(self.queue) > MAX_QUEUE:
+            self._queue.append(flight)
+            if len(self._queue) > MAX_QUEUE:
                 self._outcomes.add(self._dequeue(now), now, "not_sent")
 
     def _dispatch(self, flight: Flight, now: float) -> bool:
-        idle = self._idle
+        busy, idle = self._busy, self._idle
+        if len(busy) >= self._cap:
+            return False
         while idle:
             connection = idle.pop()
             if not connection.closed and (now - connection.idle_since < _RECENT or connection.alive()):
                 break
         else:
-            if len(self.connections) >= self._cap:
-                if not self._resting:
-                    return False
-                idle.append(self._resting.popleft())
+            if len(busy) + len(self._route.resting) >= self._cap and self._route.resting:
+                idle.append(self._route.resting.popleft())
                 return self._dispatch(flight, now)
+            if len(self._sockets.open) >= self._files and not self._sockets.close_an_idle_one():
+                return False
             try:
                 connection = self._connect()
             except OSError as error:
@@ -67,47 +66,66 @@ class Pool:
                 self._outcomes.problems.add(f"the generator could not open a connection ({error.strerror})")
                 self._outcomes.add(flight, now, "not_sent")
                 return True
+            if not self._route.silent:
+                self._newcomers.append((connection, flight))
         flight.sent, flight.stalled = now, self._clock.stalled
+        busy[connection], connection.owner = flight, self
         connection.send(flight)
         return True
 
     def _connect(self) -> Connection:
-        connection = self._transport.connect(self, next(self._endpoints))
-        self.connections.add(connection)
+        connection = self._sockets.transport.connect(self, next(self._route.endpoints))
+        self._sockets.open.add(connection)
         return connection
 
     def open_spares(self, count: int) -> None:
-        for _ in range(min(count, self._cap) - len(self.connections)):
+        for _ in range(min(count, self._cap, self._files - len(self._sockets.open)) - len(self._idle)):
             self._connect()
 
     def opened(self, connection: Connection) -> None:
         now = self._now()
         if (flight := connection.flight) is None:
+            connection.idle_since = now
             self._idle.append(connection)
-        elif self._proxy_stalled and self._transport.secure:
+        elif self._proxy_stalled and self._sockets.transport.secure:
             # The fault hit this handshake too, and it is the fault's route that needed one.
             flight.lag += now - flight.sent
         else:
             flight.lag += now - self._clock.heard
 
     def answered(self, connection: Connection, status: int, head: bytes, body: bytes, keep_alive: bool) -> None:
-        flight = self._land(connection, now := self._now())
-        assert flight
+        self._latest = flight = self._land(connection, now := self._now())
         flight.head, flight.body = head, body
         self._outcomes.add(flight, now, "ok" if status < 300 else "http_status", status)
-        if keep_alive and self._reuse and not (self._stale and connection in self._stale):
-            if connection.used:
-                self._keeps_alive = True
+        if not (keep_alive and self._reuse) or (self._stale and connection in self._stale):
+            self._close(connection)
+        elif self._sockets.keeps_alive:
             connection.used, connection.idle_since = True, now
-            (self._idle if self._keeps_alive else self._resting).append(connection)
+            self._idle.append(connection)
+        else:
+            self._put_on_probation(connection, now)
+        if self._queue:
+            if status < 300 and now - flight.sent <= self._in_time:
+                self._wasted += now - max(self._landed, flight.sent)  # the target would have taken more
+            self._landed = now
+            self._drain()
+
+    def _put_on_probation(self, connection: Connection, now: float) -> None:
+        """No more rest than are at work, since each may hold one of the target's threads."""
+        resting = self._route.resting
+        self._sockets.keeps_alive, connection.used, connection.idle_since = connection.used, True, now
+        if self._sockets.keeps_alive:
+            self._idle.append(connection)
+        elif len(resting) <= len(self._busy):
+            resting.append(connection)
         else:
             self._close(connection)
-        if self.queue:
-            self._drain()
 
     def failed(self, connection: Connection, reason: str) -> None:
         """An idle connection that the target closed comes here too, and is no error."""
-        if flight := self._land(connection, now := self._now()):
+        if connection.flight:
+            self._landed = now = self._now()
+            flight = self._land(connection, now)
             if reason == "refused" and self._proxy_stalled:
                 flight.disturbed = True
                 self._outcomes.problems.add("Toxiproxy refused a connection")
@@ -116,70 +134,87 @@ class Pool:
         self._close(connection)
         self._drain()
 
-    def _land(self, connection: Connection, now: float) -> Flight | None:
-        flight, connection.flight = connection.flight, None
-        if flight:
-            clock = self._clock
-            unread = now - (clock.heard if clock.heard > flight.sent else flight.sent)
-            # A stall of the whole machine holds the target up as well, so one in mid-flight counts too.
-            stalled = clock.stalled - flight.stalled
-            flight.lag += unread if unread > stalled else stalled
+    def _land(self, connection: Connection, now: float) -> Flight:
+        flight, connection.flight, clock = self._busy.pop(connection), None, self._clock
+        unread = now - (clock.heard if clock.heard > flight.sent else flight.sent)
+        # A stall of the whole machine holds the target up as well, so one in mid-flight counts too.
+        stalled = clock.stalled - flight.stalled
+        flight.lag += unread if unread > stalled else stalled
+        if self._queue:
             self._wasted += unread / self._cap
-            if self._proxy_stalled and self._proxy_stalled(flight.sent):
-                flight.disturbed = True
+        if self._proxy_stalled and self._proxy_stalled(flight.sent):
+            flight.disturbed = True
         return flight
 
     def _close(self, connection: Connection) -> None:
-        self.connections.discard(connection)
         self._stale.discard(connection)
-        connection.close()
+        self._sockets.close(connection)
 
     def _dequeue(self, now: float) -> Flight:
-        flight = self.queue.popleft()
-        self._charge_wait(flight, now)
+        """A wait is the target's doing only while it sits on the connections for longer than it may."""
+        flight = self._queue.popleft()
+        waited = now - flight.queued
+        ours = min(self._wasted - flight.wasted, waited) if self._busy or self._landed > flight.queued else waited
+        flight.lag += ours
+        if waited > self._clock.hiccup and ours > _OUR_PART_OF_A_WAIT * waited:
+            flight.disturbed = True
+            self._sockets.held_up += 1
         return flight
 
-    def _charge_wait(self, flight: Flight, now: float) -> None:
-        """Waiting for a connection is the target's doing, unless the generator sat on the connections itself."""
-        wasted = self._wasted - flight.wasted
-        flight.lag += wasted
-        waited = now - flight.queued
-        if waited > self._clock.hiccup and wasted > _OUR_PART_OF_A_WAIT * waited:
-            flight.disturbed = True
-        flight.queued, flight.wasted = now, self._wasted
+    def _has_room(self) -> bool:
+        if len(self._busy) >= self._cap:
+            return False
+        return bool(self._idle) or len(self._sockets.open) < self._files or self._sockets.close_an_idle_one()
 
     def _drain(self) -> None:
         if self._draining:
             return
         self._draining = True
-        while self.queue and (self._idle or self._resting or len(self.connections) < self._cap):
+        while self._queue and self._has_room():
             flight = self._dequeue(now := self._now())
             if not self._dispatch(flight, now):
-                self.queue.appendleft(flight)
+                flight.queued, flight.wasted = now, self._wasted
+                self._queue.appendleft(flight)
+                break
         self._draining = False
 
-    def sweep(self, due_before: float = math.inf) -> None:
-        """Gives up on the messages that were due before the given time."""
+    def sweep(self, due_before: float) -> None:
+        """Gives up on the messages that were due before the given time, and sees to the connections."""
         now = self._now()
-        while self.queue and self.queue[0].due < due_before:
+        self._route.end_rests(now)
+        while self._queue and self._queue[0].due < due_before:
             self._outcomes.add(self._dequeue(now), now, "not_sent")
-        for connection in [each for each in self.connections if each.flight and each.flight.due < due_before]:
-            if connection.flight and connection.flight.due < due_before:
+        # One that went at the last moment still gets its deadline, or a long queue would make every target look hung.
+        sent_before = max(now - self._deadline, due_before)
+        for connection, flight in list(takewhile(lambda each: each[1].due < due_before, self._busy.items())):
+            if flight.sent < sent_before and connection.flight is flight:
                 self.failed(connection, "no_reply" if connection.open else "connect_timeout")
-        while self._resting and self._resting[0].idle_since < now - _PROBATION:
-            self._idle.append(self._resting.popleft())
-        if len(self._idle) > len(self.connections):
-            self._idle[:] = [connection for connection in self._idle if not connection.closed]
+        if self._newcomers:
+            self._make_way(now)
+        if self._elastic and max(2 * len(self._busy), self._cap) > _OVERDUE_CONNECTIONS:
+            self._fit_cap(now)
+        self._drain()
 
-    def drop_connections(self) -> None:
+    def _make_way(self, now: float) -> None:
+        """A server with a thread for each connection leaves a new one waiting while an idle one holds its thread."""
+        usual = self._latest.ended - self._latest.sent if self._latest else self._route.delay
+        sent_before, newcomers = now - max(self._deadline / 4, 3 * usual), self._newcomers
+        while newcomers:
+            connection, flight = newcomers[0]
+            if connection.flight is flight and not (flight.sent < sent_before and self._sockets.close_an_idle_one()):
+                return
+            newcomers.popleft()
+
+    def _fit_cap(self, now: float) -> None:
+        """A target that answers in time gets all the connections that it needs. One that does not gets a bound."""
+        latest, needed = self._latest, len(self._busy)
+        answering = latest and latest.ended - latest.sent <= self._in_time and now - latest.ended <= self._in_time
+        if not answering:
+            timely = takewhile(lambda flight: flight.due > now - self._deadline, reversed(self._busy.values()))
+            needed = sum(1 for _ in timely)
+        self._cap = min(_OVERDUE_CONNECTIONS + 2 * needed, self._most)
+
+    def drop_connections(self, keep: int = 0) -> None:
         """Idle ones go now; busy ones once they are answered."""
-        for connection in list(self.connections):
-            if connection.flight:
-                self._stale.add(connection)
-            else:
-                self._close(connection)
-
-    def close(self) -> None:
-        self.queue.clear()
-        for connection in list(self.connections):
-            self._close(connection)
+        self._stale.update(self._busy)
+        self._route.close_idle(keep)

@@ -3,12 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from recstress.drive.pool import Pool
+from recstress.drive.lanes import Lane
 from recstress.drive.transport import Transport
 from recstress.plan.rows import TARGET, Row
 from recstress.protocols.codec import Codec, Request
-
-FOLLOW_UPS = -1  # in place of a mask: clicks and error notices have a pool of their own, and never hold up a request
 
 
 @dataclass
@@ -17,7 +15,8 @@ class Routes:
 
     codecs: dict[int, Codec] = field(default_factory=dict)
     transports: dict[int, Transport] = field(default_factory=dict)
-    pools: dict[int, dict[int, Pool]] = field(default_factory=dict)  # then by mask of faults
+    # Then by mask of faults for a request, and by the inverted mask for a notification.
+    lanes: dict[int, dict[int, Lane]] = field(default_factory=dict)
     outages: list[tuple[int, float, float, int]] = field(default_factory=list)  # target, start, end, mask
     events: list[tuple[float, Callable[[], None]]] = field(default_factory=list)  # what to do at which second
     hook: Callable[[Row, Request], Request] | None = None  # may change a request just before it goes
@@ -26,5 +25,5 @@ class Routes:
         request = self.codecs[row[TARGET]].encode(row)
         return self.transports[row[TARGET]].frame(*(self.hook(row, request) if self.hook else request))
 
-    def all(self) -> list[Pool]:
-        return list({pool: None for pools in self.pools.values() for pool in pools.values()})
+    def all(self) -> list[Lane]:
+        return list({lane: None for lanes in self.lanes.values() for lane in lanes.values()})

@@ -10,6 +10,7 @@ Endpoint = tuple[int, Any]  # an address family, and an address in it
 
 
 class Connection(Protocol):
+    owner: "Owner"  # the pool that used it last
     flight: Flight | None
     open: bool  # connected, with any handshake done
     used: bool

@@ -7,10 +7,24 @@ from urllib.parse import quote, unquote, urlsplit
 
 from recstress.errors import Refusal
 from recstress.scenario.targets import HEADER_NAME, check_url
-from recstress.secret import Secrets
+from recstress.secret import VARIABLE, Secrets
 
 URL_SAFE = "/?:@!$&'()*+,;=%"
 _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+
+
+def _expand(url: str, secrets: Secrets) -> str:
+    """A variable in the login, or in a value of the query, is escaped. Any other may hold whole parts of the URL."""
+
+    def value(match: re.Match[str]) -> str:
+        before, after, found = secrets.expand(url[: match.start()]), url[match.end() :], secrets.expand(match[0])
+        in_query = re.search(r"\?.*=[^&]*$", before)
+        in_login = re.search(r"://[^/?@]*$", before) and re.match(r"[^/?]*@", after)
+        if not in_query and not in_login:
+            return found
+        return re.sub(r"%25(?=[0-9A-Fa-f]{2})", "%", quote(found, safe=":"))  # it may have been escaped already
+
+    return VARIABLE.sub(value, url)
 
 
 class Address(NamedTuple):
@@ -24,7 +38,7 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, url: str, secrets: Secrets) -> Self:
         try:
-            parts = urlsplit(check_url(secrets.expand(url)))
+            parts = urlsplit(check_url(_expand(url, secrets)))
             host = (parts.hostname or "").encode("idna").decode()
         except ValueError as error:
             raise Refusal(secrets.mask(f"the target's url: {error}")) from None

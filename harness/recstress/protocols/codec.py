@@ -1,7 +1,9 @@
 """A codec makes a request of a message, and a list of a reply. It knows nothing of connections or framing."""
 
+import json
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 
 import msgspec
 
@@ -13,6 +15,7 @@ from recstress.secret import Secrets
 
 MAX_NESTING = 200
 MAX_ITEMS = 10_000
+NO_LIST = (ValueError, LookupError, TypeError, msgspec.DecodeError)
 _STRINGS = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
@@ -53,12 +56,18 @@ def too_deep(body: bytes) -> bool:
     return False
 
 
-def why_unusable(body: bytes) -> str:
-    """The reason for a body in which no list was found."""
+def reread(body: bytes, read: Callable[[bytes], list[Id] | str]) -> list[Id] | str:
+    """For a body in which `read` found no list. It may be JSON as most clients take it, but not by the letter.
+
+    That allows a byte order mark, `NaN`, and text that is no proper Unicode.
+    """
     if not body.strip():
         return "empty_body"
     try:
-        msgspec.json.decode(body, type=msgspec.Raw)
+        value = json.loads(body.decode("utf-8-sig", "replace"), parse_constant=lambda _: None)
     except ValueError:
         return "not_json"
-    return "wrong_shape"
+    try:
+        return read(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    except NO_LIST:
+        return "wrong_shape"

@@ -6,12 +6,11 @@ from urllib.parse import quote
 
 import jmespath
 import msgspec
-from jmespath.exceptions import JMESPathError
 
 from recstress.ids import Id, canonical
 from recstress.plan.rows import KIND, Row
 from recstress.protocols.address import URL_SAFE, Address, merge_headers
-from recstress.protocols.codec import MAX_ITEMS, Codec, Head, Request, too_deep, why_unusable
+from recstress.protocols.codec import MAX_ITEMS, NO_LIST, Codec, Head, Request, reread, too_deep
 from recstress.protocols.templates import Part, in_header, in_url, json_parts, renderer, text_parts
 from recstress.scenario.targets import PLACEHOLDER, Call, Target
 from recstress.secret import VARIABLE, Secrets
@@ -67,9 +66,12 @@ class Described(Codec):
         if too_deep(body):
             return "not_json"
         try:
-            found = self._search(msgspec.json.decode(body))
-        except (ValueError, TypeError, JMESPathError):
-            return why_unusable(body)
+            return self._read(body)
+        except NO_LIST:
+            return reread(body, self._read)
+
+    def _read(self, body: bytes) -> list[Id] | str:
+        found = self._search(msgspec.json.decode(body))
         if not isinstance(found, list):
             return "wrong_shape"
         if len(found) > MAX_ITEMS:

@@ -12,7 +12,7 @@ from recstress.plan.catalogue import Article
 from recstress.plan.rows import Row
 from recstress.protocols import orp_bodies
 from recstress.protocols.address import Address, merge_headers
-from recstress.protocols.codec import MAX_ITEMS, Codec, Head, Request, too_deep, why_unusable
+from recstress.protocols.codec import MAX_ITEMS, NO_LIST, Codec, Head, Request, reread, too_deep
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
 from recstress.taxonomy import CLICK, ERROR_NOTICE, ITEM_UPDATE, KINDS, REQUEST
@@ -105,11 +105,13 @@ class Orp(Codec):
     def decode(self, body: bytes) -> list[Id] | str:
         if len(body) > 200 and too_deep(body):
             return "not_json"
-        items: list[Id]
         try:
-            items = self._decode_texts(body) if self._text_items else self._decode_numbers(body)
-        except (ValueError, LookupError, TypeError):
-            return why_unusable(body)
+            return self._read(body)
+        except NO_LIST:
+            return reread(body, self._read)
+
+    def _read(self, body: bytes) -> list[Id] | str:
+        items: list[Id] = self._decode_texts(body) if self._text_items else _decode_numbers(body).recs.ints.items  # type: ignore[assignment]
         return "too_large" if len(items) > MAX_ITEMS else items if any(items) else "empty_list"
 
     def _decode_numbers(self, body: bytes) -> list[Id]:

@@ -34,11 +34,14 @@ class FaultBit(msgspec.Struct):
     on_link: bool
     least_ms: int  # the delay that it adds to every message
     reasons: list[str]  # the failures that it causes whatever the target does
+    after_bytes: int = 0  # it causes them only for a message that `received` so many
 
 
 def fault_bits(routing: Routing) -> list[FaultBit]:
     return [
-        FaultBit(bit.fault.name, bool(bit.fault.link), bit.effect.least_ms, list(bit.fault.reasons))
+        FaultBit(
+            bit.fault.name, bool(bit.fault.link), bit.effect.least_ms, list(bit.fault.reasons), bit.fault.after_bytes
+        )
         for bit in routing.bits
     ]
 
@@ -91,5 +94,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     crashes: dict[str, Crash] = {}
     dead: dict[str, str] = {}  # the targets that no longer served after the load, each with the reason
     warm_up: dict[str, dict[str, WarmUp]] = {}  # by target, then by kind
+    addresses: dict[str, list[str]] = {}  # by target, those that took its load
+    held_up: dict[str, int] = {}  # by target, the messages that our own cap on connections delayed
     busy: dict[str, Busy] = {}
     samples: list[Sample] = []

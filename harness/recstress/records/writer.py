@@ -40,6 +40,7 @@ SCHEMA = pa.schema(
         "code": pa.int16(),
         "reason": _WORD,
         "status": pa.int16(),
+        "received": pa.int32(),
         "latency_ms": pa.float64(),
         "service_ms": pa.float32(),
         "send_lag_ms": pa.float32(),

@@ -19,6 +19,8 @@ from recstress.scenario.world import Clicks, World
 from recstress.secret import Secrets, conceal, secret_name, typed_secrets, with_flags
 from recstress.taxonomy import KINDS
 
+MAX_CONNECTIONS = 20_000
+
 
 class Toxiproxy(Settings):
     server: str | None = None
@@ -36,7 +38,7 @@ class Scenario(LogSettings):
     error_notices: bool = True
     calm: bool | None = None
     assignment: Annotated[Literal["each", "split"], Word] = "each"
-    connections: int = Field(default=1000, ge=1, le=20_000)
+    connections: int | None = Field(default=None, ge=1, le=MAX_CONNECTIONS)
     max_reply: Size = Field(default=2**20, ge=1000, le=2**26)
     load: AnyLoad = Constant()
     mix: Mix = Mix()

@@ -71,6 +71,7 @@ class _Recording:
             log_span_ms=self._plan.inputs.span_ms,
             notes=supervisor.notes,
             warm_up=supervisor.warm_up,
+            addresses=supervisor.addresses,
             problems=list(self._plan.inputs.problems),
         )
         self._folder = RunFolder.create(supervisor.options.out, self._manifest)
@@ -106,6 +107,11 @@ class _Recording:
             self._problem(INTERRUPTED)
         for worker in sorted(supervisor.workers.lost):
             self._problem(f"worker {worker + 1} of {supervisor.workers.size} was lost")
+        for name, count in self._manifest.held_up.items():
+            self._manifest.notes.append(
+                f"{count:,} messages for {name} waited for a connection while it was answering in time, which does not "
+                "count against it. Raise `connections` or the limit on open files (ulimit -n), or add workers."
+            )
         self._manifest.finished = True
         self._save(last=True)
         return self._folder
@@ -206,6 +212,8 @@ class _Recording:
         self._kept.append(done.kept.unpack())
         use = self._manifest.workers[worker]
         use.memory_mb, use.cpu_s = round(max(use.memory_mb, done.memory_mb), 1), round(use.cpu_s + done.cpu_s, 3)
+        for name, count in done.held_up.items():
+            self._manifest.held_up[name] = self._manifest.held_up.get(name, 0) + count
         for problem in done.problems:
             self._problem(problem)
 

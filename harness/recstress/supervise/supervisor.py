@@ -20,6 +20,7 @@ from recstress.plan.plan import Plan
 from recstress.plan.rows import Rows
 from recstress.protocols import codec_for
 from recstress.protocols.address import Address
+from recstress.protocols.tls import tls_context, tls_mistake
 from recstress.records.manifest import WarmUp
 from recstress.report.status import status
 from recstress.scenario.model import Scenario
@@ -54,6 +55,7 @@ class Supervisor:
         raise_open_file_limit()
         self.workers: Workers = stack.enter_context(start_workers(options.workers))
         self.interrupted = False
+        self.addresses: dict[str, list[str]] = {}
         self.warm_up: dict[str, dict[str, WarmUp]] = {}
         stack.enter_context(self._catch_signals())
 
@@ -64,13 +66,14 @@ class Supervisor:
                 f"{scenario.name}: gates.phases: no phase {phase!r}; there are {', '.join(self.plan.timeline.phases)}"
             )
         masks = [mask for target in scenario.targets for mask in self.plan.routing.routes(target.name)]
-        proxied = any(not any(bit.fault.connections.refused for bit in self.plan.routing.of(mask)) for mask in masks)
+        connections = ([bit.fault.connections for bit in self.plan.routing.of(mask)] for mask in masks)
+        proxied = any(not any(each.refused or each.swallowed for each in route) for route in connections)
         if proxied and not scenario.toxiproxy.url and self.options.workers.local:
             find_server(scenario.toxiproxy.server)
         for part in (*scenario.targets, *scenario.services):
             for text in (*part.command, *part.env.values()):
                 self.secrets.expand(text)
-        for target in scenario.targets:
+        for index, target in enumerate(scenario.targets):
             if remote and not target.url:
                 raise Refusal(f"target {target.name}: workers on other hosts need a url that they can reach")
             if target.url and not remote:  # other hosts have their own network and their own environment
@@ -79,6 +82,12 @@ class Supervisor:
                 if not target.command and not accepts(address.host, address.port, 5):
                     place = self.secrets.mask(f"{address.host}:{address.port}")
                     raise Refusal(f"target {target.name}: nothing accepts connections at {place}; start it first")
+                if address.tls:
+                    context = tls_context(target, self._authorities.get(index))
+                    if not target.command and (
+                        mistake := tls_mistake(context, address.host, (address.host, address.port))
+                    ):
+                        raise Refusal(self.secrets.mask(f"target {target.name}: {mistake}"))
 
     @contextmanager
     def _catch_signals(self) -> Iterator[None]:
@@ -105,11 +114,14 @@ class Supervisor:
             self._share(self.plan.spool)
         self._spool_path.unlink(missing_ok=True)  # now it goes with the processes, however they end
         settings, size, inputs = self.scenario.settings(), self.workers.size, self.plan.inputs
-        self._order_all(
+        reports = self._order_all(
             lambda worker: Prepare(
                 settings, inputs, servers.urls, self._authorities, worker, size, self.options.drain, check, keep_share
             )
         )
+        if self.scenario.targets[group[0]].name not in self.addresses:  # a control run adds nothing
+            for ready in reports:
+                self._note(ready)
         return servers
 
     def ask(self, rows: Rows, budget_s: float) -> list[list[Id] | str]:
@@ -146,20 +158,26 @@ class Supervisor:
         for worker in range(self.workers.size):
             self.workers.send(worker, order)
 
-    def _order_all(self, order_for: Callable[[int], Order]) -> None:
-        awaited = set(range(self.workers.size))
+    def _order_all(self, order_for: Callable[[int], Order]) -> list[Ready]:
+        awaited, found = set(range(self.workers.size)), []
         for worker in awaited:
             self.workers.send(worker, order_for(worker))
         while awaited:
             match self.workers.listen(awaited, 0.1):
-                case (worker, Ready(notes, warm_up)):
+                case (worker, Ready() as ready):
                     awaited.discard(worker)
-                    self.notes += notes
-                    for target, kinds in warm_up.items():
-                        self.warm_up[target] = {kind: WarmUp(*counts) for kind, counts in kinds.items()}
+                    found.append(ready)
                 case (_, Refused(message)):
                     raise Refusal(message)
             self._go_on()
+        return found
+
+    def _note(self, ready: Ready) -> None:
+        self.notes += [note for note in ready.notes if note not in self.notes]
+        for target, used in ready.addresses.items():
+            self.addresses[target] = sorted({*self.addresses.get(target, ()), *used})
+        for target, kinds in ready.warm_up.items():
+            self.warm_up[target] = {kind: WarmUp(*counts) for kind, counts in kinds.items()}
 
     def _go_on(self) -> None:
         if self.interrupted:

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from recstress.errors import Refusal
 from recstress.plan.routing import Bit
-from recstress.toxiproxy.server import Proxy, Server
+from recstress.toxiproxy.server import Proxy, Server, chain
 
 _TOO_LATE = 0.5
 
@@ -23,10 +23,14 @@ class Links:
     def open(self, service: str, address: str, listen: str | None) -> str:
         """The address at which the target reaches the service."""
         proxy = self._proxies[service] = self._server.proxy(address, listen or "127.0.0.1:0")
-        for bit in self._bits:
-            if bit.fault.link == service and bit.effect.toxic:
-                self._server.add(proxy, bit, on=False)
+        self._add_toxics(service)
         return listen or f"127.0.0.1:{proxy.port}"
+
+    def _add_toxics(self, service: str | None) -> None:
+        active = [self._bits[index] for index in self._on]
+        for bit in chain(bit for bit in self._bits if bit.fault.link == service):
+            if bit in active or not bit.fault.connections.always_felt:
+                self._server.add(self._proxies[service], bit, on=bit in active)
 
     def start(self, origin: float) -> None:
         self._thread = threading.Thread(target=self._follow, args=[origin], daemon=True)
@@ -69,8 +73,11 @@ class Links:
         (self._on.add if on else self._on.discard)(index)
         drop = connections.corrupted and not on
         if drop:
-            self._server.enable(proxy, False)
-        if bit.effect.toxic:
+            self._server.renew(proxy)
+            self._add_toxics(bit.fault.link)
+        elif connections.always_felt:
+            self._server.add(proxy, bit)
+        elif bit.effect.toxic:
             self._server.switch(proxy, bit, on)
         if drop or connections.refused:
             faults = [self._bits[other].fault for other in self._on]

@@ -4,6 +4,7 @@ import os
 import subprocess
 import threading
 import uuid
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
@@ -22,11 +23,17 @@ from recstress.toxiproxy.install import find_server
 class Proxy(NamedTuple):
     name: str
     port: int
+    settings: dict[str, str]
 
 
 def _toxic(bit: Bit, on: bool) -> dict[str, Any]:
     assert bit.effect.toxic
     return bit.effect.toxic._asdict() | {"name": f"fault{bit.number}", "toxicity": float(on)}
+
+
+def chain(bits: Iterable[Bit]) -> list[Bit]:
+    """Those that have a toxic, in the order in which to add them, whatever their order in the scenario."""
+    return sorted((bit for bit in bits if bit.effect.toxic), key=lambda bit: bit.effect.toxic.place)  # type: ignore[union-attr]
 
 
 class Server:
@@ -78,9 +85,15 @@ class Server:
 
     def proxy(self, upstream: str, listen: str = "127.0.0.1:0") -> Proxy:
         name = f"recstress-{uuid.uuid4().hex[:12]}"
-        made = self._call("post", "/proxies", {"name": name, "listen": listen, "upstream": upstream})
-        self._proxies.append(Proxy(name, int(made["listen"].rpartition(":")[2])))
+        settings = {"name": name, "listen": listen, "upstream": upstream}
+        bound = self._call("post", "/proxies", settings)["listen"]
+        self._proxies.append(Proxy(name, int(bound.rpartition(":")[2]), settings | {"listen": bound}))
         return self._proxies[-1]
+
+    def renew(self, proxy: Proxy) -> None:
+        """The same proxy, disabled and with no toxic. Removing a toxic under load can hang the API; this does not."""
+        self._call("delete", f"/proxies/{proxy.name}")
+        self._call("post", "/proxies", proxy.settings | {"enabled": False})
 
     def add(self, proxy: Proxy, bit: Bit, on: bool = True) -> None:
         """Reads the toxic back, since Toxiproxy accepts attributes that it does not know."""
@@ -91,7 +104,6 @@ class Server:
             raise Refusal(f"{self._place} set {found} in place of {wanted}")
 
     def switch(self, proxy: Proxy, bit: Bit, on: bool) -> None:
-        """Removing a toxic under load can hang the API; changing its toxicity does not."""
         toxic = _toxic(bit, on)
         self._call("post", f"/proxies/{proxy.name}/toxics/{toxic['name']}", toxic)
 

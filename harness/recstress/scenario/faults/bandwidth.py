@@ -15,7 +15,7 @@ class Bandwidth(Fault):
 
     @property
     def strength(self) -> str:
-        return f"{self.rate / 1000:,.10g} KB/s"
+        return f"{self.rate / 1000:,.10g} KB/s per connection"
 
     def toxic(self) -> Toxic:
         return Toxic("bandwidth", self.direction, {"rate": round(self.rate / 1000)})

@@ -7,7 +7,9 @@ from recstress.taxonomy import UNANSWERED
 class Down(Fault):
     kind: str = "down"
 
-    connections = Connections(refused=True)
+    @property
+    def connections(self) -> Connections:
+        return Connections(refused=True)
 
     @property
     def reasons(self) -> tuple[str, ...]:

@@ -19,6 +19,11 @@ class Toxic(NamedTuple):
     stream: str
     attributes: dict[str, int]
 
+    @property
+    def place(self) -> tuple[bool, str, list[int]]:
+        """Sorts a chain. A latency toxic takes off the time that those before it have spent, so it goes first."""
+        return self.type != "latency", self.type, list(self.attributes.values())
+
 
 class Effect(NamedTuple):
     """What a fault does to a share of the messages in its window. Most faults have one effect."""
@@ -34,9 +39,12 @@ class Connections:
     """What a fault means for the connections that carry it."""
 
     refused: bool = False  # nothing listens; if the fault hits every message, open connections are dropped too
+    swallowed: bool = False  # no message gets to the target, so none is opened
+    silent: bool = False  # no reply comes back
     lost: bool = False  # each message may cost a connection, so new ones are dialled all the time
     reusable: bool = True
-    corrupted: bool = False  # a stream that met the fault has lost bytes, and must be dropped when the fault ends
+    corrupted: bool = False  # a stream that met the fault is spoilt, and must be dropped when the fault ends
+    always_felt: bool = False  # its toxic changes connections even while it is switched off
 
 
 class Fault(Settings):
@@ -50,7 +58,15 @@ class Fault(Settings):
     link: Name | None = None
 
     dose: ClassVar[str] = "share"  # the key that `recstress sweep` varies unless told another
-    connections: ClassVar[Connections] = Connections()
+
+    @property
+    def connections(self) -> Connections:
+        return Connections()
+
+    @property
+    def after_bytes(self) -> int:
+        """It causes its `reasons` only once so many bytes have come back."""
+        return 0
 
     @property
     def reasons(self) -> tuple[str, ...]:

@@ -8,11 +8,13 @@ class Reset(Fault):
     kind: str = "reset"
     direction: Direction = "upstream"  # so that the outcome does not depend on the target
 
-    connections = Connections(lost=True)
+    @property
+    def connections(self) -> Connections:
+        return Connections(lost=True, corrupted=True, always_felt=True)
 
     @property
     def reasons(self) -> tuple[str, ...]:
-        return UNANSWERED
+        return UNANSWERED if self.direction == "upstream" else ("reset",)
 
     def toxic(self) -> Toxic:
         return Toxic("reset_peer", self.direction, {"timeout": 0})

@@ -4,18 +4,24 @@ from pydantic import Field
 
 from recstress.scenario.faults.fault import Connections, Fault, Toxic
 from recstress.scenario.units import Size
-from recstress.taxonomy import UNANSWERED
 
 
 class Truncate(Fault):
     kind: str = "truncate"
     size: Size = Field(default=24, ge=1)
 
-    connections = Connections(lost=True, reusable=False)  # Toxiproxy counts the bytes over a connection's life
+    @property
+    def connections(self) -> Connections:
+        return Connections(lost=True, reusable=False)  # Toxiproxy counts the bytes over a connection's life
+
+    @property
+    def after_bytes(self) -> int:
+        return self.size
 
     @property
     def reasons(self) -> tuple[str, ...]:
-        return UNANSWERED
+        """The cut may fall in a TLS handshake or record, or in a body that only the end of the stream delimits."""
+        return "truncated", "tls", "closed", "not_json", "empty_body"
 
     @property
     def strength(self) -> str:
