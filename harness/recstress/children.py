@@ -17,6 +17,32 @@ from recstress.errors import Refusal
 _WATCHDOG = 'read -r line; kill -s TERM -- "-$1"; sleep 1; kill -s KILL -- "-$1"'
 
 
+class Watchdog:
+    """Ends a process group when this process ends."""
+
+    def __init__(self, group: int) -> None:
+        self._group = group
+        self._shell = subprocess.Popen(
+            ["/bin/sh", "-c", _WATCHDOG, "recstress-watchdog", str(group)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def signal(self, number: int) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._group, number)
+
+    @property
+    def dismissed(self) -> bool:
+        return self._shell.returncode is not None
+
+    def dismiss(self) -> None:
+        self._shell.kill()
+        self._shell.communicate()
+
+
 class Child:
     """A command in a process group of its own, so that a terminal's Ctrl-C reaches only the parent.
 
@@ -28,13 +54,7 @@ class Child:
             self.process = subprocess.Popen(command, stdin=subprocess.DEVNULL, process_group=0, **options)
         except OSError as error:
             raise Refusal(f"cannot start {command[0]}: {error.strerror}") from None
-        self._watchdog = subprocess.Popen(
-            ["/bin/sh", "-c", _WATCHDOG, "recstress-watchdog", str(self.process.pid)],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
+        self._watchdog = Watchdog(self.process.pid)
 
     def wait_for_port(self, host: str, port: int, patience: float) -> bool:
         """False if the child ends, or the time runs out, before the port accepts a connection."""
@@ -47,22 +67,17 @@ class Child:
 
     def stop(self, grace: float = 2.0, unasked: float = 0) -> None:
         """Gives the child `unasked` seconds to end by itself, and `grace` more after SIGTERM."""
-        if self._watchdog.returncode is not None:
+        if self._watchdog.dismissed:
             return
         if unasked:
             with suppress(subprocess.TimeoutExpired):
                 self.process.wait(unasked)
-        self._signal(signal.SIGTERM)
+        self._watchdog.signal(signal.SIGTERM)
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(grace)
-        self._signal(signal.SIGKILL)
+        self._watchdog.signal(signal.SIGKILL)
         self.process.wait()
-        self._watchdog.kill()
-        self._watchdog.communicate()
-
-    def _signal(self, number: int) -> None:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(self.process.pid, number)
+        self._watchdog.dismiss()
 
 
 def accepts(host: str, port: int, timeout: float = 2.0) -> bool:

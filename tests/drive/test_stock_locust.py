@@ -89,3 +89,26 @@ def test_stock_master_and_workers(tmp_path, mock):
             finish(worker, 20)
     (target,) = summary_of(tmp_path / "run")["targets"].values()
     assert target["planned"] == target["recorded"] > 300
+
+
+@pytest.mark.slow
+def test_a_worker_that_is_slow_to_start_gets_its_first_order(tmp_path, mock):
+    (tmp_path / "slow.py").write_text("""
+import time
+from locust import events
+events.init.add_listener(lambda **_: time.sleep(6))
+from recstress import RecommenderUser
+""")
+    port, file = free_port(), scenario_file(tmp_path, deadline="2s", load={"duration": "1s"})
+    worker = start("-f", "slow.py", "--worker", "--master-port", port, program="locust")
+    try:
+        locust("--scenario", file, "-H", mock().url, "--master", "--master-bind-port", port, status=None)
+    finally:
+        finish(worker, 20)
+    assert summary_of(tmp_path / "run")["complete"]
+
+
+@pytest.mark.slow
+def test_a_stock_master_off_loopback_needs_a_key(monkeypatch):
+    monkeypatch.delenv("RECSTRESS_KEY", raising=False)
+    assert "set RECSTRESS_KEY" in locust("--master", "--master-bind-host", "0.0.0.0", status=2, timeout=30).stderr

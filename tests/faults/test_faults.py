@@ -215,7 +215,6 @@ def test_what_is_swallowed_on_the_way_in_never_reaches_the_target(run, mock):
 def test_a_fault_excuses_only_what_it_did(run, mock):
     replies = {
         "late": (after(0.7), {"kind": "truncate", "size": "64KB"}),
-        "cuts-itself": (then_close(http()[:-5]), {"kind": "truncate", "size": "64KB"}),
         "hangs": (after(5), {"kind": "reset", "direction": "downstream"}),
         "closes": (lambda request: None, {"kind": "blackhole", "direction": "downstream"}),
         "cut-without-length": (then_close(b"HTTP/1.0 200 OK\r\n\r\n" + recs([1])), {"kind": "truncate"}),

@@ -1,5 +1,6 @@
 """What users and targets do to a run, with real processes."""
 
+import contextlib
 import gzip
 import json
 import os
@@ -7,6 +8,7 @@ import resource
 import signal
 import subprocess
 
+import psutil
 import pytest
 
 import recstress
@@ -223,3 +225,26 @@ def test_a_password_typed_in_a_url_is_not_kept(tmp_path, mock):
     texts = [result.stdout, *(path.read_text(errors="replace") for path in (tmp_path / "run").glob("*.*"))]
     assert len(texts) == 7
     assert not any("hunter2" in text for text in texts)
+
+
+DAEMON = """
+import os, sys
+if os.fork():
+    sys.exit()
+os.setsid()
+open("pid", "w").write(str(os.getpid()))
+environment = {} if sys.argv[2] == "bare" else os.environ
+os.execve(sys.executable, [sys.executable, "server.py", sys.argv[1], "1000"], environment)
+"""
+
+
+@pytest.mark.parametrize("environment", ["kept", pytest.param("bare", marks=pytest.mark.slow)])
+def test_a_command_that_puts_itself_in_the_background_is_watched_and_stopped(run, tmp_path, environment):
+    (tmp_path / "daemon.py").write_text(DAEMON)
+    target = by_command(tmp_path, 1000) | {"command": f"{{python}} daemon.py {{port}} {environment}"}
+    result = run(deadline="2s", mix=REQUESTS_ONLY, load={"rate": 30, "duration": "1s"}, targets=[target])
+    manifest = json.loads((result.path / "manifest.json").read_text())
+    assert (manifest["crashes"], manifest["dead"], set(result.records["reason"])) == ({}, {}, {"ok"})
+    assert manifest["usage"]["target"]["memory_mb"][0] > 1
+    with contextlib.suppress(psutil.NoSuchProcess):
+        assert psutil.Process(int((tmp_path / "pid").read_text())).status() == psutil.STATUS_ZOMBIE

@@ -1,12 +1,17 @@
 import contextlib
 import os
+import select
 import shutil
+import socket
 import subprocess
 
 import pytest
 
 import recstress
-from support.commands import finish, scenario_file, start, summary_of, wait_for_records
+from recstress.children import free_port
+from support.commands import cli, finish, scenario_file, start, summary_of, wait_for_records
+
+WITH_KEY = os.environ | {"RECSTRESS_KEY": "the same on every host"}
 
 
 def test_one_worker_and_two_send_the_same_messages(run, mock):
@@ -63,13 +68,14 @@ def distributed(tmp_path, hosts, **settings):
     file = scenario_file(tmp_path, deadline="2s", targets=targets, faults=[{"kind": "reset", "share": 0.1}], **settings)
     target = start("-c", TARGET, program="python", prefix=hosts[0])
     target.stdout.readline()
-    master = start("run", file, "--remote-workers", 2, "--listen", "10.77.0.1", "--out", "run", prefix=hosts[0])
+    words = ["--remote-workers", 2, "--listen", "10.77.0.1", "--out", "run"]
+    master = start("run", file, *words, prefix=hosts[0], env=WITH_KEY)
     # The second worker's clock is a day ahead, where the kernel allows it.
     skew = ["unshare", "--time", "--monotonic", "86400"]
     skew = (
         skew if shutil.which("unshare") and not subprocess.run([*skew, "true"], capture_output=True).returncode else []
     )
-    environment = os.environ | {"ONLY_ON_WORKERS": "worker-token"}
+    environment = WITH_KEY | {"ONLY_ON_WORKERS": "worker-token"}
     workers = [
         start("worker", "10.77.0.1", prefix=prefix, env=environment, cwd="/") for prefix in (hosts[1], hosts[2] + skew)
     ]
@@ -123,3 +129,32 @@ def test_the_master_listens_on_loopback(tmp_path):
     finish(process)
     assert len(sockets) == 2
     assert {each.laddr.ip.removeprefix("::ffff:") for each in sockets} == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize("words", [["run", "--remote-workers", 1, "--listen", "0.0.0.0"], ["worker", "0.0.0.0"]])
+def test_off_loopback_a_key_is_needed(words, monkeypatch):
+    monkeypatch.delenv("RECSTRESS_KEY", raising=False)
+    assert "set RECSTRESS_KEY" in cli(*words, status=2, timeout=20, cwd=".").stderr
+
+
+@pytest.mark.slow
+def test_only_a_worker_with_the_key_joins_also_over_ipv6(tmp_path, mock):
+    place = f"[::1]:{free_port()}" if socket.has_dualstack_ipv6() else f"127.0.0.1:{free_port()}"
+    server = mock()
+    file = scenario_file(tmp_path, deadline="2s", load={"duration": "1s"}, targets=[{"url": server.url}])
+    master = start("run", file, "--remote-workers", 1, "--listen", place, "--out", "run", env=WITH_KEY)
+    strangers = [
+        start("worker", place, env=os.environ | {"RECSTRESS_KEY": key}) for key in ("", "another long key, not ours")
+    ]
+    try:
+        for stranger in strangers:
+            assert select.select([stranger.stderr], [], [], 30)[0]
+            assert "do not have the same RECSTRESS_KEY" in stranger.stderr.readline()
+        assert not server.seen
+        assert finish(start("worker", place, env=WITH_KEY), 60).returncode == 0
+    finally:
+        for stranger in strangers:
+            stranger.terminate()
+            finish(stranger, 20)
+        finish(master, 30)
+    assert summary_of(tmp_path / "run")["complete"]

@@ -1,42 +1,68 @@
-"""`recstress`: the way in and the way out. A command's own module is imported only to run it."""
+"""`recstress`: the way in and the way out. All else is imported behind the guard, so that an early Ctrl-C is caught."""
 
-import argparse
+import io
 import os
 import signal
 import sys
 from collections.abc import Callable, Sequence
-from functools import partial
 from importlib import import_module
+from typing import Any
 
-from recstress.cli.arguments import parser
-from recstress.errors import EXIT_REFUSED, EXIT_STATUS, Refusal
-from recstress.report.text import plain
+
+class _Outlet(io.FileIO):
+    """Output that nobody reads any more is dropped, so that `| head` does not change the exit status."""
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except BrokenPipeError:
+            return len(data)
+
+
+def _mend_streams() -> None:
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
+        stream = getattr(sys, name)
+        if stream is None:  # it was closed, and its number must not go to a socket
+            os.dup2(os.open(os.devnull, os.O_RDWR), number)
+            os.set_inheritable(number, True)
+        if number and stream is getattr(sys, f"__{name}__"):
+            outlet = io.BufferedWriter(_Outlet(number, "w", closefd=False))
+            encoding = stream.encoding if stream else "utf-8"
+            by_line = name == "stderr" or outlet.isatty() or bool(stream and stream.write_through)
+            setattr(sys, name, io.TextIOWrapper(outlet, encoding, "backslashreplace", line_buffering=by_line))
+
+
+def _outcome(action: Callable[[], int]) -> int:
+    from recstress.errors import EXIT_REFUSED, Refusal
+    from recstress.report.text import plain
+
+    try:
+        return action()
+    except (Refusal, OSError) as refusal:
+        print(f"recstress: {plain(str(refusal), lines=True)}", file=sys.stderr)
+        return EXIT_REFUSED
 
 
 def guarded(action: Callable[[], int]) -> int:
     """The exit status of an action. Status 1 means a failed gate, so nothing else may end with it."""
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
-        return action()
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 128 + signal.SIGPIPE
-    except (Refusal, OSError) as refusal:
-        print(f"recstress: {plain(str(refusal), lines=True)}", file=sys.stderr)
-        return EXIT_REFUSED
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        _mend_streams()
+        return _outcome(action)
     except KeyboardInterrupt:
         print("recstress: interrupted", file=sys.stderr)
     except Exception:
         sys.excepthook(*sys.exc_info())
-    return EXIT_STATUS["inconclusive"]
-
-
-def _dispatch(arguments: argparse.Namespace) -> int:
-    return int(getattr(import_module(f"recstress.cli.{arguments.module}"), arguments.command)(arguments))
+    return int(import_module("recstress.errors").EXIT_STATUS["inconclusive"])
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    def dispatch() -> int:
+        if words is None and sys.getfilesystemencoding() == "ascii":  # pyarrow takes only paths that are UTF-8
+            os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+        arguments = import_module("recstress.cli.arguments").parser().parse_args(words)
+        return int(getattr(import_module(f"recstress.cli.{arguments.module}"), arguments.command)(arguments))
+
     # numpy's threads would spin on the core that the generator or the target needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    return guarded(partial(_dispatch, parser().parse_args(words)))
+    return guarded(dispatch)

@@ -5,6 +5,7 @@ import socket
 from argparse import Namespace
 from contextlib import suppress
 
+from recstress.drive.shared_key import shared_key
 from recstress.errors import Refusal
 from recstress.supervise.workers import locust_command
 from recstress_targets import server
@@ -23,5 +24,6 @@ def serve(given: Namespace) -> int:
 
 
 def worker(given: Namespace) -> int:
+    shared_key(given.master[0])
     command = locust_command("worker", *given.master)
     os.execv(command[0], command)  # Locust must be the first import of its process

@@ -14,6 +14,7 @@ from locust.exception import RPCError
 
 from recstress.drive.orders import Channel, Refused, encode
 from recstress.drive.relay import Relay
+from recstress.drive.sealed import seal
 from recstress.drive.worker import Worker
 
 _WAIT_FOR_WORKERS = 300
@@ -32,7 +33,7 @@ def _master(environment: Environment, descriptor: str, host: str, port: str, wor
     try:
         runner = environment.create_master_runner(host, int(port))
     except (RPCError, SystemExit):
-        channel.send(0, encode(Refused(f"cannot listen for workers on {host}:{port}; choose another --listen")))
+        channel.send(0, encode(Refused(f"cannot listen for workers on {host}, port {port}; choose another --listen")))
         return
     relay, limit = Relay(runner), monotonic() + _WAIT_FOR_WORKERS
     try:
@@ -50,7 +51,7 @@ def _worker(environment: Environment, host: str, port: str) -> None:
     try:
         runner = environment.create_worker_runner(host, int(port))
     except (ConnectionError, RPCError):
-        print(f"recstress: no master answered at {host}:{port}", file=sys.stderr)
+        print(f"recstress: no master answered at {host}, port {port}", file=sys.stderr)
         sys.exit(2)
     worker = Worker(environment)
     try:
@@ -61,6 +62,7 @@ def _worker(environment: Environment, host: str, port: str) -> None:
 
 if __name__ == "__main__":
     logging.basicConfig(level=logging.ERROR)
+    seal()
     role, *arguments = sys.argv[1:]
     for number in (signal.SIGTERM, signal.SIGINT):
         gevent.signal_handler(number, gevent.kill, gevent.getcurrent(), SystemExit(3))

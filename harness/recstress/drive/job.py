@@ -15,7 +15,7 @@ from recstress.drive.closed_loop import ClosedLoop
 from recstress.drive.hook import Hook, Hooked
 from recstress.drive.loop_clock import LoopClock
 from recstress.drive.network import Network
-from recstress.drive.orders import Answers, Ask, Done, Prepare, Ready, Report
+from recstress.drive.orders import Answers, Ask, Done, Prepare, Ready, Report, Warming
 from recstress.drive.pacer import Pacer
 from recstress.drive.packed_rows import PackedRows
 from recstress.drive.recorder import Recorder
@@ -45,6 +45,10 @@ class Job:
         self._routes.hook = Hooked(hook, scenario, self.secrets) if hook else None
         self._in_turn = ClosedLoop(self._routes, clock, self._outcomes, lambda: self.pacer.stopping)
         self._kept = [blank(0)]
+        self._warming: tuple[str, int] | None = None  # the target, and the messages finished before its warm-up
+
+    def warming(self) -> Warming | None:
+        return self._warming and Warming(self._warming[0], self._outcomes.finished - self._warming[1])
 
     def warm_up(self) -> Ready:
         """Done by the first worker alone."""
@@ -55,6 +59,7 @@ class Job:
             if self._order.drain and not fresh and not self._drain(index):
                 ready.notes.append(f"{name} was still slow {_DRAIN_SECONDS} s after the previous trial.")
             counts, answering = ready.warm_up.setdefault(name, {}), True
+            self._warming = name, self._outcomes.finished
             for rows in filter(len, self._plan.warm_up(index)):
                 flights = self._in_turn.send(rows, _WARM_UP_AT_ONCE, self._scenario.give_up) if answering else []
                 answering = len(flights) == len(rows)
@@ -64,6 +69,7 @@ class Job:
                 ready.notes.append(f"{name} stopped answering during the warm-up, so it may not know the catalogue.")
             elif failures := sum(planned - delivered for planned, delivered in counts.values()):
                 ready.notes.append(f"{name} did not accept {failures:,} messages of the warm-up.")
+        self._warming = None
         self._drop_connections(keep=1)
         return ready
 

@@ -62,6 +62,11 @@ class Alive(msgspec.Struct, tag=True):
     pass
 
 
+class Warming(msgspec.Struct, tag=True):
+    target: str
+    messages: int
+
+
 class Ready(msgspec.Struct, tag=True):
     notes: list[str] = []
     warm_up: dict[str, dict[str, tuple[int, int]]] = {}  # by target and kind, the messages planned and delivered
@@ -85,7 +90,7 @@ class Done(msgspec.Struct, tag=True):
 
 
 Order = LogPiece | SpoolFile | Prepare | Ask | Start | Stop | End
-Report = Hello | Alive | Ready | Answers | Refused | Batch | Done
+Report = Hello | Alive | Warming | Ready | Answers | Refused | Batch | Done
 
 encode = msgspec.msgpack.encode
 decode_order = msgspec.msgpack.Decoder(Order).decode

@@ -11,9 +11,11 @@ from gevent.lock import Semaphore
 from locust.exception import RPCError
 from locust.runners import MasterRunner
 
-from recstress.drive.orders import Channel, Hello, Report, encode
+from recstress.drive.orders import Channel, Hello, Refused, Report, encode
 
 ORDER, REPORT, ACK = "recstress_order", "recstress_report", "recstress_ack"
+ROLL_CALL = "recstress_roll_call"
+_ROLL_CALL_SECONDS = 60
 _WINDOW = 64
 _RESEND_AFTER = 2.0
 
@@ -66,7 +68,10 @@ class Relay:
         self._workers: list[str] = []
         self._received: Counter[str] = Counter()
         self._writing = Semaphore()
+        self._listening: set[str] = set()
         runner.register_message(REPORT, self._report)
+        if isinstance(runner, MasterRunner):
+            runner.register_message(ROLL_CALL, lambda msg, **_: self._listening.add(msg.node_id))
 
     def serve(self, channel: Channel) -> None:
         """For one run, with the workers that are there now. Returns when the supervisor hangs up."""
@@ -78,11 +83,22 @@ class Relay:
             self._workers = ["local"]
         self._channel = channel
         with suppress(EOFError):
-            channel.send(0, encode(Hello(len(self._workers))))
+            absent = self._call_the_roll() if isinstance(runner, MasterRunner) else None
+            trouble = f"the worker {absent} does not answer; does its locustfile import RecommenderUser?"
+            channel.send(0, encode(Refused(trouble) if absent else Hello(len(self._workers))))
             while True:
                 worker, payload = channel.receive()
                 runner.send_message(ORDER, {"payload": payload}, self._workers[worker])
         self._channel = None
+
+    def _call_the_roll(self) -> str | None:
+        """A worker that is still starting drops what it has no handler for. Returns one that never answered."""
+        limit = monotonic() + _ROLL_CALL_SECONDS
+        while (absent := [each for each in self._workers if each not in self._listening]) and monotonic() < limit:
+            for worker in absent:
+                self._runner.send_message(ROLL_CALL, None, worker)
+            gevent.sleep(0.1)
+        return absent[0] if absent else None
 
     def _report(self, msg: Any, **_: Any) -> None:
         if msg.data["number"] == self._received[msg.node_id]:

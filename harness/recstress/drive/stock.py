@@ -20,6 +20,7 @@ from recstress.children import Child
 from recstress.drive.hook import Hook, Message
 from recstress.drive.orders import Channel
 from recstress.drive.relay import Relay
+from recstress.drive.sealed import seal
 from recstress.drive.worker import Worker
 from recstress.errors import EXIT_STATUS
 
@@ -157,5 +158,6 @@ def _attach(environment: Environment, web_ui: Any = None, **_: Any) -> None:
     _Bridge(environment, web_ui)
 
 
+seal()
 events.init_command_line_parser.add_listener(_add_options)  # type: ignore[no-untyped-call]
 events.init.add_listener(_attach)  # type: ignore[no-untyped-call]

@@ -29,7 +29,7 @@ from recstress.drive.orders import (
     Start,
     decode_order,
 )
-from recstress.drive.relay import ORDER, Uplink
+from recstress.drive.relay import ORDER, ROLL_CALL, Uplink
 from recstress.errors import Refusal
 
 _MAX_BACKLOG = 64 * 2**20
@@ -38,9 +38,9 @@ _MAX_BACKLOG = 64 * 2**20
 class Worker:
     def __init__(self, environment: Environment, find_hook: Callable[[], Hook | None] | None = None) -> None:
         """With `find_hook` this is the user's own Locust, whose statistics are then fed."""
-        assert environment.runner
+        runner: Any = environment.runner
         self._environment, self._find_hook = environment, find_hook
-        self._uplink = Uplink(environment.runner)
+        self._uplink = Uplink(runner)
         self._log: IO[bytes] | None = None
         self._job: Job | None = None
         self._greenlet: Any = None
@@ -48,7 +48,8 @@ class Worker:
         self._problems: list[str] = []
         self._memory_mb = 0.0
         raise_open_file_limit()
-        environment.runner.register_message(ORDER, self._obey)
+        runner.register_message(ORDER, self._obey)
+        runner.register_message(ROLL_CALL, lambda **_: runner.send_message(ROLL_CALL))
 
     def _obey(self, msg: Any, **_: Any) -> None:
         order = decode_order(msg.data["payload"])
@@ -102,7 +103,7 @@ class Worker:
         while True:
             gevent.sleep(1)
             self._weigh()
-            self._uplink.send(Alive())
+            self._uplink.send((self._job and self._job.warming()) or Alive())
 
     def _work(self, order: Prepare, steps: "Queue[Ask | float | End]", earlier: Any) -> None:
         pulse = gevent.spawn(self._pulse)

@@ -69,8 +69,8 @@ def _texts(parts: list[Ids]) -> pa.Array:
     return pa.concat_arrays(arrays)
 
 
-def _give_way() -> None:
-    """A worker on the same core must not wait for a part to be compressed. Only Linux has a priority for a thread."""
+def give_way() -> None:
+    """A worker on the same core must not wait for this thread. Only Linux has a priority for a thread."""
     if sys.platform == "linux":
         os.nice(_NICE)
 
@@ -82,7 +82,7 @@ class RecordWriter:
         self._folder, self._plan = folder, plan
         self._batches: list[tuple[int, Batch]] = []
         self._parts = 0
-        self._thread = ThreadPoolExecutor(1, initializer=_give_way)
+        self._thread = ThreadPoolExecutor(1, initializer=give_way)
         self._writing: Future[None] | None = None
         self.rows = 0  # not yet handed to the thread
 

@@ -16,7 +16,7 @@ from recstress.scenario.offline import Offline
 from recstress.scenario.targets import Service, Target, check_url
 from recstress.scenario.units import Name, Seconds, Settings, Size, Word
 from recstress.scenario.world import Clicks, World
-from recstress.secret import Secrets, conceal, secret_name, typed_secrets, with_flags
+from recstress.secret import SENSITIVE, Secrets, conceal, secret_name, typed_secrets, with_flags
 from recstress.taxonomy import KINDS
 
 MAX_CONNECTIONS = 20_000
@@ -36,6 +36,7 @@ class Scenario(LogSettings):
     give_up: Seconds = Field(default=10, gt=0, le=600)
     cold_start: bool = False
     error_notices: bool = True
+    samples: bool = True
     calm: bool | None = None
     assignment: Annotated[Literal["each", "split"], Word] = "each"
     connections: int | None = Field(default=None, ge=1, le=MAX_CONNECTIONS)
@@ -140,6 +141,7 @@ class Scenario(LogSettings):
             return text
 
         _map_texts(self.settings(), learn)
+        secrets.learn_variables("${RECSTRESS_KEY}")  # a command that the run starts inherits it
         return secrets
 
 
@@ -148,9 +150,15 @@ def _map_texts(settings: dict[str, Any], change: Callable[[str, str], str]) -> d
 
     def walk(value: Any, name: str) -> Any:
         if isinstance(value, dict):
-            return {key: walk(part, secret_name(key) if name == "headers" else key) for key, part in value.items()}
+            inherited = name if SENSITIVE.search(name) else ""
+            return {
+                key: walk(part, secret_name(key) if name == "headers" else inherited or key)
+                for key, part in value.items()
+            }
         if isinstance(value, list):
             return [walk(part, name) for part in value]
+        if type(value) is int and value >= 1000 and SENSITIVE.search(name):
+            value = str(value)
         return change(value, name) if isinstance(value, str) else value
 
     for part in settings["targets"] + settings["services"]:

@@ -23,7 +23,7 @@ class _Reading(NamedTuple):
     waiting: float | None
 
 
-def _listeners(ports: set[int]) -> set[int]:
+def listeners(ports: set[int]) -> set[int]:
     with suppress(psutil.Error):  # some systems tell only root
         sockets = psutil.net_connections("tcp") if ports else []
         return {each.pid for each in sockets if each.pid and each.status == "LISTEN" and each.laddr[1] in ports}  # type: ignore[misc]
@@ -41,7 +41,7 @@ class MachineWatch:
     """The run is the given processes, those that listen on the given local ports, and all their children."""
 
     def __init__(self, processes: Iterable[int], ports: set[int]) -> None:
-        self._roots = {*processes, *_listeners(ports)}
+        self._roots = {*processes, *listeners(ports)}
         usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(psutil.cpu_count() or 1)
         self._cores = set(usable)
         self._first = self._read()

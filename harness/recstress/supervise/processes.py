@@ -3,23 +3,23 @@
 import os
 import re
 import subprocess
-import threading
-from collections import deque
+import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from time import monotonic
-from typing import IO
+from time import monotonic, sleep
 
 import psutil
 
-from recstress.children import Child
+from recstress.children import Child, accepts
 from recstress.errors import Refusal
 from recstress.records.manifest import Usage
 from recstress.scenario.targets import Started
 from recstress.secret import Secrets
+from recstress.supervise.daemons import MARK, Daemons
+from recstress.supervise.output import Output
 
-MAX_LOG = 20 * 2**20
+_TIME_TO_FORK = 2.0  # a command that has ended well gets so long to show that it has left a server behind
 _MOST_READINGS = 1000
 
 
@@ -32,51 +32,61 @@ class Process:
         def fill(text: str) -> str:
             return secrets.expand(re.sub(r"(?<!\$)\{([^{}]+)\}", lambda match: places.get(match[1], match[0]), text))
 
-        self._spec, self._secrets = spec, secrets
-        environment = os.environ | {name: fill(value) for name, value in spec.env.items()}
+        self._spec, mark = spec, uuid.uuid4().hex
+        environment = os.environ | {name: fill(value) for name, value in spec.env.items()} | {MARK: mark}
         command = [fill(word) for word in spec.command]
         self._child = Child(command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        self._tail: deque[str] = deque(maxlen=8)
-        self._copier = threading.Thread(target=self._copy, args=[self._child.process.stdout, log], daemon=True)
-        self._copier.start()
+        assert self._child.process.stdout
+        self._output = Output(self._child.process.stdout, secrets, log)
+        self._root = psutil.Process(self._child.process.pid)
+        self._daemons = Daemons(mark, int(places["port"]), self._root.create_time())
+        self._ended = False
         self.usage = Usage()
         self._cpu: tuple[float, float] | None = None
         self._interval = 0.5
 
-    def _copy(self, output: IO[bytes], log: Path | None) -> None:
-        """Always reads on, even when the log is full, or the server would block on its output."""
-        room = MAX_LOG if log else 0
-        with output:
-            for line in iter(lambda: output.readline(2**16), b""):
-                self._tail.append(text := line.decode(errors="replace"))
-                if log and room > 0:
-                    room -= len(line)
-                    with suppress(OSError):
-                        log.parent.mkdir(exist_ok=True)
-                        with log.open("a", encoding="utf-8") as file:
-                            file.write(self._secrets.mask(text) + ("" if room > 0 else "[the log is cut here]\n"))
-
     def wait_until_ready(self, host: str, port: int, interrupted: Callable[[], bool]) -> None:
         limit = monotonic() + self._spec.ready_within
-        while not self._child.wait_for_port(host, port, 0.2):
-            if self.status is not None or monotonic() > limit or interrupted():
-                what = "accepted no connection in time" if self.status is None else f"ended with status {self.status}"
+        seen = monotonic()
+        while not accepts(host, port):
+            if (status := self._child.process.poll()) == 0:
+                self._daemons.look()
+            if status is None or self._daemons.living():
+                seen = monotonic()
+            ended = bool(status) or monotonic() > seen + _TIME_TO_FORK
+            if ended or monotonic() > limit or interrupted():
+                what = f"ended with status {status}" if ended else "accepted no connection in time"
                 self.stop()
-                said = self._secrets.mask("".join(self._tail))[-1500:].rstrip()
+                said = self._output.last_lines()
                 raise Refusal(
                     f"{self._spec.name} {what} before it was ready on port {port}" + (f":\n{said}" if said else "")
                 )
+            sleep(0.03)
+        if self.status == 0 and accepts(host, port):
+            raise Refusal(
+                f"{self._spec.name}: its command ended, and left the port to a process that the run cannot stop; "
+                "keep the command in the foreground"
+            )
 
     @property
     def status(self) -> int | None:
-        return self._child.process.poll()
+        """None while it runs, also in the background."""
+        status = self._child.process.poll()
+        if status == 0 and not self._ended and not self._daemons.living():
+            self._daemons.look()
+            self._ended = not self._daemons.living()
+        return None if status == 0 and not self._ended else status
+
+    def roots(self) -> list[psutil.Process]:
+        return (
+            [self._root] if self.status is None and self._child.process.returncode is None else self._daemons.living()
+        )
 
     def measure(self, at_s: float) -> None:
         if self._cpu and at_s - self._cpu[0] < self._interval:
             return
         with suppress(psutil.Error):
-            root = psutil.Process(self._child.process.pid)
-            family = [root, *root.children(recursive=True)]
+            family = {member for root in self.roots() for member in (root, *root.children(recursive=True))}
             cpu = sum(sum(member.cpu_times()[:4]) for member in family)
             if self._cpu:
                 self.usage.memory_mb.append(round(sum(member.memory_info().rss for member in family) / 2**20, 1))
@@ -89,5 +99,8 @@ class Process:
                 del readings[::2]
 
     def stop(self) -> None:
+        if self._child.process.poll() is not None:
+            self._daemons.look()
         self._child.stop()
-        self._copier.join(1)
+        self._daemons.stop()
+        self._output.close()

@@ -14,7 +14,7 @@ from recstress.report.terminal import console
 from recstress.report.text import plain
 from recstress.taxonomy import CODES, REQUEST
 
-_LINE_EVERY = 5.0
+LINE_EVERY = 5.0
 
 
 class Progress:
@@ -36,7 +36,7 @@ class Progress:
             self._codes[int(REASON_CODES[reason])] += count
 
     def show(self, elapsed: float) -> None:
-        if self._quiet or monotonic() - self._shown < (0.25 if self._live else max(_LINE_EVERY, self._length / 100)):
+        if self._quiet or monotonic() - self._shown < (0.25 if self._live else max(LINE_EVERY, self._length / 100)):
             return
         self._shown = monotonic()
         errors = "  ".join(f"{code}: {self._codes[code]:,}" for code in CODES)

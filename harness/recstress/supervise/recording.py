@@ -151,9 +151,11 @@ class _Recording:
         names = {index: self._scenario.targets[index].name for index in group}
         label = ", ".join(names.values())
         # Under the user's own Locust, the generator is this process's parent.
-        machine = MachineWatch(
-            [os.getppid() if supervisor.options.workers.channel else os.getpid()], servers.local_ports()
-        )
+        generator = os.getppid() if supervisor.options.workers.channel else os.getpid()
+        started = [
+            root.pid for each in (*servers.targets.values(), *servers.services.values()) for root in each.roots()
+        ]
+        machine = MachineWatch([generator, *started], servers.local_ports())
         self._kept = []
         supervisor.tell(Start())
         origin = saved = watched = monotonic() + START_DELAY

@@ -1,6 +1,7 @@
 """Taking the workers through a scenario, one group of targets after another."""
 
 import os
+import re
 import signal
 import tempfile
 import threading
@@ -8,10 +9,11 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from time import monotonic
 from typing import IO
 
 from recstress.children import accepts, raise_open_file_limit
-from recstress.drive.orders import Answers, Ask, End, LogPiece, Order, Prepare, Ready, Refused, SpoolFile, Stop
+from recstress.drive.orders import Answers, Ask, End, LogPiece, Order, Prepare, Ready, Refused, SpoolFile, Stop, Warming
 from recstress.drive.packed_rows import PackedRows
 from recstress.errors import Refusal
 from recstress.ids import Id
@@ -23,7 +25,9 @@ from recstress.protocols.address import Address
 from recstress.protocols.tls import tls_context, tls_mistake
 from recstress.records.manifest import WarmUp
 from recstress.report.status import status
+from recstress.report.terminal import say
 from recstress.scenario.model import Scenario
+from recstress.supervise.progress import LINE_EVERY
 from recstress.supervise.servers import Servers
 from recstress.supervise.workers import WorkerOptions, Workers, start_workers
 from recstress.toxiproxy.install import find_server
@@ -43,6 +47,9 @@ class Supervisor:
 
     def __init__(self, scenario: Scenario, options: Options, stack: ExitStack) -> None:
         self.options = options
+        for path in (Path(options.out or ".").absolute(), scenario.folder):
+            if re.search("[\ud800-\udfff]", str(path)):
+                raise Refusal(f"the path {str(path)!a} is not UTF-8; use another folder")
         spool = stack.enter_context(tempfile.NamedTemporaryFile(prefix="recstress-", delete=False))  # noqa: SIM115
         self._spool_path = Path(spool.name)
         stack.callback(self._spool_path.unlink, missing_ok=True)
@@ -159,7 +166,7 @@ class Supervisor:
             self.workers.send(worker, order)
 
     def _order_all(self, order_for: Callable[[int], Order]) -> list[Ready]:
-        awaited, found = set(range(self.workers.size)), []
+        awaited, found, said = set(range(self.workers.size)), [], monotonic()
         for worker in awaited:
             self.workers.send(worker, order_for(worker))
         while awaited:
@@ -167,6 +174,9 @@ class Supervisor:
                 case (worker, Ready() as ready):
                     awaited.discard(worker)
                     found.append(ready)
+                case (_, Warming(target, messages)) if not self.options.quiet and monotonic() - said > LINE_EVERY:
+                    said = monotonic()
+                    say(f"{target}  warm-up: {messages:,} messages", stderr=True)
                 case (_, Refused(message)):
                     raise Refusal(message)
             self._go_on()

@@ -1,5 +1,7 @@
 """The supervisor's view of the workers."""
 
+import os
+import secrets
 import select
 import socket
 import sys
@@ -10,6 +12,7 @@ from time import monotonic
 
 from recstress.children import Child, free_port
 from recstress.drive.orders import Alive, Channel, Hello, Order, Prepare, Refused, Report, decode_report, encode
+from recstress.drive.shared_key import KEY, shared_key
 from recstress.errors import Refusal
 
 LOST_AFTER = 10.0
@@ -28,6 +31,8 @@ class WorkerOptions:
     def __post_init__(self) -> None:
         if min(self.local, self.remote) < 0 or not 1 <= self.local + self.remote <= MAX_WORKERS:
             raise Refusal(f"a run has 1 to {MAX_WORKERS} workers")
+        if self.listen or self.remote:
+            shared_key(self.listen[0] if self.listen else "127.0.0.1")
 
 
 class Workers:
@@ -82,7 +87,7 @@ class Workers:
 
 
 def locust_command(*arguments: object) -> list[str]:
-    return [sys.executable, "-P", "-m", "recstress.drive", *map(str, arguments)]
+    return [sys.executable, "-P", "-X", "utf8", "-m", "recstress.drive", *map(str, arguments)]
 
 
 @contextmanager
@@ -94,6 +99,9 @@ def start_workers(workers: WorkerOptions) -> Iterator[Workers]:
         return
     ours, theirs = socket.socketpair()
     children: list[Child] = []
+
+    # Where all workers are our own children, nobody else need know the key.
+    environment = None if workers.remote else os.environ | {KEY: secrets.token_hex()}
 
     def dismiss() -> None:
         for child in children:
@@ -107,7 +115,8 @@ def start_workers(workers: WorkerOptions) -> Iterator[Workers]:
             host, port = workers.listen or ("127.0.0.1", 5557 if workers.remote else free_port())
             alone = total == workers.local == 1
             first = locust_command("local", end) if alone else locust_command("master", end, host, port, total)
-            children.append(Child(first, pass_fds=[end]))
+            children.append(Child(first, pass_fds=[end], env=environment))
         for _ in range(0 if alone else workers.local):
-            children.append(Child(locust_command("worker", "127.0.0.1" if host in ("*", "0.0.0.0") else host, port)))
+            master = {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+            children.append(Child(locust_command("worker", master, port), env=environment))
         yield Workers(Channel(ours))
