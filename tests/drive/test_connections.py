@@ -88,6 +88,7 @@ def test_a_plain_private_authority_and_a_renegotiation():
             server.kill()
 
 
+@pytest.mark.slow
 def test_the_load_is_spread_over_the_addresses_of_a_name(tmp_path, mock):
     first = mock()
     second = mock(host="127.0.0.2", port=first.port)
@@ -104,6 +105,7 @@ def test_the_load_is_spread_over_the_addresses_of_a_name(tmp_path, mock):
     assert f"no connection at 127.0.0.3:{first.port}" in said
 
 
+@pytest.mark.slow
 def test_a_cap_that_makes_a_healthy_target_late_is_inconclusive(run, mock):
     settings = {"deadline": "600ms", "cold_start": True, "error_notices": False, "mix": REQUESTS_ONLY}
     load = {"rate": 100, "duration": "1s"}

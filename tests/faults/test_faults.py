@@ -182,6 +182,7 @@ def test_a_fault_on_a_link_is_judged_and_ends(run, mock, kind):
     assert set(result.records.query("due_s < 0.6 or due_s > 3.1")["code"]) == {0}
 
 
+@pytest.mark.slow
 def test_a_latency_adds_to_other_faults_in_any_order(run, mock):
     server = mock(lambda request: http(recs([1]) + b" " * 950))
     slow, others = (
@@ -204,6 +205,7 @@ def test_a_latency_adds_to_other_faults_in_any_order(run, mock):
     assert "5 KB/s per connection" in (result.path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_what_is_swallowed_on_the_way_in_never_reaches_the_target(run, mock):
     server = mock(lambda request: request.connection.sendall(http(headers="Connection: close\r\n")))
     settings = {"deadline": "500ms", "give_up": "500ms", "cold_start": True, "load": {"rate": 100, "duration": "1s"}}
@@ -212,9 +214,11 @@ def test_what_is_swallowed_on_the_way_in_never_reaches_the_target(run, mock):
     assert 20 < len(server.seen) <= server.accepted <= len(server.seen) + 3  # a few only see whether it listens
 
 
+@pytest.mark.slow
 def test_a_fault_excuses_only_what_it_did(run, mock):
     replies = {
         "late": (after(0.7), {"kind": "truncate", "size": "64KB"}),
+        "cuts-itself": (then_close(http()[:-5]), {"kind": "truncate", "size": "64KB"}),
         "hangs": (after(5), {"kind": "reset", "direction": "downstream"}),
         "closes": (lambda request: None, {"kind": "blackhole", "direction": "downstream"}),
         "cut-without-length": (then_close(b"HTTP/1.0 200 OK\r\n\r\n" + recs([1])), {"kind": "truncate"}),

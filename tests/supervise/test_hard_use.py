@@ -238,7 +238,8 @@ os.execve(sys.executable, [sys.executable, "server.py", sys.argv[1], "1000"], en
 """
 
 
-@pytest.mark.parametrize("environment", ["kept", pytest.param("bare", marks=pytest.mark.slow)])
+@pytest.mark.slow
+@pytest.mark.parametrize("environment", ["kept", "bare"])
 def test_a_command_that_puts_itself_in_the_background_is_watched_and_stopped(run, tmp_path, environment):
     (tmp_path / "daemon.py").write_text(DAEMON)
     target = by_command(tmp_path, 1000) | {"command": f"{{python}} daemon.py {{port}} {environment}"}

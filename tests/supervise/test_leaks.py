@@ -30,6 +30,7 @@ def everything_in(folder):
     return "".join(path.read_text(errors="replace") for path in folder.rglob("*") if path.is_file())
 
 
+@pytest.mark.slow
 def test_replies_reach_the_folder_without_private_data(run, mock):
     cookie = "Set-Cookie: id=oatmeal\r\nX-Account: raisin\r\nRetry-After: 3\r\n"
     good = recs([1])[:-1] + b', "name": "Walnut"}'

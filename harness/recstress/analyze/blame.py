@@ -1,5 +1,7 @@
 """Who caused a failure: an injected fault, the harness, or else the target."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -15,11 +17,11 @@ def mask_of(bits: list[FaultBit], fault: str) -> int:
     return sum(1 << place for place, bit in enumerate(bits) if bit.fault == fault)
 
 
-def caused_by(bits: list[FaultBit], mask: int, deadline_ms: float) -> set[str]:
-    """The reasons with which these faults, together, fail a message whatever the target does."""
+def caused_by(bits: list[FaultBit], mask: int, deadline_ms: float) -> list[tuple[Sequence[str], int]]:
+    """The reasons with which these faults fail a message whatever the target does, once so many bytes have come."""
     met = [bit for place, bit in enumerate(bits) if mask >> place & 1 and not bit.on_link]
     too_slow = sum(bit.least_ms for bit in met) >= deadline_ms
-    return {reason for bit in met for reason in bit.reasons} | set(UNANSWERED if too_slow else ())
+    return [(bit.reasons, bit.after_bytes) for bit in met] + [(UNANSWERED, 0)] * too_slow
 
 
 def injected(records: pd.DataFrame, folder: RunFolder) -> NDArray[np.bool_]:
@@ -28,9 +30,11 @@ def injected(records: pd.DataFrame, folder: RunFolder) -> NDArray[np.bool_]:
     suspects = np.flatnonzero((records["effects"] != 0) & (records["reason"] != "ok"))
     reasons = records["reason"].iloc[suspects]
     masks = records["effects"].to_numpy()[suspects]
+    received = records["received"].iloc[suspects].fillna(0).to_numpy()  # older folders do not have it
     for mask in np.unique(masks).tolist():
-        caused = caused_by(folder.manifest.fault_bits, mask, folder.scenario.deadline * 1000)
-        found[suspects[masks == mask]] = reasons[masks == mask].isin(caused)
+        met = masks == mask
+        for caused, after_bytes in caused_by(folder.manifest.fault_bits, mask, folder.scenario.deadline * 1000):
+            found[suspects[met]] |= reasons[met].isin(caused).to_numpy() & (received[met] >= after_bytes)
     return found
 
 

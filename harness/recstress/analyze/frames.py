@@ -27,6 +27,7 @@ _SHARED = [
     "code",
     "reason",
     "status",
+    "received",
     "latency_ms",
     "send_lag_ms",
     "lag_ms",

@@ -20,7 +20,12 @@ _LOAD_KEYS = {
     "diurnal": ("rate", "duration", "days", "hourly", "weekdays", "bursts"),
     "replay": ("log", "speed", "request_share", "duration"),
 }
-_REASONS = dict.fromkeys(("reset", "blackhole", "truncate", "down"), UNANSWERED)
+_REASONS = {  # by kind and direction, which is taken as upstream where there was none
+    **dict.fromkeys([("down", "upstream"), ("reset", "upstream"), ("blackhole", "upstream")], UNANSWERED),
+    ("reset", "downstream"): ("reset",),
+    ("blackhole", "downstream"): ("no_reply", "connect_timeout", "not_sent"),
+    ("truncate", "upstream"): ("truncated", "tls"),
+}
 
 
 def migrate_manifest(old: dict[str, Any]) -> dict[str, Any]:
@@ -31,7 +36,7 @@ def migrate_manifest(old: dict[str, Any]) -> dict[str, Any]:
             "fault": fault["name"],
             "on_link": "link" in fault,
             "least_ms": least,
-            "reasons": _REASONS.get(fault["kind"], ()),
+            "reasons": _REASONS.get((fault["kind"], fault.get("direction", "upstream")), ()),
         }
         for fault in scenario["faults"]
         for least in _least_delays(fault, seconds(scenario["deadline"]) * 1000)

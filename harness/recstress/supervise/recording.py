@@ -191,7 +191,7 @@ class _Recording:
         self._save()
         for index, name in names.items():
             alive_so_far = index in self._served and name not in self._manifest.crashes
-            if alive_so_far and (reason := why_dead(supervisor, index)):
+            if alive_so_far and not self._manifest.problems and (reason := why_dead(supervisor, index)):
                 self._manifest.dead[name] = reason
         self._watch(servers, monotonic() - origin, measure=False)
         self._save(last=True)
