@@ -16,6 +16,7 @@ from recstress.records.folder import requests_to
 _MOST_ITEMS = 2_000_000  # in the lists that are compared
 _FEWEST_USERS, _NAMED = 5, 10
 _LARGEST_SHARD_COUNT = 64
+_STRAYS = 0.001  # a fallback may hold a few items that the index lacks
 _CHANCE = 1e-4
 
 
@@ -113,3 +114,13 @@ def _shard(ids: list[str], apart: np.ndarray) -> tuple[str | None, np.ndarray]:
     if min(chances) > np.log(_CHANCE / searched) or both < 0.5 * max(apart.sum(), inside.sum()):
         return None, apart
     return f"id mod {count} = {remainder}", inside
+
+
+def newer_than_offered(baseline: Records, other: Records) -> float | None:
+    """The share of the baseline's items that came out after all that the target offers, as with a stale index."""
+    before, after = (each.evidence for each in (baseline, other))
+    if before.foreign or after.foreign or not len(before.lists.items) or not len(after.lists.items):
+        return None
+    weights = after.lists.times_offered()
+    newest = np.quantile(after.item_added_ms, 1 - _STRAYS, weights=weights, method="inverted_cdf")
+    return float(np.average(before.item_added_ms > newest, weights=before.lists.times_offered()))

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 from scipy import stats
 
 from recstress.analyze.differences import Comparison, Difference, Tallies, cause, differences, tallies
@@ -11,14 +12,14 @@ from recstress.analyze.frames import Records
 from recstress.analyze.hits_lost import FEWEST_HITS
 from recstress.analyze.measure import PLAN, SAME_TRAFFIC, WORLD, Margins, Measure, Unknown
 from recstress.analyze.measures import MEASURES, gated_by
-from recstress.analyze.movement import Movement, movement
+from recstress.analyze.movement import Movement, movement, newer_than_offered
 from recstress.analyze.tally import Ratio, Tally
 from recstress.analyze.target import TargetSummary
 from recstress.records.folder import RunFolder
 from recstress.scenario.model import Scenario
 from recstress.verdict import Verdict
 
-GROUP_HITS = "group_hits"
+_STALE = 0.01  # of the items that the baseline offers
 _UNAWARE = 0.5  # a target that is not told of a view offers that item the more often the better it foretold it
 _SPOILT = 0.25  # of the baseline's lists
 _BUSIER = 0.15  # of the machine's time; less than this hardly moves a latency
@@ -32,11 +33,12 @@ class Side(NamedTuple):
 
 
 class RegressionGate(Struct, frozen=True):
-    name: str  # of a measure; with no margin, of a gate that the target failed in its own run
+    name: str  # with a margin, that of a measure
     margin: float | None
     large: bool
     verdict: Verdict
-    reason: str | None = None  # why it is inconclusive
+    reason: str | None = None  # for its verdict, where the difference does not show it
+    own: bool = False  # it is a gate of the target's own run
 
 
 class GatedComparison(Comparison, frozen=True):
@@ -83,7 +85,7 @@ class Baseline:
                         not_judged[name] = excuse
                     else:
                         gates.append(gate)
-            gates += _group_gate(moved, margins) + self._own_failures(side)
+            gates += _group_gate(moved, margins) + self._stale_gate(records, found) + self._own_failures(side)
             gates = [self._allow_for_machine(gate, side) for gate in gates]
         twins = side.folder is base.folder and records.scenario.are_twins(base.target, side.target)
         return GatedComparison(side.label, base.label, twins, cause(found), found, gates, not_judged, moved)
@@ -97,11 +99,22 @@ class Baseline:
         paired = not changed(self._side.folder.scenario, side.folder.scenario, PLAN)
         return differences(self._comparable(side), other, paired)
 
+    def _stale_gate(self, records: Records, found: dict[str, Difference]) -> list[RegressionGate]:
+        """An index may end before the newest tenth of the catalogue begins, and a model may seldom reach that tenth."""
+        share = newer_than_offered(self._records, records) if "new_items" in found and not _spoilt(found) else None
+        if share is None or share <= _STALE:
+            return []
+        reason = f"{share:.1%} of the items that the baseline offers are newer than any that it does"
+        return [RegressionGate("stale_index", None, True, Verdict.FAIL, reason)]
+
     def _own_failures(self, side: Side) -> list[RegressionGate]:
         """A burst of errors is no real difference, but a target that fails where its baseline did not has regressed."""
+        reason = "it failed that gate in its own run, and the baseline did not"
         before = {gate.title for gate in self._side.summary.gates if gate.verdict is Verdict.FAIL}
         failed = [gate.title for gate in side.summary.gates if gate.verdict is Verdict.FAIL]
-        return [RegressionGate(title, None, True, Verdict.FAIL) for title in failed if title not in before]
+        return [
+            RegressionGate(title, None, True, Verdict.FAIL, reason, own=True) for title in failed if title not in before
+        ]
 
     def _allow_for_machine(self, gate: RegressionGate, side: Side) -> RegressionGate:
         before, after = (_taken_by_others(each) for each in (self._side, side))
@@ -110,7 +123,7 @@ class Baseline:
         if gate.verdict is not Verdict.FAIL or not _could_be_slowness(gate, side.summary):
             return gate
         reason = f"other work took {after:.0%} of the machine, against {before:.0%} for the baseline; run it again"
-        return RegressionGate(gate.name, gate.margin, gate.large, Verdict.INCONCLUSIVE, reason)
+        return replace(gate, verdict=Verdict.INCONCLUSIVE, reason=reason)
 
 
 def _taken_by_others(side: Side) -> float | None:
@@ -123,14 +136,19 @@ def _could_be_slowness(gate: RegressionGate, target: TargetSummary) -> bool:
     if name in ("error_rate", "codes.408", "ctr", "ctr_loss"):
         late = target.errors["408"] - target.injected["408"]
         return late > (target.failed - target.doomed) / 2
-    return name not in ("crashes", GROUP_HITS) and (MEASURES.get(name) or gated_by(name)).timed
+    if gate.own and name != "crashes":
+        return gated_by(name).timed
+    return name in MEASURES and MEASURES[name].timed
+
+
+def _spoilt(found: dict[str, Difference]) -> bool:
+    """Handing users their own history back scores well on hits and coverage, and mending that is no regression."""
+    seen = [found[name] for name in ("already_seen", "seen_before") if name in found]
+    return any(each.baseline > max(_SPOILT, 3 * each.value) for each in seen)
 
 
 def _no_yardstick(measure: Measure, found: dict[str, Difference], gate: RegressionGate) -> str | None:
-    """Handing users their own history back scores well on hits and coverage, and mending that is no regression."""
-    seen = [found[name] for name in ("already_seen", "seen_before") if name in found]
-    spoilt = any(each.baseline > max(_SPOILT, 3 * each.value) for each in seen)
-    if spoilt and measure.rests_on == SAME_TRAFFIC and gate.verdict is not Verdict.PASS:
+    if _spoilt(found) and measure.rests_on == SAME_TRAFFIC and gate.verdict is not Verdict.PASS:
         return "the baseline owes its figure to items that users had already seen"
     return None
 
@@ -151,7 +169,8 @@ def _group_gate(moved: Movement | None, margins: Margins) -> list[RegressionGate
         return []
     before, after = moved.group.hits
     fell = after < (1 - margins.lists_share) * before and stats.binom.cdf(after, before + after, 0.5) < 0.001
-    return [RegressionGate(GROUP_HITS, None, True, Verdict.FAIL)] if fell else []
+    reason = "the users whose lists moved furthest lost many of their hits"
+    return [RegressionGate("group_hits", None, True, Verdict.FAIL, reason)] if fell else []
 
 
 def _gate(measure: Measure, margin: float, found: Difference, best: Difference | None) -> RegressionGate:

@@ -6,7 +6,7 @@ from itertools import groupby
 from recstress.analyze.compare import Compared, Rankings
 from recstress.analyze.differences import Comparison, Difference
 from recstress.analyze.measures import MEASURES
-from recstress.analyze.regression import GROUP_HITS, GatedComparison
+from recstress.analyze.regression import GatedComparison
 from recstress.report import charts, click_tables, findings, list_findings, list_tables, score_tables, tables
 from recstress.report.document import Block, Bullets, Case, Document, Section, Table
 from recstress.report.experiment_page import experiment_blocks
@@ -42,23 +42,21 @@ def differences_table(comparison: Comparison) -> Table:
 def _gates(comparison: GatedComparison) -> Iterator[tuple[Case, list[str]]]:
     for gate in comparison.gates:
         name, target, difference, margin = gate.name, comparison.target, NONE, NONE
-        if name == GROUP_HITS:
-            message = "the users whose lists moved furthest lost many of their hits."
-        elif gate.margin is None:
-            name, message = f"{name} (its own gate)", f"it failed in its own run, and {comparison.baseline} did not."
-        else:
+        if gate.margin is not None:
             difference = _difference(name, found) if (found := comparison.measures.get(name)) else NONE
             margin = signed(-gate.margin if MEASURES[name].higher_is_better else gate.margin, _formats(name)[1])
-            message = f"difference from {comparison.baseline} {difference}, margin {margin}."
-        case = Case(target, name, gate.verdict, f"{gate.reason}." if gate.reason else message)
-        yield case, [target, name, difference, margin, gate.verdict]
+        message = gate.reason or f"difference from {comparison.baseline} {difference}, margin {margin}"
+        name += " (its own gate)" * gate.own
+        yield Case(target, name, gate.verdict, f"{message}."), [target, name, difference, margin, gate.verdict]
 
 
-def _undecided(comparison: GatedComparison) -> list[str]:
-    return [f"{comparison.target}, {gate.name}: {gate.reason}." for gate in comparison.gates if gate.reason]
+def _reasons(comparison: GatedComparison, verdict: Verdict) -> list[str]:
+    gates = (gate for gate in comparison.gates if gate.reason and gate.verdict is verdict)
+    return [f"{comparison.target}, {gate.name}: {gate.reason}." for gate in gates]
 
 
 def _sentences(comparison: GatedComparison) -> Iterator[str]:
+    yield from _reasons(comparison, Verdict.FAIL)
     yield from findings.about_difference(comparison)
     if comparison.movement:
         yield from list_findings.about_movement(comparison.target, comparison.baseline, comparison.movement)
@@ -95,7 +93,7 @@ def _rankings(rankings: Rankings) -> list[Block]:
 def compare_page(result: Compared) -> Document:
     comparisons, targets = result.comparisons, result.targets
     gates = [gate for comparison in comparisons for gate in _gates(comparison)]
-    undecided = [sentence for comparison in comparisons for sentence in _undecided(comparison)]
+    undecided = [sentence for comparison in comparisons for sentence in _reasons(comparison, Verdict.INCONCLUSIVE)]
     sentences = undecided + [sentence for each in comparisons for sentence in _sentences(each)]
     note = "A gate fails on a difference that is both beyond chance and larger than its margin."
     rows, simulated = tables.whole(targets), {name: each for name, each in targets.items() if not each.offline}

@@ -37,8 +37,8 @@ class ListEvidence:
         requests["signature"] = self.lists.signatures(requests["row"].to_numpy())
         common = common_lists(requests)
         requests["common"] = requests["signature"].isin(common).astype(np.int8) + requests["signature"].isin(common[:1])
-        requests["already_seen"] = hindsight.already_seen()
-        requests["seen_before"] = hindsight.already_seen(timeline.start_ms)
+        requests["seen_before"] = hindsight.seen_in_the_history()
+        requests["already_seen"] = hindsight.seen_in_the_run() | requests["seen_before"]
         requests["new"] = self._new_items()
         self.calm = calm = self._weigh()
         requests["degraded"] = pd.Series(calm.scores, dtype=np.float32)
@@ -61,16 +61,25 @@ class ListEvidence:
         asked = self._folder.scenario.asks_calmly(self._target) and self._folder.manifest.format > 1
         return Evidence({}, {}, "no calm request got a list" if asked else "no calm requests were sent", None)
 
+    @cached_property
+    def _added_ms(self) -> np.ndarray:
+        """For each row of the catalogue. An item with no time is older than all."""
+        return np.nan_to_num(self._folder.catalogue["added_ms"].to_numpy().astype(float), nan=-np.inf)
+
+    @cached_property
+    def item_added_ms(self) -> np.ndarray:
+        """By the code of an item in the lists."""
+        return np.asarray(np.append(self._added_ms, -np.inf)[self.lists.in_catalogue])
+
     def _new_items(self) -> np.ndarray:
         """New is the newest tenth of the catalogue; in the simulated news, of what is out by then. NaN if unknown."""
-        requests, added = self._requests, self._folder.catalogue["added_ms"].to_numpy().astype(float)
-        if not len(added) or not np.nanmax(added, initial=-np.inf) > np.nan_to_num(added, nan=-np.inf).min():
+        requests, added, scenario = self._requests, self._added_ms, self._folder.scenario
+        if not len(added) or added.min() == added.max():
             return np.full(len(requests), np.nan, np.float32)
-        added, scenario = np.nan_to_num(added, nan=-np.inf), self._folder.scenario
         ages, grows = np.sort(added), not scenario.load.log and not scenario.world.catalogue
         out = np.searchsorted(ages, requests["time_ms"], side="right") if grows else np.full(len(requests), len(ages))
         since = np.maximum(ages[(out * (1 - _NEWEST)).astype(int)], np.nextafter(ages[0], np.inf))
-        by_code, found = np.append(added, -np.inf)[self.lists.in_catalogue], np.zeros(len(requests), np.float32)
+        by_code, found = self.item_added_ms, np.zeros(len(requests), np.float32)
         for part, slots in self.lists.in_parts(requests["row"].to_numpy()):
             np.add.at(found[part], slots.owner, by_code[slots.codes] >= since[part][slots.owner])
         return found

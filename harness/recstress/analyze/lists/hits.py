@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from recstress.analyze.lists.keys import NO_KEY, Keys
 from recstress.analyze.lists.store import Lists, Places
-from recstress.analyze.lists.viewed import Viewed, views_of
+from recstress.analyze.lists.viewed import Viewed, history_of, views_of
 from recstress.logs.event import SLOTS
 from recstress.records.folder import RunFolder
 
@@ -23,20 +23,26 @@ class Hindsight:
     """Requests go by their place in the frame that it is made from."""
 
     def __init__(self, folder: RunFolder, target: str, requests: pd.DataFrame, lists: Lists, pages_sent: bool) -> None:
-        self._lists, self._rows = lists, requests["row"].to_numpy()
+        self._folder, self._lists, self._rows = folder, lists, requests["row"].to_numpy()
         self._users, self._pages = lists.users[self._rows], lists.pages[self._rows]
         self._viewed = Viewed(views_of(folder, target, pages_sent), self._users)
         time_ms, offline = log_time(folder, requests["time_ms"].to_numpy()), folder.scenario.offline
+        self._time_ms = time_ms
         self._moments = self._viewed.moments(self._users, self._pages, time_ms)
         self._until_ms, self._slots = time_ms + round(offline.window * 1000), offline.slots or SLOTS
 
-    def already_seen(self, before_ms: int | None = None) -> NDArray[np.bool_]:
-        """Before the request, or before a time. The page being read does not count, as it has a flag of its own."""
-        found = np.zeros(len(self._rows), bool)
-        moments = self._moments if before_ms is None else np.full(len(found), self._viewed.moment_at(before_ms))
+    def seen_in_the_run(self) -> NDArray[np.bool_]:
+        return self._seen(self._viewed)
+
+    def seen_in_the_history(self) -> NDArray[np.bool_]:
+        return self._seen(Viewed(history_of(self._folder), self._users))
+
+    def _seen(self, viewed: Viewed) -> NDArray[np.bool_]:
+        """The page being read does not count, as it has a flag of its own."""
+        found, moments = np.zeros(len(self._rows), bool), viewed.moments(self._users, self._pages, self._time_ms)
         for part, slots in self._lists.in_parts(self._rows) if moments.any() else ():
             asked, items = slots.owner + part.start, self._lists.items[slots.codes]
-            seen = self._viewed.seen(self._users[asked], items, moments[asked]) & (items != self._pages[asked])
+            seen = viewed.seen(self._users[asked], items, moments[asked]) & (items != self._pages[asked])
             found[asked[seen]] = True
         return np.asarray(found & (self._users != NO_KEY))
 

@@ -69,6 +69,10 @@ class Lists:
         """The keys of one list."""
         return tuple(self.items[self._codes[self._starts[row] : self._starts[row] + self.lengths[row]]].tolist())
 
+    def times_offered(self) -> NDArray[np.intp]:
+        """By code."""
+        return np.bincount(self._codes, minlength=len(self.items))
+
     def signatures(self, rows: Places) -> Keys:
         """The same for lists of the same items in any order."""
         found = np.zeros(len(rows), np.uint64)

@@ -42,9 +42,6 @@ class Viewed:
         found = self._entries[np.searchsorted(self._entries, ranks * size + moments)]
         return np.where(found // size == ranks, found % size, size - 1)
 
-    def moment_at(self, time_ms: int) -> int:
-        return int(np.searchsorted(self._times, time_ms))
-
     def moments(self, users: Keys, pages: Keys, time_ms: Numbers) -> Numbers:
         """Just after each request's own view. If it has none, all views of its millisecond count as earlier."""
         first, last = (np.searchsorted(self._times, time_ms, side=side) for side in ("left", "right"))
@@ -57,10 +54,15 @@ class Viewed:
         return np.asarray(self._times[self._next(users, items, moments)])
 
 
-def views_of(folder: RunFolder, target: str, pages_sent: bool) -> Iterator[pa.RecordBatch]:
-    """A log's views are facts. Simulated ones count only if the target was sent them. A history comes before both."""
+def history_of(folder: RunFolder) -> Iterator[pa.RecordBatch]:
+    """The views in the files that gave the catalogue and the users. They all come before a simulated run."""
     for batch in read_history(folder.path / HISTORY):
-        yield batch if folder.scenario.load.log else _at_no_time(batch)
+        untimed = batch.drop_columns("time_ms").append_column("time_ms", pa.nulls(len(batch), pa.int64()))
+        yield batch if folder.scenario.load.log else untimed
+
+
+def views_of(folder: RunFolder, target: str, pages_sent: bool) -> Iterator[pa.RecordBatch]:
+    """A log's views are facts. Simulated ones count only if the target was sent them."""
     if folder.scenario.load.log:
         yield from read_views(folder.path / VIEWS)
         return
@@ -68,7 +70,3 @@ def views_of(folder: RunFolder, target: str, pages_sent: bool) -> Iterator[pa.Re
     sent = (ds.field("target") == target) & ds.field("kind").isin(kinds)
     for batch in folder.batches(["time_ms", "user", "item", "anonymous", "no_item"], sent):
         yield batch.filter(~ds.field("anonymous") & ~ds.field("no_item"))
-
-
-def _at_no_time(batch: pa.RecordBatch) -> pa.RecordBatch:
-    return batch.set_column(batch.schema.get_field_index("time_ms"), "time_ms", pa.nulls(len(batch), pa.int64()))
