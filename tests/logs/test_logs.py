@@ -143,7 +143,7 @@ def test_a_mangled_line_is_read_or_counted_or_refused(good, place, junk):
     try:
         found = read(header + b"\n".join([good.encode(), good.encode(), mangled, good.encode()]))
     except Refusal as refusal:
-        assert re.match(r"export, (near )?line [34]: (this is not UTF-8 text|a quote opened)", str(refusal))
+        assert re.match(f"export, line {3 + bool(header)}: this is not UTF-8 text", str(refusal))
     else:
         assert len(found.events) + found.log.damage.count == 4
 

@@ -43,6 +43,10 @@ SHAPES = {
     "numbered by pandas": (f"0,1,2,3\n7,5,4,{S}\n8,6,2,{S + 1}\n", POSITIONS),
     "words that could be a header": (f"7,5,page,{S},shop\n8,6,page,{S + 1},shop\n", POSITIONS),
     "typed header": (f"user_id:token\titem_id:token\ttimestamp:float\n7\t5\t{S}\n8\t6\t{S + 1}\n", {}),
+    "titles that start with a quote": (f'7\t5\t"Heroes\t{S}\n8\t6\t"Weird Al" Y\t{S + 1}\n', POSITIONS),
+    "JSON in a cell": (f'user,item,ts,more\n7,5,{S},"{{""a"":\n{{""b"": 1, ""c"": 2}}}}"\n8,6,{S + 1},\n', {}),
+    "a column that is no publisher": (f"user,item,ts,site\n7,5,{S},a\n8,6,{S + 1},b\n", {"publisher": "none"}),
+    "NaN in JSON": (lines(*({"user": u, "item": i, "ts": t, "rating": float("nan")} for t, _, _, u, i in TWO)), {}),
     "bzip2": (bz2.compress(f"user,item,ts\n7,5,{S}\n8,6,{S + 1}\n".encode()), {}),
     "nested": (
         lines(
@@ -84,6 +88,16 @@ def test_each_event_of_a_list_is_a_row_and_keeps_its_line():
     found = read(lines(sound, {"session": 8, "events": []}, {"session": 9}, sound) + "{oops\n")
     assert [event[3:] for event in found.events] == [(7, 5), (7, 5), (7, 6), (7, 6)]
     assert [line for _, line, _ in found.log.damage.first] == [1, 3, 4, 5]
+
+
+def test_a_key_may_first_occur_late_in_a_file():
+    early = {"session": 1, "item": 5, "ts": MS}
+    assert events(lines(*[early] * 8000, early | {"userId": 9, "event": "request"}))[-1] == (MS, REQUEST, 1, 9, 5)
+
+
+def test_a_quote_that_is_not_closed_costs_one_row():
+    found = read(f'ts,user,item,title\n{S},7,5,"a\n' + f"{S},7,5,b\n" * 3 + f'{S},7,5,"c, d"\n{S},7,5,"e\n')
+    assert (len(found.events), [line for _, line, _ in found.log.damage.first]) == (4, [2, 7])
 
 
 def test_parquet_with_structs_and_lists():
@@ -194,6 +208,7 @@ def test_kinds_can_be_mapped_and_ignored():
     "content",
     [
         f"7\t5\t4\t{S}\n8\t6\t2\t{S + 1}\n",
+        f"7\t2024-03-31T14:05:09Z\t30.23\t-97.79\t5\n8\t{S + 1}\t30.26\t-97.74\t6\n",
         f"asin,overall,reviewerID,unixReviewTime\n5,4.5,7,{S}\n6,1.5,8,{S + 1}\n",
         lines(*({"session": u, "events": [{"aid": i, "ts": t}]} for t, _, _, u, i in TWO)),
     ],

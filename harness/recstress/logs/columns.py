@@ -50,6 +50,15 @@ class Wanted:
             found["user"] = found["session"]
         return [field for field in self.usual if field not in found and field in {*self.required, *self.given}]
 
+    def unmatched(self, header: Sequence[str]) -> list[str]:
+        """The names that would give a field which has no column yet."""
+        fields = self.usual.keys() - self.match(header).keys()
+        return [
+            name
+            for field in sorted(fields)
+            for name in ([self.given[field]] if field in self.given else self.usual[field])
+        ]
+
     def choose_list(self, header: Sequence[str]) -> list[str]:
         """Of nested columns, those outside all lists; and if they do not suffice, those of the list that helps most."""
         lists = dict.fromkeys(name.partition(INSIDE_LIST)[0] + INSIDE_LIST for name in header if INSIDE_LIST in name)

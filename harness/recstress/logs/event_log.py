@@ -36,6 +36,8 @@ COLUMNS = {
     "session": ["session_id", "session", "user_session", "anonymous_id", "user_pseudo_id", "client_id", "client"],
     "date": _DATES.split(),  # for a time that is only the hour of the day
 }
+NO_COLUMN = "none"  # as a column's name, for a field that is not to be read
+_OPTIONAL = ("publisher", "kind", "session")
 _PATHS = ["path", "url", "uri", "request_uri", "page_url", "page_location", "page"]
 _CLOCK = r"^\s*\d{1,2}:\d\d"
 
@@ -48,7 +50,9 @@ class EventLog:
         given = dict(reading.columns)
         self._pattern = given.pop("item") if is_pattern(given.get("item", "")) else None
         in_path = PLACEHOLDER.findall(self._pattern or "")
-        usual = {field: names for field, names in COLUMNS.items() if field not in in_path}
+        self._unwanted = {field for field in _OPTIONAL if given.get(field) == NO_COLUMN}
+        given = {field: name for field, name in given.items() if field not in self._unwanted}
+        usual = {field: names for field, names in COLUMNS.items() if field not in {*in_path, *self._unwanted}}
         self._wanted = Wanted(usual | ({"path": _PATHS} if in_path else {}), ["time", "user", "item", "path"], given)
         self._times = {field: Times(str(path), partial(self._whole_column, field)) for field in ("time", "date")}
         self.kinds = Kinds(reading.kinds)

@@ -75,8 +75,8 @@ def signature(path: Path) -> bytes:
 def blocks_of(path: Path, encoding: str = "utf-8") -> Iterator[Block]:
     """The text of a plain or compressed file, with any line ending."""
     start = signature(path)
-    if start.startswith(b"PK\x03\x04"):
-        raise Refusal(f"{path} is a workbook or a zip archive; unpack it, or save the sheet as CSV (UTF-8)")
+    if start.startswith((b"PK\x03\x04", b"\xfd7zXZ", b"7z\xbc\xaf")):
+        raise Refusal(f"{path} is a workbook or an archive; unpack it, or save the sheet as CSV (UTF-8)")
     compression = next((name for mark, name in _COMPRESSIONS.items() if re.match(mark, start)), None)
     line, size = 1, _FIRST_BLOCK
     with path.open("rb") as file:

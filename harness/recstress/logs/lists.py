@@ -37,7 +37,9 @@ class IdList(EventLog):
         else:
             usual["user"] += COLUMNS["session"]
         named = {field: [given[field]] for field in given if not given[field].isdecimal()}
-        names = {field: [*named.get(field, ()), *others] for field, others in usual.items()}
+        names = {
+            field: [*named.get(field, ()), *others] for field, others in usual.items() if field not in self._unwanted
+        }
         file = DataFile(path, Wanted(names, [self._field], {}), encoding)
         if file.missing and self._field in given:
             file = DataFile(path, Wanted(names, [self._field], {self._field: given[self._field]}), encoding)

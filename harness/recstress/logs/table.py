@@ -42,7 +42,10 @@ def _format_of(path: Path, encoding: str, wanted: Wanted) -> Format:
         raise Refusal(f"{path} is empty")
     if re.match(r"\[\s*(\{|$)", lines[0]):
         raise Refusal(f"{path} is one JSON array; write one object on each line (JSON Lines)")
-    if any(re.match(r'\{\s*("|$)', line) for line in lines):
+    if lines[0] == "{":
+        raise Refusal(f"{path} spreads an object over several lines; write each on one line (JSON Lines)")
+    lines = [line for line in lines if not line.startswith(("#", "//", "```"))]
+    if sum(bool(re.match(r'\{\s*["}]', line)) for line in lines) >= len(lines) / 2 > 0:
         return JsonLines(path, encoding, head, wanted)
     if sum(bool(LINE.match(line[:10_000])) for line in lines) > len(lines) / 2:
         return AccessLog(path, encoding)

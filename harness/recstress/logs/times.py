@@ -24,6 +24,7 @@ _NUMERIC_DATE = r"^\s*(?P<first>\d{1,2})(?P<mark>[/.-])\s?(?P<second>\d{1,2})[/.
 _DIGITS = re.compile(r"(19(?!\d{8}$)|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d([0-5]\d(\d{3})?)?)?)?")
 # dateutil reads GMT+0100 in the POSIX way, as an hour behind. JavaScript adds the zone's name in brackets.
 _GMT_OFFSET = r"(?:GMT|UTC) ?([+-]\d[\d:]*)(?: \(.*\))?"
+_DATE_LIKE = r"[A-Za-z]{3}|\d+([/.-]) ?\d+\1 ?\d"  # dateutil finds a date in almost any number
 _SERIAL_DAYS = range(30_000, 60_000)
 
 _FEW = 200  # cells, for which a search for the format does not pay
@@ -99,7 +100,7 @@ class Times:
         with suppress(dates.ParserError, OverflowError):
             spaced = re.sub(r"^(\d+/\w+/\d{4}):", r"\1 ", text[:60])  # as web servers write it
             moment = dates.parse(spaced, default=datetime.min, dayfirst=day_first, tzinfos=_offset)
-            if moment.year > 1:
+            if moment.year > 1 and re.search(_DATE_LIKE, text):
                 return moment
         raise ValueError(f"{text!r:.40} is no date or time; write 2024-03-31 or 2024-03-31 14:05:09")
 

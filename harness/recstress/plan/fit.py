@@ -36,7 +36,9 @@ def fit_world(log: Log) -> Fit:
     if (views := log.kinds[REQUEST] + log.kinds[IMPRESSION]) == 0:
         raise Refusal(f"{log.path} has no view and no request")
     if log.one("count(distinct publisher)")[0] > MAX_PUBLISHERS:
-        raise Refusal(f"{log.path} has more than {MAX_PUBLISHERS} publishers")
+        raise Refusal(
+            f"{log.path} has more than {MAX_PUBLISHERS} publishers; to read it as one, add --column publisher=none"
+        )
     counted = log.span[1] - log.span[0] >= _DAYS_FOR_FLOW * DAY_MS
     flows = _new_items_a_day(log) if counted else {}
     publishers, users, items = [], 0, 0

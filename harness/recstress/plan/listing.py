@@ -36,7 +36,9 @@ def publishers_of(logs: list[Log], most: int) -> list[str]:
         query = f"select publisher from {log.table} {named} group by all order by min(rowid) limit {most + 1}"
         found.update(dict.fromkeys(name for (name,) in log.database.sql(query).fetchall()))
         if len(found) > most:
-            raise Refusal(f"{log.path} has more than {most:,} publishers")
+            raise Refusal(
+                f"{log.path} has more than {most:,} publishers; to read it as one, add --column publisher=none"
+            )
     return list(found)
 
 

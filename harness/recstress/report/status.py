@@ -16,19 +16,21 @@ _LINE_EVERY = 5.0
 
 @contextmanager
 def status(quiet: bool = False) -> Iterator[Callable[[str], None]]:
+    """Gives a function to tell it. What stands before a colon names the stage, and each new stage is shown."""
     out = console(stderr=True)
-    live, due = Live(console=out, auto_refresh=False, transient=True), monotonic() + _QUIET_FOR
+    live = Live(console=out, auto_refresh=False, transient=True)
+    began, due, stage = monotonic(), 0.0, ""
 
     def tell(text: str) -> None:
-        nonlocal due
-        if quiet or monotonic() < due:
+        nonlocal due, stage
+        if quiet or monotonic() < began + _QUIET_FOR:
             return
         if out.is_interactive:
             live.start()
             live.update(Text(plain(text)), refresh=True)
-        else:
+        elif monotonic() >= due or text.partition(":")[0] != stage:
             say(text, stderr=True)
-            due = monotonic() + _LINE_EVERY
+            due, stage = monotonic() + _LINE_EVERY, text.partition(":")[0]
 
     try:
         yield tell

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from recstress.errors import Refusal
 from recstress.logs.ahead import ahead
 from recstress.logs.columns import Wanted
 from recstress.logs.damage import Damaged
@@ -20,6 +19,7 @@ from recstress.logs.files import Block, blocks_of
 from recstress.logs.formats import Batch
 
 _HEAD = 50  # lines in which the header is looked for
+_LONGEST_CELL = 1000  # lines
 _SEPARATORS = {"\t": "tabs", "::": "::", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 _FOR_COLONS = "\x1f"  # stands in for ::, since a CSV reader takes one character
 _LIKE_DATA = re.compile(r"^\s*-?\d|\d[:/ -]\d|\d{5}")
@@ -28,6 +28,8 @@ _LIKE_DATA = re.compile(r"^\s*-?\d|\d[:/ -]\d|\d{5}")
 def _split(line: str, separator: str) -> list[str]:
     if separator == "::":
         line, separator = line.replace("::", _FOR_COLONS), _FOR_COLONS
+    if line.count('"') % 2:
+        return line.split(separator)
     return next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
 
 
@@ -39,7 +41,7 @@ class Delimited:
         self.header = first if named else [str(position + 1) for position in range(len(first))]
         self.name = f"{_SEPARATORS[separator]} between fields" if len(first) > 1 else "one column"
         self.name += "" if named else ", no header"
-        self._repeated = first if named else None
+        self._repeated = [cell.strip() for cell in first] if named else None
         self._first_line = start + 1 + named
         self._separator = _FOR_COLONS if separator == "::" else separator
 
@@ -74,7 +76,7 @@ class Delimited:
                 ),
             )
             cells = [table[name].combine_chunks() for name in chosen]
-            no_data = pa.array(["", *([self._repeated[columns[0]].strip()] if self._repeated else [])])
+            no_data = pa.array(["", *([self._repeated[columns[0]]] if self._repeated else [])])
             starts = pc.ascii_trim_whitespace(cells[0])
             odd = pc.or_(pc.is_in(starts, no_data), pc.starts_with(starts, "#"))
             if len(table) == block.length and not pc.any(odd).as_py():
@@ -83,37 +85,51 @@ class Delimited:
 
     def _row_by_row(self, block: Block, later: Iterator[Block], columns: Sequence[int], damaged: Damaged) -> Batch:
         """For a block with blank, short or broken lines, or with a line break in a cell."""
-        available = block.length
-
-        def lines() -> Iterator[str]:
-            nonlocal available
-            yield from (line + "\n" for line in block.lines())
-            for more in later:  # only reached from inside a quoted cell
-                available += more.length
-                yield from (line + "\n" for line in more.lines())
-
-        reader = csv.reader(lines(), delimiter=self._separator, skipinitialspace=True)
-        width, last, line = len(self.header), max(columns), block.first_line
-        numbers, rows = [], []
-        try:
-            while reader.line_num < available:
-                line = block.first_line + reader.line_num
-                cells = next(reader)
-                if not "".join(cells).strip() or cells == self._repeated or _is_comment(cells):
-                    continue
-                if block.first_line + reader.line_num - line > 1 and any(
-                    cell.count(self._separator) >= last > 0 and "\n" in cell for cell in cells
-                ):
-                    raise csv.Error(f"a quote opened on line {line} swallows the rows after it")
-                if len(cells) <= last or "".join(cells[width:]).strip():
-                    damaged(self._path, line, f"{len(cells)} cells, where the header has {width}")
-                else:
-                    numbers.append(line)
-                    rows.append(cells)
-        except csv.Error as error:
-            raise Refusal(f"{self._path}, near line {line}: {error}") from None
+        lines, width, last = block.lines(), len(self.header), max(columns)
+        numbers, rows, at = [], [], 0
+        while at < len(lines):
+            line = block.first_line + at
+            cells, length = self._record(lines, at, later)
+            at += length
+            if cells is None:
+                damaged(self._path, line, "a quote is opened and not closed")
+            elif not "".join(cells).strip() or [cell.strip() for cell in cells] == self._repeated or _is_comment(cells):
+                continue
+            elif len(cells) <= last or "".join(cells[width:]).strip():
+                damaged(self._path, line, f"{len(cells)} cells, where the header has {width}")
+            else:
+                numbers.append(line)
+                rows.append(cells)
         found = [pa.array([cells[column] for cells in rows], pa.string()) for column in columns]
         return Batch(np.array(numbers, np.int64), found)
+
+    def _record(self, lines: list[str], at: int, later: Iterator[Block]) -> tuple[list[str] | None, int]:
+        """The cells of the row that starts in this line, and how many lines it takes. `lines` grows if need be."""
+        separator = self._separator
+        if '"' not in lines[at] and separator != " ":
+            return lines[at].split(separator), 1
+
+        def following() -> Iterator[str]:
+            for place in range(at, at + _LONGEST_CELL):
+                if place == len(lines):
+                    lines.extend(next(later, Block(0, 0, b"")).lines())
+                if place == len(lines):
+                    break
+                yield lines[place] + "\n"
+            raise csv.Error
+
+        with suppress(csv.Error):
+            reader = csv.reader(following(), delimiter=separator, skipinitialspace=True)
+            cells = next(reader)
+            if reader.line_num == 1 or not self._are_rows(lines[at : at + reader.line_num]):
+                return cells, reader.line_num
+        # Files with tabs often have no quoting at all, and then a title may start with a quote.
+        return lines[at].split(separator) if separator == "\t" else None, 1
+
+    def _are_rows(self, lines: list[str]) -> bool:
+        """Whether lines that a quote joins are rather rows of their own."""
+        full = [line.count(self._separator) >= len(self.header) - 1 for line in lines[1:]]
+        return sum(full) > len(full) / 2 and lines[0].count(self._separator) >= len(self.header) - 1
 
 
 def _is_comment(cells: list[str]) -> bool:

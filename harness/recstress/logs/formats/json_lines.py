@@ -1,10 +1,12 @@
 """JSON Lines, flat or nested, with one event or a list of events in each line."""
 
-from collections.abc import Iterator, Sequence
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
-import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -16,11 +18,13 @@ from recstress.logs.files import blocks_of
 from recstress.logs.formats import Batch, lines_in
 
 _DEEPEST = 8
+_EXAMPLES = 10  # lines of each block
 Keys = tuple[str, ...]
 Place = tuple[Keys, Keys]  # the keys that lead to a list, if any, and those that lead on to the value
 
 
-def _places(value: object, to_list: Keys = (), keys: Keys = ()) -> Iterator[Place]:
+def _places(value: object, to_list: Keys = (), keys: Keys = ()) -> Iterator[tuple[Place, bool]]:
+    """Each place, and whether it holds something."""
     if isinstance(value, dict) and len(keys) < _DEEPEST:
         for key, part in value.items():
             yield from _places(part, to_list, (*keys, key))
@@ -28,11 +32,29 @@ def _places(value: object, to_list: Keys = (), keys: Keys = ()) -> Iterator[Plac
         for part in value:
             yield from _places(part, keys, ())
     elif keys:
-        yield to_list, keys
+        yield (to_list, keys), value not in (None, [])
 
 
 def _pointer(keys: Keys) -> str:
     return literal("".join("/" + key.replace("~", "~0").replace("/", "~1") for key in keys))
+
+
+def _columns(lines: Iterable[str]) -> dict[str, list[Place]]:
+    """Spellings of one key are one column."""
+    filled: dict[Place, bool] = {}
+    for line in lines:
+        with suppress(ValueError, RecursionError):
+            for place, holds in _places(json.loads(line)):
+                filled[place] = holds or filled.get(place, False)
+    # A key that is null in one line may hold an object or a list in another.
+    parents = {to_list or keys[:depth] for to_list, keys in filled for depth in range(len(keys))}
+    spellings: dict[str, str] = {}
+    columns: dict[str, list[Place]] = {}
+    for (to_list, keys), holds in filled.items():
+        name = (".".join(to_list) + INSIDE_LIST if to_list else "") + ".".join(keys)
+        if (holds or to_list or keys not in parents) and name.isprintable():
+            columns.setdefault(spellings.setdefault(plain(name), name), []).append((to_list, keys))
+    return columns
 
 
 class JsonLines:
@@ -40,20 +62,21 @@ class JsonLines:
 
     def __init__(self, path: Path, encoding: str, head: list[str], wanted: Wanted) -> None:
         self._path, self._encoding = path, encoding
-        places: dict[Place, None] = {}
-        for line in head:
-            with suppress(msgspec.DecodeError, RecursionError):
-                places.update(dict.fromkeys(_places(msgspec.json.decode(line))))
-        # A key that is null in one line may hold an object in another. Spellings of one key are one column.
-        parents = {keys[:depth] for to_list, keys in places if not to_list for depth in range(len(keys))}
-        parents |= {to_list for to_list, _ in places}
-        spellings: dict[str, str] = {}
-        self._places: dict[str, list[Place]] = {}
-        for to_list, keys in places:
-            if to_list or keys not in parents:
-                name = (".".join(to_list) + INSIDE_LIST if to_list else "") + ".".join(keys)
-                self._places.setdefault(spellings.setdefault(plain(name), name), []).append((to_list, keys))
+        self._places = _columns(head)
         self.header = wanted.choose_list(list(self._places))
+        if set(wanted.missing(self.header)) <= {*wanted.given, "user"}:
+            self._places = _columns([*head, *self._lines_with(wanted.unmatched(self.header))])
+            self.header = wanted.choose_list(list(self._places))
+
+    def _lines_with(self, names: list[str]) -> list[str]:
+        """Some lines that may have such a key. One that is left out where it is empty can first occur anywhere."""
+        keys = "|".join(re.sub(r"[\W_]+", "[^a-z]?", name.rpartition(".")[2]) for name in names)
+        found: list[str] = []
+        for block in islice(blocks_of(self._path, self._encoding), 1, None) if names else ():
+            lines = lines_in(block)[1]
+            fits = pc.match_substring_regex(lines, rf'"({keys})"\s*:', ignore_case=True)
+            found += lines.filter(fits)[:_EXAMPLES].to_pylist()
+        return found
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
         chosen = [self._places[self.header[column]] for column in columns]
@@ -80,8 +103,8 @@ class JsonLines:
 
 
 def _is_no_value(cell: str) -> bool:
-    with suppress(msgspec.DecodeError, RecursionError):
-        return isinstance(msgspec.json.decode(cell), dict | list | bool)
+    with suppress(ValueError, RecursionError):
+        return isinstance(json.loads(cell), dict | list | bool)
     return False
 
 
