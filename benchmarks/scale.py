@@ -1,11 +1,16 @@
-"""What grows with the size of a job: scoring, the report, and a worker's memory. Takes about 20 minutes."""
+"""What grows with the size of a job: reading a log, scoring, the report, and a worker's memory.
+
+It takes about 30 minutes and 25 GB of disk. Name some of JOBS to run only those.
+"""
 
 import random
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from benchmarks.bench import BIN, machine, measure, nginx, run, serving, table
+from benchmarks.big_logs import first_message, largest
 from recstress.children import free_port
 
 RECSTRESS = BIN / "recstress"
@@ -77,18 +82,23 @@ def self_comparison(folder: Path) -> Iterator[list[str]]:
     yield ["`compare` of `smoke` on Recency with the run before", f"{passed} of 20 pass", "at least 19"]
 
 
-def main() -> None:
+JOBS = {job.__name__: job for job in (first_message, largest, scoring, reporting, reference, self_comparison)}
+
+
+def main(names: list[str]) -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        rows = [row for job in (scoring, reporting, reference, self_comparison) for row in job(Path(scratch))]
+        rows = [row for name in names or JOBS for row in JOBS[name](Path(scratch))]
     print(f"""# Scale
 
 Measured by `make benchmark-scale` on {machine()}.
 
 {table(["job", "measured", "goal"], rows)}
 
-Memory is the peak resident size. The scored log has short ORP lines, and a prediction for every seventh. The report
-is that of the longer run: one target, requests only, against nginx.""")
+Memory is the peak resident size. A time to the first message counts from the start of the command, and the whole log
+is read and sorted in it. Those logs are CSV with four columns, and the smaller two are timed as the median of three
+rounds. The scored log has short ORP lines, and a prediction for every seventh. The report is that of the longer run:
+one target, requests only, against nginx.""")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])
