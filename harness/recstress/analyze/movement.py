@@ -64,7 +64,7 @@ def movement(baseline: Records, other: Records) -> Movement | None:
         return None
     rows, rows_before = pairs["row"].to_numpy(), pairs["row_before"].to_numpy()
     pairs["overlap"] = lists.overlaps(rows, before, rows_before)
-    unrelated = lists.overlaps(rows, before, np.roll(rows_before, len(rows) // 2)).mean()
+    unrelated = lists.overlaps(rows, before, np.random.default_rng(0).permutation(rows_before)).mean()
     mean = Ratio(other.block_at(pairs["due_s"]), pairs["overlap"])
     identical = float((pairs["signature"] == pairs["signature_before"]).mean())
     return Movement(

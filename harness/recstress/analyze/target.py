@@ -61,7 +61,7 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
     doubted = doubt(records, planned, recorded, health)
     trusted = run_is_sound and not doubted
     gates, not_judged = check_gates(records, trusted)
-    undecided = [_why_undecided(name, gate) for gate in gates if trusted and gate.verdict is Verdict.INCONCLUSIVE]
+    undecided = [_why_undecided(records, gate) for gate in gates if trusted and gate.verdict is Verdict.INCONCLUSIVE]
     return TargetSummary(
         **asdict(detail(records, list(MEASURES.values()))),
         verdict=worst(gate.verdict for gate in gates) if trusted else Verdict.INCONCLUSIVE,
@@ -90,7 +90,10 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
     )
 
 
-def _why_undecided(name: str, gate: Gate) -> str:
+def _why_undecided(records: Records, gate: Gate) -> str:
+    name = records.target
     if gate.reason:
         return f"{name}: the gate {gate.title} cannot be judged: {gate.reason}."
-    return f"{name} missed the gate {gate.title} only through delays of the generator or Toxiproxy. {ADVICE}."
+    capped = records.folder.manifest.held_up.get(name)
+    advice = "Raise `connections` or the limit on open files (ulimit -n), or add --workers" if capped else ADVICE
+    return f"{name} missed the gate {gate.title} only through delays of the generator or Toxiproxy. {advice}."

@@ -64,7 +64,7 @@ class ListEvidence:
     @cached_property
     def _added_ms(self) -> np.ndarray:
         """For each row of the catalogue. An item with no time is older than all."""
-        return np.nan_to_num(self._folder.catalogue["added_ms"].to_numpy().astype(float), nan=-np.inf)
+        return np.asarray(np.nan_to_num(self._folder.catalogue["added_ms"].to_numpy().astype(float), nan=-np.inf))
 
     @cached_property
     def item_added_ms(self) -> np.ndarray:
