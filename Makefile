@@ -1,8 +1,12 @@
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+PIP := -m pip install --quiet --disable-pip-version-check
+INSTALL := $(BIN)/python $(PIP) --constraint constraints.txt --editable
+TEST_TOOLS := pytest hypothesis trustme
+SHORT_SET := -m "not slow" tests/scenario tests/protocols tests/records tests/logs tests/lists tests/cli \
+	tests/drive/test_taxonomy.py tests/analyze/test_summary.py
 
-.PHONY: demo test test-slow lint benchmark benchmark-scale benchmark-verdicts paper pins
+.PHONY: demo test test-slow test-floors test-python lint benchmark benchmark-scale benchmark-verdicts paper pins
 
 # Two of the demo's targets are made to fail, so the status of a failed gate is the one to expect.
 demo: .venv/installed
@@ -13,6 +17,19 @@ test: .venv/installed-dev
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -m slow
+
+# The lowest versions that pyproject.toml allows.
+test-floors:
+	rm -rf .venv/floors && $(PYTHON) -m venv .venv/floors
+	sed -n '/^dependencies/,/^]/s/ *"\(.*\)>=\(.*\)",/\1==\2/p' pyproject.toml > .venv/floors/floors.txt
+	.venv/floors/bin/python $(PIP) --constraint .venv/floors/floors.txt --editable . $(TEST_TOOLS)
+	.venv/floors/bin/python -m pytest $(SHORT_SET)
+
+# Another Python, given as PYTHON=, with the newest versions that it can install.
+test-python:
+	rm -rf .venv/other && $(PYTHON) -m venv .venv/other
+	.venv/other/bin/python $(PIP) --editable . $(TEST_TOOLS)
+	.venv/other/bin/python -m pytest $(SHORT_SET)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
