@@ -1,7 +1,10 @@
 """Each page's commands, scenarios and programs, run in order in an empty folder."""
 
+import json
+import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 
@@ -9,27 +12,42 @@ import pytest
 
 from recstress.cli.arguments import parser
 from recstress.records.writer import SCHEMA
-from recstress.scenario import faults, gates, load, model, targets, world
+from recstress.scenario import faults, gates, load, model, offline, targets, world
+from recstress.scenario.faults.fault import Fault
 from recstress.scenario.read import built_ins, read_scenario
-from recstress.taxonomy import FLAGS, REASONS
-from support.commands import ROOT, cli
+from recstress.taxonomy import ALL_FLAGS, REASONS
+from support.commands import ROOT, cli, scenario_file
 from support.servers import http
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These have tests of their own. Here their arguments are only parsed.
 RUN_ELSEWHERE = re.compile(r"recstress (paper|worker|serve|run (demo|examples/)|.*--remote-workers)")
+BLOCKS = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def run_line(line, folder):
+    """A line must pass, or fail if its comment says so. One that a busy machine spoilt is run again."""
+    program, *words = shlex.split(line, comments=True)
+    for _ in range(3):
+        before = set(folder.iterdir())
+        result = cli(*words, program=program, status=None)
+        if result.returncode != 3 or not re.search("generator|of the machine|may be chance", result.stdout):
+            break
+        for made in set(folder.iterdir()) - before:
+            shutil.rmtree(made)
+    assert result.returncode == line.endswith("# fails"), line + result.stdout + result.stderr
+
+
 @pytest.mark.slow
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_what_a_page_shows_works(page, tmp_path, mock, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "a-token")
     (tmp_path / "scenarios").symlink_to(ROOT / "scenarios")
     text = page.read_text().replace("http://127.0.0.1:8081", mock().url)
     text = text.replace("http://127.0.0.1:8088", mock(lambda request: http(b'{"data": [{"id": "A-2"}]}')).url)
-    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
-        assert (page.parent / link).exists(), link
-    for language, name, block in re.findall(r"^```(\w+) ?(\S*)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
+    for language, name, block in BLOCKS.findall(text):
+        if language in ("py", "diff"):
+            continue
         (file := tmp_path / (name or f"block.{language}")).write_text(block)
         if language == "toml":
             assert read_scenario(file).targets
@@ -42,24 +60,79 @@ def test_what_a_page_shows_works(page, tmp_path, mock, monkeypatch):
             elif RUN_ELSEWHERE.match(line):
                 assert parser().parse_args(words).command == words[0]
             elif program != "pip":
-                result = cli(*words, program=program, status=None)
-                assert result.returncode in (0, 3), line + result.stdout + result.stderr  # 3: this machine was too busy
+                run_line(line, tmp_path)
 
 
-def test_every_public_name_is_in_the_manual():
-    manual = " ".join(page.read_text() for page in PAGES)
-    tables = [
-        model.Scenario,
-        model.Toxiproxy,
-        *load.SHAPES,
-        load.Burst,
-        load.Mix,
-        world.World,
-        world.Clicks,
-        *faults.KINDS,
-        gates.Gates,
-    ]
-    tables += [targets.Target, targets.Behaviour, targets.Service, targets.Recommend]
-    keys = {field.alias or name for table in tables for name, field in table.model_fields.items()}
-    names = {*keys, *REASONS, *FLAGS, *SCHEMA.names, *built_ins()}
-    assert [name for name in names if not re.search(rf"\b{name}\b", manual)] == []
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for link, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        file = page.parent / link if link else page
+        assert file.exists(), link
+        headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], link
+
+
+def keys(*tables):
+    return {key for table in tables for key in table.fields()}
+
+
+def part(page, heading=None):
+    """A page, or its section under that heading."""
+    text = (ROOT / "docs" / f"{page}.md").read_text()
+    return text.split(f"\n## {heading}\n")[1].split("\n## ")[0] if heading else text
+
+
+TABLES = {"load", "mix", "world", "clicks", "targets", "services", "faults", "gates", "toxiproxy"}
+DOCUMENTED = {
+    "top level": (keys(model.Scenario) - TABLES, [("scenarios", "Top level")]),
+    "load": (keys(*load.SHAPES, load.Step, load.Burst), [("scenarios", "`[load]`")]),
+    "mix": (keys(load.Mix), [("scenarios", "`[mix]`")]),
+    "world": (keys(world.World, world.Publisher), [("scenarios", "`[world]`")]),
+    "gates": (keys(gates.Gates) - {"percentiles"}, [("scenarios", "`[gates]`")]),
+    "behaviour": (keys(targets.Behaviour), [("scenarios", "`[[targets]]`")]),
+    "targets": (keys(targets.Target, targets.Recommend), [("scenarios", "`[[targets]]`"), ("your-recommender",)]),
+    "services": (keys(targets.Service) - keys(targets.Started), [("faults", "Faults behind the recommender")]),
+    "faults": (keys(Fault, *faults.KINDS), [("faults",)]),
+    "toxiproxy": (keys(model.Toxiproxy), [("faults", "Getting Toxiproxy")]),
+    "clicks": (keys(world.Clicks), [("clicks", "The click model")]),
+    "offline": (keys(offline.Offline), [("clicks", "Offline scores")]),
+    "reasons and flags": ({*REASONS, *ALL_FLAGS}, [("errors",)]),
+    "records": (set(SCHEMA.names) - set(ALL_FLAGS), [("run-folder", "Records")]),
+    "built-ins": (set(built_ins()), [("scenarios", "Built in")]),
+}
+
+
+@pytest.mark.parametrize("topic", DOCUMENTED)
+def test_every_public_name_is_in_its_part_of_the_manual(topic):
+    names, places = DOCUMENTED[topic]
+    text = " ".join(part(*place) for place in places)
+    assert sorted(name for name in names if not re.search(rf"`{name}`|\b{name} = |\.{name}\]", text)) == []
+
+
+@pytest.mark.slow
+def test_a_fault_kind_a_measure_and_a_protocol_are_each_a_file_and_a_line(tmp_path, mock):
+    shutil.copytree(ROOT / "harness", tmp_path / "harness")
+    for language, name, block in BLOCKS.findall(part("architecture", "Adding to it")):
+        if language == "diff":
+            old, new = ("".join(line[1:] for line in block.splitlines(True) if line[0] != other) for other in "+-")
+            assert len(re.findall(r"^\+", block, re.MULTILINE)) == 1 == (tmp_path / name).read_text().count(old)
+            block = (tmp_path / name).read_text().replace(old, new)
+        (tmp_path / name).write_text(block)
+    target = {
+        "url": mock(lambda request: http(b"7\n8\n")).url,
+        "protocol": "lines",
+        "recommend": {"path": "/", "items": "@"},
+    }
+    settings = {
+        "deadline": "4s",
+        "load": {"duration": "1s"},
+        "faults": [{"kind": "slow_close"}],
+        "gates": {"slowish": 0.5},
+    }
+    words = ["sweep", scenario_file(tmp_path, targets=[target], calm=False, **settings), "--vary", "slow_close"]
+    shown = cli(
+        *words, "--values", "0,10ms", "--out", "out", env=os.environ | {"PYTHONPATH": str(tmp_path / "harness")}
+    )
+    level = json.loads((tmp_path / "out" / "sweep.json").read_text())["targets"]["target"][1]
+    assert (level["verdict"], level["error_rate"], level["gates"][1]["name"]) == ("pass", 0, "slowish")
+    assert "over half the deadline" in shown.stdout
