@@ -181,3 +181,7 @@ def test_a_variable_in_a_url_is_escaped_for_its_place(monkeypatch):
     assert parse_qs(address.query) == {"key": [key], "n": ["1"]}
     assert base64.b64decode(address.headers["Authorization"].split()[1]).decode() == f"me:{key}"
     assert parse_qs(Address.parse("${BASE}&key=${KEY}", Secrets()).query) == {"x": ["1"], "y": ["2"], "key": [key]}
+
+
+def test_an_orp_list_may_hold_any_64_bit_id():
+    assert codec().decode(recs([2**64 - 1, -5])) == [2**64 - 1, -5]

@@ -111,7 +111,7 @@ class Orp(Codec):
             return reread(body, self._read)
 
     def _read(self, body: bytes) -> list[Id] | str:
-        items: list[Id] = self._decode_texts(body) if self._text_items else _decode_numbers(body).recs.ints.items  # type: ignore[assignment]
+        items = self._decode_texts(body) if self._text_items else self._decode_numbers(body)
         return "too_large" if len(items) > MAX_ITEMS else items if any(items) else "empty_list"
 
     def _decode_numbers(self, body: bytes) -> list[Id]:
