@@ -12,6 +12,7 @@ from recstress.analyze.lists.keys import NO_KEY
 from recstress.analyze.lists.store import Lists
 from recstress.records.calm import Answer, Stage
 
+_SURE = 0.001
 LIMIT = 0.05  # the share that fails by default
 _COMMON_SHARE, _COMMON_LEAST = 0.02, 5
 
@@ -54,7 +55,7 @@ def weigh(answers: list[Answer], requests: pd.DataFrame, lists: Lists, told: pd.
         fair = {seq: found for seq, found in run.items() if seq in control and not raced[found[0]]}
         scores = {place: calm.score_against(items, control[seq]) for seq, (place, items) in fair.items()}
         return Evidence(scores, {place: control[seq] for seq, (place, _) in fair.items()}, None, commonest)
-    if commonest and _stuck(calm, commonest):
+    if commonest and _stuck(calm, commonest, requests):
         return none("one list is still much commoner than before the load, as a fallback is if it was cached")
     run = {seq: found for seq, found in run.items() if seq in calm.after}
     scores = {place: calm.score(seq, items) for seq, (place, items) in run.items()}
@@ -65,12 +66,19 @@ def weigh(answers: list[Answer], requests: pd.DataFrame, lists: Lists, told: pd.
     return Evidence(scores, {place: calm.after[seq] for seq, (place, _) in run.items()}, None, commonest)
 
 
-def _stuck(calm: CalmAnswers, before: tuple[int, int]) -> bool:
-    """The requests that were asked before the load are left out, as they had their lists cached in calm."""
-    probes = calm.at(Stage.BEFORE)
-    after = Counter(signature(items) for seq, items in calm.after.items() if seq not in probes)
-    counts = [[alike, asked - alike] for alike, asked in ((max(after.values(), default=0), after.total()), before)]
-    return bool(stats.fisher_exact(np.array(counts), alternative="greater").pvalue < 0.005)
+def commonest_at_most(before: tuple[int, int]) -> float:
+    """The largest share that one list can have had before the load, given how few were asked."""
+    return float(stats.binomtest(*before, alternative="less").proportion_ci(1 - _SURE).high)
+
+
+def _stuck(calm: CalmAnswers, before: tuple[int, int], requests: pd.DataFrame) -> bool:
+    """Whether a list that took over during the run is still served in calm."""
+    shares = requests["signature"][requests["usable"]].value_counts(normalize=True)
+    if shares.empty or shares.iloc[0] <= commonest_at_most(before):
+        return False
+    probes = calm.at(Stage.BEFORE)  # their lists were cached in calm
+    still = [signature(items) == shares.index[0] for seq, items in calm.after.items() if seq not in probes]
+    return bool(still and np.mean(still) > (before[0] / before[1] + shares.iloc[0]) / 2)
 
 
 def _raced(requests: pd.DataFrame, lists: Lists, told: pd.DataFrame) -> np.ndarray:

@@ -3,15 +3,12 @@
 This sees a fallback where the calm answers cannot: in a target that learns, or that has cached its fallback.
 """
 
-from scipy import stats
-
 from recstress.analyze.frames import Records
+from recstress.analyze.lists.degraded import commonest_at_most
 from recstress.analyze.measure import NO_LIST, SURELY, Measure, Unknown
 from recstress.analyze.measures.commonest import is_commonest
 from recstress.analyze.measures.degraded import DEGRADED, by_default, outside_link_faults
 from recstress.analyze.tally import Approximate, Tally
-
-_SURE = 0.001
 
 
 def _read(records: Records) -> Tally | Unknown:
@@ -21,8 +18,7 @@ def _read(records: Records) -> Tally | Unknown:
         return NO_LIST
     (alike, asked), share = before, float(is_commonest(records.listed).mean())
     # A few lists say little, so the error is so wide that the figure is above chance only if their exact bound is.
-    at_most = stats.binomtest(alike, asked, alternative="less").proportion_ci(1 - _SURE).high
-    return Approximate(max(share - alike / asked, 0), (at_most - alike / asked) / 1.96 / SURELY)
+    return Approximate(max(share - alike / asked, 0), (commonest_at_most(before) - alike / asked) / 1.96 / SURELY)
 
 
 def _by_default(records: Records) -> float | None:
