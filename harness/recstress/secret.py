@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from urllib.parse import quote, quote_plus
 
 from recstress.errors import Refusal
@@ -14,14 +15,16 @@ VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 MASK = "***"
 _SHORTEST = 4  # masking shorter values would garble ordinary text
 _PIECE = 8  # so that a secret which the target cut short or wrapped is still caught
-_MOST_PIECES = 50_000  # a hook may mint a new token for every message
+_MOST_PASSING = 50_000  # pieces; a hook may mint a new token for every message
+_COMMON_FORMS = 5
 
 
 def _forms(secret: str) -> Iterator[str]:
     """The ways in which a server may write a value that it echoes."""
     raw = os.fsencode(secret)
-    in_url, in_json, in_html = quote(raw, safe=""), json.dumps(secret)[1:-1], html.escape(secret)
-    yield from (secret, in_url, quote_plus(raw), in_json, in_json.replace("/", "\\/"), in_html)
+    in_url, in_json = quote(raw, safe=""), json.dumps(secret)[1:-1]
+    yield from (secret, in_url, quote_plus(raw), in_json, in_json.replace("/", "\\/"))
+    yield (in_html := html.escape(secret))
     yield re.sub("%..", lambda match: match[0].lower(), in_url)
     yield re.sub("[&<>]", lambda match: f"\\u{ord(match[0]):04x}", in_json)
     yield from (in_html.replace("&#x27;", apostrophe) for apostrophe in ("&#39;", "&#039;", "&apos;"))
@@ -40,6 +43,7 @@ class Secrets:
     def __init__(self) -> None:
         self._pieces: dict[str, None] = {}
         self._lengths: set[int] = set()
+        self._lasting = 0  # the pieces that are never forgotten come first
         self._anchors: set[str] = set()
 
     def expand(self, text: str) -> str:
@@ -57,17 +61,20 @@ class Secrets:
         for name in VARIABLE.findall(text):
             self.add(os.environ.get(name, "").strip())
 
-    def add(self, secret: str) -> None:
-        if len(secret) < _SHORTEST or (len(secret) <= _PIECE and secret in self._pieces):
+    def add(self, secret: str, passing: bool = False) -> None:
+        """A `passing` one is one of very many. It is known only in its commonest forms, and only for a while."""
+        if len(secret) < _SHORTEST:
             return
-        for form in set(_forms(secret)):
+        for form in set(islice(_forms(secret), _COMMON_FORMS if passing else None)):
             size = min(len(form), _PIECE)
             self._lengths.add(size)
             for start in range(len(form) - size + 1):
                 self._pieces[form[start : start + size]] = None
-        if len(self._pieces) > _MOST_PIECES:
+        if not passing:
+            self._lasting = len(self._pieces)
+        elif len(self._pieces) > self._lasting + _MOST_PASSING:
             pieces = list(self._pieces)
-            self._pieces = dict.fromkeys(pieces[: _MOST_PIECES // 4] + pieces[-_MOST_PIECES // 2 :])
+            self._pieces = dict.fromkeys(pieces[: self._lasting] + pieces[-_MOST_PASSING // 2 :])
         self._anchors = set()
 
     def __bool__(self) -> bool:
@@ -158,9 +165,12 @@ def conceal(text: str, name: str = "") -> str:
 
 
 def typed_secrets(text: str, name: str = "") -> list[str]:
-    """The values that `conceal` hides, word by word, since a target may echo one cookie of several."""
-    words = [word for part in _take_out(text, name)[1] for word in re.split(r"[\s;,'\"]+", _SCHEME.sub("", part))]
-    return words + [word.partition("=")[2] for word in words]
+    """The values that `conceal` hides, and each one's parts, since a target may echo one cookie of several."""
+    found: dict[str, None] = {}
+    for part in _take_out(text, name)[1]:
+        value = _SCHEME.sub("", part).strip(" \"';")
+        found |= dict.fromkeys([value, value.rpartition(" ")[2], *re.findall(r"=\"?([^\s;,\"]+)", value)])
+    return list(found)
 
 
 def secret_name(header: str) -> str:

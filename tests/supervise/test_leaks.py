@@ -1,6 +1,7 @@
 """What must not reach a run folder."""
 
 import base64
+import hashlib
 import html
 import json
 import os
@@ -126,3 +127,10 @@ def test_a_server_never_waits_for_its_log_to_be_masked(tmp_path):
     masking.set()
     output.close()
     assert (tmp_path / "log").read_text() == ("x" * 4000 + " ***\n") * 1000
+
+
+def test_a_hooks_many_tokens_push_no_lasting_secret_out():
+    secrets, tokens = knowing("the-lasting-one"), [hashlib.sha256(b"%d" % n).hexdigest() for n in range(2000)]
+    for token in tokens:
+        secrets.add(token, passing=True)
+    assert {secrets.mask(text) for text in ("the-lasting-one", *tokens[-400:])} == {"***"}

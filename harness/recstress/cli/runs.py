@@ -51,7 +51,8 @@ def run(given: Namespace) -> int:
     scenario, options = prepared(given)
     if options.workers.remote:
         host, port = options.workers.listen or ("127.0.0.1", 5557)
-        say(f"Waiting for {options.workers.remote} of: recstress worker {host}:{port}", stderr=True)
+        place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+        say(f"Waiting for {options.workers.remote} of: recstress worker {place}", stderr=True)
     return conclude(record_run(scenario, options))
 
 

@@ -11,6 +11,8 @@ from recstress.scenario.model import Scenario
 from recstress.secret import Secrets, secret_name, typed_secrets
 from recstress.taxonomy import KINDS
 
+_LASTING_SECRETS = 50
+
 
 @dataclass
 class Message:
@@ -33,6 +35,7 @@ class Hooked:
     def __init__(self, hook: Hook, scenario: Scenario, secrets: Secrets) -> None:
         self._hook, self._scenario, self._secrets = hook, scenario, secrets
         self._learnt: dict[str, str] = {}
+        self._count = 0
 
     def __call__(self, row: Row, request: Request) -> Request:
         (head, body), target = request, self._scenario.targets[row[TARGET]].name
@@ -42,6 +45,7 @@ class Hooked:
             if value != before.get(name) and value != self._learnt.get(name):
                 self._learnt[name] = value
                 for secret in typed_secrets(value, secret_name(name)):
-                    self._secrets.add(secret)
+                    self._count += 1
+                    self._secrets.add(secret, passing=self._count > _LASTING_SECRETS)
         headers = tuple(pair for pair in merge_headers(message.headers).items() if pair[0].lower() != "content-length")
         return Head(quote(message.method), quote(message.path, URL_SAFE), headers), message.body or None

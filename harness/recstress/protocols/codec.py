@@ -3,7 +3,6 @@
 import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 
 import msgspec
 
@@ -40,8 +39,30 @@ class Codec(ABC):
     def encode(self, row: Row) -> Request: ...
 
     @abstractmethod
+    def read(self, body: bytes) -> list[Id] | str:
+        """As `decode`, for strict JSON. Raises one of NO_LIST if it cannot find a list."""
+
     def decode(self, body: bytes) -> list[Id] | str:
         """The items of a reply, or the reason for which it has none."""
+        if len(body) > MAX_NESTING and too_deep(body):
+            return "not_json"
+        try:
+            return self.read(body)
+        except NO_LIST:
+            return self._reread(body)
+
+    def _reread(self, body: bytes) -> list[Id] | str:
+        """Most clients allow a byte order mark, `NaN`, and text that is no proper Unicode."""
+        if not body.strip():
+            return "empty_body"
+        try:
+            value = json.loads(body.decode("utf-8-sig", "replace"), parse_constant=lambda _: None)
+        except ValueError:
+            return "not_json"
+        try:
+            return self.read(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        except NO_LIST:
+            return "wrong_shape"
 
 
 def too_deep(body: bytes) -> bool:
@@ -54,20 +75,3 @@ def too_deep(body: bytes) -> bool:
         if depth > MAX_NESTING:
             return True
     return False
-
-
-def reread(body: bytes, read: Callable[[bytes], list[Id] | str]) -> list[Id] | str:
-    """For a body in which `read` found no list. It may be JSON as most clients take it, but not by the letter.
-
-    That allows a byte order mark, `NaN`, and text that is no proper Unicode.
-    """
-    if not body.strip():
-        return "empty_body"
-    try:
-        value = json.loads(body.decode("utf-8-sig", "replace"), parse_constant=lambda _: None)
-    except ValueError:
-        return "not_json"
-    try:
-        return read(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-    except NO_LIST:
-        return "wrong_shape"

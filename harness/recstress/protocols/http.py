@@ -10,7 +10,7 @@ import msgspec
 from recstress.ids import Id, canonical
 from recstress.plan.rows import KIND, Row
 from recstress.protocols.address import URL_SAFE, Address, merge_headers
-from recstress.protocols.codec import MAX_ITEMS, NO_LIST, Codec, Head, Request, reread, too_deep
+from recstress.protocols.codec import MAX_ITEMS, Codec, Head, Request
 from recstress.protocols.templates import Part, in_header, in_url, json_parts, renderer, text_parts
 from recstress.scenario.targets import PLACEHOLDER, Call, Target
 from recstress.secret import VARIABLE, Secrets
@@ -62,15 +62,7 @@ class Described(Codec):
     def encode(self, row: Row) -> Request:
         return self._calls[row[KIND]](row)
 
-    def decode(self, body: bytes) -> list[Id] | str:
-        if too_deep(body):
-            return "not_json"
-        try:
-            return self._read(body)
-        except NO_LIST:
-            return reread(body, self._read)
-
-    def _read(self, body: bytes) -> list[Id] | str:
+    def read(self, body: bytes) -> list[Id] | str:
         found = self._search(msgspec.json.decode(body))
         if not isinstance(found, list):
             return "wrong_shape"

@@ -1,4 +1,4 @@
-"""The Open Recommendation Platform's protocol. `encode` and `decode` are on the hot path."""
+"""The Open Recommendation Platform's protocol. `encode` and `read` are on the hot path."""
 
 import json
 from functools import lru_cache
@@ -12,7 +12,7 @@ from recstress.plan.catalogue import Article
 from recstress.plan.rows import Row
 from recstress.protocols import orp_bodies
 from recstress.protocols.address import Address, merge_headers
-from recstress.protocols.codec import MAX_ITEMS, NO_LIST, Codec, Head, Request, reread, too_deep
+from recstress.protocols.codec import MAX_ITEMS, Codec, Head, Request
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
 from recstress.taxonomy import CLICK, ERROR_NOTICE, ITEM_UPDATE, KINDS, REQUEST
@@ -102,15 +102,7 @@ class Orp(Codec):
         end = b"%b%d%b" % (_closing(kind, category, limit, (detail or item) if kind == CLICK else None), time_ms, _END)
         return self._head, b"".join((start, context, end))
 
-    def decode(self, body: bytes) -> list[Id] | str:
-        if len(body) > 200 and too_deep(body):
-            return "not_json"
-        try:
-            return self._read(body)
-        except NO_LIST:
-            return reread(body, self._read)
-
-    def _read(self, body: bytes) -> list[Id] | str:
+    def read(self, body: bytes) -> list[Id] | str:
         items = self._decode_texts(body) if self._text_items else self._decode_numbers(body)
         return "too_large" if len(items) > MAX_ITEMS else items if any(items) else "empty_list"
 

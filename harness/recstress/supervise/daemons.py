@@ -17,8 +17,9 @@ def _orphan_above(process: psutil.Process, since: float) -> psutil.Process | Non
     """The eldest forebear that started after `since`, if it has lost its parent."""
     while (parent := process.parent()) and parent.create_time() >= since:
         process = parent
-    adopters = {0, 1, os.getpid(), *(each.pid for each in psutil.Process().parents())}
-    return process if process.create_time() >= since and process.ppid() in adopters else None
+    adopted = process.ppid() in {1, *(each.pid for each in psutil.Process().parents())}
+    detached = os.getsid(process.pid) != os.getsid(0)  # unlike a later command of the user's shell
+    return process if process.create_time() >= since and adopted and detached else None
 
 
 def _runs(process: psutil.Process) -> bool:
@@ -41,7 +42,7 @@ class Daemons:
                 if process.create_time() >= self._since and process.environ().get(MARK) == self._mark:
                     self._adopt(process)
         for pid in listeners({self._port}):
-            with suppress(psutil.Error):
+            with suppress(psutil.Error, OSError):
                 if orphan := _orphan_above(psutil.Process(pid), self._since):
                     self._adopt(orphan)
 

@@ -78,9 +78,10 @@ class Process:
         return None if status == 0 and not self._ended else status
 
     def roots(self) -> list[psutil.Process]:
-        return (
-            [self._root] if self.status is None and self._child.process.returncode is None else self._daemons.living()
-        )
+        """The processes from which all of its own descend."""
+        if self.status is not None:
+            return []
+        return self._daemons.living() or [self._root]
 
     def measure(self, at_s: float) -> None:
         if self._cpu and at_s - self._cpu[0] < self._interval:
@@ -99,7 +100,7 @@ class Process:
                 del readings[::2]
 
     def stop(self) -> None:
-        if self._child.process.poll() is not None:
+        if self._child.process.poll() == 0:
             self._daemons.look()
         self._child.stop()
         self._daemons.stop()
