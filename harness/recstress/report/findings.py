@@ -109,7 +109,7 @@ def _errors(target: TargetSummary, deadline_ms: float) -> Iterator[str]:
         yield sentence + "Injected faults doomed every one, so the gates leave them out."
         return
     reason, most = max(target.own_reasons.items(), key=lambda entry: entry[1])
-    sentence += f"Injected faults doomed {doomed:,}, and " if doomed else "Of these, "
+    sentence += f"Injected faults doomed {doomed:,}, and " if doomed else "Of the failures, "
     yield f"{sentence}{most:,}{' more' if doomed else ''} {EXPLANATIONS[reason]} ({reason})."
 
 

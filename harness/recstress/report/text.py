@@ -80,5 +80,5 @@ def signed(value: float | None, show: Format) -> str:
 def with_interval(value: float | None, interval: Sequence[float] | None, show: Format = percent) -> str:
     if value is None or not interval or interval[0] == interval[1]:
         return show(value)
-    low, high = (show(end).removesuffix("%").split(" ")[0] for end in interval)
+    low, high = (show(end).rstrip("%‰").split(" ")[0] for end in interval)
     return f"{show(value)} ({low} to {high})"

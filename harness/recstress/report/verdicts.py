@@ -43,6 +43,9 @@ def gates_table(targets: Targets) -> Table:
         notes.append(f"{counted(len(held), 'further default gate')} held, on {', '.join(dict.fromkeys(held))}.")
     if any(each.doomed for each in targets.values()):
         notes.append("Gates leave out the requests that an injected fault doomed.")
+    degraded = [(name, gate) for name, gate in gates if gate.title == "degraded" and gate.value is not None]
+    if any((targets[name].lists["degraded"] or 0) > gate.limit >= (gate.value or 0) for name, gate in degraded):
+        notes.append("Falling back is right while a link has a fault, so the gate degraded leaves that time out.")
     if any(gate.unbounded and gate.unit == "ms" for _, gate in gates):
         notes.append("A failed request counts as slower than any limit, so failing fast cannot pass a latency gate.")
     skipped: dict[tuple[str, str], list[str]] = {}
