@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 import pytest
@@ -65,16 +64,18 @@ def test_a_plain_private_authority_and_a_renegotiation():
     ):
         subprocess.run(command.split(), check=True, capture_output=True)
     port = free_port()
-    command = f"openssl s_server -tls1_2 -accept 127.0.0.1:{port} -cert cert.pem -key key.pem".split()
+    command = f"openssl s_server -msg -tls1_2 -accept 127.0.0.1:{port} -cert cert.pem -key key.pem".split()
     with subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, bufsize=0
     ) as server:
 
         def answer():
+            """The reply goes only once the client has taken part in a second handshake."""
+            asked = False
             for line in server.stdout:
                 if line.startswith(b"GET "):
-                    server.stdin.write(b"r\n")
-                    time.sleep(0.2)
+                    asked = server.stdin.write(b"r\n")
+                elif asked and line.startswith(b"<<<") and b"Finished" in line:
                     server.stdin.write(http(b"[1]"))
 
         threading.Thread(target=answer, daemon=True).start()
