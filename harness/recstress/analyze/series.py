@@ -27,11 +27,12 @@ class ListSeries(Struct, frozen=True):
 def _list_series(records: Records) -> ListSeries:
     count = int(np.clip(len(records.requests) // _LEAST_LISTS, 1, _MOST_LIST_INTERVALS))
     edges = np.linspace(0, records.timeline.length, count + 1)
-    parts = [records.where(np.arange(*cut)) for cut in pairwise(np.searchsorted(records.requests["due_s"], edges))]
-    values = {
-        measure.name: [None if isinstance(found := measure.read(part), Unknown) else found.value for part in parts]
-        for measure in (*OF_LISTS, MEASURES["already_seen"])
-    }
+    measures = (*OF_LISTS, MEASURES["already_seen"])
+    values: dict[str, list[float | None]] = {measure.name: [] for measure in measures}
+    for cut in pairwise(np.searchsorted(records.requests["due_s"], edges)):
+        part = records.where(np.arange(*cut))  # one at a time, as each is a copy
+        for measure in measures:
+            values[measure.name].append(None if isinstance(found := measure.read(part), Unknown) else found.value)
     return ListSeries(((edges[:-1] + edges[1:]) / 2).tolist(), values)
 
 

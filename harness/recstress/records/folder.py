@@ -146,6 +146,7 @@ class RunFolder:
 
     def records(self, columns: Sequence[str] | None = None, where: ds.Expression = None) -> pd.DataFrame:
         frame: pd.DataFrame = self.table(columns, where).to_pandas(split_blocks=True, self_destruct=True)
+        pa.default_memory_pool().release_unused()
         return frame
 
     @cached_property

@@ -28,8 +28,7 @@ class Hindsight:
         self._viewed = Viewed(views_of(folder, target, pages_sent), self._users)
         time_ms, offline = log_time(folder, requests["time_ms"].to_numpy()), folder.scenario.offline
         self._time_ms = time_ms
-        self._moments = self._viewed.moments(self._users, self._pages, time_ms)
-        self._until_ms, self._slots = time_ms + round(offline.window * 1000), offline.slots or SLOTS
+        self._window_ms, self._slots = round(offline.window * 1000), offline.slots or SLOTS
 
     def seen_in_the_run(self) -> NDArray[np.bool_]:
         return self._seen(self._viewed)
@@ -39,12 +38,17 @@ class Hindsight:
 
     def _seen(self, viewed: Viewed) -> NDArray[np.bool_]:
         """The page being read does not count, as it has a flag of its own."""
-        found, moments = np.zeros(len(self._rows), bool), viewed.moments(self._users, self._pages, self._time_ms)
-        for part, slots in self._lists.in_parts(self._rows) if moments.any() else ():
+        found = np.zeros(len(self._rows), bool)
+        for part, slots in self._lists.in_parts(self._rows) if viewed else ():
             asked, items = slots.owner + part.start, self._lists.items[slots.codes]
-            seen = viewed.seen(self._users[asked], items, moments[asked]) & (items != self._pages[asked])
+            seen = viewed.seen(self._users[asked], items, self._moments(viewed, part)[slots.owner]) & (
+                items != self._pages[asked]
+            )
             found[asked[seen]] = True
         return np.asarray(found & (self._users != NO_KEY))
+
+    def _moments(self, viewed: Viewed, asked: slice | Places) -> NDArray[np.int64]:
+        return viewed.moments(self._users[asked], self._pages[asked], self._time_ms[asked])
 
     def hits(self) -> NDArray[np.float64]:
         """Of each list by itself. Unlike in the offline score, two lists can both foretell one view."""
@@ -64,6 +68,6 @@ class Hindsight:
         return np.bincount(self._hit(asked, items), minlength=len(self._rows))[places]
 
     def _hit(self, asked: Places, items: Keys) -> Places:
-        viewed_ms = self._viewed.next_view_ms(self._users[asked], items, self._moments[asked])
-        hit = (viewed_ms <= self._until_ms[asked]) & (items != self._pages[asked])
+        viewed_ms = self._viewed.next_view_ms(self._users[asked], items, self._moments(self._viewed, asked))
+        hit = (viewed_ms <= self._time_ms[asked] + self._window_ms) & (items != self._pages[asked])
         return pd.DataFrame({"asked": asked[hit], "item": items[hit]}).drop_duplicates()["asked"].to_numpy()

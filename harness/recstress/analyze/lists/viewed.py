@@ -36,6 +36,9 @@ class Viewed:
         # Sorted by pair and then by moment, so that one search finds a pair's next view.
         self._entries = np.append(np.sort(ranks * len(self._times) + np.arange(len(ranks))), NEVER)
 
+    def __len__(self) -> int:
+        return len(self._times) - 1
+
     def _next(self, users: Keys, items: Keys, moments: Numbers | int) -> Numbers:
         """The moment of each pair's first view from the given one on, or else the last moment."""
         ranks, size = self._pairs.get_indexer(pd.Index(pair_keys(users, items))), len(self._times)
