@@ -113,6 +113,12 @@ def test_a_long_column_of_times_is_not_read_cell_by_cell(spelling, monkeypatch):
     assert len(singly) < 60
 
 
+@pytest.mark.parametrize(("usual", "odd"), [(TEN // 1000, "20240301"), (TEN, "202403010000")])
+def test_a_date_in_digits_is_no_count_among_counts(usual, odd):
+    cells = pa.array([str(usual)] * 301 + [odd] + [str(usual)] * 698)
+    assert Times("export", lambda: [cells]).read_all(cells, {})[301] == TEN - TEN % DAY
+
+
 def test_one_file_of_a_folder_settles_whether_the_day_comes_first():
     write("time,user,item\n01/03/2024 10:00,7,5\n", "log/a.csv")
     write("time,user,item\n13/03/2024 11:00,7,5\n", "log/b.csv")

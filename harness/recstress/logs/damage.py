@@ -56,7 +56,7 @@ class Damage:
 
     def problems(self, path: Path) -> list[str]:
         """What keeps a run on this file from passing."""
-        total = self.count + self.read
+        total = self.count + self.read + self.left_out.total()
         if self.count <= SLIVER * total:
             return []
         return [

@@ -22,6 +22,7 @@ _NUMBER = re.compile(r"\d{1,19}([.,]\d+)?([eE]\+?\d\d?)?")
 _NUMERIC_DATE = r"^\s*(?P<first>\d{1,2})(?P<mark>[/.-])\s?(?P<second>\d{1,2})[/.-]\s?\d{2,4}"
 # From 20240301 to 20240301100000123. As a count since 1970, each would fall before 1977 or after 2032.
 _DIGITS = re.compile(r"(19(?!\d{8}$)|20)\d\d(0[1-9]|1[0-2])[0-3]\d([0-2]\d([0-5]\d([0-5]\d(\d{3})?)?)?)?")
+_ABOVE_DIGITS = 3e8  # seconds, in 1979
 # dateutil reads GMT+0100 in the POSIX way, as an hour behind. JavaScript adds the zone's name in brackets.
 _GMT_OFFSET = r"(?:GMT|UTC) ?([+-]\d[\d:]*)(?: \(.*\))?"
 _DATE_LIKE = r"[A-Za-z]{3}|\d+([/.-]) ?\d+\1 ?\d"  # dateutil finds a date in almost any number
@@ -130,8 +131,9 @@ class Times:
         if _DIGITS.fullmatch(text):
             query = f"if(length(cell) = {len(text)}, {_parsed([_DIGIT_FORMATS[len(text)]])}, null)"
         elif _NUMBER.fullmatch(text):
-            unit = _per_second(float(text.replace(",", ".")))
-            number, least = "try_cast(cell as double)", _SERIAL_DAYS.stop if unit == 1 else unit * 1e8
+            unit = _per_second(usual := float(text.replace(",", ".")))
+            number = "try_cast(cell as double)"
+            least = unit * _ABOVE_DIGITS if usual >= _ABOVE_DIGITS else _SERIAL_DAYS.stop
             fits = f"{number} between {least} and {unit * _LAST_MS / 1000} and not contains(cell, 'E+')"
             query = f"if({fits}, round({number} * {1000 / unit})::bigint, null)"
         elif formats := self._formats(list(sample)):
