@@ -25,9 +25,21 @@ from support.servers import http
 
 
 @pytest.fixture(scope="module")
-def demo(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("demo") / "run"
-    return folder, cli("run", "demo", "--out", folder, status=None).stdout
+def shared(tmp_path_factory):
+    """A run's folder and what it printed. One target holds, one is late, and both meet resets."""
+    folder = tmp_path_factory.mktemp("shared")
+    scenario = scenario_file(
+        folder,
+        give_up="1s",
+        load={"rate": 300, "duration": "3s"},
+        mix={"recommendation_request": 50, "impression": 47, "item_update": 3},
+        targets=[
+            {"algorithm": "recency"},
+            {"algorithm": "georec", "behaviour": {"service_time": "80ms", "service_spread": 0.5, "workers": 100}},
+        ],
+        faults=[{"kind": "reset", "share": 0.2, "from": "1s", "until": "2s"}],
+    )
+    return folder / "run", cli("run", scenario, "--out", folder / "run", status=1).stdout
 
 
 @contextlib.contextmanager
@@ -48,34 +60,48 @@ def opened(report, width=1366):
         assert (asked, complaints) == ([report.as_uri()], [])
 
 
-def test_the_charts_are_drawn_with_the_runs_numbers(demo):
-    records = pd.read_parquet(demo[0] / "records").query("target == 'recency' and kind == 'recommendation_request'")
-    with opened(demo[0] / "report.html") as page:
+def test_the_charts_are_drawn_with_the_runs_numbers(shared):
+    records = pd.read_parquet(shared[0] / "records").query("target == 'recency' and kind == 'recommendation_request'")
+    with opened(shared[0] / "report.html") as page:
         charts = page.evaluate(
             "[...document.querySelectorAll('.chart')].map(c => ({data: c.data, range: "
             "c._fullLayout.yaxis.range, marks: c.querySelectorAll('.point, .js-line').length}))"
         )
         titles = page.evaluate("[...document.querySelectorAll('.chart')].map(chart => chart.ariaLabel)")
         assert page.locator("#section-2 li").last.bounding_box()["y"] < 768
-    assert len(charts) == 6
+    assert len(charts) == 5
+    spread = titles.index("Response times up to 250 ms")
     assert all(chart["marks"] for chart in charts)
     timeline, histogram = (
-        {trace["name"]: trace for trace in charts[place]["data"]} for place in (titles.index("recency"), 3)
+        {trace["name"]: trace for trace in charts[place]["data"]} for place in (titles.index("recency"), spread)
     )
     assert sum(timeline["455"]["y"]) == (records["code"] == 455).sum() > 0
     assert max(filter(None, timeline["p99"]["y"])) <= records["latency_ms"].max()
     assert sum(histogram["recency"]["y"]) == (records["latency_ms"] <= 250).sum()
-    assert 10 ** charts[3]["range"][1] > max(histogram["recency"]["y"])
+    assert 10 ** charts[spread]["range"][1] > max(histogram["recency"]["y"])
     assert histogram["recency"]["line"]["color"] == timeline["answered"]["line"]["color"]
 
 
-def test_it_fits_a_phone(demo):
-    with opened(demo[0] / "report.html", 390) as page:
+@pytest.mark.slow
+def test_the_demo_shows_a_loud_failure_and_a_silent_one(tmp_path):
+    cli("run", "demo", "--out", "run", status=None)
+    targets = summary_of(tmp_path / "run")["targets"]
+    missed = {name: {g["name"] for g in each["gates"] if g["verdict"] == "fail"} for name, each in targets.items()}
+    assert not missed["recency"]
+    assert "degraded" in missed["batch"]
+    assert targets["georec"]["errors"]["408"] > 3 * targets["batch"]["errors"]["408"]
+    with opened(tmp_path / "run" / "report.html") as page:
+        assert page.locator(".chart").count() == 6
+        assert page.locator("#section-2 li").first.bounding_box()["y"] < 768
+
+
+def test_it_fits_a_phone(shared):
+    with opened(shared[0] / "report.html", 390) as page:
         assert page.evaluate("document.documentElement.scrollWidth") == 390
 
 
-def test_all_formats_agree(demo):
-    folder, terminal = demo
+def test_all_formats_agree(shared):
+    folder, terminal = shared
     summary, page = summary_of(folder), (folder / "report.html").read_text()
     shown = [
         [re.split(r"\s{2,}", line.strip()) for line in terminal.splitlines()],
@@ -108,11 +134,11 @@ def test_all_formats_agree(demo):
     assert not cases
 
 
-def test_reports_are_made_again_from_the_folder_alone(demo, tmp_path):
+def test_reports_are_made_again_from_the_folder_alone(shared, tmp_path):
     made = ("summary.json", "report.html", "report.md", "junit.xml")
-    shutil.copytree(demo[0], tmp_path / "moved", ignore=lambda *_: made)
+    shutil.copytree(shared[0], tmp_path / "moved", ignore=lambda *_: made)
     cli("report", "moved", status=None)
-    assert all((tmp_path / "moved" / name).read_bytes() == (demo[0] / name).read_bytes() for name in made)
+    assert all((tmp_path / "moved" / name).read_bytes() == (shared[0] / name).read_bytes() for name in made)
 
 
 def test_a_value_that_misses_its_limit_never_looks_equal_to_it():
