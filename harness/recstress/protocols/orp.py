@@ -18,6 +18,7 @@ from recstress.secret import Secrets
 from recstress.taxonomy import CLICK, ERROR_NOTICE, ITEM_UPDATE, KINDS, REQUEST
 
 _TYPES = ("recommendation_request", "event_notification", "item_update", "event_notification", "error_notification")
+_UNSHAPED = {ITEM_UPDATE, ERROR_NOTICE}  # the kinds that are not joined from pieces
 _VARIANTS = 61
 _COMMON = [(bytes([byte]), b"%%%02X" % byte) for byte in b'"{}[]:,'] + [(b" ", b"+")]
 _PLAIN = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-~" + b"".join(old for old, _ in _COMMON)
@@ -86,33 +87,31 @@ class Orp(Codec):
 
     def encode(self, row: Row) -> Request:
         _, kind, _, _, publisher, user, item, limit, time_ms, region, category, detail, _ = row
-        if type(detail) is bytes or kind in (ITEM_UPDATE, ERROR_NOTICE):
+        if type(detail) is bytes or kind in _UNSHAPED:
             if kind == ITEM_UPDATE and type(detail) is not bytes:
                 detail = orp_bodies.item_update(publisher, item, time_ms, detail or Article(time_ms, False, False))
             elif type(detail) is not bytes:
                 detail = b'{"code": %d, "timestamp": %d}' % (detail, time_ms)
             return self._head, _STARTS[kind] + form(detail)
         opening, setting = _opening(kind, publisher), _setting(region, time_ms // 3_600_000)
+        closing = _closing(kind, category, limit, (detail or item) if kind == CLICK else None)
         if self._text_ids:
-            start = b"".join((opening, _any_id(item), _BEFORE_READER, _any_id(user), setting))
-            context = self._contexts[len(start) % _VARIANTS]
+            ids = _any_id(item) + _BEFORE_READER + _any_id(user)
+            variant = len(opening) + len(ids) + len(setting)
         else:
-            start = b"%b%d%b%d%b" % (opening, item, _BEFORE_READER, user, setting)
-            context = self._contexts[user % _VARIANTS]
-        end = b"%b%d%b" % (_closing(kind, category, limit, (detail or item) if kind == CLICK else None), time_ms, _END)
-        return self._head, b"".join((start, context, end))
+            ids, variant = b"%d%b%d" % (item, _BEFORE_READER, user), user
+        context = self._contexts[variant % _VARIANTS]
+        return self._head, b"".join((opening, ids, setting, context, closing, b"%d" % time_ms, _END))
 
     def read(self, body: bytes) -> list[Id] | str:
-        items = self._decode_texts(body) if self._text_items else self._decode_numbers(body)
-        return "too_large" if len(items) > MAX_ITEMS else items if any(items) else "empty_list"
-
-    def _decode_numbers(self, body: bytes) -> list[Id]:
+        items: list[Id]
         try:
-            return _decode_numbers(body).recs.ints.items  # type: ignore[return-value]
+            items = self._decode_texts(body) if self._text_items else _decode_numbers(body).recs.ints.items  # type: ignore[assignment]
         except msgspec.ValidationError:  # as for an unsigned 64-bit id, to which msgspec can set no bound
-            if all(type(item) is int for item in self._decode_texts(body)):
-                return self._decode_texts(body)
-            raise
+            items = self._decode_texts(body)
+            if not all(type(item) is int for item in items):
+                raise
+        return "too_large" if len(items) > MAX_ITEMS else items if any(items) else "empty_list"
 
     @staticmethod
     def _decode_texts(body: bytes) -> list[Id]:
