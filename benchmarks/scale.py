@@ -94,7 +94,8 @@ Measured by `make benchmark-scale` on {machine()}.
 
 {table(["job", "measured", "goal"], rows)}
 
-Memory is the peak resident size. A time to the first message counts from the start of the command, and the whole log
+Memory is the peak resident size; of two sizes, the first is the worker's and the second the supervisor's.
+A time to the first message counts from the start of the command, and the whole log
 is read and sorted in it. Those logs are CSV with four columns, and the smaller two are timed as the median of three
 rounds. The scored log has short ORP lines, and a prediction for every seventh. The report is that of the longer run:
 one target, requests only, against nginx.""")

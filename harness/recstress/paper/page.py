@@ -47,8 +47,8 @@ def paper_page(result: Paper) -> Document:
     table.note = (
         "Emerged: it came out of the mechanisms. Calibrated: a setting was chosen to give it. "
         "RecencyRandom fails where a publisher has under six recent items. Two publishers were given one "
-        "article a day, so that it fails as in Table 5, and its code 442 in Table 4 follows from that. With the flow "
-        "that one of them has in a real log of 2014, neither arises. "
+        "article a day, so that it fails as in Table 5, and its code 442 in Table 4 follows from that. With flows "
+        "like those in a real log of 2014, neither arises. "
         "The paper's daily counts were never "
         "published, so only its method is repeated; Figure 6's other teams are not."
     )
