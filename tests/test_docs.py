@@ -12,16 +12,18 @@ import pytest
 
 from recstress.cli.arguments import parser
 from recstress.records.writer import SCHEMA
-from recstress.scenario import faults, gates, load, model, offline, targets, world
+from recstress.scenario import calls, faults, gates, load, login, model, offline, targets, world
 from recstress.scenario.faults.fault import Fault
+from recstress.scenario.placeholders import FIELDS, LISTS
 from recstress.scenario.read import built_ins, read_scenario
 from recstress.taxonomy import ALL_FLAGS, REASONS
 from support.commands import ROOT, cli, scenario_file
 from support.servers import http
+from support.shop import CLIENT, Shop
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These have tests of their own. Here their arguments are only parsed.
-RUN_ELSEWHERE = re.compile(r"recstress (paper|worker|serve|run (demo|examples/)|.*--remote-workers)")
+RUN_ELSEWHERE = re.compile(r"recstress (paper|worker|serve|run (demo|examples/)|compare mlserver|.*--remote-workers)")
 BLOCKS = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 
 
@@ -42,9 +44,11 @@ def run_line(line, folder):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_what_a_page_shows_works(page, tmp_path, mock, monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "a-token")
+    monkeypatch.setenv("SHOP_SECRET", CLIENT[1])
     (tmp_path / "scenarios").symlink_to(ROOT / "scenarios")
     text = page.read_text().replace("http://127.0.0.1:8081", mock().url)
     text = text.replace("http://127.0.0.1:8088", mock(lambda request: http(b'{"data": [{"id": "A-2"}]}')).url)
+    text = text.replace("http://127.0.0.1:8090", mock(Shop()).url)
     for language, name, block in BLOCKS.findall(text):
         if language in ("py", "diff"):
             continue
@@ -59,7 +63,7 @@ def test_what_a_page_shows_works(page, tmp_path, mock, monkeypatch):
                 subprocess.run(["make", "--dry-run", "-C", ROOT, *words], capture_output=True, check=True)
             elif RUN_ELSEWHERE.match(line):
                 assert parser().parse_args(words).command == words[0]
-            elif program != "pip":
+            elif program not in ("pip", "examples/mlserver/prepare.sh"):
                 run_line(line, tmp_path)
 
 
@@ -90,7 +94,10 @@ DOCUMENTED = {
     "world": (keys(world.World, world.Publisher), [("scenarios", "`[world]`")]),
     "gates": (keys(gates.Gates) - {"percentiles"}, [("scenarios", "`[gates]`")]),
     "behaviour": (keys(targets.Behaviour), [("scenarios", "`[[targets]]`")]),
-    "targets": (keys(targets.Target, targets.Recommend), [("scenarios", "`[[targets]]`"), ("your-recommender",)]),
+    "targets": (keys(targets.Target), [("scenarios", "`[[targets]]`"), ("your-recommender",), ("calls",)]),
+    "calls": (keys(calls.Recommend, calls.Page), [("calls",)]),
+    "login": (keys(login.Login), [("calls", "Logins")]),
+    "placeholders": ({f"{{{name}{':N' * (name in LISTS)}}}" for name in FIELDS}, [("calls", "Placeholders")]),
     "services": (keys(targets.Service) - keys(targets.Started), [("faults", "Faults behind the recommender")]),
     "faults": (keys(Fault, *faults.KINDS), [("faults",)]),
     "toxiproxy": (keys(model.Toxiproxy), [("faults", "Getting Toxiproxy")]),

@@ -13,6 +13,7 @@ from recstress.analyze.profile import breakdown
 from recstress.analyze.summary import Summary, summarise
 from recstress.records.folder import RunFolder, as_builtins
 from recstress.records.manifest import INTERRUPTED
+from recstress.records.parts import part_named
 from recstress.report.document import Document
 from recstress.report.findings import sentences
 from recstress.report.pages import write_pages
@@ -59,8 +60,12 @@ class Run:
         return run_page(self._folder, self._summary)
 
     def by(self, column: str, target: str | None = None) -> pd.DataFrame:
-        """A target's errors, latency and CTR for each `phase`, `publisher`, `day` or `hour`."""
-        return breakdown(Records.of(self._folder, self._folder.target_named(target)), column)
+        """A target's errors, latency and CTR for each `phase`, `publisher`, `day`, `hour` or `labels.NAME`.
+
+        One call or page of a target is named as TARGET/NAME.
+        """
+        records = Records.of(*part_named(self._folder, target))
+        return breakdown(records.with_warm_up if column == "phase" else records, column)
 
     def write_reports(self) -> None:
         write_pages(self.path, self.page, "summary.json", self._summary)

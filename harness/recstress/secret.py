@@ -129,7 +129,7 @@ _NAMED = (
     re.compile(r"(?<![^\s'\"{,])([\w-]+)\"?: +([^'\"\n]+|\"[^\"]*\")"),
     re.compile(rf"([\w.-]+)=({_QUOTED}|[^&\s]+)"),
 )
-_FILLED_LATER = re.compile(r"(\$\{[A-Za-z_]\w*\}|\{[A-Za-z_][\w.]*(?::\w+)?\})")
+_FILLED_LATER = re.compile(r"(\$\{[A-Za-z_]\w*\}|\{[A-Za-z_][\w.-]*(?::\w+){0,2}\})")
 _SCHEME = re.compile(r"(?:bearer|basic|token|digest|api-?key)\s+", re.IGNORECASE)
 
 

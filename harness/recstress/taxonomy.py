@@ -3,17 +3,29 @@
 KINDS = ("recommendation_request", "impression", "item_update", "click", "error_notification")
 REQUEST, IMPRESSION, ITEM_UPDATE, CLICK, ERROR_NOTICE = range(len(KINDS))
 
+WARM_UP = "warm-up"  # the phase of the messages that are sent but not judged
+
 CODES = (408, 442, 455)
 MEANINGS = {408: "no outcome within the deadline", 442: "no usable list", 455: "connection or HTTP failure"}
+SKIPPED = ("parent_failed", "no_value")  # such a message has a record, but nothing was sent, so no figure counts it
 CODE_OF = {
     "ok": 0,
     **dict.fromkeys(("late", "no_reply", "connect_timeout", "not_sent"), 408),
     **dict.fromkeys(("refused", "reset", "closed", "truncated", "http_status", "bad_http", "tls", "too_large"), 455),
-    **dict.fromkeys(("empty_body", "not_json", "wrong_shape", "empty_list"), 442),
+    **dict.fromkeys(("empty_body", "not_json", "wrong_shape", "empty_list", "unexpected", *SKIPPED), 442),
 }
 REASONS = tuple(CODE_OF)
 UNANSWERED = tuple(reason for reason, code in CODE_OF.items() if code in (408, 455) and reason != "http_status")
 
 # Those that a worker sets. The analysis adds the last, for which it takes the whole run.
-FLAGS = ("short", "over_limit", "duplicate", "current_item", "unknown_item", "wrong_publisher", "unrecommendable")
+FLAGS = (
+    "short",
+    "over_limit",
+    "duplicate",
+    "current_item",
+    "unknown_item",
+    "wrong_publisher",
+    "unrecommendable",
+    "not_a_candidate",
+)
 ALL_FLAGS = (*FLAGS, "already_seen")

@@ -129,7 +129,7 @@ def test_a_rest_service_with_its_own_catalogue(run, mock, tmp_path):
     assert own.summary["targets"]["target"]["ctr"]["potential"] is None
     assert own.summary["targets"]["target"]["lists"]["coverage"] == 6 / 20
     assert set(own.records["kind"]) == {"recommendation_request", "impression"}
-    assert {request.path.split("/")[2] for request in server.seen if request.method == "GET"} == {"ann", "bo%20b", "0"}
+    assert {request.path.split("/")[2] for request in server.seen if request.method == "GET"} == {"ann", "bo%20b"}
     foreign = run(**settings)
     ctr = foreign.summary["targets"]["target"]["ctr"]
     assert (ctr["potential"], ctr["expected"]) == (None, None)

@@ -1,6 +1,7 @@
 """Who caused a failure: an injected fault, the harness, or else the target."""
 
 from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,11 @@ def caused_by(bits: list[FaultBit], mask: int, deadline_ms: float) -> list[tuple
     return [(bit.reasons, bit.after_bytes) for bit in met] + [(UNANSWERED, 0)] * too_slow
 
 
+def _deadline_ms(records: pd.DataFrame, scenario: Scenario) -> pd.Series | float:
+    """The column is read only where calls may differ in it."""
+    return records.get("deadline_ms", scenario.deadline * 1000)
+
+
 def injected(records: pd.DataFrame, folder: RunFolder) -> NDArray[np.bool_]:
     """For each record, whether a fault doomed it."""
     found = np.zeros(len(records), bool)
@@ -31,9 +37,10 @@ def injected(records: pd.DataFrame, folder: RunFolder) -> NDArray[np.bool_]:
     reasons = records["reason"].iloc[suspects]
     masks = records["effects"].to_numpy()[suspects]
     received = records["received"].iloc[suspects].fillna(0).to_numpy()  # older folders do not have it
-    for mask in np.unique(masks).tolist():
-        met = masks == mask
-        for caused, after_bytes in caused_by(folder.manifest.fault_bits, mask, folder.scenario.deadline * 1000):
+    deadlines = np.broadcast_to(_deadline_ms(records, folder.scenario), len(records))[suspects]
+    for mask, deadline_ms in product(np.unique(masks).tolist(), np.unique(deadlines).tolist()):
+        met = (masks == mask) & (deadlines == deadline_ms)
+        for caused, after_bytes in caused_by(folder.manifest.fault_bits, mask, deadline_ms):
             found[suspects[met]] |= reasons[met].isin(caused).to_numpy() & (received[met] >= after_bytes)
     return found
 
@@ -52,7 +59,7 @@ def best_case(records: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
     """The records as they would be if all that the harness may have caused was indeed its doing."""
     latency = (records["latency_ms"] - records["lag_ms"]).where(~records["disturbed"], 0)
     could_be_good = records["usable"] | (records["reason"] != "late")
-    in_time = (records["code"] == 408) & (latency <= scenario.deadline * 1000) & could_be_good
+    in_time = (records["code"] == 408) & (latency <= _deadline_ms(records, scenario)) & could_be_good
     excused = (records["disturbed"] | in_time) & ~records["injected"]
     best = records.assign(
         latency_ms=latency, code=records["code"].where(~excused, 0), usable=records["usable"] | excused

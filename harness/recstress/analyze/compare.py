@@ -1,10 +1,11 @@
 """Targets and runs side by side."""
 
 from collections.abc import Iterator
-from itertools import combinations, groupby
+from itertools import combinations
 
 import pandas as pd
 from msgspec import Struct
+from msgspec.structs import replace
 
 from recstress.analyze.experiment import Experiment, assess
 from recstress.analyze.measure import SAME_TRAFFIC, WORLD, Margins
@@ -14,9 +15,10 @@ from recstress.analyze.summary import Summary, daily_counts, summarise
 from recstress.analyze.target import TargetSummary
 from recstress.errors import Refusal, suggest
 from recstress.records.folder import RunFolder
+from recstress.records.parts import parts_of
 from recstress.verdict import Verdict, worst
 
-_CONDITIONS = (*WORLD, "deadline", "give_up", "faults")
+_CONDITIONS = (*WORLD, "deadline", "give_up", "faults", "warm_up")
 
 
 class Agreement(Struct, frozen=True):
@@ -54,19 +56,22 @@ def compare(folders: list[RunFolder], baseline: str | None, margins: Margins) ->
         for name, folder, summary in zip(names, folders, summaries, strict=True)
     ]
     notes: list[str] = []
-    pairs = list(_pairs(runs, baseline, notes))
-    gated = len(folders) > 1 or baseline is not None
+    gated, absent = len(folders) > 1 or baseline is not None, list[str]()
+    wholes = list(_pairs(runs, baseline, notes))
+    pairs = [each for pair in wholes for each in _with_parts(*pair, absent if gated else notes)]
     comparisons: list[GatedComparison] = []
-    for base, group in groupby(pairs, key=lambda pair: pair[0]):
+    for base in {base.label: base for base, _ in pairs}.values():
         against = Baseline(base)
-        comparisons += [against.compare(side, margins if gated else None) for _, side in group]
-    compared = {side.label for pair in pairs for side in pair}
+        comparisons += [
+            against.compare(side, margins if gated else None) for its, side in pairs if its.label == base.label
+        ]
+    compared = {side.label for pair in wholes for side in pair}
     sides = {side.label: side for run in runs for side in run.values() if side.label in compared}
     problems = [
         f"{label} is inconclusive in its own run, so its figures cannot be relied on."
         for label, side in sides.items()
         if side.summary.verdict is Verdict.INCONCLUSIVE
-    ]
+    ] + absent
     verdict = worst(gate.verdict for each in comparisons for gate in each.gates)
     for name, folder in zip(names[1:], folders[1:], strict=True):
         if keys := changed(folders[0].scenario, folder.scenario, _CONDITIONS):
@@ -110,6 +115,24 @@ def _pairs(runs: list[dict[str, Side]], baseline: str | None, notes: list[str]) 
             for name, side in (first | run).items()
             if shared and name not in shared
         ]
+
+
+def _with_parts(base: Side, side: Side, absent: list[str]) -> Iterator[tuple[Side, Side]]:
+    """The targets as a whole, and then each page or call against that of its name."""
+    before, after = _parts(base), _parts(side)
+    yield from ((part, after[name]) for name, part in before.items() if name in after)
+    absent += [
+        f"{part.label} has no counterpart in {side.label}." for name, part in before.items() if name not in after
+    ]
+
+
+def _parts(side: Side) -> dict[tuple[str, str], Side]:
+    whole = replace(side.summary, gates=[gate for gate in side.summary.gates if not gate.part])
+    summaries = side.summary.pages | side.summary.calls
+    return {("target", ""): side._replace(summary=whole)} | {
+        (summaries[name].role, name): Side(f"{side.label}/{name}", folder, side.target, summaries[name])
+        for name, folder in parts_of(side.folder, side.target).items()
+    }
 
 
 def _rankings(summaries: dict[str, Summary]) -> Rankings:

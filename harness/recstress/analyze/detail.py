@@ -14,6 +14,7 @@ from recstress.analyze.offline import Hits, rated
 from recstress.analyze.profile import Profile, profile
 from recstress.logs.event import SLOTS
 
+MOST_VALUES, OTHER_VALUES = 12, "(other)"  # of a label
 OF_LISTS = [measure for measure in MEASURES.values() if measure.of_lists]
 FRESHNESS = [measure for name, measure in MEASURES.items() if name.startswith("freshness.")]
 
@@ -27,9 +28,13 @@ class PartScore(HitsLost, frozen=True):
     within_deadline: Total
 
 
-class Detail(Profile, frozen=True):
+class Measured(Profile, frozen=True):
     lists: dict[str, float | None]
     measures: dict[str, Estimate]
+
+
+class Detail(Measured, frozen=True):
+    labels: dict[str, dict[str, Measured]]  # by label, then by value, the commonest first
 
 
 class Part(Detail, frozen=True):
@@ -44,19 +49,34 @@ class FaultPart(Part, frozen=True):
     share_of_all_clicks_lost: float | None
 
 
-def detail(records: Records, measures: list[Measure]) -> Detail:
+def _measured(records: Records, measures: list[Measure]) -> Measured:
     found = {}
     for measure in measures:
         estimate = measure.estimate(records)
         if measure.always_shown or estimate.value:
             found[measure.name] = Estimate(None, reason="never") if estimate.value == math.inf else estimate
     lists = {measure.name: found[measure.name].value for measure in OF_LISTS}
-    return Detail(**asdict(profile(records)), lists=lists, measures=found)
+    return Measured(**asdict(profile(records)), lists=lists, measures=found)
+
+
+def _by_label(records: Records, column: str, measures: list[Measure]) -> dict[str, Measured]:
+    values = records.requests[column]
+    counts = values.value_counts()
+    common = list(counts.index[counts > 0][:MOST_VALUES])
+    groups = {str(value): values == value for value in common} | {OTHER_VALUES: ~values.isin(common)}
+    return {value: _measured(records.where(its), measures) for value, its in groups.items() if its.any()}
+
+
+def detail(records: Records, measures: list[Measure]) -> Detail:
+    of_requests = [each for each in measures if not each.name.startswith(("delivery", "freshness", "recovery"))]
+    columns = [column for column in records.requests.columns if column.startswith("labels.")]
+    labels = {column.removeprefix("labels."): _by_label(records, column, of_requests) for column in columns}
+    return Detail(**asdict(_measured(records, measures)), labels=labels)
 
 
 def part(records: Records) -> Part:
     measures = [*OF_LISTS, MEASURES["already_seen"], *(FRESHNESS if records.phase else ())]
-    return Part(**asdict(detail(records, measures)), offline=_score(records) if records.scenario.load.log else None)
+    return Part(**asdict(detail(records, measures)), offline=_score(records) if records.score else None)
 
 
 def _score(records: Records) -> PartScore:

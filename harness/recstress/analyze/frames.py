@@ -1,5 +1,6 @@
-"""One target's records, as the analysis works on them."""
+"""The records of one target, or of one of its calls or pages, as the analysis works on them."""
 
+import json
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -13,6 +14,7 @@ from recstress.analyze.clicks import priced
 from recstress.analyze.intervals import BLOCKS
 from recstress.analyze.lists.evidence import ListEvidence
 from recstress.analyze.offline import Score
+from recstress.analyze.pages import page_views
 from recstress.analyze.scoring import score_replay
 from recstress.plan.timeline import Timeline
 from recstress.records.folder import RunFolder, notifications_to, requests_to
@@ -35,6 +37,17 @@ _SHARED = [
     "usable",
 ]
 _REQUESTS = ["seq", "time_ms", "day", "hour", "publisher", "service_ms", *FLAGS, "appeal", "clicked"]
+NO_LABEL = "(none)"
+
+
+def _with_labels(requests: pd.DataFrame, names: list[str]) -> pd.DataFrame:
+    """A column `labels.NAME` for each."""
+    texts = requests.pop("labels").cat
+    found: list[dict[str, str]] = [*map(json.loads, texts.categories), {}]  # the last is for the code -1, of a null
+    for name in names:
+        codes, values = pd.factorize(np.array([each.get(name, NO_LABEL) for each in found], object))
+        requests[f"labels.{name}"] = pd.Categorical.from_codes(codes[texts.codes], pd.Index(values))
+    return requests
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,23 +59,54 @@ class Records:
     timeline: Timeline
     requests: pd.DataFrame
     notifications: pd.DataFrame
-    evidence: ListEvidence
+    _evidence: ListEvidence | None
     score: Score | None  # of the whole run, if its traffic is a log's
     phase: str | None = None  # if it is that of one phase
     excused: bool = False  # whatever the harness may have caused is taken out
+    _all: "Records | None" = None  # with those of the warm-up period, if the run has one
 
     @classmethod
     def of(cls, folder: RunFolder, target: str) -> Self:
-        """The requests also have the columns of `clicks.priced`, `ListEvidence` and `score_replay`."""
-        scenario = folder.scenario
-        requests = folder.records(_SHARED + _REQUESTS, requests_to(target)).reset_index(names="row")
+        """Without those of the warm-up period, which nothing judges.
+
+        The requests also have the columns of `clicks.priced`, and if they have lists, of `ListEvidence` and the score.
+        """
+        scenario, settings = folder.scenario, folder.scenario.target_named(target)
+        labels = [] if folder.page else settings.labels
+        further = ["labels"] * bool(labels) + ["deadline_ms"] * bool(settings.calls)
+        requests = folder.records(_SHARED + _REQUESTS + further, requests_to(target))
+        requests = (_with_labels(requests, labels) if labels else requests).reset_index(names="row")
         requests = requests.sort_values(["due_s", "seq"], ignore_index=True)
         notifications = folder.records([*_SHARED, "kind", "planned"], notifications_to(target))
         requests, notifications = (blame.with_blame(part, folder) for part in (requests, notifications))
+        if folder.page:
+            requests = page_views(requests, settings.pages[folder.page].deadline, scenario)
         requests, timeline = priced(requests, scenario), Timeline(scenario.load, folder.manifest.log_start_ms)
-        evidence = ListEvidence(folder, scenario.target_named(target), timeline, requests)
-        score = score_replay(folder, requests, evidence.lists) if scenario.load.log else None
-        return cls(folder, target, timeline, requests, notifications, evidence, score)
+        if settings.protocol == "orp" or (settings.recommend and settings.recommend.items):
+            evidence = ListEvidence(folder, settings, timeline, requests)
+            score = score_replay(folder, requests, evidence.lists) if scenario.load.log else None
+        else:
+            requests, evidence, score = requests.assign(signature=0, already_seen=False), None, None
+        found = cls(folder, target, timeline, requests, notifications, evidence, score)
+        if not scenario.warm_up:
+            return found
+        requests, notifications = (part[part["due_s"] >= scenario.warm_up] for part in (requests, notifications))
+        return replace(found, requests=requests, notifications=notifications, _all=found)
+
+    @property
+    def with_warm_up(self) -> "Records":
+        """All that was sent."""
+        return self._all or self
+
+    @property
+    def has_lists(self) -> bool:
+        """Whether these are the lists of one call. Those of several say nothing together."""
+        return self._evidence is not None
+
+    @property
+    def evidence(self) -> ListEvidence:
+        assert self._evidence
+        return self._evidence
 
     @property
     def scenario(self) -> Scenario:

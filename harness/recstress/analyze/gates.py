@@ -24,10 +24,11 @@ class Gate(Struct, frozen=True):
     verdict: Verdict
     reason: str | None = None  # why it cannot be judged
     by_default: bool = False  # the scenario does not set it
+    part: str | None = None  # the call or page that it is for
 
     @property
     def title(self) -> str:
-        return self.name + (f" in {self.phase}" if self.phase else "")
+        return self.name + (f" of {self.part}" if self.part else "") + (f" in {self.phase}" if self.phase else "")
 
 
 class Checked(NamedTuple):
@@ -38,9 +39,16 @@ class Checked(NamedTuple):
 def check_gates(records: Records, trusted: bool) -> Checked:
     """A run that cannot be trusted clears nobody and blames nobody."""
     gates, judged, manifest = records.scenario.gates, records.judged, records.folder.manifest
-    found = Checked([_check(gated_by(name), limit, judged, None, trusted) for name, limit in gates.given().items()], {})
+    is_part = records.folder is not records.folder.whole
+
+    def applies(name: str) -> bool:
+        """Of a target with several calls, the whole is judged on its notifications, and each part on its requests."""
+        return not is_part if name.startswith("delivery") else is_part or not records.settings.calls
+
+    given = {name: limit for name, limit in gates.given().items() if applies(name)}
+    found = Checked([_check(gated_by(name), limit, judged, None, trusted) for name, limit in given.items()], {})
     for name, measure in ((measure.gate, measure) for measure in MEASURES.values() if measure.gate):
-        if name not in gates.given() and measure.default and (limit := measure.default(judged)) is not None:
+        if name not in given and applies(name) and measure.default and (limit := measure.default(judged)) is not None:
             if reason := _cannot_apply(measure, limit, judged):
                 found.not_judged[name] = reason
             else:
@@ -48,9 +56,11 @@ def check_gates(records: Records, trusted: bool) -> Checked:
     for phase, limits in gates.phases.items():
         part = judged.in_phase(phase)
         found.gates.extend(
-            _check(gated_by(name), limit, part, phase, trusted) for name, limit in limits.given().items()
+            _check(gated_by(name), limit, part, phase, trusted)
+            for name, limit in limits.given().items()
+            if applies(name)
         )
-    if records.target in manifest.crashes or records.target in manifest.dead:
+    if not is_part and (records.target in manifest.crashes or records.target in manifest.dead):
         found.gates.append(Gate("crashes", None, "count", 0, False, 1, False, Verdict.FAIL))
     return found
 

@@ -38,7 +38,7 @@ def doubt(records: Records, planned: int, recorded: int, health: Generator) -> s
         return f"{name} has {recorded:,} records for {planned:,} planned messages; do the workers run the same version?"
     if records.requests.empty:
         return f"{name} was sent no recommendation request, so there is nothing to judge. Check the mix or the log."
-    if health.far_behind > _FAR_BEHIND_SHARE * recorded:
-        share = health.far_behind / recorded
+    sent = len(records.requests) + int(records.notifications["planned"].sum())
+    if (share := health.far_behind / sent) > _FAR_BEHIND_SHARE:
         return f"The generator sent {share:.0%} of the messages to {name} over {_FAR_BEHIND_MS} ms late. {ADVICE}."
     return None

@@ -1,5 +1,6 @@
 """The error profile and the latency of a set of requests, whole or in groups."""
 
+import numpy as np
 import pandas as pd
 from msgspec import Struct
 
@@ -18,6 +19,7 @@ class Profile(Struct, frozen=True):
     injected: dict[str, int]
     reasons: dict[str, int]
     own_reasons: dict[str, int]  # of the errors that no fault doomed
+    statuses: dict[str, int]  # as the server sent them, in time or not
     flags: dict[str, int]
     latency_ms: Spread
     ok_latency_ms: Spread
@@ -41,6 +43,11 @@ def by_reason(records: pd.DataFrame) -> dict[str, int]:
     return {reason: int(counts[reason]) for reason in REASONS[1:] if counts.get(reason)}
 
 
+def by_status(records: pd.DataFrame) -> dict[str, int]:
+    counts = np.bincount(records["status"].to_numpy())
+    return {str(status): int(counts[status]) for status in np.flatnonzero(counts).tolist() if status}
+
+
 def profile(records: Records) -> Profile:
     requests = records.requests
     good = requests["code"] == 0
@@ -52,6 +59,7 @@ def profile(records: Records) -> Profile:
         injected=by_code(requests["code"][requests["injected"]]),
         reasons=by_reason(requests),
         own_reasons=by_reason(requests[["reason"]][~requests["injected"]]),
+        statuses=by_status(requests),
         flags={flag: count for flag in ALL_FLAGS if (count := int(requests[flag].sum()))},
         latency_ms=spread(requests["latency_ms"]),
         ok_latency_ms=spread(requests["latency_ms"][good]),
@@ -78,6 +86,7 @@ class Delivery(Struct, frozen=True):
     delivered: int
     injected: int
     reasons: dict[str, int]
+    statuses: dict[str, int]
     latency_ms: Spread
 
 
@@ -88,6 +97,7 @@ def deliveries(notifications: pd.DataFrame) -> dict[str, Delivery]:
             int((group["code"] == 0).sum()),
             int(group["injected"].sum()),
             by_reason(group),
+            by_status(group),
             spread(group["latency_ms"]),
         )
         for kind, group in notifications.groupby("kind", observed=True)

@@ -65,7 +65,8 @@ class Baseline:
 
     def compare(self, side: Side, margins: Margins | None) -> GatedComparison:
         base, records = self._side, Records.of(side.folder, side.target)
-        own, moved = tallies(records), movement(self._records, records)
+        own = tallies(records)
+        moved = movement(self._records, records) if self._records.has_lists and records.has_lists else None
         found, gates, not_judged = self._differences(own, side), list[RegressionGate](), dict[str, str]()
         if margins:
             best = self._differences(tallies(records.best_case), side)

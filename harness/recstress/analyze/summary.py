@@ -10,9 +10,10 @@ from recstress.analyze.differences import Comparison, Tallies, cause, difference
 from recstress.analyze.experiment import Experiment, assess
 from recstress.analyze.frames import Records
 from recstress.analyze.intervals import binomial
-from recstress.analyze.target import TargetSummary, summarise_target
+from recstress.analyze.target import TargetSummary, joined, summarise_target, with_parts
 from recstress.records.folder import RunFolder
 from recstress.records.manifest import FORMAT, INTERRUPTED
+from recstress.records.parts import parts_of
 from recstress.scenario.model import Scenario
 from recstress.verdict import Verdict, worst
 
@@ -37,13 +38,19 @@ def summarise(folder: RunFolder) -> Summary:
     problems = [problem[0].upper() + problem[1:] + "." for problem in manifest.problems]
     if not manifest.finished:
         problems.append("The run did not finish: it was killed, its disk was full, or it is still going.")
-    targets, kept = {}, {}
-    for name in (target.name for target in scenario.targets):
-        records = Records.of(folder, name)
-        targets[name] = summarise_target(records, run_is_sound=not problems)
+    targets, kept = {}, dict[str, dict[str, Tallies]]()
+
+    def figures(part: RunFolder, name: str, sound: bool) -> TargetSummary:
+        """Only one part's records are in memory at a time."""
+        records = Records.of(part, name)
         if len(scenario.targets) > 1:
-            kept[name] = tallies(records)
-        del records  # so that only one target's are in memory
+            kept.setdefault(name, {})[part.call or part.page or ""] = tallies(records)
+        return summarise_target(records, sound)
+
+    for name in (target.name for target in scenario.targets):
+        targets[name] = found = figures(folder, name, not problems)
+        if parts := parts_of(folder, name):
+            targets[name] = joined(found, {key: figures(part, name, found.trusted) for key, part in parts.items()})
     whole = all(each.planned == each.recorded for each in targets.values())
     return Summary(
         format=FORMAT,
@@ -52,7 +59,13 @@ def summarise(folder: RunFolder) -> Summary:
         scenario=scenario.name,
         seed=scenario.seed,
         problems=problems + [problem for each in targets.values() for problem in each.problems],
-        notes=[*dict.fromkeys(manifest.notes), *_hiccups(targets, scenario), *_weak_gates(targets), *_repeats(folder)],
+        notes=[
+            *dict.fromkeys(manifest.notes),
+            *_hiccups(targets, scenario),
+            *_weak_gates(targets),
+            *_repeats(folder),
+            *_left_out(targets, scenario),
+        ],
         targets=targets,
         comparisons=_side_by_side(scenario, kept) if whole else [],
         experiment=_experiment(scenario, targets),
@@ -68,6 +81,28 @@ def _hiccups(targets: Targets, scenario: Scenario) -> list[str]:
     ]
 
 
+def _left_out(targets: Targets, scenario: Scenario) -> Iterator[str]:
+    for name, target in with_parts(targets).items():
+        if warm_up := target.warm_up if target.role == "target" else None:
+            yield (
+                f"In the warm-up period of {scenario.warm_up:g} s, {warm_up.failed:,} of {warm_up.requests:,} requests "
+                f"to {name} failed. It is in the timeline and the phases, but in no total and no gate."
+            )
+        if (count := target.skipped.get("parent_failed")) and target.role == "call":
+            yield f"{name} was not sent {count:,} times, as a call that it waits for had failed (parent_failed)."
+        if (count := target.skipped.get("no_value")) and not target.calls:
+            lacked = "the log's event had no user or no item" + ", or an earlier reply had no value for it" * (
+                target.role == "call"
+            )
+            yield (
+                f"{count:,} messages for {name} were not sent, as "
+                + (lacked if scenario.load.log else "an earlier reply had no value for them")
+                + " (no_value)."
+                + " To send an id in place of a missing one, set anonymous or no_item on the target."
+                * bool(scenario.load.log)
+            )
+
+
 def _repeats(folder: RunFolder) -> Iterator[str]:
     start, span = folder.manifest.log_start_ms, folder.manifest.log_span_ms
     if start is not None and span:
@@ -81,8 +116,8 @@ def _repeats(folder: RunFolder) -> Iterator[str]:
 
 def _weak_gates(targets: Targets) -> Iterator[str]:
     """What a pass does not show."""
-    for name, target in targets.items():
-        for gate in (gate for gate in target.gates if gate.verdict is Verdict.PASS):
+    for name, target in with_parts(targets).items():
+        for gate in (gate for gate in target.gates if gate.verdict is Verdict.PASS and not gate.part):
             if gate.unit == "share" and gate.limit == 1 and not gate.at_least:
                 yield f"The gate {gate.title} allows 100%, so {name} could not fail it."
             elif gate.title == "error_rate":
@@ -92,14 +127,16 @@ def _weak_gates(targets: Targets) -> Iterator[str]:
                     yield f"{name} was judged on {judged:,} requests, too few to rule out an error rate of {most:.1%}."
 
 
-def _side_by_side(scenario: Scenario, kept: dict[str, Tallies]) -> list[Comparison]:
-    """Each target against its twin, or else against the first."""
+def _side_by_side(scenario: Scenario, kept: dict[str, dict[str, Tallies]]) -> list[Comparison]:
+    """Each target against its twin, or else against the first; and each call or page against that of its name."""
     first, comparisons = scenario.targets[0], []
     for target in scenario.targets[1:]:
         baseline = target.twin_of or first.name
-        found = differences(kept[baseline], kept[target.name], paired=True)
         twins = scenario.are_twins(target.name, baseline)
-        comparisons.append(Comparison(target.name, baseline, twins, cause(found), found))
+        for part in (part for part in kept[target.name] if part in kept[baseline]):
+            found = differences(kept[baseline][part], kept[target.name][part], paired=True)
+            names = (f"{name}/{part}" if part else name for name in (target.name, baseline))
+            comparisons.append(Comparison(next(names), next(names), twins, cause(found), found))
     return comparisons
 
 

@@ -1,6 +1,10 @@
 """Every figure of one target in one run, and its verdict."""
 
-from msgspec.structs import asdict
+from collections import Counter
+from collections.abc import Mapping
+from typing import Literal
+
+from msgspec.structs import asdict, replace
 
 from recstress.analyze.clicks import foreign
 from recstress.analyze.clusters import Clusters, clusters
@@ -13,10 +17,12 @@ from recstress.analyze.intervals import Interval
 from recstress.analyze.latency import Distribution, Spread, distribution, spread
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.offline import Score
-from recstress.analyze.profile import Delivery, Profile, deliveries, profiles
+from recstress.analyze.profile import Delivery, Profile, by_reason, deliveries, profile, profiles
 from recstress.analyze.recovery import Recovery, recoveries
 from recstress.analyze.series import Series, series
+from recstress.records.folder import skipped_for
 from recstress.records.manifest import Crash
+from recstress.taxonomy import KINDS, REQUEST
 from recstress.verdict import Verdict, worst
 
 MOST_PUBLISHERS = 50
@@ -30,6 +36,9 @@ class RunScore(Score, frozen=True):
 
 class TargetSummary(Detail, frozen=True):
     verdict: Verdict
+    trusted: bool  # else no gate can be judged
+    role: Literal["target", "call", "page"]
+    deadline_ms: float | None  # None for a page without one, and for several calls together
     planned: int
     recorded: int
     service_ms: Spread
@@ -52,28 +61,70 @@ class TargetSummary(Detail, frozen=True):
     distribution: Distribution
     intervals: Series
     problems: list[str]
+    skipped: dict[str, int]  # by reason, the messages that were not sent
+    warm_up: Profile | None  # the requests of the warm-up period, which the other figures leave out
+    pages: dict[str, "TargetSummary"] = {}
+    calls: dict[str, "TargetSummary"] = {}
+
+
+def with_parts(targets: Mapping[str, TargetSummary]) -> dict[str, TargetSummary]:
+    """Each target, followed by its pages and calls as TARGET/NAME."""
+    found: dict[str, TargetSummary] = {}
+    for name, target in targets.items():
+        found |= {name: target} | {f"{name}/{key}": each for key, each in (target.pages | target.calls).items()}
+    return found
+
+
+def joined(target: TargetSummary, parts: Mapping[str, TargetSummary]) -> TargetSummary:
+    """A target with several calls passes only if each call and page does."""
+    gates = [replace(gate, part=name) for name, each in parts.items() for gate in each.gates] + target.gates
+    calls, pages = ({name: each for name, each in parts.items() if each.role == role} for role in ("call", "page"))
+    return replace(
+        target,
+        verdict=worst(each.verdict for each in (target, *parts.values())),
+        gates=gates,
+        not_judged=target.not_judged
+        | {f"{gate} of {name}": why for name, each in parts.items() for gate, why in each.not_judged.items()},
+        problems=target.problems + [problem for each in parts.values() for problem in each.problems],
+        flags=dict(sum((Counter(each.flags) for each in calls.values()), Counter())),
+        calls=calls,
+        pages=pages,
+    )
 
 
 def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
-    manifest, scenario, requests, name = records.folder.manifest, records.scenario, records.requests, records.target
-    planned, recorded = manifest.planned.get(name, 0), len(requests) + int(records.notifications["planned"].sum())
+    """Or one of its calls or pages. Whether all records are there is known only for the whole."""
+    folder, scenario, requests, name = records.folder, records.scenario, records.requests, records.target
+    manifest, sent, whole = folder.manifest, records.with_warm_up, folder is folder.whole
+    skipped = folder.records(["reason", "kind"], skipped_for(name))
+    skipped = skipped if whole else skipped[(skipped["kind"] == KINDS[REQUEST]) & bool(folder.call)]
+    recorded = len(sent.requests) + len(skipped) + whole * int(sent.notifications["planned"].sum())
+    planned = manifest.planned.get(name, 0) if whole else recorded
     health, days = generator_health(records), profiles(records, "day")
-    doubted = doubt(records, planned, recorded, health)
+    doubted = doubt(records, planned, recorded, health) if whole else None
     trusted = run_is_sound and not doubted
     gates, not_judged = check_gates(records, trusted)
     undecided = [_why_undecided(records, gate) for gate in gates if trusted and gate.verdict is Verdict.INCONCLUSIVE]
+    deadline = (
+        records.settings.pages[folder.page].deadline
+        if folder.page
+        else not records.settings.calls and scenario.deadline
+    )
     return TargetSummary(
         **asdict(detail(records, list(MEASURES.values()))),
         verdict=worst(gate.verdict for gate in gates) if trusted else Verdict.INCONCLUSIVE,
+        trusted=trusted,
+        role="page" if folder.page else "call" if folder.call else "target",
+        deadline_ms=deadline * 1000 if deadline else None,
         planned=planned,
         recorded=recorded,
         service_ms=spread(requests["service_ms"][requests["status"] > 0]),
         foreign_catalogue=foreign(requests),
         gates=gates,
         not_judged=not_judged,
-        crash=manifest.crashes.get(name),
-        dead=manifest.dead.get(name),
-        notifications=deliveries(records.notifications),
+        crash=manifest.crashes.get(name) if whole else None,
+        dead=manifest.dead.get(name) if whole else None,
+        notifications=deliveries(records.notifications) if whole else {},
         generator=health,
         clusters=clusters(records),
         recoveries=recoveries(records.judged),
@@ -81,19 +132,21 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
         offline=RunScore(**asdict(records.score), **asdict(hits_lost(records))) if records.score else None,
         faults=by_fault(records),
         unfaulted=part(records.where(requests["effects"] == 0)) if scenario.faults else None,
-        phases=by_phase(records),
+        phases=by_phase(sent),
         publishers=profiles(records, "publisher", MOST_PUBLISHERS),
         days=days,
         distribution=distribution(requests["latency_ms"]),
-        intervals=series(records),
+        intervals=series(sent),
         problems=[doubted] if doubted else undecided,
+        skipped=by_reason(skipped),
+        warm_up=profile(sent.where(sent.requests["due_s"] < scenario.warm_up)) if scenario.warm_up else None,
     )
 
 
 def _why_undecided(records: Records, gate: Gate) -> str:
-    name = records.target
+    name = "/".join(filter(None, (records.target, records.folder.call, records.folder.page)))
     if gate.reason:
         return f"{name}: the gate {gate.title} cannot be judged: {gate.reason}."
-    capped = records.folder.manifest.held_up.get(name)
+    capped = records.folder.manifest.held_up.get(records.target)
     advice = "Raise `connections` or the limit on open files (ulimit -n), or add --workers" if capped else ADVICE
     return f"{name} missed the gate {gate.title} only through delays of the generator or Toxiproxy. {advice}."

@@ -223,6 +223,11 @@ def parser() -> argparse.ArgumentParser:
     origins.add_argument(
         "--from", dest="log", type=Path, metavar="LOG", help="take the mix, publishers and hourly curve from a log"
     )
+    origins.add_argument(
+        "--from-curl",
+        metavar="COMMAND",
+        help="describe a target from a curl command, a file with one, or - to paste it",
+    )
     origins.add_argument("--like", metavar="BUILT-IN", help="copy a built-in scenario")
     _add_reading(sub)
     sub = command(

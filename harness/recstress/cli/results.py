@@ -15,6 +15,7 @@ from recstress.cli.output import deliver, folder_for
 from recstress.errors import Refusal
 from recstress.logs.counts import read_counts
 from recstress.records.folder import RunFolder
+from recstress.records.parts import part_named
 from recstress.report.compare_page import compare_page
 from recstress.report.experiment_page import experiment_page
 from recstress.report.export import write_csv, write_log, write_predictions
@@ -36,7 +37,9 @@ def compare(given: Namespace) -> int:
 
 def export(given: Namespace) -> int:
     folder, path = RunFolder.open(given.run), given.csv or given.predictions or given.log
-    target = folder.target_named(given.target) if given.predictions else ""
+    folder, target = part_named(folder, given.target) if given.predictions else (folder, "")
+    if target and (calls := folder.scenario.target_named(target).calls):
+        raise Refusal(f"{target} has several calls; name one, as in --target {target}/{next(iter(calls))}")
     try:
         file = (gzip.open if path.suffix == ".gz" else open)(path, "xt", encoding="utf-8", newline="")
     except OSError as error:

@@ -6,7 +6,6 @@ from recstress.cli.arguments import given_reading
 from recstress.errors import EXIT_STATUS, Refusal
 from recstress.records.folder import RunFolder
 from recstress.report.terminal import say, show
-from recstress.report.text import ms
 from recstress.scenario.model import Scenario
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
@@ -61,21 +60,10 @@ def report(given: Namespace) -> int:
 
 
 def check(given: Namespace) -> int:
-    from recstress.report.findings import EXPLANATIONS
+    from recstress.report.exchanges import exchange, verdicts
 
-    scenario = read_scenario(given.scenario, _overrides(given))
-    samples = exchange_one_of_each(scenario)
-    for sample in samples:
-        if sample.label not in CODE_OF:
-            say(f"flag {sample.label}: the list {EXPLANATIONS[sample.label]}")
-            continue
-        say(f"\n{sample.target}: {sample.kind}")
-        for mark, text in ((">", sample.request), ("<", sample.reply)):
-            say("\n".join(f"{mark} {line}" for line in text.replace("\r\n", "\n").rstrip("\n").split("\n")))
-        outcome = (
-            "ok" if sample.label == "ok" else f"{CODE_OF[sample.label]} {sample.label}: it {EXPLANATIONS[sample.label]}"
-        )
-        say(f"{outcome} ({ms(sample.latency_ms)})")
+    samples, notes = exchange_one_of_each(read_scenario(given.scenario, _overrides(given)))
     if not samples:
         raise Refusal("nothing was sent")
+    say("\n".join([*map(exchange, samples), "", *notes, *verdicts(samples)]))
     return EXIT_STATUS["fail" if any(CODE_OF.get(sample.label) for sample in samples) else "pass"]

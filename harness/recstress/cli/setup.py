@@ -1,10 +1,15 @@
 """`init`, `scenarios` and `doctor`."""
 
+import os
+import sys
 from argparse import Namespace
 from importlib.metadata import version
+from pathlib import Path
 
 from recstress.children import raise_open_file_limit
 from recstress.cli.arguments import given_reading
+from recstress.cli.curl import MAX_CHARACTERS, read_curl
+from recstress.cli.from_curl import from_curl
 from recstress.cli.starter import STARTER, from_log
 from recstress.errors import EXIT_REFUSED, Refusal, suggest
 from recstress.logs.log import open_log
@@ -18,6 +23,17 @@ from recstress.toxiproxy.server import Server
 _ENOUGH_FILES = 8192
 
 
+def _pasted(given: str) -> str:
+    if given == "-":
+        if sys.stdin.isatty():
+            say("Paste the curl command, then press Enter and Ctrl-D.", stderr=True)
+        return sys.stdin.read(MAX_CHARACTERS + 1)
+    if os.path.isfile(given):  # noqa: PTH113  # Path's would raise for a command that is too long for a name
+        with Path(given).open(encoding="utf-8-sig", errors="replace") as file:
+            return file.read(MAX_CHARACTERS + 1)
+    return given
+
+
 def init(given: Namespace) -> int:
     notes: list[str] = []
     if given.file.exists():
@@ -26,6 +42,8 @@ def init(given: Namespace) -> int:
         reading = given_reading(given)
         with status() as tell, open_log(given.log, reading, tell) as log:
             text, notes = from_log(log, reading, given.file.absolute().parent)
+    elif given.from_curl is not None:
+        text, notes = from_curl(read_curl(_pasted(given.from_curl)))
     elif given.like:
         if given.like not in built_ins():
             raise Refusal(f"--like: no built-in scenario {given.like!r}; {suggest(given.like, built_ins())}")
@@ -33,7 +51,8 @@ def init(given: Namespace) -> int:
     else:
         text = STARTER
     given.file.write_text(text, encoding="utf-8")
-    say("\n".join([*notes, f"Wrote {given.file}. Set your target in it, then: recstress check {given.file}"]))
+    first = "Read it" if given.from_curl else "Set your target in it"
+    say("\n".join([*notes, f"Wrote {given.file}. {first}, then: recstress check {given.file}"]))
     return 0
 
 

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -49,15 +50,24 @@ preset = "orp-2014"
 {_TARGET}"""
 
 
-def _toml(value: object) -> str:
+def toml_key(key: str) -> str:
+    return key if re.fullmatch(r"[\w-]+", key, re.ASCII) else toml_value(key)
+
+
+def toml_value(value: object) -> str:
+    if isinstance(value, dict):
+        return (
+            f"{{ {', '.join(f'{toml_key(key)} = {toml_value(part)}' for key, part in value.items())} }}"
+            if value
+            else "{}"
+        )
+    if isinstance(value, list):
+        return f"[{', '.join(map(toml_value, value))}]"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
 def _table(name: str, entries: Mapping[str, str]) -> list[str]:
-    lines = [
-        f"{key if key.isascii() and key.isidentifier() else _toml(key)} = {_toml(value)}"
-        for key, value in entries.items()
-    ]
+    lines = [f"{toml_key(key)} = {toml_value(value)}" for key, value in entries.items()]
     return [f"[{name}]", *lines, ""] if lines else []
 
 
@@ -65,7 +75,7 @@ def _publisher(publisher: Publisher) -> str:
     keys = publisher.model_dump(exclude_none=True) | {"share": round(publisher.share)}
     if isinstance(publisher.id, int) and publisher.id >= 2**63:  # TOML has no such number
         keys["id"] = str(publisher.id)
-    return f"    {{ {', '.join(f'{key} = {_toml(value)}' for key, value in keys.items())} }},"
+    return f"    {toml_value(keys)},"
 
 
 def _world(fit: Fit, path: str) -> list[str]:
@@ -73,8 +83,12 @@ def _world(fit: Fit, path: str) -> list[str]:
     flows = any(publisher.articles_per_day for publisher in fit.publishers)
     return [
         "[world]",
-        *([f"catalogue = {_toml(path)}"] if fit.no_item < 1 else []),
-        *([f"users = {_toml(path)}"] if fit.anonymous < 1 else []),
+        *([f"catalogue = {toml_value(path)}"] if fit.no_item < 1 else []),
+        *([f"users = {toml_value(path)}"] if fit.anonymous < 1 else []),
+        *(
+            ["# These two shares are sent with the id 0. Set them to 0 if your API has no such id."]
+            * bool(fit.anonymous or fit.no_item)
+        ),
         f"anonymous = {fit.anonymous:.4f}",
         f"no_item = {fit.no_item:.4f}",
         *([f"# articles_per_day is a publisher's flow of new items, {basis}."] if flows else []),
@@ -98,7 +112,7 @@ def from_log(log: Log, reading: Reading, folder: Path) -> tuple[str, list[str]]:
     lines = [
         "seed = 1",
         'deadline = "100ms"',
-        *([f"encoding = {_toml(reading.encoding)}"] if reading.encoding != Reading.encoding else []),
+        *([f"encoding = {toml_value(reading.encoding)}"] if reading.encoding != Reading.encoding else []),
         "",
         *_table("columns", reading.columns),
         *_table("kinds", reading.kinds),

@@ -4,6 +4,9 @@ import msgspec
 import numpy as np
 
 from recstress.ids import Ids
+from recstress.plan.rows import Floats
+from recstress.scenario.calls import MAX_CALLS
+from recstress.scenario.model import Scenario
 from recstress.taxonomy import CODE_OF
 
 OUTCOME = np.dtype(
@@ -12,6 +15,8 @@ OUTCOME = np.dtype(
         ("due", "<f8"),
         ("kind", "i1"),
         ("target", "i1"),
+        ("choice", "i1"),
+        ("call", "i1"),
         ("faults", "<i8"),
         ("anonymous", "?"),
         ("no_item", "?"),
@@ -25,6 +30,7 @@ OUTCOME = np.dtype(
         ("reason", "i1"),
         ("status", "<i2"),
         ("received", "<i4"),
+        ("usable", "?"),
         ("flags", "u1"),
         ("length", "<i4"),
         ("appeal", "<f8"),
@@ -32,7 +38,15 @@ OUTCOME = np.dtype(
     ]
 )
 REASON_CODES = np.array(list(CODE_OF.values()))  # indexed by an outcome's `reason`
-SAMPLES = 3  # kept for each target and reason or flag
+SAMPLES = 3  # kept for each call of a target, and each reason, status or flag
+
+
+def deadline_table(scenario: Scenario) -> Floats:
+    """In seconds, indexed by an outcome's `target` and `call`."""
+    table = np.full((len(scenario.targets), MAX_CALLS), scenario.deadline)
+    for row, deadlines in zip(table, map(scenario.deadlines, scenario.targets), strict=True):
+        row[: len(deadlines)] = deadlines
+    return table
 
 
 class Sample(msgspec.Struct):
@@ -45,6 +59,14 @@ class Sample(msgspec.Struct):
     latency_ms: float
     reply: str
     request: str = ""
+    call: str = ""
+    status: int = 0  # if it is not 2xx
+    labels: dict[str, str] = {}  # this and the next are for `recstress check` too
+    likely_items: str | None = None  # where the reply seems to have its list, if `items` found none
+
+    @property
+    def shows(self) -> tuple[str, str, str, str, int]:
+        return self.target, self.kind, self.call, self.label, self.status
 
 
 class Batch(msgspec.Struct, tag=True):
@@ -54,3 +76,4 @@ class Batch(msgspec.Struct, tag=True):
     pages: Ids
     items: Ids  # all lists, end to end
     samples: list[Sample]
+    labels: list[str] = []  # as JSON, if any target has labels

@@ -6,17 +6,17 @@ import numpy as np
 
 from recstress.drive.batch import OUTCOME, REASON_CODES
 from recstress.drive.flight import Flight
-from recstress.plan.rows import Rows
+from recstress.plan.rows import Floats, Rows
 from recstress.taxonomy import REASONS, REQUEST
 
 _pack = struct.Struct("10d").pack
 _INDEX = {reason: index for index, reason in enumerate(REASONS)}
 
 
-def classify(flights: list[Flight], numbers: Rows, deadline: float) -> Rows:
-    """An OUTCOME for each flight. `numbers` holds the NUMBERS of their rows."""
+def classify(flights: list[Flight], numbers: Rows, deadline: float | Floats) -> Rows:
+    """An OUTCOME for each flight. `numbers` holds the NUMBERS of their rows. The deadline may be each one's own."""
     out = np.zeros(len(flights), OUTCOME)
-    for key in ("seq", "due", "kind", "target", "faults", "anonymous", "no_item", "limit", "time_ms"):
+    for key in ("seq", "due", "kind", "target", "choice", "call", "faults", "anonymous", "no_item", "limit", "time_ms"):
         out[key] = numbers[key]
     # Packing all of a flight's numbers at once is much quicker than reading them into a column each.
     packed = [
@@ -39,6 +39,7 @@ def classify(flights: list[Flight], numbers: Rows, deadline: float) -> Rows:
     out["latency_ms"] = latency = (ended - due) * 1000
     out["service_ms"], out["send_lag_ms"] = np.where(sent, ended - sent, 0) * 1000, send_lag * 1000
     out["lag_ms"], out["appeal"] = np.minimum(lag * 1000, latency), np.nan
+    out["usable"] = (out["reason"] == 0) & (out["kind"] == REQUEST)
     # The first row of the taxonomy wins: whatever comes after the deadline is late.
     late = (latency > deadline * 1000) & (out["kind"] == REQUEST) & (REASON_CODES[out["reason"]] != 408)
     out["reason"][late] = _INDEX["late"]

@@ -1,11 +1,13 @@
 """Messages outside the run. Each goes straight to its target, once an earlier one has made room."""
 
 import math
+from collections import deque
 from collections.abc import Callable
 
 from recstress.drive.clock import Clock
 from recstress.drive.flight import Flight
 from recstress.drive.outcomes import Outcomes
+from recstress.drive.pages import Pages
 from recstress.drive.routes import Routes
 from recstress.plan.rows import KIND, TARGET, Rows, sendable
 
@@ -19,19 +21,23 @@ class ClosedLoop:
     def send(self, rows: Rows, at_once: int, patience: float, budget: float = math.inf) -> list[Flight]:
         """The messages that had an outcome, in the order of the rows. Each is given up on after `patience`.
 
+        A page gives an entry for each of its calls, and with `at_once` = 1 they all come before the next row's.
         With a budget it goes on until that is spent. Without one, it ends once nothing was answered for `patience`.
         """
         clock, outcomes, lanes = self._clock, self._outcomes, self._routes.all()
         pending, flights, before = sendable(rows)[::-1], list[Flight](), outcomes.finished
         now = answered = swept = clock.now()
         end, seen = now + budget, len(outcomes.waiting)
+        pages = outcomes if isinstance(outcomes, Pages) else None
+        due = pages.due if pages else deque[Flight]()
         while now < end and not self._stopping():
             in_flight = len(flights) - (outcomes.finished - before)
-            if pending and in_flight < at_once:
-                row = pending.pop()
-                flights.append(flight := Flight(row, 0, self._routes.request(row)))
-                flight.due = clock.now()
-                self._routes.lanes[row[TARGET]][~0 if row[KIND] else 0].send(flight, flight.due)
+            if (due or pending) and in_flight < at_once:
+                if not due:
+                    row = pending.pop()
+                    due.extend([Flight(each, 0) for each in (pages.open(row, 0, outside=True) if pages else [row])])
+                flights.append(flight := due.popleft())
+                self._start(flight)
             elif in_flight:
                 clock.await_event(min(swept + _SWEEP, end))
             else:
@@ -50,5 +56,15 @@ class ClosedLoop:
         if len(finished) < len(flights):
             for lane in lanes:
                 lane.sweep(math.inf)
+        due.clear()
         outcomes.take()
         return finished
+
+    def _start(self, flight: Flight) -> None:
+        row, skipped = flight.row, flight.reason != "ok"
+        flight.request = b"" if skipped else self._routes.request(row)
+        flight.due = self._clock.now()
+        if skipped:
+            self._outcomes.add(flight, flight.due, flight.reason)
+        else:
+            self._routes.lanes[row[TARGET]][~0 if row[KIND] else 0].send(flight, flight.due)

@@ -26,3 +26,4 @@ class Flight(msgspec.Struct, gc=False, eq=False):
     head: bytes = b""
     body: bytes | None = None
     items: list[Id] | None = None
+    labels: dict[str, str] | None = None

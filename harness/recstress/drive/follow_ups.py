@@ -8,7 +8,8 @@ import numpy as np
 from recstress.drive.batch import REASON_CODES
 from recstress.drive.flight import Flight
 from recstress.ids import Id
-from recstress.plan.rows import ITEM, NUMBERS, PUBLISHER, TARGET, USER, Rows, blank
+from recstress.plan.contents import Contents
+from recstress.plan.rows import DETAIL, ITEM, NUMBERS, PUBLISHER, TARGET, USER, Rows, blank
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import CLICK, ERROR_NOTICE, REQUEST
 
@@ -42,7 +43,7 @@ FOLLOW_UPS: dict[int, Callable[[Finished, Scenario], dict[int, int] | dict[int, 
 }
 
 
-def follow_ups(batch: Finished, scenario: Scenario) -> Rows:
+def follow_ups(batch: Finished, scenario: Scenario, contents: Contents) -> Rows:
     """They have no due time yet."""
     found = [
         (place, kind, detail)
@@ -57,4 +58,7 @@ def follow_ups(batch: Finished, scenario: Scenario) -> Rows:
         for key, field in (("publisher", PUBLISHER), ("user", USER), ("item", ITEM)):
             rows[key] = np.array([batch.flights[place].row[field] for place in places], object)
         rows["kind"], rows["seq"], rows["detail"] = kinds, ~rows["seq"], np.array(details, object)
+        for at, row in enumerate(batch.flights[place].row for place in places):
+            if row[TARGET] in contents.needs:  # then it is a click
+                rows["detail"][at] = contents.of_click(row[DETAIL], details[at], row[TARGET])
     return rows

@@ -1,8 +1,10 @@
 """One worker's part in driving one group of targets."""
 
 import gc
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
+from itertools import islice
 from time import monotonic, process_time
 from typing import IO
 
@@ -12,17 +14,22 @@ from locust.env import Environment
 from numpy.typing import NDArray
 
 from recstress.drive.closed_loop import ClosedLoop
+from recstress.drive.cookies import Jars
+from recstress.drive.credentials import Credentials
 from recstress.drive.hook import Hook, Hooked
 from recstress.drive.loop_clock import LoopClock
 from recstress.drive.network import Network
 from recstress.drive.orders import Answers, Ask, Done, Prepare, Ready, Report, Warming
 from recstress.drive.pacer import Pacer
 from recstress.drive.packed_rows import PackedRows
+from recstress.drive.pages import Pages
+from recstress.drive.readiness import Readiness
 from recstress.drive.recorder import Recorder
+from recstress.ids import Id
 from recstress.plan.plan import Plan
-from recstress.plan.rows import Rows, blank, scatter
+from recstress.plan.rows import DETAIL, Rows, blank, scatter, sendable
 from recstress.scenario.model import Scenario
-from recstress.taxonomy import CODE_OF, KINDS, REASONS, REQUEST
+from recstress.taxonomy import CODE_OF, KINDS, REASONS, REQUEST, SKIPPED
 
 _WARM_UP_AT_ONCE = 8
 _DRAIN_SECONDS = 60
@@ -30,7 +37,13 @@ _DRAIN_SECONDS = 60
 
 class Job:
     def __init__(
-        self, order: Prepare, log: IO[bytes] | None, stack: ExitStack, hook: Hook | None, statistics: Environment | None
+        self,
+        order: Prepare,
+        log: IO[bytes] | None,
+        stack: ExitStack,
+        hook: Hook | None,
+        statistics: Environment | None,
+        tokens: Mapping[int, str],
     ) -> None:
         self._order, self._statistics = order, statistics
         self._scenario = scenario = Scenario.model_validate(order.settings)
@@ -42,36 +55,63 @@ class Job:
         self._outcomes, self._recorder = network.outcomes, Recorder(self._plan, self.secrets, order.check)
         self.pacer = Pacer(self._plan, network.routes, clock, self._outcomes, self._recorder)
         self._routes = network.routes
-        self._routes.hook = Hooked(hook, scenario, self.secrets) if hook else None
+        self._pages = self._outcomes if isinstance(self._outcomes, Pages) else None
+        targets = {index: scenario.targets[index] for index in order.urls}
+        if any(target.login or target.cookies for target in targets.values()):
+            self._routes.hooks.append(
+                Credentials(targets, tokens, self._pages.jars if self._pages else Jars(), self.secrets)
+            )
+        if hook:
+            self._routes.hooks.append(Hooked(hook, scenario, self.secrets))
+        if order.check:
+            self._outcomes.kept_bytes = scenario.max_reply
         self._in_turn = ClosedLoop(self._routes, clock, self._outcomes, lambda: self.pacer.stopping)
         self._kept = [blank(0)]
+        self._awaiting: str | None = None  # the target that does not serve yet
         self._warming: tuple[str, int] | None = None  # the target, and the messages finished before its warm-up
 
     def warming(self) -> Warming | None:
-        return self._warming and Warming(self._warming[0], self._outcomes.finished - self._warming[1])
+        if self._warming:
+            return Warming(self._warming[0], self._outcomes.finished - self._warming[1])
+        return Warming(self._awaiting, None) if self._awaiting else None
 
     def warm_up(self) -> Ready:
         """Done by the first worker alone."""
         ready = Ready(self._network.notes, addresses=self._network.addresses)
-        for index in self._order.urls if self._order.worker == 0 and not self._order.check else ():
-            target = self._scenario.targets[index]
-            name, fresh = target.name, target.algorithm or target.command
-            if self._order.drain and not fresh and not self._drain(index):
-                ready.notes.append(f"{name} was still slow {_DRAIN_SECONDS} s after the previous trial.")
-            counts, answering = ready.warm_up.setdefault(name, {}), True
-            self._warming = name, self._outcomes.finished
-            for rows in filter(len, self._plan.warm_up(index)):
-                flights = self._in_turn.send(rows, _WARM_UP_AT_ONCE, self._scenario.give_up) if answering else []
-                answering = len(flights) == len(rows)
-                planned, delivered = counts.get(kind := KINDS[rows["kind"][0]], (0, 0))
-                counts[kind] = planned + len(rows), delivered + sum(flight.reason == "ok" for flight in flights)
-            if not answering:
-                ready.notes.append(f"{name} stopped answering during the warm-up, so it may not know the catalogue.")
-            elif failures := sum(planned - delivered for planned, delivered in counts.values()):
-                ready.notes.append(f"{name} did not accept {failures:,} messages of the warm-up.")
-        self._warming = None
+        for index in self._order.urls if self._order.worker == 0 else ():
+            readiness = Readiness(self._plan, index, self._in_turn, lambda: self.pacer.stopping)
+            self._awaiting = self._scenario.targets[index].name
+            if not self._order.check:
+                self._warm_up(index, readiness, ready)
+            readiness.wait()
+            self._awaiting = None
+            ready.notes += readiness.notes()
         self._drop_connections(keep=1)
         return ready
+
+    def _warm_up(self, index: int, readiness: Readiness, ready: Ready) -> None:
+        target = self._scenario.targets[index]
+        name, fresh = target.name, target.algorithm or target.command
+        if self._order.drain and not fresh and not self._drain(index):
+            ready.notes.append(f"{name} was still slow {_DRAIN_SECONDS} s after the previous trial.")
+        counts, answering, refused = ready.warm_up.setdefault(name, {}), True, Counter[str]()
+        for rows in filter(len, self._plan.warm_up(index)):
+            if not counts:
+                readiness.wait(or_else=rows[:1])
+                self._warming = name, self._outcomes.finished
+            flights = self._in_turn.send(rows, _WARM_UP_AT_ONCE, self._scenario.give_up) if answering else []
+            answering = len(flights) == len(rows)
+            planned, delivered = counts.get(kind := KINDS[rows["kind"][0]], (0, 0))
+            refused.update(
+                f"HTTP {each.status}" if each.status >= 300 else each.reason for each in flights if each.reason != "ok"
+            )
+            counts[kind] = planned + len(rows), delivered + sum(flight.reason == "ok" for flight in flights)
+        self._warming = None
+        if not answering:
+            ready.notes.append(f"{name} stopped answering during the warm-up, so it may not know the catalogue.")
+        elif failures := sum(planned - delivered for planned, delivered in counts.values()):
+            why = ", ".join(f"{reason} for {count:,}" for reason, count in refused.most_common())
+            ready.notes.append(f"{name} did not accept {failures:,} messages of the warm-up: {why}.")
 
     def _drop_connections(self, keep: int = 0) -> None:
         """Each may hold one of the target's threads."""
@@ -79,8 +119,16 @@ class Job:
             lane.drop_connections(keep)
 
     def ask(self, order: Ask) -> Answers:
-        flights = self._in_turn.send(order.rows.unpack(), 1, self._scenario.give_up, order.budget_s)
-        return Answers(list(map(self._recorder.answer, flights)))
+        """A page counts only if all its calls had an outcome."""
+        rows, answers = order.rows.unpack(), list[dict[int, list[Id] | str]]()
+        flights = iter(self._in_turn.send(rows, 1, self._scenario.give_up, order.budget_s))
+        for row in sendable(rows):
+            calls = self._pages.calls_in(row) if self._pages else [0]
+            if len(its := list(islice(flights, len(calls)))) < len(calls):
+                break
+            places = calls if len(calls) == 1 else [flight.row[DETAIL]["call"] for flight in its]
+            answers.append(dict(zip(places, map(self._recorder.answer, its), strict=True)))
+        return Answers(answers)
 
     def _drain(self, index: int) -> bool:
         """Waits until the target has worked off what an earlier run left it with."""
@@ -118,10 +166,13 @@ class Job:
     def _feed_locust(self, out: NDArray[np.void]) -> None:
         """For the web UI and the user's listeners. Locust rounds, so no verdict rests on its statistics."""
         assert self._statistics
-        for target, kind, latency, reason in out[["target", "kind", "latency_ms", "reason"]].tolist():
+        for target, kind, call, latency, reason in out[["target", "kind", "call", "latency_ms", "reason"]].tolist():
+            if REASONS[reason] in SKIPPED:
+                continue
+            calls = list(self._scenario.targets[target].calls) if kind == REQUEST else None
             self._statistics.events.request.fire(  # type: ignore[no-untyped-call]
                 request_type=self._scenario.targets[target].name,
-                name=KINDS[kind],
+                name=calls[call] if calls else KINDS[kind],
                 response_time=latency,
                 response_length=0,
                 exception=f"{CODE_OF[REASONS[reason]]} {REASONS[reason]}" if reason else None,

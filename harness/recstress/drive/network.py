@@ -14,6 +14,7 @@ from recstress.drive.lanes import Lane, Spread, Void
 from recstress.drive.loop_clock import LoopClock
 from recstress.drive.orders import Prepare
 from recstress.drive.outcomes import Outcomes
+from recstress.drive.pages import Pages
 from recstress.drive.pool import Pool
 from recstress.drive.proxy_ping import ProxyPing
 from recstress.drive.reach import Reached, host_and_port, reach
@@ -38,7 +39,11 @@ class Network:
     def __init__(self, plan: Plan, order: Prepare, clock: LoopClock, secrets: Secrets, stack: ExitStack) -> None:
         self._plan, self._order, self._stack, self._clock, self._secrets = plan, order, stack, clock, secrets
         self.routes = Routes()
-        self.outcomes = Outcomes(self.routes.codecs)
+        # A pool serves all of a target's calls, so it waits as long as the most patient of them.
+        deadlines = [each for index in order.urls for each in plan.scenario.deadlines(plan.scenario.targets[index])]
+        self._patient = plan.scenario.model_copy(update={"deadline": max(deadlines)})
+        with_content = plan.contents.needs.keys() & order.urls.keys()
+        self.outcomes = Pages(self.routes.codecs, plan) if with_content else Outcomes(self.routes.codecs)
         self.addresses: dict[str, list[str]] = {}
         self.notes: list[str] = []
         self._sockets: dict[str, list[Sockets]] = {}
@@ -116,7 +121,7 @@ class Network:
             )
 
     def _pool(self, route: Route, requests: bool) -> Pool:
-        return Pool(route, self._clock, self.outcomes, self._plan.scenario, requests)
+        return Pool(route, self._clock, self.outcomes, self._patient, requests)
 
     def _lanes(self, routes: Sequence[Route]) -> list[Lane]:
         """The lane of requests and that of notifications, given a route to each address."""

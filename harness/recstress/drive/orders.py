@@ -42,6 +42,13 @@ class Ask(msgspec.Struct, tag=True):
     budget_s: float
 
 
+class Token(msgspec.Struct, tag=True):
+    """A target's present token. The first comes before Prepare."""
+
+    target: int
+    value: str
+
+
 class Start(msgspec.Struct, tag=True):
     pass
 
@@ -64,7 +71,7 @@ class Alive(msgspec.Struct, tag=True):
 
 class Warming(msgspec.Struct, tag=True):
     target: str
-    messages: int
+    messages: int | None  # None while it does not serve yet
 
 
 class Ready(msgspec.Struct, tag=True):
@@ -74,7 +81,7 @@ class Ready(msgspec.Struct, tag=True):
 
 
 class Answers(msgspec.Struct, tag=True):
-    answers: list[list[Id] | str]
+    answers: list[dict[int, list[Id] | str]]  # for each row, by call
 
 
 class Refused(msgspec.Struct, tag=True):
@@ -89,7 +96,7 @@ class Done(msgspec.Struct, tag=True):
     kept: PackedRows = msgspec.field(default_factory=PackedRows)
 
 
-Order = LogPiece | SpoolFile | Prepare | Ask | Start | Stop | End
+Order = LogPiece | SpoolFile | Prepare | Ask | Token | Start | Stop | End
 Report = Hello | Alive | Warming | Ready | Answers | Refused | Batch | Done
 
 encode = msgspec.msgpack.encode

@@ -13,6 +13,7 @@ class Outcomes:
     def __init__(self, codecs: dict[int, Codec]) -> None:
         """`codecs` is by target."""
         self._codecs = codecs
+        self.kept_bytes = SAMPLE_BYTES  # of each body
         self.finished = 0
         self.waiting: list[Flight] = []
         self.problems: set[str] = set()
@@ -22,7 +23,7 @@ class Outcomes:
         flight.ended, flight.reason, flight.status = now, reason, status
         if flight.body and len(flight.body) > _SMALL_BODY:
             self._decode([flight])
-            flight.body = flight.body[:SAMPLE_BYTES]
+            flight.body = flight.body[: self.kept_bytes]
         self.finished += 1
         self.waiting.append(flight)
 

@@ -8,6 +8,7 @@ from recstress.drive.batch import Batch
 from recstress.drive.clock import Clock
 from recstress.drive.flight import Flight
 from recstress.drive.outcomes import Outcomes
+from recstress.drive.pages import Pages
 from recstress.drive.recorder import Recorder
 from recstress.drive.routes import Routes
 from recstress.plan.plan import Plan
@@ -29,13 +30,15 @@ class Pacer:
         self.stopping = False
         self._started = 0
         self._follow_ups: deque[Row] = deque()
+        self._pages = outcomes if isinstance(outcomes, Pages) else None
+        self._calls = self._pages.due if self._pages else deque[Flight]()
 
     @property
     def _in_flight(self) -> int:
         return self._started - self._outcomes.finished
 
     def run(self, chunks: Iterator[Rows], origin: float, report: Callable[[Batch], None]) -> None:
-        clock, outcomes, lanes, hook = self._clock, self._outcomes, self._routes.lanes, self._routes.hook
+        clock, outcomes, lanes, hook = self._clock, self._outcomes, self._routes.lanes, bool(self._routes.hooks)
         give_up, network_faults, hiccup = self._plan.scenario.give_up, self._plan.routing.network, clock.hiccup
         events = deque(sorted(self._routes.events, key=lambda event: event[0]))
         closing = origin + self._plan.timeline.length + give_up
@@ -43,7 +46,13 @@ class Pacer:
         coming = self._ready(chunks, origin)
         flights: deque[Flight] = deque()
         more, shadow, sweep_at, flush_at = True, 0.0, 0.0, 0.0
-        while not self.stopping and (more or flights or self._in_flight or outcomes.waiting or self._follow_ups):
+        calls, follow_ups = self._calls, self._follow_ups
+        # A call that waits for a reply goes as soon as that has come.
+        chained = any(call.parents for target in self._plan.scenario.targets for call in target.calls.values())
+        rest = clock.await_event if chained else clock.sleep_until
+        while not self.stopping and (more or flights or self._in_flight or outcomes.waiting or follow_ups or calls):
+            if calls:
+                self._send_calls(closing)
             now = self._now()
             while events and origin + events[0][0] <= now:
                 events.popleft()[1]()
@@ -80,7 +89,7 @@ class Pacer:
                 sweep_at = now + _SWEEP
                 self._sweep(now - give_up if now < closing else now)
             wake = min(self._now() + _NAP, flights[0].due if flights else 0 if more else math.inf)
-            clock.sleep_until(0 if self._follow_ups else wake)
+            rest(0 if follow_ups or calls else wake)
         if self.stopping:
             self._wind_down(origin, report)
 
@@ -91,11 +100,17 @@ class Pacer:
         for chunk in chunks:
             yield []
             rows = sendable(chunk)
+            if pages := self._pages:
+                rows = [call for row in rows for call in pages.open(row, origin + row[DUE])]
             for start in range(0, len(rows), _AHEAD):
-                yield [
-                    Flight(row, origin + row[DUE], framers[row[TARGET]](*encoders[row[TARGET]](row)))
-                    for row in rows[start : start + _AHEAD]
-                ]
+                part = rows[start : start + _AHEAD]
+                if self._routes.hooks:  # then each is encoded as it goes
+                    yield [Flight(row, origin + row[DUE]) for row in part]
+                else:
+                    yield [
+                        Flight(row, origin + row[DUE], framers[row[TARGET]](*encoders[row[TARGET]](row)))
+                        for row in part
+                    ]
 
     def _sweep(self, due_before: float) -> None:
         for lane in self._lanes:
@@ -120,6 +135,16 @@ class Pacer:
             else:
                 self._started += 1
                 self._outcomes.add(Flight(row, origin + row[DUE]), self._now(), "not_sent")
+
+    def _send_calls(self, closing: float) -> None:
+        for _ in range(min(len(self._calls), _BURST)):
+            flight = self._calls.popleft()
+            if flight.reason == "ok" and self._now() < closing:
+                self._launch(flight.row, flight.due, flight.row[FAULTS] & self._plan.routing.network)
+            else:
+                self._started += 1
+                ended, reason = (self._now(), "not_sent") if flight.reason == "ok" else (flight.due, flight.reason)
+                self._outcomes.add(flight, ended, reason)
 
     def _launch(self, row: Row, due: float, mask: int) -> None:
         flight = Flight(row, due, self._routes.request(row))

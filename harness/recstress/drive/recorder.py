@@ -2,25 +2,35 @@
 
 import json
 from collections.abc import Callable
+from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
 
 import numpy as np
 
-from recstress.drive.batch import SAMPLES, Batch
+from recstress.drive.batch import SAMPLES, Batch, deadline_table
 from recstress.drive.classify import classify
 from recstress.drive.flight import Flight
 from recstress.drive.follow_ups import Finished, follow_ups
 from recstress.drive.samples import Sampler
-from recstress.ids import Id, pack_ids
+from recstress.ids import Id, canonical, pack_ids
 from recstress.plan.clicks import draw_clicks
 from recstress.plan.flags import Slots, flag_lists, slots_of
 from recstress.plan.plan import Plan
-from recstress.plan.rows import ITEM, NUMBERS, PACKED, PUBLISHER, USER, Rows
+from recstress.plan.rows import DETAIL, ITEM, NUMBERS, PACKED, PUBLISHER, USER, Rows
 from recstress.secret import Secrets
 from recstress.taxonomy import FLAGS, ITEM_UPDATE, REASONS
 
 _WORKER_SKEW = 0.1  # seconds by which another worker may be ahead, and tell the target of a new article
+_MOST_LABELS, _LONGEST_LABEL = 1024, 100
+
+
+def _leaves_candidates(flight: Flight) -> bool:
+    if type(content := flight.row[DETAIL]) is not dict or "offered" not in content:
+        return False
+    offered = content["candidates"][: content["offered"]]
+    strays = set(flight.items or ()).difference(offered)
+    return bool(strays and strays.difference(canonical(item) for item in offered if isinstance(item, str)))
 
 
 class Recorder:
@@ -28,12 +38,17 @@ class Recorder:
         self._plan, self._scenario, self._secrets = plan, plan.scenario, secrets
         self._sampler = Sampler(plan.scenario, secrets, keep_everything)
         self._told_of_items = np.array([target.takes(ITEM_UPDATE) for target in plan.scenario.targets])
+        self._deadlines = deadline_table(plan.scenario)
+        self._labelled = any(call.labels for target in plan.scenario.targets for call in target.requests.values())
+        self._label_text = lru_cache(_MOST_LABELS)(self._as_json)
         self.listener: Callable[[Rows], None] | None = None
 
     def record(self, flights: list[Flight]) -> tuple[Batch, Rows]:
         rows = [flight.row for flight in flights]
         numbers = np.frombuffer(b"".join(map(itemgetter(PACKED), rows)), NUMBERS)
-        out = classify(flights, numbers, self._scenario.deadline)
+        contents = self._plan.contents
+        deadline = self._deadlines[numbers["target"], numbers["call"]] if contents.needs else self._scenario.deadline
+        out = classify(flights, numbers, deadline)
         for index in np.flatnonzero((out["reason"] > 0) | self._sampler.keep_everything).tolist():
             self._sampler.offer(flights[index], REASONS[out["reason"][index]])
         lists = [flight.items for flight in flights if flight.items]
@@ -55,11 +70,20 @@ class Recorder:
             self.listener(out)
         publishers, users, pages = (pack_ids(list(map(itemgetter(field), rows))) for field in (PUBLISHER, USER, ITEM))
         batch = Batch(out.tobytes(), publishers, users, pages, pack_ids(items), self._sampler.take())
-        return batch, follow_ups(Finished(flights, numbers, out, clicked), self._scenario)
+        if self._labelled:
+            batch.labels = [
+                self._label_text(tuple(flight.labels.items())) if flight.labels else "" for flight in flights
+            ]
+        return batch, follow_ups(Finished(flights, numbers, out, clicked), self._scenario, contents)
+
+    def _as_json(self, labels: tuple[tuple[str, str], ...]) -> str:
+        return json.dumps({name: self._secrets.mask(value[:1000])[:_LONGEST_LABEL] for name, value in labels})
 
     def _flag(self, flights: list[Flight], out: Rows, listed: np.ndarray, slots: Slots) -> None:
         flags = flag_lists(slots)
         flags["unrecommendable"] &= self._told_of_items[slots.requests["target"]]
+        if self._plan.contents.needs:
+            flags["not_a_candidate"] = np.array([_leaves_candidates(flights[index]) for index in listed.tolist()])
         for flag, marks in flags.items():
             if len(flagged := listed[marks]):
                 out["flags"][flagged] |= 1 << FLAGS.index(flag)

@@ -19,11 +19,13 @@ class Routes:
     lanes: dict[int, dict[int, Lane]] = field(default_factory=dict)
     outages: list[tuple[int, float, float, int]] = field(default_factory=list)  # target, start, end, mask
     events: list[tuple[float, Callable[[], None]]] = field(default_factory=list)  # what to do at which second
-    hook: Callable[[Row, Request], Request] | None = None  # may change a request just before it goes
+    hooks: list[Callable[[Row, Request], Request]] = field(default_factory=list)  # change a request as it goes
 
     def request(self, row: Row) -> bytes:
         request = self.codecs[row[TARGET]].encode(row)
-        return self.transports[row[TARGET]].frame(*(self.hook(row, request) if self.hook else request))
+        for hook in self.hooks:
+            request = hook(row, request)
+        return self.transports[row[TARGET]].frame(*request)
 
     def all(self) -> list[Lane]:
         return list({lane: None for lanes in self.lanes.values() for lane in lanes.values()})

@@ -1,4 +1,4 @@
-"""A few replies that show each reason and flag."""
+"""A few replies that show each reason, status and flag."""
 
 import string
 from collections import Counter
@@ -6,10 +6,11 @@ from collections import Counter
 from recstress.drive.batch import SAMPLES, Sample
 from recstress.drive.flight import Flight
 from recstress.drive.scrub import scrub, without_cookies
-from recstress.plan.rows import DUE, KIND, TARGET
+from recstress.plan.rows import DETAIL, DUE, KIND, TARGET
+from recstress.protocols.replies import suggest_items
 from recstress.scenario.model import Scenario
 from recstress.secret import Secrets
-from recstress.taxonomy import CODE_OF, KINDS, REQUEST
+from recstress.taxonomy import CODE_OF, KINDS, REQUEST, SKIPPED
 
 _SAMPLE_CHARACTERS = 600
 _READ_BYTES = 4000
@@ -20,22 +21,31 @@ class Sampler:
     def __init__(self, scenario: Scenario, secrets: Secrets, keep_everything: bool) -> None:
         self._scenario, self._secrets, self.keep_everything = scenario, secrets, keep_everything
         self._samples: list[Sample] = []
-        self._sampled: Counter[tuple[int, bool, str]] = Counter()
+        self._sampled: Counter[tuple[object, ...]] = Counter()
 
     def offer(self, flight: Flight, label: str, items: bytes | None = None) -> None:
         """For a flag, the list is shown in place of the reply."""
-        row = flight.row
-        self._sampled[key := (row[TARGET], row[KIND] == REQUEST, label)] += 1
-        if not self.keep_everything and (self._sampled[key] > SAMPLES or not self._scenario.samples):
+        row, status = flight.row, flight.status if flight.status >= 300 else 0
+        target, content = self._scenario.targets[row[TARGET]], row[DETAIL]
+        call = list(target.calls)[content["call"]] if target.calls and row[KIND] == REQUEST else ""
+        self._sampled[key := (row[TARGET], row[KIND], call, label, status)] += 1
+        if not self.keep_everything and (
+            self._sampled[key] > SAMPLES or not self._scenario.samples or label in SKIPPED
+        ):
             return
+        latency_ms = (flight.ended - flight.due) * 1000
+        sample = Sample(target.name, KINDS[row[KIND]], label, row[DUE], latency_ms, "", call=call, status=status)
         reply = items or flight.head + (b"" if flight.body is None else b"\r\n\r\n" + flight.body)
         if self.keep_everything:  # `recstress check` stores nothing
-            texts = [without_cookies(self._text(data)) for data in (reply, flight.request)]
+            sample.reply, sample.request = (without_cookies(self._text(data)) for data in (reply, flight.request))
+            labels = target.requests[call].labels if flight.labels is not None and row[KIND] == REQUEST else ()
+            sample.labels = {name: self._text((flight.labels or {}).get(name, "").encode()) for name in labels}
+            if target.requests and flight.reason in ("wrong_shape", "empty_list"):
+                sample.likely_items = self._secrets.mask(suggest_items(flight.body or b"") or "")
         else:
             text = self._text(reply)
-            texts = [(text if items else scrub(text, CODE_OF.get(label) == 442))[:_SAMPLE_CHARACTERS]]
-        name, latency_ms = self._scenario.targets[row[TARGET]].name, (flight.ended - flight.due) * 1000
-        self._samples.append(Sample(name, KINDS[row[KIND]], label, row[DUE], latency_ms, *texts))
+            sample.reply = (text if items else scrub(text, CODE_OF.get(label) == 442))[:_SAMPLE_CHARACTERS]
+        self._samples.append(sample)
 
     def _text(self, data: bytes) -> str:
         """A word that the cut goes through is left out, since half an address or a secret would not be recognised."""

@@ -27,6 +27,7 @@ from recstress.drive.orders import (
     Report,
     SpoolFile,
     Start,
+    Token,
     decode_order,
 )
 from recstress.drive.relay import ORDER, ROLL_CALL, Uplink
@@ -45,6 +46,7 @@ class Worker:
         self._job: Job | None = None
         self._greenlet: Any = None
         self._steps: Queue[Ask | float | End] = Queue()  # a number is the time at which the run starts
+        self._tokens: dict[int, str] = {}  # by target
         self._problems: list[str] = []
         self._memory_mb = 0.0
         raise_open_file_limit()
@@ -70,6 +72,10 @@ class Worker:
             self._steps.put(monotonic() + START_DELAY)
         elif isinstance(order, Ask):
             self._steps.put(order)
+        elif isinstance(order, Token):
+            self._tokens[order.target] = order.value
+            if self._job:
+                self._job.secrets.add(order.value, passing=True)
         elif isinstance(order, End):
             self._end()
         else:
@@ -123,7 +129,11 @@ class Worker:
 
     def _drive(self, order: Prepare, steps: "Queue[Ask | float | End]", stack: ExitStack) -> None:
         hook, self._problems = self._find_hook() if self._find_hook else None, []
-        self._job = job = Job(order, self._log, stack, hook, self._environment if self._find_hook else None)
+        self._job = job = Job(
+            order, self._log, stack, hook, self._environment if self._find_hook else None, self._tokens
+        )
+        for token in self._tokens.values():
+            job.secrets.add(token)
         if not steps.empty():  # only an End can have come by now
             return
         ready = job.warm_up()

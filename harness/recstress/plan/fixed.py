@@ -27,8 +27,8 @@ class Listing(msgspec.Struct):
     levels: Section
     entries: Section  # an Arrow stream of item, site and added_ms
     withdrawn_ms: dict[int, list[int]]  # for some codes, the times at which the flag turned on, off, on...
+    texts: IdSection | None = None  # if the keys are not the ids, and items are picked by their codes
     # The rest is only for simulated traffic.
-    texts: IdSection | None = None  # if the keys are not the ids
     # Items that are equally popular on one site form a GROUP. One that comes out during the run, `out_ms` after its
     # start, is a group of its own, and those stand last, in that order.
     groups: list[tuple[int, int, int, float, int]] = []
@@ -110,6 +110,9 @@ class Fixed:
         ends = np.minimum(np.cumsum(self._groups["size"][groups]), self._warm_up_items)
         sizes = np.diff(ends, prepend=0)
         return self._members(np.repeat(groups, sizes), np.arange(ends[-1]) - np.repeat(ends - sizes, sizes))[::-1]
+
+    def size(self, until_ms: int) -> int:
+        return len(self._keys)
 
     def ids(self, codes: Codes) -> NDArray[Any]:
         return self._texts.take(codes) if self._texts else self._keys[codes]

@@ -2,6 +2,7 @@
 
 import errno
 import math
+import secrets
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import chain
@@ -18,11 +19,13 @@ from recstress.logs.database import Database, open_database
 from recstress.logs.event import EVENTS
 from recstress.logs.log import Log, Tell, open_log, silently
 from recstress.plan.listing import list_history, list_items, list_users
+from recstress.plan.lookups import add_lookups
 from recstress.plan.source import Inputs
 from recstress.plan.spool import append_batches
 from recstress.plan.timeline import Timeline
 from recstress.scenario.load import MAX_DURATION, MAX_MESSAGES, MAX_RATE, Load, Mix, Replay
 from recstress.scenario.model import Scenario
+from recstress.scenario.placeholders import FILES
 from recstress.scenario.read import check
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
 
@@ -31,7 +34,7 @@ _BATCH_BYTES = 2**19  # so few that a worker reads them without pausing
 
 def gather(scenario: Scenario, spool: IO[bytes], tell: Tell = silently) -> tuple[Scenario, Inputs, list[str]]:
     """The scenario (a replay now has its length), what the plan needs beside it, and notes for the user."""
-    inputs = Inputs()
+    inputs = Inputs(run_key=secrets.randbits(63) + 1)
     try:
         if scenario.load.log:
             scenario, notes = _from_log(scenario, Path(scenario.load.log), inputs, spool, tell)
@@ -59,6 +62,7 @@ def _from_lists(scenario: Scenario, inputs: Inputs, spool: IO[bytes], tell: Tell
     if not world.catalogue and any(isinstance(publisher.id, str) for publisher in world.publishers):
         inputs.text_ids.add("publisher")
     if not (world.catalogue or world.users):
+        add_lookups(scenario, {}, None, inputs, spool)
         return []
     with open_database() as database:
         lists = _read_lists(database, scenario, tell)
@@ -74,6 +78,7 @@ def _from_lists(scenario: Scenario, inputs: Inputs, spool: IO[bytes], tell: Tell
         if users := lists.get("user"):
             inputs.users = list_users(users, spool)
             inputs.text_ids |= users.text_ids & {"user"}
+        add_lookups(scenario, lists, None, inputs, spool)
         return _account(list(lists.values()), inputs, spool) + notes
 
 
@@ -113,6 +118,7 @@ def _from_log(
         inputs.listing = list_items([log, *catalogue], scenario, spool)
         events = chain.from_iterable(map(_pieces, ahead(_to_send(log, scenario, inputs, end_ms))))
         inputs.events = append_batches(spool, EVENTS.append(pa.field("site", pa.int16())), events, log.has_bodies)
+        add_lookups(scenario, lists, log, inputs, spool)
     if isinstance(load, Replay):
         assert inputs.span_ms
         settings = scenario.settings()
@@ -150,6 +156,10 @@ def _to_send(log: Log, scenario: Scenario, inputs: Inputs, end_ms: int | None) -
             events = events.set_column(EVENTS.get_field_index("kind"), "kind", pa.array(kinds))
         events = events.append_column("site", pc.index_in(events["publisher"], publishers).cast(pa.int16()))
         inputs.span_ms = events["time_ms"][-1].as_py() - inputs.start_ms + 1
+        viewing = np.array(events["kind"]) != ITEM_UPDATE
+        inputs.gaps |= {
+            key for key in FILES if events[key].null_count and np.array(events[key].is_null())[viewing].any()
+        }
         yield events
         # A load shape needs only so many, and the views that can still be hits for the last of them.
         if needed > 0:

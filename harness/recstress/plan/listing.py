@@ -73,6 +73,12 @@ def list_items(logs: list[Log], scenario: Scenario, spool: IO[bytes]) -> Listing
         _group(listing, logs[0], scenario, spool)
     elif logs[0].has_bodies:
         listing.withdrawn_ms = _withdrawals(logs[0], mapped(spool, keys))
+    picked = simulated or any(
+        each.name == "candidates" for target in scenario.targets for each in target.placeholders()
+    )
+    if picked and database.sql(f"select bool_or(not {_IS_NUMBER.format('item')}) from items").fetchall()[0][0]:
+        ordered = database.sql("select item from items order by key").to_arrow_reader(BATCH)
+        listing.texts = write_texts(spool, count, (batch["item"] for batch in ordered))
     database.execute("drop table items; drop table sites")
     return listing
 
@@ -118,9 +124,6 @@ def _group(listing: Listing, log: Log, scenario: Scenario, spool: IO[bytes]) -> 
         for code, (out_ms, _) in zip(codes.tolist(), coming, strict=True)
     ]
     listing.grouped = append(spool, np.argsort(group, kind="stable").astype(np.int32))
-    if not log.database.sql(f"select bool_and({_IS_NUMBER.format('item')}) from items").fetchall()[0][0]:
-        ordered = log.database.sql("select item from items order by key").to_arrow_reader(BATCH)
-        listing.texts = _write_texts(spool, len(keys), (batch["item"] for batch in ordered))
 
 
 def _coming(log: Log, publishers: list[Id], scenario: Scenario) -> Iterator[tuple[int, int]]:
@@ -147,7 +150,7 @@ def list_users(log: Log, spool: IO[bytes]) -> IdSection:
     ordered = log.database.sql(f"select id{'::bigint' * numbers} from users order by views desc, place")
     ids = (batch[0] for batch in ordered.to_arrow_reader(BATCH))
     if not numbers:
-        return _write_texts(spool, count, ids)
+        return write_texts(spool, count, ids)
     section, first = reserve(spool, count, "i8"), 0
     for column in ids:
         put(spool, section, first, np.array(column))
@@ -167,7 +170,7 @@ def list_history(files: list[Log], spool: IO[bytes]) -> Section | None:
     return append_batches(spool, HISTORY, pairs.to_arrow_reader(BATCH), compress=True)
 
 
-def _write_texts(spool: IO[bytes], count: int, columns: Iterable[pa.Array]) -> IdSection:
+def write_texts(spool: IO[bytes], count: int, columns: Iterable[pa.Array]) -> IdSection:
     starts, first, size = reserve(spool, count + 1, "i8"), 0, 0
     text = spool.seek(0, os.SEEK_END)
     for column in columns:

@@ -70,8 +70,9 @@ class Logged:
         found: dict[int, Rows] = {}
         for events in read_batches(self._spool, self._events):
             for kind in set(kinds) - set(found):
-                if len(place := np.flatnonzero(_numbers(events["kind"]) == kind)[:1]):
-                    found[kind] = self._rows(events, place, _numbers(events["time_ms"])[place])
+                if len(places := np.flatnonzero(_numbers(events["kind"]) == kind)[:_CHUNK]):
+                    rows = self._rows(events, places, _numbers(events["time_ms"])[places])
+                    found[kind] = rows[[np.argmin(rows["anonymous"].astype(int) + rows["no_item"])]]
             if len(found) == len(kinds):
                 break
         return np.concatenate([blank(0), *(found[kind] for kind in kinds if kind in found)])

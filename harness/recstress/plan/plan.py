@@ -6,15 +6,20 @@ from typing import IO
 import numpy as np
 
 from recstress.errors import Refusal
+from recstress.plan.contents import Contents
 from recstress.plan.logged import Logged
 from recstress.plan.routing import Routing
 from recstress.plan.rows import Codes, Rows, scatter
 from recstress.plan.simulated import Simulated
 from recstress.plan.source import Inputs, Source
 from recstress.plan.timeline import Timeline
+from recstress.plan.visitors import LogSessions, RunViews
 from recstress.scenario.load import MAX_MESSAGES, MAX_RATE
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import CLICK, ERROR_NOTICE, IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
+
+_ITEMS_AT_ONCE = 800  # in the lists of some rows; so few that a worker makes them without pausing
+_ROWS_AT_ONCE = 128
 
 
 class Plan:
@@ -29,45 +34,90 @@ class Plan:
             else Simulated(scenario, inputs, timeline, spool)
         )
         self.catalogue = self._source.catalogue
+        self.contents = Contents(scenario, inputs, timeline, self.catalogue, spool)
         if timeline.rates.max() > MAX_RATE:
             raise Refusal(f"{scenario.name}: load: the rate peaks above the limit of {MAX_RATE:,} messages a second")
         if timeline.expected[-1] * len(scenario.targets) > MAX_MESSAGES:
             raise Refusal(f"{scenario.name}: load: a run has at most {MAX_MESSAGES:,} messages; lower rate or duration")
 
     def chunks(self, group: list[int], worker: int = 0, workers: int = 1) -> Iterator[Rows]:
-        """One worker's share of the messages for these targets, in order of due time."""
+        """One worker's share of the messages for these targets, in order of due time. A page is one row."""
+        targets, needs = [self.scenario.targets[index] for index in group], self.contents.needs
+        if needs.keys() & group or any((each.anonymous, each.no_item) != (None, None) for each in targets):
+            return self._with_content(group, worker, workers)
+        return (self._share(rows, "seq", group, worker, workers) for rows in self._source.messages())
+
+    def _share(self, rows: Rows, by: str, group: list[int], worker: int, workers: int) -> Rows:
+        rows = rows[rows[by] % workers == worker] if workers > 1 else rows
+        index, targets = self._address(rows["seq"], rows["kind"], rows["time_ms"], group)
+        rows = rows if len(group) == 1 and len(index) == len(rows) else rows[index]
+        rows["target"] = targets
+        rows["faults"] = self.routing.assign(rows)
+        return rows
+
+    def _with_content(self, group: list[int], worker: int, workers: int) -> Iterator[Rows]:
+        """A session with cookies stays with one worker, which keeps them."""
+        contents, logged = self.contents, bool(self.inputs.events)
+        needs = {index: contents.needs[index] for index in group if index in contents.needs}
+        cookies, history = (
+            any(self.scenario.targets[index].cookies for index in group),
+            contents.longest("history", group),
+        )
+        sessions = (
+            LogSessions() if logged and (cookies or any("session" in each.names for each in needs.values())) else None
+        )
+        views = RunViews(history) if history and not logged else None
+        step = min(max(_ITEMS_AT_ONCE // (1 + history + contents.longest("candidates", group)), 1), _ROWS_AT_ONCE)
         for rows in self._source.messages():
-            rows = rows[rows["seq"] % workers == worker] if workers > 1 else rows
-            index, targets = self._address(rows["seq"], rows["kind"], rows["time_ms"], group)
-            rows = rows if len(group) == 1 and len(index) == len(rows) else rows[index]
-            rows["target"] = targets
-            rows["faults"] = self.routing.assign(rows)
-            yield rows
+            if sessions:
+                sessions.assign(rows)
+            viewed = views.before(rows) if views else {}
+            rows = self._share(rows, "session" if cookies else "seq", group, worker, workers)
+            for index in needs:
+                its = rows["target"] == index
+                rows["choice"][its] = contents.choices(rows["seq"][its], index)
+            for start in range(0, max(len(rows), 1), step):
+                contents.fill(part := rows[start : start + step], viewed)
+                yield part
 
     def counts(self) -> list[int]:
-        """How many messages each target is due. Made apart from the workers, whose records are held against it."""
+        """How many messages each target is due, a page counting with all its calls.
+
+        Made apart from the workers, whose records are held against it.
+        """
         totals = np.zeros(len(self.scenario.targets), np.int64)
         for outline in self._source.outlines():
             for group in self.scenario.groups:
-                totals += np.bincount(self._address(*outline, group)[1], minlength=len(totals))
+                index, targets = self._address(*outline, group)
+                totals += np.bincount(targets, minlength=len(totals))
+                for target in (target for target in group if self.scenario.targets[target].pages):
+                    seq = outline.seq[index][(targets == target) & (outline.kind[index] == REQUEST)]
+                    totals[target] += (self.contents.needs[target].sizes[self.contents.choices(seq, target)] - 1).sum()
         return list(map(int, totals))
 
     def warm_up(self, target: int) -> Iterator[Rows]:
         for kind in () if self.scenario.cold_start else (ITEM_UPDATE, IMPRESSION):
             for rows in self._source.warm_up(kind) if self.scenario.targets[target].takes(kind) else ():
                 rows["target"] = target
+                self.contents.fill(rows)
                 yield rows
 
     def one_of_each(self, target: int) -> Rows:
-        """An item update, an impression, a request and its follow-ups, as far as the target takes them."""
-        takes = self.scenario.targets[target].takes
+        """An item update, an impression, a request for each page or call, and follow-ups, as far as they are taken."""
+        settings = self.scenario.targets[target]
+        takes = settings.takes
         rows = self._source.examples([kind for kind in (ITEM_UPDATE, IMPRESSION, REQUEST) if takes(kind)])
         for kind, detail in ((CLICK, None), (ERROR_NOTICE, 408)):
             if takes(kind) and (kind == CLICK or self.scenario.error_notices):
                 follow_up = rows[rows["kind"] == REQUEST]
                 follow_up["kind"], follow_up["detail"] = kind, detail
                 rows = np.concatenate([rows, follow_up])
+        if choices := len(settings.choices) if settings.calls else 0:
+            rows = np.repeat(rows, np.where(rows["kind"] == REQUEST, choices, 1))
+            asking = np.flatnonzero(rows["kind"] == REQUEST)
+            rows["choice"][asking] = np.arange(len(asking))
         rows["due"], rows["target"] = 0, target
+        self.contents.fill(rows)
         return rows
 
     def _address(self, seq: Codes, kind: Codes, time_ms: Codes, group: list[int]) -> tuple[Codes, Codes]:

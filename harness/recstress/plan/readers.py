@@ -53,6 +53,7 @@ class Readers:
             np.int64
         )
         users = self._users.take(reader) if self._users else 1_000_000_000 + reader * 7
+        rows["session"] = session
         rows["anonymous"] = scatter(session, seed + 3) < world.anonymous
         rows["user"] = np.where(rows["anonymous"], NOBODY, users)
         away = np.maximum(0, (scatter(reader, seed + 4) - _HOME_SHARE) / (1 - _HOME_SHARE))

@@ -11,6 +11,7 @@ from recstress.scenario.faults.fault import Effect, Fault
 from recstress.scenario.model import Scenario
 
 MAX_ROUTES = 256
+_MOST_BITS = 63
 
 
 class Bit(NamedTuple):
@@ -26,11 +27,14 @@ class Routing:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
         self.bits: list[Bit] = []
+        deadlines_ms = {deadline * 1000 for target in scenario.targets for deadline in scenario.deadlines(target)}
         for number, fault in enumerate(scenario.faults):
             low = 0.0
-            for effect in fault.effects(scenario.deadline * 1000):
+            for effect in fault.effects(*deadlines_ms):
                 self.bits.append(Bit(number, fault, effect, low))
                 low += effect.share
+        if len(self.bits) > _MOST_BITS:
+            raise Refusal("faults: their jitter reaches across too many deadlines; use fewer faults or deadlines")
         # A fault on a link marks the messages of its window, but they travel as any other.
         self.network = sum(1 << place for place, bit in enumerate(self.bits) if not bit.fault.link)
         self._edges = [np.array(fault.windows(scenario.load.length)).ravel() for fault in scenario.faults]
@@ -40,9 +44,10 @@ class Routing:
 
     def assign(self, rows: Rows) -> Codes:
         masks = np.zeros(len(rows), np.int64)
+        keys = rows["seq"] + (rows["call"].astype(np.int64) << 48) if self.bits else masks  # each call has its own luck
         for place, bit in enumerate(self.bits):
             hits = np.array([bit.fault.hits(target.name) for target in self._scenario.targets])
-            draw = scatter(rows["seq"], self._scenario.seed + 100 + bit.number)
+            draw = scatter(keys, self._scenario.seed + 100 + bit.number)
             drawn = (bit.low <= draw) & (draw < bit.low + bit.effect.share)
             masks |= (self._on(bit.number, rows["due"]) & hits[rows["target"]] & drawn) << place
         return masks

@@ -20,12 +20,15 @@ ROW = np.dtype(
         ("time_ms", "i8"),
         ("region", "i4"),
         ("category", "i4"),
-        ("detail", "O"),  # a logged body, an Article, a clicked item or an error code
+        ("detail", "O"),  # a logged body, an Article, a clicked item, an error code, or content (see contents.py)
         ("seq", "i8"),  # the place in the plan; a reaction has that of its request, inverted
         ("site", "i4"),  # the publisher's index
         ("article", "i8"),  # the item's code in the catalogue, or -1
         ("anonymous", "?"),  # then the user is sent as 0, which can also be a real id
         ("no_item", "?"),  # likewise for the item
+        ("session", "i8"),
+        ("choice", "i1"),  # of a target with several calls, the page or call that a request turns into
+        ("call", "i1"),  # its place among the target's calls; set as the page is sent
         ("interest", "i4"),
         ("draw", "f8"),  # the reader clicks if this is below the chance of a click
         *((f"read{back}", "i8") for back in range(HISTORY)),

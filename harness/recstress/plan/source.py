@@ -8,7 +8,7 @@ import msgspec
 from recstress.plan.catalogue import Catalogue
 from recstress.plan.fixed import Listing
 from recstress.plan.rows import Codes, Rows
-from recstress.plan.spool import IdSection, Section
+from recstress.plan.spool import IdSection, Keyed, Section
 
 
 class Inputs(msgspec.Struct):
@@ -21,6 +21,10 @@ class Inputs(msgspec.Struct):
     text_ids: set[str] = set()  # of publisher, user and item, those that are not all numbers
     start_ms: int | None = None  # the time of a log's first event
     span_ms: int | None = None  # from then until just after its last
+    views: Keyed | None = None  # by user, the items that they viewed, for {history:N}
+    columns: dict[str, Keyed] = {}  # by placeholder, such as user.country: each id's value, as JSON in an array
+    gaps: set[str] = set()  # of user and item, those that some of a log's events lack
+    run_key: int = 0  # keeps request ids apart from those of other runs
     problems: list[str] = []  # that keep a run on these files from passing
 
 

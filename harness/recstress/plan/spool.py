@@ -32,6 +32,14 @@ class IdSection(msgspec.Struct, frozen=True):
     text: Section | None = None
 
 
+class Keyed(msgspec.Struct, frozen=True):
+    """Values that are looked up by the key of an id. Those of one key are in order of time."""
+
+    keys: Section  # ascending
+    times: Section
+    values: IdSection
+
+
 def reserve(spool: IO[bytes], count: int, dtype: DTypeLike) -> Section:
     """Room for an array at the end of the spool, to be filled by `put`."""
     start = -(-spool.seek(0, os.SEEK_END) // 8) * 8

@@ -6,7 +6,8 @@ from typing import NamedTuple, Self
 from urllib.parse import quote, unquote, urlsplit
 
 from recstress.errors import Refusal
-from recstress.scenario.targets import HEADER_NAME, check_url
+from recstress.scenario.calls import HEADER_NAME
+from recstress.scenario.targets import check_url
 from recstress.secret import VARIABLE, Secrets
 
 URL_SAFE = "/?:@!$&'()*+,;=%"

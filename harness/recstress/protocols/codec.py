@@ -3,6 +3,8 @@
 import json
 import re
 from abc import ABC, abstractmethod
+from contextlib import suppress
+from typing import Any
 
 import msgspec
 
@@ -30,6 +32,15 @@ class Head(msgspec.Struct, gc=False, eq=False):
 Request = tuple[Head, bytes | None]
 
 
+class Reply(msgspec.Struct, gc=False):
+    """All that a described call takes from a reply."""
+
+    reason: str = "ok"
+    items: list[Id] | None = None
+    labels: dict[str, str] = {}
+    kept: dict[str, Any] = {}  # for the later calls of its page
+
+
 class Codec(ABC):
     @abstractmethod
     def __init__(self, target: Target, address: Address, secrets: Secrets, text_ids: set[str]) -> None:
@@ -52,17 +63,32 @@ class Codec(ABC):
             return self._reread(body)
 
     def _reread(self, body: bytes) -> list[Id] | str:
-        """Most clients allow a byte order mark, `NaN`, and text that is no proper Unicode."""
-        if not body.strip():
-            return "empty_body"
+        content, unreadable = parse(body)
         try:
-            value = json.loads(body.decode("utf-8-sig", "replace"), parse_constant=lambda _: None)
-        except ValueError:
-            return "not_json"
-        try:
-            return self.read(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+            return unreadable or self.read(msgspec.json.encode(content))
         except NO_LIST:
             return "wrong_shape"
+
+    def reply_to(self, row: Row, status: int, head: bytes, body: bytes) -> Reply:
+        """In place of `decode`, for a message with content, whatever its kind and the status."""
+        raise NotImplementedError
+
+
+def parse(body: bytes) -> tuple[Any, str | None]:
+    """The JSON in a body; or None, and the reason for which there is none.
+
+    Most clients allow a byte order mark, `NaN`, and text that is no proper Unicode, and so does this.
+    """
+    if too_deep(body):
+        return None, "not_json"
+    with suppress(*NO_LIST):
+        return msgspec.json.decode(body), None
+    try:
+        value = json.loads(body.decode("utf-8-sig", "replace"), parse_constant=lambda _: None)
+    except ValueError:
+        return None, "not_json" if body.strip() else "empty_body"
+    text = json.dumps(value, ensure_ascii=False).encode(errors="replace")
+    return json.loads(text, parse_constant=lambda _: None), None
 
 
 def too_deep(body: bytes) -> bool:

@@ -8,25 +8,35 @@ from operator import itemgetter
 from typing import Any
 from urllib.parse import quote
 
+import msgspec
+
 from recstress.plan import rows
+from recstress.plan.contents import request_id
 from recstress.plan.rows import Row
-from recstress.scenario.targets import PLACEHOLDER
+from recstress.scenario.placeholders import LISTS, Placeholder, split
 from recstress.secret import Secrets
 from recstress.taxonomy import CLICK
 
 Part = str | Callable[[Row], str]
 
+
+def _clicked(row: Row) -> Any:
+    """The click of a log names its item as any event does."""
+    detail = row[rows.DETAIL]
+    clicked = detail.get("clicked") if isinstance(detail, dict) else detail
+    return clicked if isinstance(clicked, int | str) else row[rows.ITEM]
+
+
 _VALUES: dict[str, Callable[[Row], Any]] = {
     "user": itemgetter(rows.USER),
-    "item": lambda row: (
-        row[rows.DETAIL] if row[rows.KIND] == CLICK and isinstance(row[rows.DETAIL], int | str) else row[rows.ITEM]
-    ),
+    "item": lambda row: _clicked(row) if row[rows.KIND] == CLICK else row[rows.ITEM],
     "publisher": itemgetter(rows.PUBLISHER),
     "limit": itemgetter(rows.LIMIT),
     "time": lambda row: f"{datetime.fromtimestamp(row[rows.TIME_MS] / 1000, UTC):%Y-%m-%dT%H:%M:%SZ}",
     "time_ms": itemgetter(rows.TIME_MS),
     "region": itemgetter(rows.REGION),
     "category": itemgetter(rows.CATEGORY),
+    "request_id": lambda row: request_id(row[rows.DETAIL]["request"], row[rows.KIND], row[rows.DETAIL].get("call", 0)),
 }
 
 
@@ -43,22 +53,56 @@ def in_json(text: str) -> str:
     return json.dumps(text)[1:-1]
 
 
-def _filler(name: str, escape: Callable[[str], str]) -> Part:
-    value = _VALUES[name]
-    return lambda row: str(found) if type(found := value(row)) is int else escape(found)
+def as_text(value: object) -> str:
+    """A list has commas between its entries, and a value that is missing is empty."""
+    if isinstance(value, list):
+        return ",".join(map(as_text, value))
+    return value if isinstance(value, str) else "" if value is None else json.dumps(value)
+
+
+def _value(found: Placeholder) -> Callable[[Row], Any]:
+    """What is no field of the row is in its content; see `plan.contents`."""
+    name = found.name
+    part = slice(-found.size, None) if name == "history" else slice(found.size)
+    value = _VALUES.get(name) or (
+        (lambda row: row[rows.DETAIL][name][part]) if name in LISTS else (lambda row: row[rows.DETAIL][name])
+    )
+    if found.form == "length":
+        return lambda row: len(whole) if isinstance(whole := value(row), list) else 1
+    return value
+
+
+def _filler(found: Placeholder, escape: Callable[[str], str]) -> Part:
+    value = _value(found)
+    if found.name in _VALUES:
+        return lambda row: str(each) if type(each := value(row)) is int else escape(each)
+    if escape is in_url:  # the commas of a list stay, so that one within an id can be told from them
+        return lambda row: (
+            ",".join([in_url(as_text(part)) for part in each])
+            if isinstance(each := value(row), list)
+            else in_url(as_text(each))
+        )
+    return lambda row: escape(as_text(value(row)))
 
 
 def text_parts(template: str, literal: Callable[[str], str], escape: Callable[[str], str]) -> list[Part]:
-    parts: list[Part] = []
-    position = 0
-    for match in PLACEHOLDER.finditer(template):
-        parts += literal(template[position : match.start()]), _filler(match[1], escape)
-        position = match.end()
-    return [*parts, literal(template[position:])]
+    return [literal(part) if isinstance(part, str) else _filler(part, escape) for part in split(template)]
+
+
+def _alone(found: Placeholder, text_ids: set[str]) -> list[Part]:
+    """A JSON string that is only a placeholder takes the type of its value. Ids are numbers only if all such are."""
+    as_texts = found.form == "text" or (not found.form and ("item" if found.name in LISTS else found.name) in text_ids)
+    if found.name in _VALUES:
+        return ['"', _filler(found, in_json), '"'] if as_texts else [_filler(found, json.dumps)]
+    value, encode = _value(found), msgspec.json.encode
+
+    def texts(each: object) -> object:
+        return list(map(as_text, each)) if isinstance(each, list) else None if each is None else as_text(each)
+
+    return [lambda row: encode(texts(value(row)) if as_texts else value(row)).decode()]
 
 
 def json_parts(value: object, secrets: Secrets, text_ids: set[str]) -> list[Part]:
-    """A string that is only a placeholder becomes a number, unless the field has text in it or says `:text`."""
     if isinstance(value, dict | list):
         labelled = (
             [(f"{json.dumps(key)}:", part) for key, part in value.items()]
@@ -71,9 +115,8 @@ def json_parts(value: object, secrets: Secrets, text_ids: set[str]) -> list[Part
         return ["{", *parts, "}"] if isinstance(value, dict) else ["[", *parts, "]"]
     if not isinstance(value, str):
         return [json.dumps(value)]
-    alone = PLACEHOLDER.fullmatch(value)
-    if alone and not alone[2] and alone[1] not in (*text_ids, "time"):
-        return [_filler(alone[1], json.dumps)]
+    if len(pieces := split(value)) == 3 and pieces[::2] == ["", ""] and isinstance(pieces[1], Placeholder):
+        return _alone(pieces[1], text_ids)
     return ['"', *text_parts(value, lambda text: in_json(secrets.expand(text)), in_json), '"']
 
 

@@ -10,7 +10,15 @@ import pyarrow.parquet as pq
 from recstress.errors import Refusal
 
 CALM = "calm.parquet"
-_SCHEMA = pa.schema({"target": pa.string(), "stage": pa.string(), "seq": pa.int64(), "items": pa.list_(pa.string())})
+_SCHEMA = pa.schema(
+    {
+        "target": pa.string(),
+        "stage": pa.string(),
+        "seq": pa.int64(),
+        "items": pa.list_(pa.string()),
+        "call": pa.string(),
+    }
+)
 
 
 class Stage(StrEnum):
@@ -28,6 +36,7 @@ class Answer(NamedTuple):
     stage: str
     seq: int  # of the request; below 0 for one that is not the run's
     items: list[str]
+    call: str = ""  # of a target with several
 
 
 def write_calm(folder: Path, answers: list[Answer]) -> None:
@@ -36,10 +45,11 @@ def write_calm(folder: Path, answers: list[Answer]) -> None:
     draft.replace(folder / CALM)
 
 
-def read_calm(folder: Path, target: str) -> list[Answer]:
+def read_calm(folder: Path, target: str, call: str = "") -> list[Answer]:
     if not (folder / CALM).exists():
         return []
     try:
-        return [Answer(**row) for row in pq.read_table(folder / CALM).to_pylist() if row["target"] == target]
+        answers = (Answer(**row) for row in pq.read_table(folder / CALM).to_pylist())
+        return [answer for answer in answers if (answer.target, answer.call) == (target, call)]
     except (pa.ArrowException, OSError) as error:
         raise Refusal(f"{folder / CALM} is damaged ({str(error)[:200]})") from None

@@ -21,8 +21,9 @@ from recstress.records import catalogue, format_1
 from recstress.records.calm import CALM
 from recstress.records.manifest import FORMAT, Manifest
 from recstress.records.writer import SCHEMA
+from recstress.scenario.expressions import STORED
 from recstress.scenario.model import Scenario
-from recstress.taxonomy import KINDS, REQUEST
+from recstress.taxonomy import KINDS, REQUEST, SKIPPED
 
 VIEWS, CATALOGUE, HISTORY = "views.parquet", "catalogue.parquet", "history.parquet"
 PAGES = ("report.html", "report.md", "junit.xml")
@@ -70,6 +71,9 @@ def write_json(path: Path, content: object) -> None:
 
 
 class RunFolder:
+    call: str | None = None  # these two are set in a PartFolder
+    page: str | None = None
+
     def __init__(self, path: Path, manifest: Manifest) -> None:
         self.path, self.manifest = path, manifest
 
@@ -105,7 +109,11 @@ class RunFolder:
 
     @cached_property
     def scenario(self) -> Scenario:
-        return Scenario.model_validate(self.manifest.scenario)
+        return Scenario.model_validate(self.manifest.scenario, context=STORED)
+
+    @property
+    def whole(self) -> "RunFolder":
+        return self
 
     def target_named(self, name: str | None) -> str:
         """The only target needs no name."""
@@ -136,9 +144,16 @@ class RunFolder:
                     table = format_1.migrate_records(dataset.to_table(filter=where)).select(wanted)
                 else:
                     table = dataset.to_table(wanted, where)
-                yield from table.to_batches()
+                yield from self._completed(table).to_batches()
             except (pa.ArrowException, OSError) as error:
                 raise Refusal(f"{part} is damaged ({str(error)[:200]}); move it away to report on the rest") from None
+
+    def _completed(self, table: pa.Table) -> pa.Table:
+        """An older run lacks these columns."""
+        for name, usual in {"not_a_candidate": False, "deadline_ms": self.scenario.deadline * 1000}.items():
+            if name in table.column_names and table[name].null_count:
+                table = table.set_column(table.column_names.index(name), name, table[name].fill_null(usual))
+        return table
 
     def table(self, columns: Sequence[str] | None = None, where: ds.Expression = None) -> pa.Table:
         schema = pa.schema([SCHEMA.field(name) for name in columns or SCHEMA.names])
@@ -159,9 +174,17 @@ class RunFolder:
             raise Refusal(f"{self.path / CATALOGUE} is missing or damaged ({str(error)[:200]})") from None
 
 
+def _skipped() -> ds.Expression:
+    return ds.field("reason").isin(SKIPPED)
+
+
 def requests_to(target: str) -> ds.Expression:
-    return (ds.field("target") == target) & (ds.field("kind") == KINDS[REQUEST])
+    return (ds.field("target") == target) & (ds.field("kind") == KINDS[REQUEST]) & ~_skipped()
 
 
 def notifications_to(target: str) -> ds.Expression:
-    return (ds.field("target") == target) & (ds.field("kind") != KINDS[REQUEST])
+    return (ds.field("target") == target) & (ds.field("kind") != KINDS[REQUEST]) & ~_skipped()
+
+
+def skipped_for(target: str) -> ds.Expression:
+    return (ds.field("target") == target) & _skipped()

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
@@ -10,10 +11,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from recstress.drive.batch import OUTCOME, REASON_CODES, Batch
+from recstress.drive.batch import OUTCOME, REASON_CODES, Batch, deadline_table
 from recstress.ids import Ids
+from recstress.plan.contents import request_id, request_stem
 from recstress.plan.plan import Plan
-from recstress.taxonomy import FLAGS, KINDS, REASONS, REQUEST
+from recstress.taxonomy import FLAGS, KINDS, REASONS, REQUEST, WARM_UP
 
 _NICE = 10
 _WORD = pa.dictionary(pa.int32(), pa.string())
@@ -21,8 +23,11 @@ SCHEMA = pa.schema(
     {
         "target": _WORD,
         "kind": _WORD,
+        "call": _WORD,
+        "page": _WORD,
         "planned": pa.bool_(),
         "seq": pa.int64(),
+        "request_id": pa.string(),
         "worker": pa.int16(),
         "due_s": pa.float64(),
         "phase": _WORD,
@@ -41,6 +46,8 @@ SCHEMA = pa.schema(
         "reason": _WORD,
         "status": pa.int16(),
         "received": pa.int32(),
+        "labels": _WORD,
+        "deadline_ms": pa.float64(),
         "latency_ms": pa.float64(),
         "service_ms": pa.float32(),
         "send_lag_ms": pa.float32(),
@@ -57,6 +64,17 @@ SCHEMA = pa.schema(
 
 def _words(indices: np.ndarray, words: list[str] | tuple[str, ...]) -> pa.Array:
     return pa.DictionaryArray.from_arrays(indices.astype(np.int32), pa.array(words, pa.string()))
+
+
+def _names(out: np.ndarray, field: str, names: Sequence[Sequence[str | None]]) -> pa.Array:
+    """`names` is by target, and then by that field of a request."""
+    words = list(dict.fromkeys(name for each in names for name in each if name))
+    indices = np.full(len(out), -1, np.int32)
+    for target, each in enumerate(names):
+        if each:
+            its = (out["target"] == target) & (out["kind"] == REQUEST)
+            indices[its] = np.array([words.index(name) if name else -1 for name in each])[out[field][its]]
+    return pa.DictionaryArray.from_arrays(pa.array(indices, mask=indices < 0), pa.array(words, pa.string()))
 
 
 def _texts(parts: list[Ids]) -> pa.Array:
@@ -108,8 +126,30 @@ class RecordWriter:
         pq.write_table(table, draft, compression="zstd", use_dictionary=words, write_statistics=["target"])
         draft.rename(self._folder / name)
 
+    def _phases(self, due: np.ndarray) -> pa.Array:
+        timeline, warm_up = self._plan.timeline, self._plan.scenario.warm_up
+        words = list(dict.fromkeys([*[WARM_UP] * bool(warm_up), *timeline.phases]))
+        places = np.array(list(map(words.index, timeline.phases)))[timeline.phase_at(due)]
+        return _words(np.where(due < warm_up, 0, places), words)
+
+    def _labels(self, batches: Sequence[Batch], count: int) -> pa.Array:
+        texts = [text or None for batch in batches for text in batch.labels]
+        return pa.array(texts, pa.string()).dictionary_encode() if texts else pa.nulls(count, _WORD)
+
+    def _request_ids(self, out: np.ndarray) -> pa.Array:
+        """Only where the target is sent them."""
+        told = {index for index, needs in self._plan.contents.needs.items() if "request_id" in needs.names}
+        if not told:
+            return pa.nulls(len(out), pa.string())
+        key = self._plan.inputs.run_key
+        ids = [
+            request_id(request_stem(key, max(seq, ~seq), target), kind, call) if target in told else None
+            for seq, target, kind, call in out[["seq", "target", "kind", "call"]].tolist()
+        ]
+        return pa.array(ids, pa.string())
+
     def _table(self, received: list[tuple[int, Batch]]) -> pa.Table:
-        timeline, routing = self._plan.timeline, self._plan.routing
+        scenario, timeline, routing = self._plan.scenario, self._plan.timeline, self._plan.routing
         workers, batches = zip(*received, strict=True)
         out = np.frombuffer(b"".join(batch.outcomes for batch in batches), OUTCOME)
         code = REASON_CODES[out["reason"]]
@@ -119,11 +159,16 @@ class RecordWriter:
         columns = {
             "target": _words(out["target"], [target.name for target in self._plan.scenario.targets]),
             "kind": _words(out["kind"], KINDS),
+            "call": _names(out, "call", [list(target.calls) for target in scenario.targets]),
+            "page": _names(
+                out, "choice", [[each.page for each in t.choices] if t.pages else [] for t in scenario.targets]
+            ),
+            "request_id": self._request_ids(out),
             "planned": out["seq"] >= 0,
             "seq": np.maximum(out["seq"], ~out["seq"]),
             "worker": np.repeat(workers, [len(batch.outcomes) // OUTCOME.itemsize for batch in batches]),
             "due_s": out["due"],
-            "phase": _words(timeline.phase_at(out["due"]), timeline.phases),
+            "phase": self._phases(out["due"]),
             "day": timeline.day(out["time_ms"]),
             "hour": out["time_ms"] // 3_600_000 % 24,
             "publisher": _texts([batch.publishers for batch in batches]).dictionary_encode(),
@@ -133,7 +178,8 @@ class RecordWriter:
             "effects": out["faults"],
             "code": code,
             "reason": _words(out["reason"], REASONS),
-            "usable": (out["length"] > 0) & (out["kind"] == REQUEST),
+            "labels": self._labels(batches, len(out)),
+            "deadline_ms": deadline_table(scenario)[out["target"], out["call"]] * 1000,
             "items": pa.ListArray.from_arrays(offsets, _texts([batch.items for batch in batches])),
             **{flag: out["flags"] & 1 << bit > 0 for bit, flag in enumerate(FLAGS)},
         }

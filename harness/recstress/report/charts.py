@@ -31,6 +31,7 @@ from recstress.report.plots import (
     stacked,
 )
 from recstress.scenario.model import Scenario
+from recstress.taxonomy import WARM_UP
 
 _MOST_SHADES = 60
 _LIST_LINES = {
@@ -47,10 +48,11 @@ def _shades(scenario: Scenario, target: str) -> list[Json]:
     """Phases alternate in a strip along the top; each fault has a lane below it, and shades its window."""
     timeline = Timeline(scenario.load)
     phases = [
-        (name, pieces[0].start, pieces[-1].end)
+        (name, max(pieces[0].start, scenario.warm_up), pieces[-1].end)
         for name, group in groupby(timeline.pieces, lambda piece: piece.phase)
-        if (pieces := list(group))
+        if (pieces := list(group))[-1].end > scenario.warm_up
     ]
+    phases[:0] = [(WARM_UP, 0, scenario.warm_up)] * bool(scenario.warm_up)
 
     def shade(start: float, end: float, low: float, high: float, fill: str, text: str = "", size: int = 11) -> Json:
         words = {"text": label(text), "font": {"size": size}, "textposition": "middle center"}
@@ -72,7 +74,7 @@ def _shades(scenario: Scenario, target: str) -> list[Json]:
 
 
 def over_time(name: str, index: int, target: TargetSummary, scenario: Scenario, usage: Usage | None) -> Chart:
-    series = target.intervals
+    series, deadline_ms = target.intervals, target.deadline_ms or scenario.deadline * 1000
     x = [round((start + end) / 2, 6) for start, end in zip(series.start_s, series.end_s, strict=True)]
     rates = [
         line("planned", x, series.planned_per_s, color=GREY, dash="dot", width=3),
@@ -94,7 +96,7 @@ def over_time(name: str, index: int, target: TargetSummary, scenario: Scenario, 
             axis("messages/s", range=[0, busiest * (1.5 if scenario.faults else 1.1) or 1], hoverformat=",.0f"),
             rates,
         ),
-        (_latency_axis(series.p50 + series.p99, scenario.deadline * 1000), latencies),
+        (_latency_axis(series.p50 + series.p99, deadline_ms), latencies),
         (axis("errors", range=[0, max(most * 1.05, 4)]), errors),
     ]
     lists = [
@@ -111,7 +113,7 @@ def over_time(name: str, index: int, target: TargetSummary, scenario: Scenario, 
             line("memory, MiB", usage.at_s, usage.memory_mb, color=GREY),
         ]
         panels.append((axis("CPU and memory", rangemode="tozero"), traces))
-    shapes = [*_shades(scenario, name), rule("deadline", "paper", "y2", scenario.deadline * 1000)]
+    shapes = [*_shades(scenario, name), rule("deadline", "paper", "y2", deadline_ms)]
     shapes += [rule("crash", "x", "paper", target.crash.at_s)] if target.crash else []
     legend = {"orientation": "h", "x": 0, "y": 1.05, "yanchor": "bottom", "traceorder": "normal"}
     return Chart(

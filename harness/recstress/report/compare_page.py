@@ -7,6 +7,7 @@ from recstress.analyze.compare import Compared, Rankings
 from recstress.analyze.differences import Comparison, Difference
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.regression import GatedComparison
+from recstress.analyze.target import with_parts
 from recstress.report import charts, click_tables, findings, list_findings, list_tables, score_tables, tables
 from recstress.report.document import Block, Bullets, Case, Document, Section, Table
 from recstress.report.experiment_page import experiment_blocks
@@ -96,7 +97,10 @@ def compare_page(result: Compared) -> Document:
     undecided = [sentence for comparison in comparisons for sentence in _reasons(comparison, Verdict.INCONCLUSIVE)]
     sentences = undecided + [sentence for each in comparisons for sentence in _sentences(each)]
     note = "A gate fails on a difference that is both beyond chance and larger than its margin."
-    rows, simulated = tables.whole(targets), {name: each for name, each in targets.items() if not each.offline}
+    rows, parts = tables.whole(targets), with_parts(targets)
+    simulated = {
+        name: each for name, each in targets.items() if not any(part.offline for part in (each, *each.calls.values()))
+    }
     names = result.experiment.systems if result.experiment else []
     sections = [
         Section(
@@ -114,7 +118,13 @@ def compare_page(result: Compared) -> Document:
         Section("Findings", [Bullets(result.problems + sentences + result.notes)], brief=True),
         Section("Differences", list(map(differences_table, comparisons)), "measured, but for CTR", brief=True),
         Section(
-            "Errors", [tables.errors(rows, ["target"], note=tables.CODES_NOTE), tables.reasons(targets)], "measured"
+            "Errors",
+            [
+                tables.errors(rows, ["target"], note=tables.CODES_NOTE),
+                tables.statuses(targets),
+                tables.reasons(targets),
+            ],
+            "measured",
         ),
         Section(
             "Response times",
@@ -125,9 +135,9 @@ def compare_page(result: Compared) -> Document:
             ],
             "measured",
         ),
-        Section("Lists", [list_tables.totals(targets), list_tables.hits_lost(targets)], "measured"),
+        Section("Lists", [list_tables.totals(parts), list_tables.hits_lost(parts)], "measured"),
         Section("Clicks", [click_tables.click_totals(simulated), charts.click_losses(simulated)], "simulated"),
-        Section("Offline score", [score_tables.totals(targets)], "measured", brief=True),
+        Section("Offline score", [score_tables.totals(parts)], "measured", brief=True),
         Section("Ranks", _rankings(result.rankings), brief=True),
         Section(
             "As a live test would see it",

@@ -8,8 +8,9 @@ from recstress.analyze.detail import PartScore
 from recstress.analyze.differences import Comparison
 from recstress.analyze.recovery import Recovery
 from recstress.analyze.summary import Summary, Targets
-from recstress.analyze.target import RunScore, TargetSummary
+from recstress.analyze.target import RunScore, TargetSummary, with_parts
 from recstress.report import list_findings
+from recstress.report.statuses import failing
 from recstress.report.text import counted, ms, number, percent, secs
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import CODES
@@ -34,6 +35,9 @@ EXPLANATIONS = {
     "not_json": "got a reply that is not JSON",
     "wrong_shape": "got JSON without the list",
     "empty_list": "got an empty list",
+    "unexpected": "got a reply that did not meet expect",
+    "parent_failed": "was not sent, as a call that it waits for had failed",
+    "no_value": "was not sent, as there was no value for one of its placeholders",
     "short": "had fewer items than asked for",
     "over_limit": "had more items than asked for",
     "duplicate": "held an item twice",
@@ -41,6 +45,7 @@ EXPLANATIONS = {
     "unknown_item": "held an item that is not in the catalogue",
     "wrong_publisher": "held another publisher's item",
     "unrecommendable": "held an item that must not be recommended",
+    "not_a_candidate": "held an item that was not among its candidates",
     "already_seen": "held an item that the user had already seen",
 }
 
@@ -51,26 +56,45 @@ def worst_first(targets: Targets) -> list[tuple[str, TargetSummary]]:
 
 def sentences(summary: Summary, scenario: Scenario) -> tuple[list[str], list[str]]:
     """The main findings and the further ones. Each target gets its turn."""
-    each = [about(name, target, scenario.deadline * 1000) for name, target in worst_first(summary.targets)]
+    targets = with_parts(summary.targets)
+    each = [about(name, target, scenario.deadline * 1000) for name, target in worst_first(targets)]
     pairs = sorted(summary.comparisons, key=lambda pair: not pair.twins)
     differences = [line for pair in pairs for line in about_difference(pair)]
     room = max(_MOST_FINDINGS - len(differences[:2]), len(each))
     chosen = {*list(filter(None, chain(*zip_longest(*each))))[:room], *differences[:2]}
-    chosen |= {f"{name}: {line}" for name, target in summary.targets.items() for line in _never_left_out(target)}
+    chosen |= {f"{name}: {line}" for name, target in targets.items() for line in _never_left_out(target)}
     everything = list(chain(*each, differences))
     return [line for line in everything if line in chosen], [line for line in everything if line not in chosen]
 
 
 def _never_left_out(target: TargetSummary) -> Iterator[str]:
-    return chain(_degraded(target, 0), _flags(target, 0), _notifications(target, 0))
+    return chain(
+        _degraded(target, 0), _statuses(target, 0), _labels(target, 0), _flags(target, 0), _notifications(target, 0)
+    )
 
 
 def about(name: str, target: TargetSummary, deadline_ms: float) -> list[str]:
     """Most important first."""
     if not target.requests:
         return []
-    parts = (_crash, _degraded, _errors, _clusters, _recovery, _faults, _flags, _notifications, _catalogue)
-    return [f"{name}: {sentence}" for part in parts for sentence in part(target, deadline_ms)]
+    parts = [
+        _crash,
+        _degraded,
+        _errors,
+        _statuses,
+        _labels,
+        _clusters,
+        _recovery,
+        _faults,
+        _flags,
+        _notifications,
+        _catalogue,
+    ]
+    if target.calls:  # each of them has its own findings
+        parts = [_crash, _notifications]
+    elif target.role == "page":
+        parts = [_page]
+    return [f"{name}: {sentence}" for part in parts for sentence in part(target, target.deadline_ms or deadline_ms)]
 
 
 def _crash(target: TargetSummary, _: float) -> Iterator[str]:
@@ -93,10 +117,9 @@ def _degraded(target: TargetSummary, _: float) -> Iterator[str]:
 def _errors(target: TargetSummary, deadline_ms: float) -> Iterator[str]:
     requests, errors, doomed = target.requests, target.failed, target.doomed
     if not errors:
-        yield (
-            f"all {counted(requests, 'request')} got a list within {ms(deadline_ms)}; "
-            f"p99 was {ms(target.latency_ms.p99)}."
-        )
+        got = "a reply" if target.role == "call" and target.lists["commonest"] is None else "a list"
+        p99 = ms(target.latency_ms.p99)
+        yield f"all {counted(requests, 'request')} got {got} within {ms(deadline_ms)}; p99 was {p99}."
         return
     sentence = f"{errors:,} of {counted(requests, 'request')} failed ({percent(target.error_rate)})"
     if not target.offline:
@@ -109,8 +132,33 @@ def _errors(target: TargetSummary, deadline_ms: float) -> Iterator[str]:
         yield sentence + "Injected faults doomed every one, so the gates leave them out."
         return
     reason, most = max(target.own_reasons.items(), key=lambda entry: entry[1])
+    if reason == "http_status":  # the next sentence names each one
+        yield (sentence + f"Injected faults doomed {doomed:,}." * bool(doomed)).strip()
+        return
     sentence += f"Injected faults doomed {doomed:,}, and " if doomed else "Of the failures, "
     yield f"{sentence}{most:,}{' more' if doomed else ''} {EXPLANATIONS[reason]} ({reason})."
+
+
+def _statuses(target: TargetSummary, _: float) -> Iterator[str]:
+    if named := failing(target.statuses):
+        yield f"of {counted(target.requests, 'request')}, {named}."
+
+
+def _labels(target: TargetSummary, _: float) -> Iterator[str]:
+    for gate in target.gates:
+        if gate.name.startswith("labels.") and gate.verdict is Verdict.FAIL:
+            where = f" in {gate.phase}" if gate.phase else ""
+            yield f"{percent(gate.value)} of its replies{where} had the label {gate.name.removeprefix('labels.')}."
+
+
+def _page(target: TargetSummary, _: float) -> Iterator[str]:
+    views = counted(target.requests, "view")
+    how = (
+        f"{target.failed:,} of {views} of the page failed ({percent(target.error_rate)})"
+        if target.failed
+        else f"all {views} of the page were complete"
+    )
+    yield f"{how}; from its start to its last reply, p99 was {ms(target.latency_ms.p99)}."
 
 
 def _lost_to_errors(score: PartScore | RunScore) -> float:
@@ -177,7 +225,14 @@ def _flags(target: TargetSummary, _: float) -> Iterator[str]:
 def _notifications(target: TargetSummary, _: float) -> Iterator[str]:
     for kind, each in target.notifications.items():
         if (lost := each.sent - each.delivered - each.injected) >= max(_WORTH_A_WORD * each.sent, 1):
-            yield f"did not accept {lost:,} of {each.sent:,} {kind} messages, so it may learn less than it should."
+            unmet = each.reasons.get("unexpected")
+            why = ", ".join(
+                filter(None, [failing(each.statuses), f"{unmet:,} {EXPLANATIONS['unexpected']}" if unmet else ""])
+            )
+            yield (
+                f"did not accept {lost:,} of {each.sent:,} {kind} messages, so it may learn less than it should."
+                + f" Of them, {why}." * bool(why)
+            )
     for gate in target.gates:
         if gate.verdict is Verdict.FAIL and gate.name.startswith("delivery.warm_up."):
             yield f"accepted only {percent(gate.value)} of the warm-up's {gate.name.rpartition('.')[2]} messages."

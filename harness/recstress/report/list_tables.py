@@ -1,6 +1,6 @@
 """The tables of what happened to the lists, and of what that cost in hits."""
 
-from recstress.analyze.detail import FRESHNESS, OF_LISTS, Detail, Part
+from recstress.analyze.detail import FRESHNESS, OF_LISTS, Measured, Part
 from recstress.analyze.hits_lost import CAUSES
 from recstress.analyze.measure import Estimate, Measure
 from recstress.analyze.measures import MEASURES
@@ -16,7 +16,7 @@ def _share(value: float | None) -> str:
     return percent(value and round(value, 3))
 
 
-def _cell(measure: Measure, figures: Detail, intervals: bool) -> str:
+def _cell(measure: Measure, figures: Measured, intervals: bool) -> str:
     found = figures.measures.get(measure.name, Estimate(0))
     return with_interval(found.value, found.interval if intervals or measure.name == "degraded" else None, _share)
 
@@ -25,6 +25,10 @@ def _parts(target: TargetSummary) -> dict[str, Part]:
     phases = {f"phase {name}": part for name, part in target.phases.items() if len(target.phases) > 1}
     faults = {f"fault {name}": part for name, part in target.faults.items() if part.requests}
     return phases | faults | ({"no fault": target.unfaulted} if faults and target.unfaulted else {})
+
+
+def _labelled(target: TargetSummary) -> dict[str, Measured]:
+    return {f"{label}={value}": each for label, values in target.labels.items() for value, each in values.items()}
 
 
 def totals(targets: Targets) -> Table:
@@ -46,11 +50,12 @@ def in_parts(targets: Targets) -> Table:
     rows = [
         [name, words, *(_cell(measure, part, True) for measure in _COLUMNS)]
         for name, target in targets.items()
-        for words, part in _parts(target).items()
+        if target.lists["commonest"] is not None
+        for words, part in {**_parts(target), **_labelled(target)}.items()
     ]
     header = ["target", "requests in", *(measure.title for measure in _COLUMNS)]
     note = "With 95% intervals. Coverage grows with the number of requests, so compare it only between like parts."
-    return Table(header, rows, "By phase and fault", note, 2)
+    return Table(header, rows, "By phase, fault and label", note, 2)
 
 
 def freshness(targets: Targets) -> Table:

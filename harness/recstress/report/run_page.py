@@ -5,12 +5,14 @@ import math
 from recstress.analyze.clicks import Account
 from recstress.analyze.experiment import Rates, course_of
 from recstress.analyze.summary import Summary, Targets
+from recstress.analyze.target import with_parts
 from recstress.records.folder import RunFolder
 from recstress.records.manifest import Manifest
 from recstress.report import charts, click_tables, findings, list_tables, provenance, score_tables, tables, verdicts
 from recstress.report.compare_page import differences_table
 from recstress.report.document import Block, Bullets, Code, Document, Section, Table
 from recstress.report.experiment_page import experiment_blocks
+from recstress.report.statuses import named
 from recstress.report.text import NONE, count, ms, number, percent, secs
 from recstress.scenario.model import Scenario
 
@@ -22,25 +24,26 @@ def run_page(folder: RunFolder, summary: Summary) -> Document:
         f"Assumes that {percent(scenario.clicks.loss_per_100ms)} of clicks go with each 100 ms; "
         "report.html lists all assumptions."
     ) + " This prices errors and latency alone, and says nothing of the lists." * (not scenario.world_is_ours)
-    simulated = {name: target for name, target in targets.items() if not target.offline}  # a log's hits say more
+    simulated = {name: target for name, target in targets.items() if not scenario.load.log}  # a log's hits say more
+    each = with_parts(targets)
     sections = [
         Section("Gates", [verdicts.gates_table(targets)], brief=True),
         Section("Findings", [Bullets(summary.problems + main + summary.notes)], brief=True),
         Section("Errors and latency", _overview(targets), "measured", brief=True),
-        Section("Lists", [list_tables.totals(targets), list_tables.hits_lost(targets)], "measured", brief=True),
+        Section("Lists", [list_tables.totals(each), list_tables.hits_lost(each)], "measured", brief=True),
         Section("Over time", _over_time(targets, scenario, manifest), "measured"),
-        Section("Lists in detail", [list_tables.in_parts(targets), list_tables.freshness(targets)], "measured"),
+        Section("Lists in detail", [list_tables.in_parts(each), list_tables.freshness(each)], "measured"),
         Section("Response times", _response_times(targets, scenario), "measured"),
         Section("Errors in detail", [Bullets(further), *_details(targets, manifest)], "measured"),
-        Section("Faults and recovery", _faults(targets, scenario), "measured"),
+        Section("Faults and recovery", _faults(each, scenario), "measured"),
         Section("Clicks", [click_tables.click_totals(simulated, assumed)], "simulated", brief=True),
         Section("Where the clicks went", _clicks(simulated), "simulated"),
-        Section("Offline score", [score_tables.totals(targets)], "measured", brief=True),
+        Section("Offline score", [score_tables.totals(each)], "measured", brief=True),
         Section(
             "Offline score in detail",
             [
-                list_tables.hits_lost(targets, by_part=True),
-                *(score_tables.in_parts(targets, by) for by in score_tables.PARTS),
+                list_tables.hits_lost(each, by_part=True),
+                *(score_tables.in_parts(each, by) for by in score_tables.PARTS),
             ],
             "measured",
         ),
@@ -70,10 +73,13 @@ def run_page(folder: RunFolder, summary: Summary) -> Document:
 
 
 def _overview(targets: Targets) -> list[Block]:
-    rows = tables.whole(targets)
+    rows, several = tables.whole(targets), any(target.calls for target in targets.values())
+    note = tables.CODES_NOTE + " A target's own row adds up its calls, and a page's row counts its views." * several
     return [
-        tables.errors(rows, ["target"], note=tables.CODES_NOTE),
+        tables.errors(rows, ["target"], note=note),
         tables.latencies([(words, each.latency_ms) for words, each in rows], ["latency"]),
+        tables.statuses(targets),
+        tables.by_label(targets),
     ]
 
 
@@ -102,7 +108,9 @@ def _over_time(targets: Targets, scenario: Scenario, manifest: Manifest) -> list
     return [
         *timelines,
         Table(header, clusters, "Errors after a start or a rise", "Requests under a fault are left out.", 2),
-        tables.errors(tables.parts(targets, lambda target: target.phases), ["target", "phase"], "By phase", True),
+        tables.errors(
+            tables.parts(with_parts(targets), lambda target: target.phases), ["target", "phase"], "By phase", True
+        ),
         tables.errors(
             tables.parts(targets, lambda target: target.days),
             ["target", "day"],
@@ -134,13 +142,12 @@ def _details(targets: Targets, manifest: Manifest) -> list[Block]:
     samples = [
         Code(
             sample.reply,
-            f"Sample: {sample.target}, {sample.kind}, {sample.label}, due at {secs(sample.due_s)}, "
-            f"after {ms(sample.latency_ms)}",
+            f"Sample: {sample.target}, {sample.call or sample.kind}, {sample.label}"
+            + f" ({named(sample.status)})" * bool(sample.status)
+            + f", due at {secs(sample.due_s)}, after {ms(sample.latency_ms)}",
             True,
         )
-        for sample in sorted(
-            manifest.samples, key=lambda sample: (list(targets).index(sample.target), sample.kind, sample.label)
-        )
+        for sample in sorted(manifest.samples, key=lambda sample: (list(targets).index(sample.target), sample.shows))
     ]
     return [tables.reasons(targets), *samples, tables.publishers(targets), tables.notifications(targets)]
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from recstress.analyze.latency import Spread
 from recstress.analyze.profile import Profile
 from recstress.analyze.summary import Targets
-from recstress.analyze.target import TargetSummary
+from recstress.analyze.target import TargetSummary, with_parts
 from recstress.report.document import Table
 from recstress.report.findings import EXPLANATIONS
+from recstress.report.statuses import named
 from recstress.report.text import NONE, count, ms, percent
 from recstress.taxonomy import CODE_OF, CODES, MEANINGS
 
@@ -16,7 +17,7 @@ CODES_NOTE = " ".join(f"{code}: {meaning}." for code, meaning in MEANINGS.items(
 
 
 def whole(targets: Targets) -> Labelled:
-    return [([name], target) for name, target in targets.items() if target.requests]
+    return [([name], target) for name, target in with_parts(targets).items() if target.requests]
 
 
 def parts(targets: Targets, of: Callable[[TargetSummary], Mapping[str, Profile]], least: int = 2) -> Labelled:
@@ -62,9 +63,41 @@ def latencies(rows: list[tuple[list[str], Spread]], labels: list[str]) -> Table:
     return Table([*labels, "p50", "p95", "p99", "mean", "min", "max", "sd"], cells, labels=len(labels))
 
 
+def _calls(targets: Targets) -> Targets:
+    """So that each request is in one of them."""
+    return {name: each for name, each in with_parts(targets).items() if not each.calls and each.role != "page"}
+
+
+def statuses(targets: Targets) -> Table:
+    """Only where there was one other than 2xx."""
+    counted = [(name, "requests", each.statuses, each.requests) for name, each in _calls(targets).items()]
+    counted += [
+        (name, kind, each.statuses, each.sent)
+        for name, target in targets.items()
+        for kind, each in target.notifications.items()
+    ]
+    rows = [
+        [name, kind, named(status), count(times), percent(times / total)]
+        for name, kind, found, total in counted
+        if any(not status.startswith("2") for status in found)
+        for status, times in found.items()
+    ]
+    return Table(["target", "of", "status", "replies", "share"], rows, "Statuses that the server sent", labels=3)
+
+
+def by_label(targets: Targets) -> Table:
+    rows: Labelled = [
+        ([name, f"{label}={value}", percent(each.requests / target.requests)], each)
+        for name, target in _calls(targets).items()
+        for label, values in target.labels.items()
+        for value, each in values.items()
+    ]
+    return errors(rows, ["target", "label", "share"], "By label", True)
+
+
 def reasons(targets: Targets) -> Table:
     def rows() -> Iterator[list[str]]:
-        for name, target in targets.items():
+        for name, target in _calls(targets).items():
             for word, times in (target.reasons | target.flags).items():
                 yield [
                     name,

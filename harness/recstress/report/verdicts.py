@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from recstress.analyze.gates import Gate
 from recstress.analyze.summary import Summary, Targets
+from recstress.analyze.target import TargetSummary
 from recstress.report.document import Case, Table
+from recstress.report.statuses import failing
 from recstress.report.text import BY_UNIT, counted
 from recstress.verdict import Verdict
 
@@ -60,4 +62,18 @@ def cases(summary: Summary) -> Iterator[Case]:
     for name, target in summary.targets.items():
         for gate in target.gates:
             why = " " + " ".join(target.problems or summary.problems) if gate.verdict == "inconclusive" else ""
-            yield Case(name, gate.title, gate.verdict, "value {}, limit {}.".format(*gate_texts(gate)) + why)
+            message = "value {}, limit {}.".format(*gate_texts(gate))
+            yield Case(name, gate.title, gate.verdict, message + why + _statuses(target, gate))
+
+
+def _statuses(target: TargetSummary, gate: Gate) -> str:
+    """Of the messages that the gate counts the failures of."""
+    judged = target.calls.get(gate.part or "", target)
+    kind = gate.name.removeprefix("delivery.")
+    if kind in target.notifications:
+        named = failing(target.notifications[kind].statuses)
+    elif gate.name in ("error_rate", "codes.455") and gate.part not in target.pages:
+        named = failing((judged.phases.get(gate.phase or "") or judged).statuses)
+    else:
+        named = ""
+    return f" {named}." if named else ""

@@ -30,6 +30,13 @@ def _flag(key: str) -> str:
     return key
 
 
+def _labelled(key: str) -> str:
+    label, is_, value = map(str.strip, key.partition("="))
+    if not (label and is_ and value):
+        raise ValueError('name a label and one of its values, as in labels = { "source=fallback" = 0.05 }')
+    return f"{label}={value}"
+
+
 def _not_a_bare_one(value: object) -> object:
     if type(value) is int and value == 1:
         raise ValueError('1 could mean 1% or all; write "1%" or "100%"')
@@ -39,12 +46,26 @@ def _not_a_bare_one(value: object) -> object:
 Most = Annotated[Share, BeforeValidator(_not_a_bare_one)]  # the largest share that is allowed
 
 
+ABOUT_LISTS = (
+    "flags",
+    "degraded",
+    "collapsed",
+    "personalisation",
+    "commonest",
+    "coverage",
+    "new_items",
+    "hits",
+    "freshness",
+)
+
+
 class Limits(Settings):
     """Each key has its measures in the file of that name in `analyze/measures`."""
 
     error_rate: Most | None = None
     codes: dict[Annotated[Literal["408", "442", "455"], BeforeValidator(str)], Most] = {}
     flags: dict[Annotated[str, Word, AfterValidator(_flag)], Most] = {}
+    labels: dict[Annotated[str, AfterValidator(_labelled)], Most] = {}
     percentiles: dict[Annotated[str, AfterValidator(_percentile)], Seconds] = {}
     ctr_loss: Most | None = None
     delivery: Share | None = None

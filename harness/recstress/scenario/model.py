@@ -14,7 +14,7 @@ from recstress.scenario.load import AnyLoad, Constant, Mix
 from recstress.scenario.log import LogSettings
 from recstress.scenario.offline import Offline
 from recstress.scenario.targets import Service, Target, check_url
-from recstress.scenario.units import Name, Seconds, Settings, Size, Word
+from recstress.scenario.units import Name, Seconds, Settings, Size, Word, tidy_keys
 from recstress.scenario.world import Clicks, World
 from recstress.secret import SENSITIVE, Secrets, conceal, secret_name, typed_secrets, with_flags
 from recstress.taxonomy import KINDS
@@ -35,6 +35,7 @@ class Scenario(LogSettings):
     deadline: Seconds = Field(default=0.1, gt=0)
     give_up: Seconds = Field(default=10, gt=0, le=600)
     cold_start: bool = False
+    warm_up: Seconds = 0
     error_notices: bool = True
     samples: bool = True
     calm: bool | None = None
@@ -51,6 +52,15 @@ class Scenario(LogSettings):
     gates: Gates = Gates()
     offline: Offline = Offline()
     toxiproxy: Toxiproxy = Toxiproxy()
+
+    @classmethod
+    def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        """ORP has an id for nobody and for no item. A described target is sent neither, unless the user asks for it."""
+        table, targets, world = super().prepare(table), table.get("targets"), table.get("world", {})
+        tables = [tidy_keys(each) for each in targets if isinstance(each, dict)] if isinstance(targets, list) else []
+        if isinstance(world, dict) and any(each.get("recommend") or each.get("calls") for each in tables):
+            table["world"] = {"anonymous": 0, "no_item": 0} | tidy_keys(world)
+        return table
 
     @property
     def groups(self) -> list[list[int]]:
@@ -75,6 +85,10 @@ class Scenario(LogSettings):
     def target_named(self, name: str) -> Target:
         return next(target for target in self.targets if target.name == name)
 
+    def deadlines(self, target: Target) -> list[float]:
+        """Of each of its calls."""
+        return [call.deadline or self.deadline for call in target.requests.values()] or [self.deadline]
+
     def asks_calmly(self, target: Target) -> bool:
         return target.protocol != "orp" if self.calm is None else self.calm
 
@@ -83,8 +97,14 @@ class Scenario(LogSettings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
-        if self.give_up < self.deadline:
+        if self.give_up < max(self.deadline, *(max(self.deadlines(target)) for target in self.targets)):
             raise ValueError("give_up cannot be shorter than deadline")
+        if self.load.length_known and self.warm_up >= self.load.length:
+            raise ValueError(
+                f"warm_up is the first {self.warm_up:g}s of the run, which lasts {self.load.length:g}s; "
+                "lengthen the run"
+            )
+        self._check_labels()
         self._name_faults()
         for key, parts in (("targets", self.targets), ("services", self.services), ("faults", self.faults)):
             for name, count in Counter(part.name for part in parts).items():
@@ -111,6 +131,14 @@ class Scenario(LogSettings):
                 if fault.repeats(self.load.length) > MAX_REPEATS:
                     raise ValueError(f"{place} repeats more than {MAX_REPEATS} times")
         return self
+
+    def _check_labels(self) -> None:
+        calls = [call for target in self.targets for call in target.requests.values()]
+        everywhere = list(dict.fromkeys(label for call in calls for label in call.labels))
+        limited = [(limits, everywhere) for limits in (self.gates, *self.gates.phases.values())]
+        for limits, known in [*limited, *((call.gates, list(call.labels)) for call in calls if call.gates)]:
+            for key in limits.labels:
+                _check_reference("gates.labels: the label", key.partition("=")[0], known)
 
     def _name_faults(self) -> None:
         seen: Counter[str] = Counter()
@@ -162,9 +190,21 @@ def _map_texts(settings: dict[str, Any], change: Callable[[str, str], str]) -> d
         return change(value, name) if isinstance(value, str) else value
 
     for part in settings["targets"] + settings["services"]:
-        part["command"] = [change(word, flag) for flag, word in with_flags(part["command"])]
-        for table in (part, *(part.get(call, {}) for call in ("recommend", "impression", "click", "item_update"))):
-            for key in table.keys() & {"url", "path", "headers", "query", "json", "env"}:
+        single = (part.get(key, {}) for key in ("recommend", "impression", "click", "item_update", "login"))
+        for table in (part, *single, *part.get("calls", {}).values()):
+            if "command" in table:
+                table["command"] = [change(word, flag) for flag, word in with_flags(table["command"])]
+            for key in table.keys() & {
+                "url",
+                "path",
+                "ready",
+                "headers",
+                "query",
+                "json",
+                "form",
+                "env",
+                "client_secret",
+            }:
                 table[key] = walk(table[key], key)
     return settings
 

@@ -1,44 +1,26 @@
 """`[[targets]]` and `[[services]]`: the recommenders under test, and what they depend on."""
 
 import re
-import shlex
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
-import jmespath
-from jmespath.exceptions import JMESPathError
-from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
 from recstress.errors import suggest
-from recstress.scenario.units import Name, Seconds, Settings, Word
+from recstress.ids import Id, canonical
+from recstress.scenario.calls import MAX_CALLS, Call, Choice, Headers, Key, Page, Recommend, choices
+from recstress.scenario.expressions import STORED
+from recstress.scenario.login import Login
+from recstress.scenario.placeholders import FILES, LISTS, Placeholder, check_placeholder, placeholders_in
+from recstress.scenario.units import Command, Name, Seconds, Settings, Word
 from recstress.secret import VARIABLE, conceal
-from recstress.taxonomy import KINDS
+from recstress.taxonomy import KINDS, REQUEST
 from recstress_targets.algorithms import ALGORITHMS
 
 PROTOCOLS = ("orp", "http")
-PLACEHOLDER = re.compile(r"(?<!\$)\{(\w+)(:text)?\}")
-FIELDS = ("user", "item", "publisher", "limit", "time", "time_ms", "region", "category")
-HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-_OURS = ("content-length", "transfer-encoding")
-
-
-def _check_placeholders(value: object) -> None:
-    if isinstance(value, str):
-        for name, _ in PLACEHOLDER.findall(value):
-            if name not in FIELDS:
-                raise ValueError(f"unknown placeholder {{{name}}}; {suggest(name, FIELDS)}")
-    elif isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            _check_placeholders(part)
-
-
-def _headers(headers: dict[str, str]) -> dict[str, str]:
-    for name, value in headers.items():
-        if not HEADER_NAME.fullmatch(name) or re.search(r"[\x00-\x1f]", value):
-            raise ValueError(f"header {name!r:.60} has a character that HTTP does not allow")
-        if name.lower() in _OURS:
-            raise ValueError(f"leave out {name}: recstress frames the message itself")
-    return headers
+TOKEN = "{token}"
+_NOTIFICATIONS = ("impression", "item_update", "click")  # in the order of KINDS
+_OF_SEVERAL = ("weight", "deadline", "gates", "keep", "candidates", "after")
 
 
 def check_url(url: str) -> str:
@@ -72,38 +54,8 @@ def _algorithm(name: str) -> str:
     return name
 
 
-Headers = Annotated[dict[str, str], AfterValidator(_headers)]
 Address = Annotated[str, AfterValidator(_address)]
-Command = Annotated[list[str], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)]
-
-
-class Call(Settings):
-    method: Annotated[Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda m: str(m).upper())]
-    path: str = Field(pattern="^/")
-    query: dict[str, str | int | float | bool] = {}
-    headers: Headers = {}
-    body: JsonValue = Field(default=None, alias="json")
-
-    @classmethod
-    def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
-        return {"method": "GET" if table.get("json") is None else "POST"} | table
-
-    @model_validator(mode="after")
-    def _known_placeholders(self) -> Self:
-        _check_placeholders([self.path, self.query, self.headers, self.body])
-        return self
-
-
-class Recommend(Call):
-    items: str = Field(max_length=500)
-
-    @model_validator(mode="after")
-    def _valid_path_to_items(self) -> Self:
-        try:
-            jmespath.compile(self.items)
-        except (JMESPathError, RecursionError):
-            raise ValueError(f'items = "{self.items}" is no JMESPath; write one such as "data[].id"') from None
-        return self
+StandIn = Annotated[Id, AfterValidator(canonical)]
 
 
 class Behaviour(Settings):
@@ -164,7 +116,14 @@ class Target(Started):
     ca: str | None = None
     client_cert: str | None = None
     client_key: str | None = None
+    ready: str | None = Field(default=None, pattern="^/")
+    login: Login | None = None
+    cookies: bool = False
+    anonymous: StandIn | None = None
+    no_item: StandIn | None = None
     recommend: Recommend | None = None
+    calls: dict[Key, Recommend] = Field(default={}, max_length=MAX_CALLS)
+    pages: dict[Key, Page] = Field(default={}, max_length=MAX_CALLS)
     impression: Call | None = None
     click: Call | None = None
     item_update: Call | None = None
@@ -177,30 +136,112 @@ class Target(Started):
         return {"name": table.get("algorithm") or "target"} | table
 
     @property
-    def calls(self) -> dict[int, Call]:
-        calls = (self.recommend, self.impression, self.item_update, self.click)
-        return {kind: call for kind, call in enumerate(calls) if call}
+    def requests(self) -> dict[str, Recommend]:
+        """The calls that count as requests. The only one, `recommend`, has no name."""
+        return {"": self.recommend} if self.recommend else self.calls
+
+    @property
+    def notifications(self) -> dict[int, Call]:
+        """By kind."""
+        return {kind: call for kind, key in enumerate(_NOTIFICATIONS, REQUEST + 1) if (call := getattr(self, key))}
+
+    @property
+    def labels(self) -> list[str]:
+        return list(dict.fromkeys(label for call in self.requests.values() for label in call.labels))
+
+    @property
+    def choices(self) -> list[Choice]:
+        return choices(self.requests, self.pages)
+
+    def placeholders(self, *calls: Call) -> list[Placeholder]:
+        """Those that go out with these calls; with none given, with any."""
+        calls = calls or (*self.requests.values(), *self.notifications.values())
+        return [*placeholders_in(self.headers), *(each for call in calls for each in call.placeholders)]
 
     def asked_with(self, field: str) -> bool:
-        """Whether a request tells the target its user, item or publisher."""
-        return not self.recommend or f"{{{field}" in str((self.recommend.model_dump(), self.headers))
+        """Whether a request tells the target its user, item, publisher, history or candidates."""
+        if self.protocol == "orp":
+            return field not in LISTS
+        return any(each.name == field and each.form != "length" for each in self.placeholders(*self.requests.values()))
+
+    @property
+    def asked_with_views(self) -> bool:
+        """Whether requests tell the target of pages that were viewed."""
+        return self.asked_with("item") or self.asked_with("history")
+
+    @property
+    def token_headers(self) -> dict[str, str]:
+        given = {name: value for name, value in self.headers.items() if TOKEN in value}
+        return given or {"Authorization": f"Bearer {TOKEN}"}
 
     def takes(self, kind: int) -> bool:
-        return kind in (range(len(KINDS)) if self.protocol == "orp" else self.calls)
+        return kind in (range(len(KINDS)) if self.protocol == "orp" else (REQUEST, *self.notifications))
 
     @model_validator(mode="after")
-    def _consistent(self) -> Self:
+    def _consistent(self, info: ValidationInfo) -> Self:
         if bool(self.algorithm) == bool(self.url or self.command):
             raise ValueError("give a url, a command or an algorithm")
         if self.behaviour and not self.algorithm:
             raise ValueError("behaviour applies only to a reference recommender (algorithm = ...)")
-        if self.protocol != "orp" and (self.algorithm or not self.recommend):
-            raise ValueError(f'protocol = "{self.protocol}" needs a url or a command, and a [targets.recommend] table')
-        if self.protocol == "orp" and self.calls:
-            raise ValueError('recommend, impression, click and item_update need protocol = "http"')
+        if self.protocol != "orp" and (self.algorithm or not self.requests):
+            raise ValueError(
+                f'protocol = "{self.protocol}" needs a url or a command, and a [targets.recommend] table '
+                "or [targets.calls.NAME] tables"
+            )
+        if self.protocol == "orp" and (self.requests or self.notifications or self.pages or self.cookies):
+            raise ValueError(
+                'recommend, impression, click, item_update, calls, pages and cookies need protocol = "http"'
+            )
+        if self.protocol == "orp" and (self.anonymous, self.no_item) != (None, None):
+            raise ValueError('anonymous and no_item need protocol = "http", since ORP always sends 0')
+        if self.algorithm and (self.login or self.ready):
+            raise ValueError("a reference recommender takes no login and no ready")
         if self.client_key and not self.client_cert:
             raise ValueError("client_key needs client_cert")
         if self.command and not self.url and not any("{port}" in word for word in [*self.command, *self.env.values()]):
             raise ValueError("put {port} in the command or its env, or give the url at which the server listens")
-        _check_placeholders(self.headers)
+        if info.context != STORED:
+            self._check_calls()
+            self._check_placeholders()
         return self
+
+    def _check_calls(self) -> None:
+        if self.recommend and (self.calls or self.pages):
+            raise ValueError("give either recommend or calls; rename [targets.recommend] to [targets.calls.NAME]")
+        if self.recommend and not self.recommend.items:
+            raise ValueError('recommend.items: this key is required; write a JMESPath such as "data[].id"')
+        for key in _OF_SEVERAL if self.recommend else ():
+            if getattr(self.recommend, key) not in (None, {}, []):
+                raise ValueError(f"recommend.{key} is for one of several calls; describe them as [targets.calls.NAME]")
+        for name, call in self.calls.items():
+            if name in FILES:
+                raise ValueError(f"calls.{name}: {{{name}.COLUMN}} has that name already; choose another")
+            if "items" in call.keep:
+                raise ValueError(f"calls.{name}.keep: items is kept anyway; choose another name")
+            for other in filter(None, (*call.after, call.candidates)):
+                if other not in self.calls:
+                    raise ValueError(f"calls.{name}: there is no call {other!r}; {suggest(other, self.calls)}")
+            if call.candidates and not self.calls[call.candidates].items:
+                raise ValueError(f"calls.{name}: its candidates come from {call.candidates}, which has no items")
+            if call.gates and call.gates.delivery is not None:
+                raise ValueError(f"calls.{name}.gates: delivery is about notifications; set it under [gates]")
+
+    def _check_placeholders(self) -> None:
+        kept = [
+            f"{name}.{key}" for name, call in self.calls.items() for key in [*call.keep, *["items"] * bool(call.items)]
+        ]
+        places = {"headers": (list(placeholders_in(self.headers)), ["token"] * bool(self.login))}
+        places |= {
+            f"calls.{name}" if name else "recommend": (call.placeholders, kept) for name, call in self.requests.items()
+        }
+        places |= {KINDS[kind]: (call.placeholders, []) for kind, call in self.notifications.items()}
+        for place, (used, further) in places.items():
+            try:
+                for each in used:
+                    check_placeholder(each, further)
+            except ValueError as error:
+                raise ValueError(f"{place}: {error}") from None
+        if any(each != ("token", "") for each in placeholders_in(self.token_headers)):
+            raise ValueError("headers: one with {token} can have no other placeholder")
+        if self.requests:
+            choices(self.requests, self.pages)

@@ -1,6 +1,7 @@
 """Values with units, and the strict table that every part of a scenario is."""
 
 import re
+import shlex
 from collections.abc import Callable, Mapping, Sequence
 from typing import Annotated, Any, Union
 
@@ -73,6 +74,7 @@ Size = Annotated[int, BeforeValidator(lambda value: round(_size(value))), PlainS
 Speed = Annotated[float, BeforeValidator(_speed), PlainSerializer(lambda value: f"{value!r}B/s", str)]
 Share = Annotated[float, Field(ge=0, le=1), BeforeValidator(_share)]
 Weight = Annotated[float, Field(ge=0, le=1e15)]
+Command = Annotated[list[str], BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value)]
 
 
 class Settings(BaseModel):

@@ -66,7 +66,7 @@ class Search:
                 if summary.verdict != "inconclusive":
                     break
             if scenario.load.log and (found := summary.targets[self.name]).planned:
-                self._requests = found.requests / found.planned
+                self._requests = (found.requests + (found.warm_up.requests if found.warm_up else 0)) / found.planned
             self.trials[rate] = Trial(
                 **asdict(level_of(summary.targets[self.name])), rate=rate, problems=summary.problems
             )

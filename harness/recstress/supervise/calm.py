@@ -1,8 +1,10 @@
 """Asking a sample of the run's own requests without hurry: a few before the load, and more once it has drained."""
 
 import time
+from collections import defaultdict
+from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from itertools import product
+from itertools import count, product
 
 import numpy as np
 import pyarrow.dataset as ds
@@ -10,18 +12,24 @@ import pyarrow.dataset as ds
 from recstress.analyze.lists.calm import CalmAnswers
 from recstress.errors import Refusal
 from recstress.ids import Id
-from recstress.plan.rows import Rows, blank, scatter
+from recstress.plan.rows import Codes, Rows, blank, scatter
 from recstress.records.calm import Answer, Stage, write_calm
 from recstress.records.folder import RunFolder, requests_to
 from recstress.supervise.supervisor import Supervisor
 from recstress.taxonomy import REQUEST
 
 MOST_SECONDS = 10  # for all of it; a shorter run gets its own length
-_SAMPLE, _PROBES, _TWICE, _PLAINLY_WELL = 2000, 150, 20, 200  # requests
+_SAMPLE, _PROBES, _TWICE, _PLAINLY_WELL, _FEWEST_OF_A_CALL = 2000, 150, 20, 200, 50  # requests
 _BEFORE_SHARE, _REST_SHARE = 0.18, 0.03  # of the time
 _SLOWEST, _FASTEST = 50, 500  # a second
 _ROUNDS, _WATCHED, _AT_A_TIME = 4, 10, 40
 _PLANNING_SECONDS = 0.3
+
+
+def _turns(choices: Codes) -> list[int]:
+    """For each entry, how many like it came before."""
+    counters = defaultdict[int, Iterator[int]](count)
+    return [next(counters[choice]) for choice in choices.tolist()]
 
 
 class CalmRequests:
@@ -49,6 +57,8 @@ class CalmRequests:
             if time.monotonic() > limit:
                 break
         early = np.concatenate(requests)
+        for index, needs in self._plan.contents.needs.items():  # `planned` counts each call, and the pace a page once
+            messages += int((needs.sizes[early["choice"][early["target"] == index]] - 1).sum())
         planned = sum(self._folder.manifest.planned[self._scenario.targets[index].name] for index in self._group)
         each = max(planned * len(early) / max(messages, 1) / len(self._group), 1)
         self.keep_share = min(_SAMPLE / each, 1)
@@ -58,12 +68,16 @@ class CalmRequests:
     def _probes_from(self, requests: Rows, index: int) -> Rows:
         """What to ask before the load. A request tells of its page, and no target may learn what is yet to come."""
         sample = self._shuffled(requests)[:_PROBES].copy()
-        if not self._scenario.targets[index].asked_with("item"):
+        target = self._scenario.targets[index]
+        if not target.asked_with_views and not target.cookies:  # in the run, the same request would have cookies
             return sample
         out = self._plan.catalogue.created_ms(np.maximum(requests["article"], 0)) <= self._plan.timeline.start_ms
         probes = requests[out][: len(sample)]
         probes[["user", "anonymous"]] = sample[["user", "anonymous"]][: len(probes)]
         probes["seq"] = ~probes["seq"]  # as they are no longer requests of the run
+        if target.asked_with("history"):
+            probes["time_ms"] = self._plan.timeline.start_ms
+        self._plan.contents.fill(probes)
         return probes
 
     def _shuffled(self, rows: Rows) -> Rows:
@@ -93,13 +107,17 @@ class CalmRequests:
 
     def _ask_again(self, index: int, rows: Rows) -> None:
         """In rounds. Each ends with the same few requests, which show whether the answers move with the clock."""
-        done = self._ask(rows[:_TWICE], self._end, Stage.AFTER, Stage.AGAIN)
+        # The first few of each page or call, so that a rare one is asked twice too.
+        turns = np.array(_turns(rows["choice"]), int)
+        watched, rows = rows[turns < _WATCHED], rows[np.argsort(np.minimum(turns, _TWICE), kind="stable")]
+        done = self._ask(rows[: (turns < _TWICE).sum()], self._end, Stage.AFTER, Stage.AGAIN)
         enough = min(_PLAINLY_WELL + int((rows["seq"] < 0).sum()), len(rows))
         left = max(self._end - time.monotonic(), 0)
-        watching = min(1.5 * _WATCHED * max(self._gap, self._quickest), left / _ROUNDS / 2)
+        watching = min(1.5 * len(watched) * max(self._gap, self._quickest), left / _ROUNDS / 2)
         for round_ends in np.linspace(time.monotonic(), self._end, _ROUNDS + 1)[1:] - watching:
             while not (moved := self._moved(index)) and done < len(rows):
-                stages = [Stage.AFTER] if CalmAnswers(self._of(index)).steady else [Stage.AFTER, Stage.AGAIN]
+                steady = all(calm.steady for calm in self._by_call(index))
+                stages = [Stage.AFTER] if steady else [Stage.AFTER, Stage.AGAIN]
                 done += (asked := self._ask(rows[done : done + _AT_A_TIME], round_ends, *stages))
                 if asked < _AT_A_TIME or (done >= enough and self._plainly_well(index)):
                     break
@@ -108,23 +126,34 @@ class CalmRequests:
             if moved or (done >= enough and self._plainly_well(index)):
                 return
             self._next_at = round_ends
-            self._ask(rows[:_WATCHED], self._end, Stage.LATER)
+            self._ask(watched, self._end, Stage.LATER)
+
+    def _by_call(self, index: int) -> list[CalmAnswers]:
+        """Those of each call that gives a list."""
+        answers, calls = self._of(index), self._scenario.targets[index].calls
+        names = [name for name, call in calls.items() if call.items] if calls else [""]
+        return [CalmAnswers(answer for answer in answers if answer.call == name) for name in names]
 
     def _moved(self, index: int) -> bool:
-        calm = CalmAnswers(self._of(index))
-        drifts = (calm.shift(Stage.BEFORE), calm.shift(Stage.LATER))
-        return calm.enough and (calm.too_random or any(drift and drift.real for drift in drifts))
+        """Whether more asking can tell nothing, of any call."""
+
+        def moved(calm: CalmAnswers) -> bool:
+            drifts = (calm.shift(Stage.BEFORE), calm.shift(Stage.LATER))
+            return calm.enough and (calm.too_random or any(drift and drift.real for drift in drifts))
+
+        return all(map(moved, self._by_call(index)))
 
     def _plainly_well(self, index: int) -> bool:
         """Whether each calm list so far is the one that its request got in the run, so that more would not tell."""
         name = self._scenario.targets[index].name
-        calm = {answer.seq: answer.items for answer in self._of(index) if answer.stage == Stage.AFTER}
+        calm = {(answer.seq, answer.call): answer.items for answer in self._of(index) if answer.stage == Stage.AFTER}
         if name not in self._differs:
-            asked = requests_to(name) & ds.field("usable") & ds.field("seq").isin(list(calm) or [-1])
-            run = self._folder.table(["seq", "items"], asked).to_pylist()
-            if any(row["items"] != calm[row["seq"]] for row in run):
+            asked = requests_to(name) & ds.field("usable") & ds.field("seq").isin([seq for seq, _ in calm] or [-1])
+            run = self._folder.table(["seq", "call", "items"], asked).to_pylist()
+            if any(row["items"] != calm.get((row["seq"], row["call"] or ""), row["items"]) for row in run):
                 self._differs.add(name)
-        return name not in self._differs
+        enough = all(len(each.after) >= _FEWEST_OF_A_CALL for each in self._by_call(index))
+        return name not in self._differs and (enough or not self._scenario.targets[index].calls)
 
     def control(self, start_s: float) -> None:
         """Gives a new instance of a target that learns the whole plan, one message at a time and with no fault.
@@ -135,6 +164,8 @@ class CalmRequests:
             return
         (index,), scenario = self._group, self._scenario
         target = scenario.targets[index]
+        if target.calls or target.cookies:  # its messages go in an order, or with cookies, that cannot be had again
+            return
         ours = (target.command or target.algorithm) and all(service.command for service in scenario.services)
         calm, planned = CalmAnswers(self._of(index)), self._folder.manifest.planned[target.name]
         in_time = planned * self._quickest < self._end - time.monotonic() - start_s
@@ -145,7 +176,7 @@ class CalmRequests:
         rows = np.concatenate([probes, *self._plan.chunks(self._group), ends])
         with ExitStack() as stack, suppress(Refusal):
             self._supervisor.prepare(self._group, None, stack)
-            found = self._supervisor.ask(rows, self._end - time.monotonic())
+            found = self._supervisor.ask_calls(rows, self._end - time.monotonic())
             if len(found) == len(rows):
                 run = slice(len(probes), len(rows) - len(ends))
                 self._keep(probes, found, Stage.CONTROL_START)
@@ -160,18 +191,23 @@ class CalmRequests:
                 return done
             time.sleep(max(self._next_at - time.monotonic(), 0))
             start = time.monotonic()
-            self._keep(
-                rows[done : done + 1],
-                self._supervisor.ask(rows[done : done + 1], max(until, self._end) - start),
-                stage,
+            found = self._supervisor.ask_calls(rows[done : done + 1], max(until, self._end) - start)
+            self._keep(rows[done : done + 1], found, stage)
+            self._next_at, self._quickest = (
+                start + self._gap,
+                min(self._quickest, time.monotonic() - start),
             )
-            self._next_at, self._quickest = start + self._gap, min(self._quickest, time.monotonic() - start)
         return len(rows)
 
-    def _keep(self, rows: Rows, found: list[list[Id] | str], stage: Stage) -> None:
-        for (target, seq), items in zip(rows[["target", "seq"]].tolist(), found, strict=False):
-            if isinstance(items, list):
-                self._answers.append(Answer(self._scenario.targets[target].name, stage, seq, list(map(str, items))))
+    def _keep(self, rows: Rows, found: list[dict[int, list[Id] | str]], stage: Stage) -> None:
+        for (index, seq), answers in zip(rows[["target", "seq"]].tolist(), found, strict=False):
+            target = self._scenario.targets[index]
+            names = list(target.calls) or [""]
+            self._answers += [
+                Answer(target.name, stage, seq, list(map(str, items)), names[call])
+                for call, items in answers.items()
+                if isinstance(items, list)
+            ]
 
     def _of(self, index: int) -> list[Answer]:
         return [answer for answer in self._answers if answer.target == self._scenario.targets[index].name]

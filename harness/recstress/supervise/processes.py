@@ -23,6 +23,10 @@ _TIME_TO_FORK = 2.0  # a command that has ended well gets so long to show that i
 _MOST_READINGS = 1000
 
 
+def with_places(text: str, places: Mapping[str, str]) -> str:
+    return re.sub(r"(?<!\$)\{([^{}]+)\}", lambda match: places.get(match[1], match[0]), text)
+
+
 class Process:
     def __init__(
         self, spec: Started, places: Mapping[str, str], folder: str, secrets: Secrets, log: Path | None
@@ -30,7 +34,7 @@ class Process:
         """`places` holds the values of the placeholders in the command and its environment."""
 
         def fill(text: str) -> str:
-            return secrets.expand(re.sub(r"(?<!\$)\{([^{}]+)\}", lambda match: places.get(match[1], match[0]), text))
+            return secrets.expand(with_places(text, places))
 
         self._spec, mark = spec, uuid.uuid4().hex
         environment = os.environ | {name: fill(value) for name, value in spec.env.items()} | {MARK: mark}
@@ -56,17 +60,22 @@ class Process:
             ended = bool(status) or monotonic() > seen + _TIME_TO_FORK
             if ended or monotonic() > limit or interrupted():
                 what = f"ended with status {status}" if ended else "accepted no connection in time"
-                self.stop()
-                said = self._output.last_lines()
-                raise Refusal(
-                    f"{self._spec.name} {what} before it was ready on port {port}" + (f":\n{said}" if said else "")
-                )
+                self._refuse(f"{what} before it was ready on port {port}")
             sleep(0.03)
         if self.status == 0 and accepts(host, port):
             raise Refusal(
                 f"{self._spec.name}: its command ended, and left the port to a process that the run cannot stop; "
                 "keep the command in the foreground"
             )
+
+    def refuse_if_ended(self) -> None:
+        if self.status is not None:
+            self._refuse(f"ended with status {self.status} before it was ready")
+
+    def _refuse(self, what: str) -> None:
+        self.stop()
+        said = self._output.last_lines()
+        raise Refusal(f"{self._spec.name} {what}" + (f":\n{said}" if said else ""))
 
     @property
     def status(self) -> int | None:

@@ -12,7 +12,7 @@ from rich.text import Text
 from recstress.drive.batch import OUTCOME, REASON_CODES, Batch
 from recstress.report.terminal import console
 from recstress.report.text import plain
-from recstress.taxonomy import CODES, REQUEST
+from recstress.taxonomy import CODES, REASONS, REQUEST, SKIPPED
 
 LINE_EVERY = 5.0
 
@@ -33,7 +33,7 @@ class Progress:
         out = np.frombuffer(batch.outcomes, OUTCOME)
         self._messages += int((out["seq"] >= 0).sum())
         for reason, count in enumerate(np.bincount(out["reason"][out["kind"] == REQUEST]).tolist()):
-            self._codes[int(REASON_CODES[reason])] += count
+            self._codes[int(REASON_CODES[reason])] += count * (REASONS[reason] not in SKIPPED)
 
     def show(self, elapsed: float) -> None:
         if self._quiet or monotonic() - self._shown < (0.25 if self._live else max(LINE_EVERY, self._length / 100)):

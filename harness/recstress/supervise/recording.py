@@ -35,8 +35,8 @@ def record_run(scenario: Scenario, options: Options) -> RunFolder:
         return _Recording(Supervisor(scenario, options, stack)).run()
 
 
-def exchange_one_of_each(scenario: Scenario) -> list[Sample]:
-    """For `recstress check`: no load, no faults and no run folder."""
+def exchange_one_of_each(scenario: Scenario) -> tuple[list[Sample], list[str]]:
+    """For `recstress check`: no load, no faults and no run folder. It gives the exchanges, and notes."""
     samples = []
     with ExitStack() as stack:
         supervisor = Supervisor(scenario.changed(faults=[]), Options(), stack)
@@ -53,7 +53,7 @@ def exchange_one_of_each(scenario: Scenario) -> list[Sample]:
                             raise Refusal(message)
                         case (_, Done()):
                             break
-    return samples
+    return samples, list(dict.fromkeys(supervisor.notes))
 
 
 class _Recording:
@@ -188,6 +188,12 @@ class _Recording:
         self._manifest.busy |= dict.fromkeys(names.values(), machine.so_far())
         if servers.links and (trouble := servers.links.stop()):
             self._problem(trouble)
+        for index, tokens in supervisor.tokens.items():
+            login = self._scenario.targets[index].login
+            if (trouble := tokens.trouble()) and login and login.path:  # the target itself failed to give one
+                self._manifest.notes.append(f"{trouble[0].upper()}{trouble[1:]}.")
+            elif trouble:
+                self._problem(trouble)
         self._save()
         for index, name in names.items():
             alive_so_far = index in self._served and name not in self._manifest.crashes
@@ -204,10 +210,7 @@ class _Recording:
             self._served.update(out["target"][(out["kind"] == REQUEST) & (out["status"] // 100 == 2)].tolist())
         kept = self._manifest.samples
         for sample in batch.samples:
-            if (
-                sum((old.target, old.kind, old.label) == (sample.target, sample.kind, sample.label) for old in kept)
-                < SAMPLES
-            ):
+            if sum(old.shows == sample.shows for old in kept) < SAMPLES:
                 kept.append(sample)
 
     def _note_done(self, worker: int, done: Done) -> None:

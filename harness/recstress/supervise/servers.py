@@ -14,7 +14,7 @@ from recstress.protocols.address import Address
 from recstress.records.folder import file_name
 from recstress.scenario.targets import Behaviour, Service, Started, Target
 from recstress.secret import Secrets
-from recstress.supervise.processes import Process
+from recstress.supervise.processes import Process, with_places
 from recstress.toxiproxy.links import Links
 from recstress.toxiproxy.server import Server
 
@@ -53,6 +53,14 @@ class Servers:
             host, _, port = address.rpartition(":")
             self._places |= {service.name: address, f"{service.name}.host": host, f"{service.name}.port": port}
         self.urls = {index: self._start_target(scenario.targets[index], index) for index in group}
+
+    def fill(self, text: str) -> str:
+        """With the addresses of the services."""
+        return with_places(text, self._places)
+
+    def refuse_if_ended(self) -> None:
+        for process in self.targets.values():
+            process.refuse_if_ended()
 
     def local_ports(self) -> set[int]:
         """Those at which a target, a service or the user's Toxiproxy listens on this machine's loopback."""

@@ -1,5 +1,6 @@
 """Taking the workers through a scenario, one group of targets after another."""
 
+import math
 import os
 import re
 import signal
@@ -13,7 +14,20 @@ from time import monotonic
 from typing import IO
 
 from recstress.children import accepts, raise_open_file_limit
-from recstress.drive.orders import Answers, Ask, End, LogPiece, Order, Prepare, Ready, Refused, SpoolFile, Stop, Warming
+from recstress.drive.orders import (
+    Answers,
+    Ask,
+    End,
+    LogPiece,
+    Order,
+    Prepare,
+    Ready,
+    Refused,
+    SpoolFile,
+    Stop,
+    Token,
+    Warming,
+)
 from recstress.drive.packed_rows import PackedRows
 from recstress.errors import Refusal
 from recstress.ids import Id
@@ -27,10 +41,14 @@ from recstress.records.manifest import WarmUp
 from recstress.report.status import status
 from recstress.report.terminal import say
 from recstress.scenario.model import Scenario
+from recstress.supervise.admission import Admission
+from recstress.supervise.login import Tokens
 from recstress.supervise.progress import LINE_EVERY
 from recstress.supervise.servers import Servers
 from recstress.supervise.workers import WorkerOptions, Workers, start_workers
 from recstress.toxiproxy.install import find_server
+
+_WAITING = "waiting until it is ready"
 
 
 @dataclass(frozen=True)
@@ -62,6 +80,8 @@ class Supervisor:
         raise_open_file_limit()
         self.workers: Workers = stack.enter_context(start_workers(options.workers))
         self.interrupted = False
+        self.tokens: dict[int, Tokens] = {}  # of the present group, by target
+        self._servers: Servers | None = None
         self.addresses: dict[str, list[str]] = {}
         self.warm_up: dict[str, dict[str, WarmUp]] = {}
         stack.enter_context(self._catch_signals())
@@ -86,7 +106,7 @@ class Supervisor:
             if target.url and not remote:  # other hosts have their own network and their own environment
                 address = Address.parse(target.url.replace("{port}", "1"), self.secrets)
                 codec_for(target, address, self.secrets, set())
-                if not target.command and not accepts(address.host, address.port, 5):
+                if not target.command and not target.ready and not accepts(address.host, address.port, 5):
                     place = self.secrets.mask(f"{address.host}:{address.port}")
                     raise Refusal(f"target {target.name}: nothing accepts connections at {place}; start it first")
                 if address.tls:
@@ -113,10 +133,13 @@ class Supervisor:
         self, group: list[int], logs: Path | None, stack: ExitStack, check: bool = False, keep_share: float = 0
     ) -> Servers:
         """When this returns, every worker waits for the order to start."""
-        servers = Servers(self.plan, group, self.secrets, logs, stack, lambda: self.interrupted)
+        self._servers = servers = Servers(self.plan, group, self.secrets, logs, stack, lambda: self.interrupted)
         stack.callback(self.tell, End())
         while not self.workers.greet(0.1):
             self._go_on()
+        self.tokens = {}
+        for index in group:
+            self._admit(index, servers, stack)
         if self.plan.spool and self._spool_path.exists():
             self._share(self.plan.spool)
         self._spool_path.unlink(missing_ok=True)  # now it goes with the processes, however they end
@@ -131,10 +154,35 @@ class Supervisor:
                 self._note(ready)
         return servers
 
+    def _admit(self, index: int, servers: Servers, stack: ExitStack) -> None:
+        if not (target := self.scenario.targets[index]).login and not target.ready:
+            return
+        authority, folder = self._authorities.get(index), self.scenario.folder
+        admission = Admission(target, servers.urls[index], authority, servers, folder, self.secrets)
+        said = monotonic()
+        for reason in admission.attempts():
+            self._go_on()
+            if not self.options.quiet and monotonic() - said > LINE_EVERY:
+                said = monotonic()
+                say(f"{target.name}  {_WAITING}: {reason}", stderr=True)
+        if tokens := admission.tokens:
+            self.tokens[index] = tokens
+            stack.callback(tokens.stop)
+            tokens.keep_fresh(lambda token: self.tell(Token(index, token)))
+            if tokens.expires_at == math.inf:
+                self.notes.append(
+                    f"The token for {target.name} did not say when it expires, so it was never renewed. "
+                    "If it does expire, set lifetime."
+                )
+
     def ask(self, rows: Rows, budget_s: float) -> list[list[Id] | str]:
+        """As `ask_calls`, but of a page only the first call's answer."""
+        return [next(iter(answers.values())) for answers in self.ask_calls(rows, budget_s)]
+
+    def ask_calls(self, rows: Rows, budget_s: float) -> list[dict[int, list[Id] | str]]:
         """Has the first worker send these outside the run: one at a time, with no fault, record or follow-up.
 
-        Gives each one's list, or else its reason, as far as it got within the budget or before an interruption.
+        Gives each call's list, or else its reason, as far as it got within the budget or before an interruption.
         For a prepared group, before its start or once every worker is done.
         """
         if self.interrupted or self.workers.lost or 0 in self.workers.failed:
@@ -176,7 +224,7 @@ class Supervisor:
                     found.append(ready)
                 case (_, Warming(target, messages)) if not self.options.quiet and monotonic() - said > LINE_EVERY:
                     said = monotonic()
-                    say(f"{target}  warm-up: {messages:,} messages", stderr=True)
+                    say(f"{target}  {_WAITING if messages is None else f'warm-up: {messages:,} messages'}", stderr=True)
                 case (_, Refused(message)):
                     raise Refusal(message)
             self._go_on()
@@ -194,6 +242,8 @@ class Supervisor:
             raise Refusal("interrupted before the load began")
         if self.workers.lost:
             raise Refusal("a worker was lost before the load began")
+        if self._servers:
+            self._servers.refuse_if_ended()
 
 
 def _read_ca(path: str) -> str:

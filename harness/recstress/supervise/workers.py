@@ -5,13 +5,14 @@ import secrets
 import select
 import socket
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from time import monotonic
 
 from recstress.children import Child, free_port
-from recstress.drive.orders import Alive, Channel, Hello, Order, Prepare, Refused, Report, decode_report, encode
+from recstress.drive.orders import Alive, Channel, Hello, Order, Prepare, Refused, Report, Token, decode_report, encode
 from recstress.drive.shared_key import KEY, shared_key
 from recstress.errors import Refusal
 
@@ -44,6 +45,7 @@ class Workers:
         self.lost: set[int] = set()
         self.failed: set[int] = set()  # those that have given up on the present group
         self._heard: dict[int, float] = {}
+        self._sending = threading.Lock()  # tokens are sent by threads of their own
 
     def greet(self, timeout: float) -> bool:
         """True once the workers are there."""
@@ -60,9 +62,11 @@ class Workers:
     def send(self, worker: int, order: Order) -> None:
         if isinstance(order, Prepare):
             self.failed.discard(worker)
-        self._heard[worker] = monotonic()
+        if not isinstance(order, Token):  # which needs no answer
+            self._heard[worker] = monotonic()
         try:
-            self._channel.send(worker, encode(order))
+            with self._sending:
+                self._channel.send(worker, encode(order))
         except EOFError:
             self.lost.update(range(self.size))
 

@@ -33,7 +33,7 @@ class ListEvidence:
         self.lists = Lists(folder, target.name)
         made_up = not folder.scenario.load.log and not folder.scenario.world.catalogue
         self.foreign = not len(folder.catalogue) or (made_up and foreign(requests))  # its items are not the catalogue's
-        hindsight = Hindsight(folder, target.name, requests, self.lists, target.asked_with("item"))
+        hindsight = Hindsight(folder, target.name, requests, self.lists, target.asked_with_views)
         requests["signature"] = self.lists.signatures(requests["row"].to_numpy())
         common = common_lists(requests)
         requests["common"] = requests["signature"].isin(common).astype(np.int8) + requests["signature"].isin(common[:1])
@@ -55,8 +55,9 @@ class ListEvidence:
         return messages_about_items(self._folder, self._target.name)
 
     def _weigh(self) -> Evidence:
-        if answers := read_calm(self._folder.path, self._target.name):
-            can_learn = self._target.asked_with("item") or len(self._target.calls) > 1
+        if answers := read_calm(self._folder.path, self._target.name, self._folder.call or ""):
+            whole = self._folder.whole.scenario.target_named(self._target.name)
+            can_learn = whole.asked_with_views or whole.notifications
             return weigh(answers, self._requests, self.lists, self._sent if can_learn else None)
         asked = self._folder.scenario.asks_calmly(self._target) and self._folder.manifest.format > 1
         return Evidence({}, {}, "no calm request got a list" if asked else "no calm requests were sent", None)

@@ -71,5 +71,5 @@ def views_of(folder: RunFolder, target: str, pages_sent: bool) -> Iterator[pa.Re
         return
     kinds = [KINDS[IMPRESSION], *[KINDS[REQUEST]] * pages_sent]
     sent = (ds.field("target") == target) & ds.field("kind").isin(kinds)
-    for batch in folder.batches(["time_ms", "user", "item", "anonymous", "no_item"], sent):
+    for batch in folder.whole.batches(["time_ms", "user", "item", "anonymous", "no_item"], sent):
         yield batch.filter(~ds.field("anonymous") & ~ds.field("no_item"))

@@ -23,7 +23,7 @@ def outside_link_faults(records: Records) -> Records:
     scenario, due = records.scenario, records.requests["due_s"].to_numpy()
     inside = np.zeros(len(due), bool)
     for fault in (fault for fault in scenario.faults if fault.link and fault.hits(records.target)):
-        lingers = scenario.deadline + max(effect.most_ms for effect in fault.effects(scenario.deadline * 1000)) / 1000
+        lingers = scenario.deadline + max(effect.most_ms for effect in fault.effects()) / 1000
         for start, end in fault.windows(records.timeline.length):
             inside[np.searchsorted(due, start - scenario.deadline) : np.searchsorted(due, end + lingers)] = True
     return records.where(~inside)

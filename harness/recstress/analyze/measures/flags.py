@@ -24,7 +24,7 @@ def _is_told(flag: str, records: Records) -> bool:
     if flag == "current_item":
         return target.asked_with("item")
     if flag == "already_seen":
-        return target.asked_with("item") or bool((records.notifications["kind"] == KINDS[IMPRESSION]).any())
+        return target.asked_with_views or bool((records.notifications["kind"] == KINDS[IMPRESSION]).any())
     return flag != "unrecommendable" or target.protocol == "orp"  # no other update can say that an item is withdrawn
 
 
@@ -34,6 +34,9 @@ def _is_a_defect(flag: str, records: Records) -> bool:
     if flag == "unknown_item":
         misflagged = scenario.load.log and folder.manifest.format == 1  # its replays ignored the catalogue
         return bool(scenario.world.catalogue) and not misflagged
+    if flag == "not_a_candidate":
+        call = records.settings.recommend
+        return bool(call and call.candidates) or records.settings.asked_with("candidates")
     if flag == "wrong_publisher" and folder.manifest.format > 1 and len(folder.catalogue["publisher"].unique()) < 2:
         return False
     return flag in ("duplicate", "wrong_publisher", "unrecommendable") and _is_told(flag, records)

@@ -9,6 +9,7 @@ from scipy import stats
 from recstress.analyze.frames import Records
 from recstress.analyze.measure import Measure, Unknown
 from recstress.analyze.tally import Exact, Tally
+from recstress.taxonomy import WARM_UP
 
 _KINDS = {
     "new": ("shows a new item", "it was told of no item that came out during the run"),
@@ -19,7 +20,10 @@ _KINDS = {
 
 def _read(kind: str, records: Records) -> Tally | Unknown:
     cases = records.evidence.delays[kind]
-    cases = cases if records.phase is None else cases[cases["phase"] == records.phase]
+    if records.phase:
+        cases = cases[cases["phase"] == records.phase]
+    elif records.scenario.warm_up:
+        cases = cases[cases["phase"] != WARM_UP]
     if cases.empty:
         return Unknown(_KINDS[kind][1])
     if kind != "new":  # most users ask too seldom to show the delay, so only the longest tells

@@ -20,6 +20,7 @@ class Batch(NamedTuple):
 class Format(Protocol):
     name: str
     header: list[str]
+    any_values: bool  # whether a cell may be true, false or nested, as JSON; no id or time can
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]: ...
 

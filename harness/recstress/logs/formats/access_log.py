@@ -19,6 +19,7 @@ LINE = re.compile(
 
 
 class AccessLog:
+    any_values = False
     name = "a web access log"
 
     def __init__(self, path: Path, encoding: str) -> None:

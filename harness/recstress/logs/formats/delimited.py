@@ -34,6 +34,8 @@ def _split(line: str, separator: str) -> list[str]:
 
 
 class Delimited:
+    any_values = False
+
     def __init__(self, path: Path, encoding: str, head: list[str], wanted: Wanted) -> None:
         self._path, self._encoding = path, encoding
         separator, start, named = _layout(head[:_HEAD], wanted)

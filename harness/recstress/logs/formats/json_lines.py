@@ -59,6 +59,7 @@ def _columns(lines: Iterable[str]) -> dict[str, list[Place]]:
 
 class JsonLines:
     name = "JSON Lines"
+    any_values = False
 
     def __init__(self, path: Path, encoding: str, head: list[str], wanted: Wanted) -> None:
         self._path, self._encoding = path, encoding
@@ -95,6 +96,7 @@ class JsonLines:
                     nested |= np.array(pc.starts_with(column, start))
                 nested |= np.array(pc.is_in(column, pa.array(["true", "false"])))
             numbers = np.array(found["line"])
+            nested &= not self.any_values
             for row in np.flatnonzero(nested).tolist():
                 nested[row] = any(_is_no_value(column[row].as_py()) for column in cells)
                 if nested[row]:

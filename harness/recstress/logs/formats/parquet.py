@@ -34,6 +34,7 @@ def _entries(table: pa.Table, name: str) -> pa.Table:
 
 
 class Parquet:
+    any_values = False
     name = "Parquet"
 
     def __init__(self, path: Path, wanted: Wanted) -> None:
@@ -72,6 +73,10 @@ class Parquet:
         if pa.types.is_timestamp(column.type):
             return column
         if pa.types.is_nested(column.type) or pa.types.is_boolean(column.type):
+            if self.any_values:
+                return compute("select coalesce(to_json(cell)::varchar, '') from batch", cell=column)[
+                    0
+                ].combine_chunks()
             raise Refusal(f"{self._path}: the column {name} holds {column.type}, which is no id, time or kind")
         return _as_text(column).fill_null("")
 

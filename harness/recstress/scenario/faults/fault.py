@@ -81,7 +81,7 @@ class Fault(Settings):
     def toxic(self) -> Toxic | None:
         return None
 
-    def effects(self, deadline_ms: float) -> list[Effect]:
+    def effects(self, *deadlines_ms: float) -> list[Effect]:
         return [Effect(self.share, self.toxic())]
 
     @model_validator(mode="after")

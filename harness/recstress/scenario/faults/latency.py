@@ -1,6 +1,7 @@
 """A delay, with or without jitter."""
 
 import math
+from itertools import pairwise
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -21,16 +22,16 @@ class Latency(Fault):
     def strength(self) -> str:
         return f"{self.latency * 1000:,.0f} ms" + (f" ± {self.jitter * 1000:,.0f} ms" if self.jitter else "")
 
-    def effects(self, deadline_ms: float) -> list[Effect]:
+    def effects(self, *deadlines_ms: float) -> list[Effect]:
         latency, jitter = round(self.latency * 1000), round(self.jitter * 1000)
         least, most = latency - jitter, latency + jitter
-        # Toxiproxy does not tell what jitter it drew. A range across the deadline becomes two, so that the plan knows
+        # Toxiproxy does not tell what jitter it drew. A range across a deadline becomes two, so that the plan knows
         # which requests are doomed. The cut leaves both halves an even width, as latency ± jitter needs.
-        cut = least + 2 * math.ceil((deadline_ms - least) / 2)
-        if self.link or not least < cut < most:
+        cuts = {least + 2 * math.ceil((deadline_ms - least) / 2) for deadline_ms in deadlines_ms}
+        if self.link or not (inside := sorted(cut for cut in cuts if least < cut < most)):
             return [self._between(least, most, self.share)]
-        below = self.share * (cut - least) / (most - least)
-        return [self._between(least, cut, below), self._between(cut, most, self.share - below)]
+        spans = pairwise([least, *inside, most])
+        return [self._between(start, end, self.share * (end - start) / (most - least)) for start, end in spans]
 
     def _between(self, least: int, most: int, share: float) -> Effect:
         attributes = {"latency": (least + most) // 2, "jitter": (most - least) // 2}

@@ -1,0 +1,24 @@
+"""The share of replies with one value of a label. The user names them, so each gate makes its own measure."""
+
+from functools import partial
+
+from recstress.analyze.frames import NO_LABEL, Records
+from recstress.analyze.measure import NO_LIST, Measure, Unknown
+from recstress.analyze.tally import Share, Tally
+
+MEASURES: list[Measure] = []
+
+
+def _read(label: str, value: str, records: Records) -> Tally | Unknown:
+    """Failed requests are left out, so that failing cannot thin out a share."""
+    if not (usable := records.requests["usable"].to_numpy()).any():
+        return NO_LIST
+    values = records.requests.get(f"labels.{label}")
+    if values is None or (values[usable] == NO_LABEL).all():
+        return Unknown(f"no reply had the label {label}; check where it is read from")
+    return Share(records.blocks[usable], values[usable].astype(str).str.casefold() == value.casefold())
+
+
+def gated_by(gate: str) -> Measure:
+    label, _, value = gate.removeprefix("labels.").partition("=")
+    return Measure(gate, gate, "share", partial(_read, label, value), gate=gate, timed=True)

@@ -1,0 +1,39 @@
+"""Tokens and cookies. They change during a run, so they are added just before a message goes."""
+
+from collections.abc import Mapping
+
+from recstress.drive.cookies import Jars
+from recstress.plan.rows import DETAIL, TARGET, Row
+from recstress.protocols.address import merge_headers
+from recstress.protocols.codec import Head, Request
+from recstress.scenario.targets import TOKEN, Target
+from recstress.secret import Secrets
+
+
+class Credentials:
+    def __init__(self, targets: Mapping[int, Target], tokens: Mapping[int, str], jars: Jars, secrets: Secrets) -> None:
+        """`tokens` is kept up to date by the supervisor's orders."""
+        self._tokens, self._jars = tokens, jars
+        self._with_cookies = {index for index, target in targets.items() if target.cookies}
+        self._headers = {
+            index: merge_headers({name: secrets.expand(text) for name, text in target.token_headers.items()})
+            for index, target in targets.items()
+            if target.login
+        }
+
+    def __call__(self, row: Row, request: Request) -> Request:
+        (head, body), target = request, row[TARGET]
+        added = {
+            name: text.replace(TOKEN, self._tokens[target]) for name, text in self._headers.get(target, {}).items()
+        }
+        if target in self._with_cookies and (jar := self._jars.of(target, row[DETAIL])):
+            fixed = [
+                pair.strip() for name, text in head.headers if name.lower() == "cookie" for pair in text.split(";")
+            ]
+            pairs = [pair for pair in fixed if pair.partition("=")[0] not in jar]
+            added["Cookie"] = "; ".join([*pairs, *(f"{name}={value}" for name, value in jar.items())])
+        if not added:
+            return request
+        replaced = set(map(str.lower, added))
+        kept = [pair for pair in head.headers if pair[0].lower() not in replaced]
+        return Head(head.method, head.path, (*kept, *added.items())), body

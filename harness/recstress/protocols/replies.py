@@ -1,0 +1,133 @@
+"""Reading the reply to a described call: its list, its check, its labels, and the values that later calls need."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import jmespath
+from jmespath.visitor import TreeInterpreter
+
+from recstress.ids import Id, canonical
+from recstress.protocols.codec import MAX_ITEMS, NO_LIST, Reply, parse
+from recstress.protocols.templates import as_text
+from recstress.scenario.calls import Call, Recommend
+from recstress.scenario.expressions import HEADER
+
+_ITSELF = {"type": "identity", "children": []}
+_ID_NAMES = re.compile(r"(^|_)(id|sku|ids|skus)$|[a-z]Ids?$|^(item|product|article)s?$|^data$")
+_visit: Callable[[Any, Any], Any] = TreeInterpreter().visit
+
+
+def _dropped(node: Any, value: Any) -> bool:
+    """Whether a result is empty only because no entry has the field. JMESPath leaves such entries out."""
+    if node["type"] in ("subexpression", "pipe"):
+        for child in node["children"]:
+            if _dropped(child, value):
+                return True
+            value = _visit(child, value)
+        return False
+    if node["type"].endswith("projection"):
+        left, _, *condition = node["children"]
+        if _visit(node, value):
+            return False
+        return bool(_visit(node | {"children": [left, _ITSELF, *condition]}, value)) or _dropped(left, value)
+    return node["type"] == "flatten" and _dropped(node["children"][0], value)
+
+
+def _as_ids(found: Any) -> list[Id] | str:
+    if not isinstance(found, list):
+        return "wrong_shape"
+    if len(found) > MAX_ITEMS:
+        return "too_large"
+    items = [int(item) if type(item) is float and item.is_integer() else item for item in found]
+    if not all(type(item) in (int, str) and item != "" for item in items):
+        return "wrong_shape"
+    return list(map(canonical, items)) or "empty_list"
+
+
+class ItemsAt:
+    def __init__(self, expression: str) -> None:
+        self._compiled = jmespath.compile(expression)
+        self.search = self._compiled.search
+
+    def ids(self, content: Any) -> list[Id] | str:
+        found = _as_ids(self.search(content))
+        return "wrong_shape" if found == "empty_list" and _dropped(self._compiled.parsed, content) else found
+
+
+def finder(where: str) -> Callable[[bytes, Any], Any]:
+    """From a reply's head and its JSON to a header or a field; None if it is not there."""
+    if where.startswith(HEADER):
+        line = re.compile(rb"\n%b:([^\r\n]*)" % re.escape(where.removeprefix(HEADER).encode()), re.IGNORECASE)
+        return lambda head, _: found[1].strip().decode(errors="replace") if (found := line.search(head)) else None
+    search = jmespath.compile(where).search
+
+    def find(_: bytes, content: Any) -> Any:
+        try:
+            return search(content)
+        except NO_LIST:  # a function met a value of the wrong type
+            return None
+
+    return find
+
+
+def is_empty(value: object) -> bool:
+    return value is None or value in ("", [], {})
+
+
+class Reader:
+    def __init__(self, call: Call, keep_items: bool = False) -> None:
+        request = call if isinstance(call, Recommend) else None
+        self._expect = finder(call.expect) if call.expect else None
+        self._items = ItemsAt(request.items) if request and request.items else None
+        self._labels, self._keep = (
+            {name: finder(where) for name, where in table.items()}
+            for table in ((request.labels, request.keep) if request else ({}, {}))
+        )
+        if keep_items and request and request.items:
+            self._keep["items"] = finder(request.items)
+        self._parses = bool(request or call.expect)
+
+    def read(self, status: int, head: bytes, body: bytes) -> Reply:
+        content, unreadable = parse(body) if self._parses else (None, None)
+        labels = {
+            name: as_text(value) for name, find in self._labels.items() if not is_empty(value := find(head, content))
+        }
+        if status >= 300:
+            return Reply("http_status", labels=labels)
+        if unreadable and (self._items or (self._expect and unreadable != "empty_body")):
+            return Reply(unreadable, labels=labels)
+        if self._expect and ((met := self._expect(head, content)) is False or is_empty(met)):
+            return Reply("unexpected", labels=labels)
+        try:
+            items = self._items.ids(content) if self._items else []
+        except NO_LIST:
+            items = "wrong_shape"
+        if isinstance(items, str):
+            return Reply(items, labels=labels)
+        return Reply("ok", items, labels, {name: find(head, content) for name, find in self._keep.items()})
+
+
+def _paths(value: Any, path: str) -> Iterator[str]:
+    """Those that lead to a list's entries, or to a field of them."""
+    if isinstance(value, dict):
+        for key, part in list(value.items())[:100]:
+            step = key if re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) else json.dumps(key)
+            yield from _paths(part, f"{path}.{step}" if path else step)
+    elif isinstance(value, list) and value:
+        if isinstance(value[0], dict) and len(value) == 1:  # an envelope, such as KServe's outputs
+            yield from _paths(value[0], f"{path}[0]")
+        yield from _paths(value[0], f"{path}[]") if isinstance(value[0], dict | list) else [path or "@"]
+    elif "[]" in path:
+        yield path
+
+
+def suggest_items(body: bytes) -> str | None:
+    """The JMESPath in a reply that looks most like a list of ids."""
+    content, ranked = parse(body)[0], []
+    for place, path in enumerate(_paths(content, "")):
+        if isinstance(ids := ItemsAt(path).ids(content), list) and not re.search(r"^errors?\b|\bshape$", path):
+            named = bool(_ID_NAMES.search(path.rpartition(".")[2].strip('"[]')))
+            ranked.append((len(set(ids)) == len(ids) > 1, named, len(set(ids)), -place, path))
+    return max(ranked)[-1] if ranked else None

@@ -1,0 +1,84 @@
+"""A run folder as one call or page of a target sees it, so that the analysis never mixes the lists of two calls."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import TypeVar
+
+import pyarrow as pa
+import pyarrow.dataset as ds
+
+from recstress.errors import Refusal, suggest
+from recstress.records.folder import RunFolder
+from recstress.scenario.calls import Page, Recommend
+from recstress.scenario.gates import ABOUT_LISTS, Gates, Limits
+from recstress.scenario.model import Scenario
+from recstress.taxonomy import KINDS, REQUEST
+
+L = TypeVar("L", bound=Limits)
+
+
+class PartFolder(RunFolder):
+    """Its scenario has the part's deadline and gates. For a call, the target has that call alone, as `recommend`."""
+
+    def __init__(self, whole: RunFolder, target: str, name: str) -> None:
+        super().__init__(whole.path, whole.manifest)
+        self._whole, self._target = whole, whole.scenario.target_named(target)
+        self.call, self.page = (name, None) if name in self._target.calls else (None, name)
+        self._part: Recommend | Page = self._target.calls[name] if self.call else self._target.pages[name]
+
+    @property
+    def whole(self) -> RunFolder:
+        return self._whole
+
+    @cached_property
+    def scenario(self) -> Scenario:
+        scenario, part, target = self._whole.scenario, self._part, self._target
+        if isinstance(part, Recommend):
+            target = target.model_copy(update={"recommend": part, "calls": {}, "pages": {}})
+            gates = _for_call(scenario.gates, part)
+            gates.phases = {phase: _for_call(limits, part) for phase, limits in gates.phases.items()}
+        else:
+            gates = Gates().model_copy(update={"error_rate": scenario.gates.error_rate})
+        for key, own in part.gates or ():
+            if own not in (None, {}):
+                setattr(gates, key, getattr(gates, key) | own if isinstance(own, dict) else own)
+        deadline = part.deadline or scenario.deadline
+        return scenario.model_copy(update={"targets": [target], "gates": gates, "deadline": deadline})
+
+    @property
+    def catalogue(self) -> pa.Table:
+        return self._whole.catalogue
+
+    def batches(self, columns: Sequence[str] | None = None, where: ds.Expression = None) -> Iterator[pa.RecordBatch]:
+        its = ds.field("call") == self.call if self.call else ds.field("page") == self.page
+        its |= ds.field("kind") != KINDS[REQUEST]
+        return self._whole.batches(columns, its if where is None else where & its)
+
+
+def _for_call(limits: L, call: Recommend) -> L:
+    """Without the gates on lists or labels that this call does not have."""
+    labels = {key: limit for key, limit in limits.labels.items() if key.partition("=")[0] in call.labels}
+    unset = {key: Limits.model_fields[key].default for key in ABOUT_LISTS if not call.items}
+    return limits.model_copy(update={"labels": labels, **unset})
+
+
+def parts_of(folder: RunFolder, target: str) -> dict[str, PartFolder]:
+    """The pages, and then the calls, that the plan can ask for."""
+    settings = folder.scenario.target_named(target)
+    choices = settings.choices if settings.calls else []
+    made = {call for choice in choices for call in choice.calls}
+    names = [
+        *(choice.page for choice in choices if choice.page),
+        *(n for at, n in enumerate(settings.calls) if at in made),
+    ]
+    return {name: PartFolder(folder, target, name) for name in names}
+
+
+def part_named(folder: RunFolder, name: str | None) -> tuple[RunFolder, str]:
+    """The folder and the target for a name that is a target's, or else TARGET/CALL or TARGET/PAGE."""
+    target, _, part = (name or "").rpartition("/")
+    if name in folder.manifest.planned or target not in folder.manifest.planned:
+        return folder, folder.target_named(name)
+    if part not in (parts := parts_of(folder, target)):
+        raise Refusal(f"{target} has no call or page {part!r}" + (f"; {suggest(part, parts)}" if parts else ""))
+    return parts[part], target

@@ -1,0 +1,139 @@
+"""What a described target is sent: its calls, and the pages that join several."""
+
+import re
+from collections.abc import Mapping
+from graphlib import CycleError, TopologicalSorter
+from typing import Annotated, Any, Literal, NamedTuple, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
+
+from recstress.errors import suggest
+from recstress.scenario.expressions import Expression, FieldOrHeader
+from recstress.scenario.gates import Limits
+from recstress.scenario.placeholders import FILES, Placeholder, placeholders_in
+from recstress.scenario.units import Seconds, Settings, Weight
+
+HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+MAX_CALLS = 32
+_OURS = ("content-length", "transfer-encoding")
+
+
+def _headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not HEADER_NAME.fullmatch(name) or re.search(r"[\x00-\x1f]", value):
+            raise ValueError(f"header {name!r:.60} has a character that HTTP does not allow")
+        if name.lower() in _OURS:
+            raise ValueError(f"leave out {name}: recstress frames the message itself")
+    return headers
+
+
+def _key(name: str) -> str:
+    if not re.fullmatch(r"[^\W\d][\w-]{0,39}", name):
+        raise ValueError("such a name has up to 40 letters, digits, _ and -, and starts with a letter")
+    return name
+
+
+Headers = Annotated[dict[str, str], AfterValidator(_headers)]
+Key = Annotated[str, AfterValidator(_key)]
+Pairs = dict[str, str | int | float | bool]
+
+
+class Sent(Settings):
+    """An HTTP request, but for where it goes."""
+
+    method: Annotated[Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda m: str(m).upper())]
+    query: Pairs = {}
+    headers: Headers = {}
+    body: JsonValue = Field(default=None, alias="json")
+    form: Pairs | None = None
+
+    @classmethod
+    def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        if table.get("json") is not None and table.get("form") is not None:
+            raise ValueError("a request has one body; give json or form")
+        return {"method": "GET" if table.get("json") is None and table.get("form") is None else "POST"} | table
+
+
+class Call(Sent):
+    path: str = Field(pattern="^/")
+    expect: Expression | None = None
+
+    @property
+    def placeholders(self) -> list[Placeholder]:
+        return list(placeholders_in([self.path, self.query, self.headers, self.body, self.form]))
+
+
+class Recommend(Call):
+    """A call that counts as a request. The keys from `weight` on are for one of several."""
+
+    items: Expression | None = None
+    limit: int | None = Field(default=None, ge=1, le=10_000)
+    labels: dict[Key, FieldOrHeader] = Field(default={}, max_length=10)
+    weight: Weight | None = None
+    deadline: Seconds | None = Field(default=None, gt=0)
+    gates: Limits | None = None
+    keep: dict[Key, FieldOrHeader] = {}
+    candidates: Key | None = None  # the call whose items they are
+    after: list[Key] = []
+
+    @property
+    def parents(self) -> set[str]:
+        """The calls whose replies it waits for."""
+        return {*self.after, self.candidates or "", *(each.source for each in self.placeholders)} - {"", *FILES}
+
+
+class Page(Settings):
+    calls: list[Key] = Field(min_length=1, max_length=MAX_CALLS)
+    weight: Weight = 1
+    deadline: Seconds | None = Field(default=None, gt=0)
+    gates: Limits | None = None
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if len(set(self.calls)) < len(self.calls):
+            raise ValueError("a call is named twice; describe it twice, with two names")
+        for gate in self.gates.given() if self.gates else ():
+            if not re.match(r"error_rate|codes|p\d", gate):
+                raise ValueError(
+                    f"a page's gates are error_rate, codes and percentiles; set {gate} on one of its calls"
+                )
+        return self
+
+
+class Choice(NamedTuple):
+    """What a request of the plan may turn into: a page, or a call by itself."""
+
+    page: str | None
+    calls: list[int]  # by their places among the target's; none comes before one that it waits for
+    weight: float
+
+
+def choices(calls: Mapping[str, Recommend], pages: Mapping[str, Page]) -> list[Choice]:
+    """A call that is part of a page is made by itself only if it has a weight."""
+    names, found = list(calls), []
+    for name, page in pages.items():
+        if name in calls:
+            raise ValueError(f"pages.{name}: a call has that name too; give each a name of its own")
+        for call in page.calls:
+            if call not in calls:
+                raise ValueError(f"pages.{name}: there is no call {call!r}; {suggest(call, calls)}")
+            if absent := sorted(calls[call].parents - set(page.calls)):
+                raise ValueError(f"pages.{name}: {call} needs the reply to {absent[0]}, which is not among its calls")
+        try:
+            order = list(TopologicalSorter({call: sorted(calls[call].parents) for call in page.calls}).static_order())
+        except CycleError as error:
+            raise ValueError(f"pages.{name}: its calls wait for each other: {', '.join(error.args[1])}") from None
+        found.append(Choice(name, list(map(names.index, order)), page.weight))
+    in_pages = {call for page in pages.values() for call in page.calls}
+    for place, (name, each) in enumerate(calls.items()):
+        weight = float(name not in in_pages) if each.weight is None else each.weight
+        if weight and each.parents:
+            parent = min(each.parents)
+            raise ValueError(
+                f"calls.{name} needs the reply to {parent}, so it cannot be made by itself; "
+                f'put both into a page: [targets.pages.NAME] with calls = ["{parent}", "{name}"]'
+            )
+        found.append(Choice(None, [place], weight))
+    if not (found := [choice for choice in found if choice.weight]):
+        raise ValueError("no call or page has a weight above 0")
+    return found

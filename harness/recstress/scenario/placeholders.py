@@ -1,0 +1,89 @@
+"""Which braces in a text are placeholders, and which placeholders there are."""
+
+import re
+from collections.abc import Collection, Iterator
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from recstress.errors import suggest
+
+ROW_FIELDS = ("user", "item", "publisher", "limit", "time", "time_ms", "region", "category")
+LISTS = ("history", "candidates")
+FIELDS = (*ROW_FIELDS, *LISTS, "session", "request_id")
+FILES = ("user", "item")  # as in {user.COLUMN}
+MAX_LIST = 5000
+_FORMS = ("text", "length")
+_BRACES = re.compile(r"(?<!\$)(\{)?\{((?:user|item)\.\w[\w .-]*|[^\W\d][\w-]*(?:\.\w+)?)((?::\w+)*)\}(?(1)\})")
+_OPTIONS = re.compile(r"(?::(\d{1,9}))?(?::(text|length))?")
+_AFTER_FIELD, _AFTER_TYPE = re.compile(r"[\w)]\s*$"), re.compile(r"\bfragment\s+\w+\s+on\s+\w+\s*$")
+
+
+class Placeholder(NamedTuple):
+    name: str
+    options: str  # as written, such as ":20:length"
+
+    @property
+    def size(self) -> int:
+        return int((_OPTIONS.match(self.options) or ["", ""])[1] or 0)
+
+    @property
+    def form(self) -> str:
+        return next((form for form in _FORMS if self.options.endswith(f":{form}")), "")
+
+    @property
+    def source(self) -> str:
+        """What stands before its dot: `user`, `item`, or an earlier call."""
+        return self.name.partition(".")[0] if "." in self.name else ""
+
+
+def _is_meant(name: str, options: str) -> bool:
+    """`{color:red}` and `{limit:5}` are objects in GraphQL, but `{histroy:5}` and `{user:txt}` are slips."""
+    last = options.rpartition(":")[2]
+    return not options or bool(
+        get_close_matches(name, LISTS, cutoff=0.75) or get_close_matches(last, _FORMS, cutoff=0.8)
+    )
+
+
+def split(text: str) -> list[str | Placeholder]:
+    """The literal pieces, with a placeholder between each two. `{{name}}` stands for the text `{name}`."""
+    parts: list[str | Placeholder] = []
+    literal: list[str] = []
+    position = depth = quotes = 0
+    for match in _BRACES.finditer(text):
+        literal.append(gap := text[position : match.start()])
+        position, depth, quotes = match.end(), depth + gap.count("{") - gap.count("}"), quotes + gap.count('"')
+        # In GraphQL, braces after a field select its fields.
+        selects = quotes % 2 == 0 and (_AFTER_FIELD if depth > 0 else _AFTER_TYPE).search(gap[-200:])
+        if match[1]:
+            literal.append(match[0][1:-1])
+        elif selects or not _is_meant(match[2], match[3]):
+            literal.append(match[0])
+        else:
+            parts += "".join(literal), Placeholder(match[2], match[3])
+            literal = []
+    return [*parts, "".join(literal) + text[position:]]
+
+
+def placeholders_in(value: object) -> Iterator[Placeholder]:
+    if isinstance(value, str):
+        yield from (part for part in split(value) if isinstance(part, Placeholder))
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from placeholders_in(part)
+
+
+def check_placeholder(found: Placeholder, further: Collection[str] = ()) -> None:
+    """`further` names those that are known in this place alone."""
+    name, written = found.name, f"{{{found.name:.60}{found.options:.30}}}"
+    if name == "token" and name not in further:
+        raise ValueError("{token} goes into the headers of a target that has a [targets.login] table")
+    if name not in (*FIELDS, *further) and found.source not in FILES:
+        raise ValueError(
+            f"unknown placeholder {written}; {suggest(name, [*FIELDS, *further])} (for plain text, write {{{written}}})"
+        )
+    if not _OPTIONS.fullmatch(found.options) or (found.size and name not in LISTS):
+        raise ValueError(f"cannot read the placeholder {written}; it may end in :text or :length")
+    if name in LISTS and not 0 < found.size <= MAX_LIST:
+        raise ValueError(f"{written} needs a length from 1 to {MAX_LIST:,}, as in {{{name}:20}}")
+    if found.form == "length" and name not in LISTS and (name not in further or not found.source):
+        raise ValueError(f"{written}: only a list has a length")

@@ -1,0 +1,150 @@
+"""Getting a target's token, and a new one before it expires. The supervisor does this, so no send loop waits for it."""
+
+import base64
+import json
+import math
+import re
+import ssl
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote_plus, urlencode
+
+from recstress.children import Child
+from recstress.errors import Refusal
+from recstress.protocols.address import Address, merge_headers
+from recstress.protocols.codec import parse
+from recstress.protocols.replies import finder
+from recstress.protocols.templates import as_text
+from recstress.scenario.targets import Target
+from recstress.secret import Secrets
+from recstress.supervise.fetch import NotYet, fetch, is_fixed, path_on
+
+_COMMAND_SECONDS = 60
+_LEAST_PAUSE, _LONGEST_RETRY = 0.05, 1.0
+
+
+class Tokens:
+    """`url` is where a login by request goes: the login's own, or else the target's."""
+
+    def __init__(self, target: Target, url: str, tls: ssl.SSLContext | None, folder: str, secrets: Secrets) -> None:
+        assert target.login
+        self._target, self._login, self._tls, self._folder, self._secrets = target, target.login, tls, folder, secrets
+        self._address = Address.parse(url, secrets)
+        self._ending = threading.Event()
+        self._failure, self._lapsed = "it took too long", False
+        self.renew_at = self.expires_at = math.inf
+        self.token = ""
+
+    def first(self) -> None:
+        """Before any message has gone, when no lapse can have done harm."""
+        self.expires_at = math.inf
+        self._renew()
+
+    def _renew(self) -> None:
+        """The next is due when half of its time is over."""
+        start = time.monotonic()
+        try:
+            token, content = self._by_command() if self._login.command else self._by_request()
+            if not isinstance(token, str) or not re.fullmatch(r"[ -~]+", token):
+                keys = f"; it has {', '.join(content):.200}" if isinstance(content, dict) else ""
+                raise Refusal(f'its reply has no token at "{self._login.token}"{keys}')
+            self._secrets.add(token, passing=bool(self.token))
+            if (lifetime := self._login.lifetime or self._lifetime(token, content)) <= 0:
+                raise Refusal("its token has expired already; check this machine's clock, or set lifetime")
+        except Refusal as refusal:
+            raise type(refusal)(self._secrets.mask(f"the login failed: {refusal}")) from None
+        self._lapsed |= time.monotonic() > self.expires_at
+        self.token, self.expires_at, self.renew_at = token, start + lifetime, start + lifetime / 2
+
+    def _lifetime(self, token: str, content: Any) -> float:
+        """As the reply says, or else the token itself if it is a JWT."""
+        with suppress(ValueError, TypeError):
+            if math.isfinite(seconds := float(finder(self._login.expires_in)(b"", content))):
+                return seconds - time.time() if seconds > 1e9 else seconds  # so large a number is a moment
+        with suppress(ValueError, TypeError, LookupError):
+            return float(parse(base64.urlsafe_b64decode(token.split(".")[1] + "=="))[0]["exp"]) - time.time()
+        return math.inf
+
+    def _by_command(self) -> tuple[object, Any]:
+        """It prints the token alone, or JSON like a reply."""
+        words = [self._secrets.expand(word.replace("{python}", sys.executable)) for word in self._login.command]
+        child = Child(words, cwd=self._folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
+        try:
+            out, err = child.process.communicate(timeout=_COMMAND_SECONDS)
+        except subprocess.TimeoutExpired:
+            raise Refusal(f"its command did not end within {_COMMAND_SECONDS} s") from None
+        finally:
+            child.stop()
+        if status := child.process.returncode:
+            said = self._secrets.mask(err.decode(errors="replace").strip()[-2000:])[-300:]
+            raise Refusal(f"its command ended with status {status}" + (f": {said}" if said else ""))
+        if isinstance(content := parse(out)[0], dict):
+            return finder(self._login.token)(b"", content), content
+        return out.decode(errors="replace").strip(), None
+
+    def _expanded(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {key: self._expanded(part) for key, part in value.items()}
+        if isinstance(value, list):
+            return list(map(self._expanded, value))
+        return self._secrets.expand(value) if isinstance(value, str) else value
+
+    def _encoded(self, pairs: dict[str, Any]) -> str:
+        return urlencode({name: as_text(value) for name, value in self._expanded(pairs).items()})
+
+    def _by_request(self) -> tuple[object, Any]:
+        login, address, form = self._login, self._address, self._login.form
+        headers, body = {"Accept": "application/json"}, None
+        if login.client_id:
+            form = {"grant_type": "client_credentials"} | ({"scope": login.scope} if login.scope else {}) | (form or {})
+            if login.client_auth == "body":
+                form |= {"client_id": login.client_id, "client_secret": login.client_secret or ""}
+            else:
+                pair = ":".join(map(quote_plus, self._expanded([login.client_id, login.client_secret])))
+                headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
+        if form is not None:
+            headers["Content-Type"], body = "application/x-www-form-urlencoded", self._encoded(form).encode()
+        elif login.body is not None:
+            headers["Content-Type"], body = "application/json", json.dumps(self._expanded(login.body)).encode()
+        shared = {name: text for name, text in self._target.headers.items() if login.path and is_fixed(text)}
+        headers = merge_headers(self._expanded(shared), headers, self._expanded(login.headers))
+        path = path_on(address, self._expanded(login.path or ""), self._encoded(login.query))
+        reply = fetch(address, self._tls, login.method, path, headers, body)
+        content = parse(reply.body)[0]
+        if reply.status >= 300:
+            error = content.get("error") if isinstance(content, dict) else None
+            said = f"it got HTTP {reply.status}" + (f" ({error:.60})" if isinstance(error, str) else "")
+            raise NotYet(said) if reply.status >= 500 or reply.status in (404, 429) else Refusal(said)
+        return finder(login.token)(reply.head, content), content
+
+    def keep_fresh(self, tell: Callable[[str], None]) -> None:
+        """In the background, until `stop`. `tell` gets each new token."""
+
+        def work() -> None:
+            while not self._ending.wait(
+                min(max(self.renew_at - time.monotonic(), _LEAST_PAUSE), threading.TIMEOUT_MAX)
+            ):
+                try:
+                    self._renew()
+                except Refusal as refusal:
+                    left = abs(self.expires_at - time.monotonic())
+                    self._failure, self.renew_at = str(refusal), time.monotonic() + min(left / 4, _LONGEST_RETRY)
+                else:
+                    if not self._ending.is_set():
+                        tell(self.token)
+
+        tell(self.token)
+        threading.Thread(target=work, daemon=True).start()
+
+    def stop(self) -> None:
+        self._ending.set()
+
+    def trouble(self) -> str | None:
+        if self._lapsed or time.monotonic() > self.expires_at:
+            return f"the token for {self._target.name} expired before a new one could be had ({self._failure})"
+        return None
