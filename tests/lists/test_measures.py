@@ -138,3 +138,19 @@ def test_freshness_counts_from_when_the_target_was_told(tmp_path, limit, verdict
         delays = [measures[f"freshness.{kind}"]["value"] for kind in ("new", "withdrawn", "seen")]
         assert delays == pytest.approx([2, 1.5, 2.5], abs=0.05)
     assert [gate["verdict"] for gate in found["gates"] if "freshness" in gate["name"]] == [verdict] * 3
+
+
+@pytest.mark.parametrize(
+    ("update", "also", "share"),
+    [({}, [], 0.5), ({"reason": "reset", "code": 455}, [], 0), ({"reason": "reset", "code": 455}, ["old"], 0.5)],
+)
+def test_a_withdrawal_that_never_arrived_is_not_held_against_the_target(tmp_path, update, also, share):
+    def change(index, _):
+        if index == 500:
+            return {"kind": "item_update", "item": "gone", "time_ms": 5} | update
+        return {"items": ["gone", *also], "time_ms": 9 if index > 500 else 0, "unrecommendable": index > 500}
+
+    catalogue = pa.table({"item": ["gone", "old"], "added_ms": [0, 0], "withdrawn_ms": [[5], [2]]})
+    found = target(tmp_path / "run", 1000, change, catalogue=catalogue)
+    (gate,) = (gate for gate in found["gates"] if "unrecommendable" in gate["name"])
+    assert gate["value"] == pytest.approx(share, abs=0.01)

@@ -10,6 +10,7 @@ from recstress.analyze.lists.degraded import Evidence, common_lists, weigh
 from recstress.analyze.lists.freshness import Freshness, messages_about_items
 from recstress.analyze.lists.hits import Hindsight
 from recstress.analyze.lists.store import Lists
+from recstress.analyze.lists.withdrawn import offered_though_told
 from recstress.plan.timeline import Timeline
 from recstress.records.calm import read_calm
 from recstress.records.folder import RunFolder
@@ -23,9 +24,8 @@ class ListEvidence:
 
     `signature` says which list a request got; `common` is 1 if many got it, and 2 if most did.
     `new` counts its new items. `degraded` is its score against the calm answers, or NaN if it was not sampled.
-    With a log, `hits` are those of
-    its list, `possible_hits` the same or the mean if it got none, and `calm_gain` how many more the calm list
-    would have had.
+    With a log, `hits` are those of its list, `possible_hits` the same or the mean if it got none, and `calm_gain` how
+    many more the calm list would have had.
     """
 
     def __init__(self, folder: RunFolder, target: Target, timeline: Timeline, requests: pd.DataFrame) -> None:
@@ -40,6 +40,8 @@ class ListEvidence:
         requests["seen_before"] = hindsight.seen_in_the_history()
         requests["already_seen"] = hindsight.seen_in_the_run() | requests["seen_before"]
         requests["new"] = self._new_items()
+        if requests["unrecommendable"].any():
+            requests["unrecommendable"] = offered_though_told(folder, requests, self.lists, self._sent)
         self.calm = calm = self._weigh()
         requests["degraded"] = pd.Series(calm.scores, dtype=np.float32)
         if folder.scenario.load.log:

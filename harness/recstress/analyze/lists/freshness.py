@@ -7,6 +7,7 @@ import pyarrow.dataset as ds
 
 from recstress.analyze.lists.keys import NO_KEY, keys_of, pair_keys
 from recstress.analyze.lists.store import Lists
+from recstress.analyze.lists.withdrawn import withdrawals
 from recstress.records.folder import RunFolder
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, KINDS
 
@@ -44,8 +45,7 @@ class Freshness:
 
     def withdrawn(self, start_ms: int, warmed_up: bool) -> pd.DataFrame:
         """Until an item that was on offer, and that an update withdrew for good, is last in a list."""
-        catalogue = self._folder.catalogue.filter(pc.field("withdrawn_ms").is_valid())
-        turns = zip(keys_of(catalogue["item"]), catalogue["withdrawn_ms"].to_pylist(), strict=True)
+        turns = withdrawals(self._folder).items()
         gone = pd.Series({item: times[-1] for item, times in turns if len(times) % 2}, dtype=np.int64)
         updates = self._told[self._told["kind"] == KINDS[ITEM_UPDATE]]
         cases = updates[updates["time_ms"] == updates["item"].map(gone)].drop_duplicates("item")
