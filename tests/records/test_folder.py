@@ -35,3 +35,13 @@ def test_a_later_format_or_a_damaged_part_is_refused(copied):
     (folder / "manifest.json").write_text('{"format": 99}')
     with pytest.raises(Refusal, match="upgrade"):
         load_run(folder)
+
+
+def test_a_world_is_exported_only_if_it_is_the_one_that_was_sent(copied, tmp_path):
+    folder = copied("simulated")
+    cli("export", folder, "--log", tmp_path / "same.log")
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["scenario"]["world"]["readers"] = 7
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    assert "comes out differently" in cli("export", folder, "--log", tmp_path / "other.log", status=2).stderr
+    assert [path.name for path in tmp_path.glob("*.log")] == ["same.log"]

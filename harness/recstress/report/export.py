@@ -10,6 +10,7 @@ from typing import IO, TextIO
 from urllib.parse import unquote_plus
 
 import numpy as np
+import pyarrow.dataset as ds
 
 from recstress.analyze.derived import Derived
 from recstress.errors import Refusal
@@ -60,6 +61,21 @@ def write_predictions(folder: RunFolder, target: str, file: TextIO) -> None:
         print("prediction", number, time_ms, f"{latency_ms:.6f}", *map(plain, ids), reply, sep="\t", file=file)
 
 
+def _was_sent(plan: Plan, folder: RunFolder) -> bool:
+    """The counts must be those of the run, and so must the users and pages of the first messages."""
+    chunks = (next(filter(len, plan.chunks(group)), None) for group in plan.scenario.groups)
+    planned = {
+        seq: (str(row[USER]), str(row[ITEM]))
+        for chunk in chunks
+        if chunk is not None
+        for seq, row in zip(chunk["seq"].tolist(), sendable(chunk), strict=True)
+    }
+    sent = folder.table(["seq", "user", "item"], ds.field("planned") & (ds.field("seq") <= max(planned, default=0)))
+    rows = zip(*sent.to_pydict().values(), strict=True)
+    same = all(planned.get(seq) in (None, (user, item)) for seq, user, item in rows)
+    return same and plan.counts() == list(folder.manifest.planned.values())
+
+
 def write_log(folder: RunFolder, file: TextIO) -> None:
     """The plan is made again from the scenario and its seed."""
     scenario = folder.scenario
@@ -67,7 +83,7 @@ def write_log(folder: RunFolder, file: TextIO) -> None:
         raise Refusal(f"{folder.path} is a replay; its log is {scenario.load.log}")
     with tempfile.TemporaryFile() as spool:
         inputs = gather(scenario, spool)[1]
-        if Plan(scenario, inputs, spool).counts() != list(folder.manifest.planned.values()):
+        if not _was_sent(Plan(scenario, inputs, spool), folder):
             raise Refusal(
                 f"the plan of {folder.path} comes out differently now; export it with the versions in its manifest"
             )
