@@ -87,8 +87,8 @@ class Recorder:
         for flag, marks in flags.items():
             if len(flagged := listed[marks]):
                 out["flags"][flagged] |= 1 << FLAGS.index(flag)
-                for flight in (flights[index] for index in flagged[:SAMPLES].tolist()):
-                    self._sampler.offer(flight, flag, json.dumps((flight.items or [])[:100]).encode())
+                for index in flagged[:SAMPLES].tolist():
+                    self._sampler.offer(flights[index], flag, flights[index].items)
 
     def answer(self, flight: Flight) -> list[Id] | str:
         """For a message outside the run: its list as a record would have it, or else its reason."""

@@ -1,11 +1,13 @@
 """A few replies that show each reason, status and flag."""
 
+import json
 import string
 from collections import Counter
 
 from recstress.drive.batch import SAMPLES, Sample
 from recstress.drive.flight import Flight
 from recstress.drive.scrub import scrub, without_cookies
+from recstress.ids import Id
 from recstress.plan.rows import DETAIL, DUE, KIND, TARGET
 from recstress.protocols.replies import suggest_items
 from recstress.scenario.model import Scenario
@@ -23,7 +25,7 @@ class Sampler:
         self._samples: list[Sample] = []
         self._sampled: Counter[tuple[object, ...]] = Counter()
 
-    def offer(self, flight: Flight, label: str, items: bytes | None = None) -> None:
+    def offer(self, flight: Flight, label: str, items: list[Id] | None = None) -> None:
         """For a flag, the list is shown in place of the reply."""
         row, status = flight.row, flight.status if flight.status >= 300 else 0
         target, content = self._scenario.targets[row[TARGET]], row[DETAIL]
@@ -35,7 +37,8 @@ class Sampler:
             return
         latency_ms = (flight.ended - flight.due) * 1000
         sample = Sample(target.name, KINDS[row[KIND]], label, row[DUE], latency_ms, "", call=call, status=status)
-        reply = items or flight.head + (b"" if flight.body is None else b"\r\n\r\n" + flight.body)
+        body = b"" if flight.body is None else b"\r\n\r\n" + flight.body
+        reply = json.dumps(items[:100]).encode() if items else flight.head + body
         if self.keep_everything:  # `recstress check` stores nothing
             sample.reply, sample.request = (without_cookies(self._text(data)) for data in (reply, flight.request))
             labels = target.requests[call].labels if flight.labels is not None and row[KIND] == REQUEST else ()
