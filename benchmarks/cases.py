@@ -25,6 +25,7 @@ class Case:
     rate: int = 300
     seconds: int = 4
     deadline_ms: int = 100
+    query: str = ""  # what a request carries beside its user
     settings: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -42,6 +43,7 @@ CASES = {
     "strangers": Case("Strangers", "answers with ids that are not in the catalogue"),
     "duplicates": Case("Duplicates", "has a duplicate in three lists of four"),
     "empty": Case("EmptyForSome", "gives one user in twenty an empty list"),
+    "leaves-candidates": Case("Fixed", "is asked to rank candidates, and ignores them", query="&from={candidates:20}"),
     "refuses-views": Case("RefusesViews", "answers every view with HTTP 500"),
     "refuses-updates": Case("RefusesUpdates", "answers every item update with HTTP 500"),
     "dies": Case("Dies", "dies in the last moment of the run", settings={"calm": False}),
@@ -54,6 +56,7 @@ CASES = {
     "rare-errors": Case("RareErrors", "fails 0.5% of requests, at the size of `smoke`", True, rate=200, seconds=10),
     "slow": Case("Slow", "takes 400 ms of a 500 ms deadline, at 3,000 a second", True, rate=3000, deadline_ms=500),
     "odd-json": Case("OddJson", "writes a BOM, NaN and a lone surrogate", True),
+    "loads": Case("LoadsItsModel", "listens for 2 s before it can serve", True),
     "resets": Case(
         "Fixed",
         "is behind a link that resets 10% of messages",
@@ -79,12 +82,12 @@ def scenario_file(folder: Path, **settings: object) -> Path:
     return path
 
 
-def target(server: str, file: Path) -> dict[str, Any]:
+def target(server: str, file: Path, query: str = "") -> dict[str, Any]:
     return {
         "name": "t",
         "command": [sys.executable, planted.__file__, server, "{port}", str(file)],
         "protocol": "http",
-        "recommend": {"path": "/recs?user={user}", "items": "items"},
+        "recommend": {"path": "/recs?user={user}" + query, "items": "items"},
     }
 
 
@@ -104,6 +107,6 @@ def scenario_of(case: Case, folder: Path, seed: int) -> Path:
         load={"rate": case.rate, "duration": f"{case.seconds}s"},
         mix=MIX,
         world={"catalogue": "items.csv", "users": "users.csv", "anonymous": 0, "no_item": 0},
-        targets=[target(case.server, folder / "spoilt") | notifications | {"env": case.env}],
+        targets=[target(case.server, folder / "spoilt", case.query) | notifications | {"env": case.env}],
         **case.settings,
     )

@@ -99,6 +99,17 @@ class OddJson(Fixed):
         return 200, json.dumps({"items": self.own(user), "score": float("nan"), "title": "\ud83d"}).encode("utf-8-sig")
 
 
+class LoadsItsModel(Fixed):
+    """Listens for two seconds before it can serve."""
+
+    def __init__(self, file: Path | None) -> None:
+        super().__init__(file)
+        self._loaded = time.monotonic() + 2
+
+    async def reply(self, user: str) -> tuple[int, bytes]:
+        return (503, b"") if time.monotonic() < self._loaded else await super().reply(user)
+
+
 class RareErrors(Fixed):
     share = 0.005
 
