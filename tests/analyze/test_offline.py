@@ -57,6 +57,7 @@ def test_the_rules(predictions, views, lenient, strict):
     assert (tally(found["all"]), tally(found["within_deadline"]["all"])) == (lenient, strict or lenient)
 
 
+@pytest.mark.slow
 def test_one_world_online_and_offline(tmp_path):
     load = {"shape": "diurnal", "rate": 1000, "duration": "2s", "days": 2}
     cli(

@@ -26,6 +26,7 @@ def test_the_status_is_the_verdict_though_nobody_reads_the_output(tmp_path):
 def test_an_interruption_during_the_imports_gives_no_traceback():
     program = """
 import os, signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background starts with it ignored
 class Interrupter:
     def find_spec(self, name, *_):
         if name == "recstress.cli.arguments":

@@ -108,6 +108,7 @@ def test_messages_are_as_heavy_as_orp_and_clicks_go_back(run, mock):
     assert all(click["recs"]["ints"]["3"] == [click["context"]["simple"]["25"] - 3] for click in clicks)
 
 
+@pytest.mark.slow
 def test_the_real_log_is_replayed_whole(tmp_path, real_log):
     result = cli("run", "--replay", real_log, "--speed", 20, "--target", "recency", "--out", "run", status=None)
     target = summary_of(tmp_path / "run")["targets"]["recency"]

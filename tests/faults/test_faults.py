@@ -158,6 +158,7 @@ def test_a_running_toxiproxy_keeps_its_other_proxies(run):
 
 
 @pytest.mark.parametrize("kind", ["down", "reset", "blackhole"])
+@pytest.mark.slow
 def test_a_fault_on_a_link_is_judged_and_ends(run, mock, kind):
     store, listen = mock(), f"127.0.0.1:{free_port()}"
 

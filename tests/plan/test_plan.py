@@ -100,6 +100,7 @@ def test_jitter_across_the_deadline_dooms_its_share():
     ],
     ids=["steps", "ramp", "diurnal"],
 )
+@pytest.mark.slow
 def test_a_target_counts_arrivals_in_the_shape(run, mock, load, weights):
     server = mock()
     result = run(cold_start=True, deadline="5s", clicks={"base": 0}, load=load, targets=[{"url": server.url}])

@@ -50,6 +50,7 @@ def test_capacity_of_a_server_that_takes_5_ms_a_request(tmp_path, mock):
     assert found["bracket"][1] <= found["rate"] * PRECISION
 
 
+@pytest.mark.slow
 def test_capacity_ranks_and_says_at_least(tmp_path, mock):
     targets = [{"name": "broken", "url": mock(lambda request: http(b"")).url}, {"algorithm": "recency"}]
     file = scenario_file(
@@ -73,6 +74,7 @@ def test_capacity_is_a_lower_bound_when_the_generator_gives_out(tmp_path, monkey
     assert 450 < found.rate <= 500
 
 
+@pytest.mark.slow
 def test_a_target_that_dies_ends_the_search_but_keeps_its_trials(tmp_path, mock):
     def reply(request):
         if len(server.seen) == 100:
@@ -87,6 +89,7 @@ def test_a_target_that_dies_ends_the_search_but_keeps_its_trials(tmp_path, mock)
     assert result_of(tmp_path, "capacity")["targets"]["t"]["bracket"] == [60, 120]
 
 
+@pytest.mark.slow
 def test_a_sweep_prices_latency(tmp_path):
     file = scenario_file(
         tmp_path,

@@ -14,6 +14,7 @@ from support.commands import cli, finish, scenario_file, start, summary_of, wait
 WITH_KEY = os.environ | {"RECSTRESS_KEY": "the same on every host"}
 
 
+@pytest.mark.slow
 def test_one_worker_and_two_send_the_same_messages(run, mock):
     servers = [mock(), mock()]
     settings = {"deadline": "2s", "clicks": {"base": 0}, "load": {"rate": 400, "duration": "2s"}}
