@@ -84,6 +84,8 @@ def test_real_runs_against_a_baseline(run, tmp_path):
     }
     faults = [[], [], [{"kind": "reset", "share": 0.02}], [{"kind": "latency", "latency": "30ms"}]]
     base, same, lossy, slow = (run(faults=each, **settings).path for each in faults)
+    manifest = json.loads((base / "manifest.json").read_text())
+    (base / "manifest.json").write_text(json.dumps(manifest | {"busy": {}}))  # or a noisy machine would excuse `slow`
     assert "different scenarios" not in cli("compare", base, same).stdout
     shown = cli("compare", lossy, "--baseline", base, "--out", "page", status=1).stdout
     assert "regressed in error_rate" in shown
