@@ -67,7 +67,9 @@ def test_capacity_and_sweep_run_on_a_log(tmp_path):
     (tmp_path / "log.csv").write_text(
         "time,user,item\n" + "".join(f"{1_700_000_000 + n},{n % 9},{n % 20}\n" for n in range(50))
     )
-    file = scenario_file(tmp_path, deadline="2s", load={"rate": 50, "duration": "1s"}, targets=[{"algorithm": "batch"}])
+    gates = {"error_rate": "30%"}  # its lists are empty until the log has shown it some items
+    load = {"rate": 50, "duration": "1s"}
+    file = scenario_file(tmp_path, deadline="2s", load=load, gates=gates, targets=[{"algorithm": "batch"}])
     assert "holds at least 100" in cli("capacity", file, "--replay", "log.csv", "--rate", 50, "--max-rate", 100).stdout
     cli("sweep", file, "--replay", "log.csv", "--vary", "rate", "--values", "50,200", "--out", "out")
     low, high = json.loads((tmp_path / "out" / "sweep.json").read_text())["targets"]["batch"]
