@@ -1,6 +1,6 @@
 """How often is the verdict right? Planted defects and healthy look-alikes, on real sockets and with default gates.
 
-With names of cases, or `releases`, as arguments it runs only those.
+With names of cases, or `releases`, as arguments it runs only those. SEEDS in the environment caps the runs of a case.
 """
 
 import json
@@ -11,6 +11,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import recstress
@@ -111,14 +112,16 @@ def compare_releases(folder: Path) -> Iterator[list[str]]:
 
 
 def main(chosen: list[str]) -> None:
+    cap = os.environ.get("SEEDS")
     if not shutil.which("k6"):
         raise SystemExit("k6 is not on PATH; docs/architecture.md says where to get it")
+    wanted = [
+        replace(case, seeds=min(case.seeds, int(cap or case.seeds)))
+        for name, case in CASES.items()
+        if name in chosen or not chosen
+    ]
     with tempfile.TemporaryDirectory() as scratch:
-        found = {
-            case.description: (case, *run_case(case, Path(scratch)))
-            for name, case in CASES.items()
-            if name in chosen or not chosen
-        }
+        found = {case.description: (case, *run_case(case, Path(scratch))) for case in wanted}
         compared = list(compare_releases(Path(scratch))) if "releases" in chosen or not chosen else []
     header = ["the server", "recstress is right", "k6 is right", "gates missed", "largest error of `degraded`"]
     parts: list[str] = []
@@ -129,9 +132,10 @@ def main(chosen: list[str]) -> None:
         parts.append(table(header, [row for *_, row in rows]))
     header = ["the release", "right", "the other way round passes", "a group of users is named", "gates missed"]
     sections = "\n\n".join(parts)
+    command = "make benchmark-verdicts" + (f" SEEDS={cap}" if cap else "")
     print(f"""# How often the verdict is right
 
-Measured by `make benchmark-verdicts` on {machine()}, with k6 {measure(["k6", "version"]).output.split()[1]}.
+Measured by `{command}` on {machine()}, with k6 {measure(["k6", "version"]).output.split()[1]}.
 
 {sections}
 
@@ -149,7 +153,8 @@ An inconclusive verdict counts as wrong. The last column is the largest distance
 that recstress reports and the server's own count.
 
 k6 sends the same rate and mix. It checks for status 200 in 99% of replies, and for a p99 within the deadline. It is
-left out where the case needs a network fault. A script with more checks would catch more of the loud defects.
+left out where the case needs a network fault, and it starts as soon as the server listens.
+A script with more checks would catch more of the loud defects.
 
 The releases are ALS models from the `implicit` library, trained on a month of a made-up shop with 600 users and 400
 items ([releases.py](../benchmarks/releases.py)). The traffic is the shop's next day, and each seed is another shop.""")
