@@ -19,7 +19,8 @@ BIN = Path(sys.executable).parent
 GENERATOR, TARGET = (["taskset", "-c", str(core)] for core in sorted(os.sched_getaffinity(0))[:2])
 # Six fresh articles of the largest publisher, so that the click model has real work.
 REPLY = json.dumps({"recs": {"ints": {"3": [100_000_270 + 3 * place for place in range(6)]}}})
-_ANY_PUBLISHER = '[gates]\nflags.wrong_publisher = "100%"\n'  # nginx gives every publisher that list
+# nginx gives that list to every publisher, and takes no notice of a withdrawal.
+_ANY_LIST = '[gates]\nflags.wrong_publisher = "100%"\nflags.unrecommendable = "100%"\n'
 
 
 class Measured(NamedTuple):
@@ -69,7 +70,7 @@ def run(out: Path, url: str, rate: float, seconds: float, mix: str = "recommenda
     """The figures of one target, with all of recstress on one core and its default settings."""
     shutil.rmtree(out, ignore_errors=True)
     scenario = out.with_suffix(".toml")
-    scenario.write_text(f'[load]\nrate = {rate}\nduration = "{seconds}s"\n[mix]\n{mix}\n{_ANY_PUBLISHER}')
+    scenario.write_text(f'[load]\nrate = {rate}\nduration = "{seconds}s"\n[mix]\n{mix}\n{_ANY_LIST}')
     measure([*GENERATOR, BIN / "recstress", "run", scenario, "--target", f"t={url}", "--out", out])
     (worker,) = json.loads((out / "manifest.json").read_text())["workers"]
     return dict(json.loads((out / "summary.json").read_text())["targets"]["t"], worker=worker)

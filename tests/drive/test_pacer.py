@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 
+from recstress.drive.sockets import Route, Sockets
 from recstress.plan.rows import DETAIL, KIND, USER
 from recstress.taxonomy import ERROR_NOTICE, REASONS, REQUEST
-from support.simulation import drive
+from support.simulation import FakeClock, FakeTransport, drive
 
 
 def reasons(out):
@@ -94,3 +95,12 @@ def test_the_queue_behind_a_freeze_is_the_targets_doing():
     late = out[reasons(out) == "late"]
     assert len(late) > 300
     assert late["disturbed"].mean() < 0.1
+
+
+@pytest.mark.parametrize(("idle", "resting"), [(0, 3), (2, 3), (2, 0)])
+def test_one_connection_of_the_warm_up_is_kept_even_if_it_still_rests(idle, resting):
+    route = Route(Sockets(FakeTransport(FakeClock(), None), 100), [None])
+    for shelf, count in ((route.idle, idle), (route.resting, resting)):
+        shelf.extend(route.sockets.transport.connect(None, None) for _ in range(count))
+    route.close_idle(keep=1)
+    assert (len(route.idle), len(route.resting)) == ((1, 0) if idle else (0, 1))

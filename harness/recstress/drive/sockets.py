@@ -64,6 +64,7 @@ class Route:
         self.forget_closed()
 
     def close_idle(self, keep: int = 0) -> None:
-        for shelf, kept in ((self.idle, keep), (self.resting, 0)):
+        """One that rests may be kept too: its second use ends the probation, which spares the load many new ones."""
+        for shelf, kept in ((self.idle, keep), (self.resting, max(keep - len(self.idle), 0))):
             while len(shelf) > kept:
                 self.sockets.close(shelf.popleft())
