@@ -38,7 +38,15 @@ def reversed_order(user, dice):
 
 
 def made(
-    path, own, spoil=None, when=lambda due, dice: dice.random() < 0.3, stages=None, seed=0, target=None, **settings
+    path,
+    own,
+    spoil=None,
+    when=lambda due, dice: dice.random() < 0.3,
+    stages=None,
+    seed=0,
+    target=None,
+    pages=50,
+    **settings,
 ):
     """A run of 2,000 requests, of which 600 are asked again; and the share of its lists that are spoilt."""
     dice, spoilt = random.Random(seed), set()
@@ -46,7 +54,8 @@ def made(
     def change(index, due):
         if spoil and when(due, dice):
             spoilt.add(index)
-        return {"user": str(index), "items": list(map(str, (spoil if index in spoilt else own)(index, dice)))}
+        items = list(map(str, (spoil if index in spoilt else own)(index, dice)))
+        return {"user": str(index), "item": str(index % pages), "items": items}
 
     targets = [{"name": "t", "url": "http://127.0.0.1:1", "protocol": "http", "recommend": RECOMMEND} | (target or {})]
     folder = synthetic(path, 2000, change, targets=targets, **settings)
@@ -143,6 +152,21 @@ def test_a_cached_fallback_is_no_clean_bill(tmp_path):
     run, _ = made(tmp_path / "run", cached, stages={"before": lambda user, dice: probed.add(user) or fixed(user, dice)})
     assert (run.verdict, found(run)["lists"]["degraded"]) == ("fail", None)
     assert "looks like a fallback" in run.findings[0]
+
+
+@pytest.mark.parametrize(("pages", "verdict"), [(50, "fail"), (8, "pass")])
+def test_a_cached_fallback_does_not_hide_behind_another_common_list(tmp_path, pages, verdict):
+    """With 8 pages, all who get the new list read the same page, as when a story breaks."""
+
+    def own(user, dice):
+        return fixed(1 if user % 15 == 1 else user, dice)
+
+    def cached(user, dice):
+        return POPULAR if user % 8 == 0 and user not in probed else own(user, dice)
+
+    probed = set()
+    before = {"before": lambda user, dice: probed.add(user) or own(user, dice)}
+    assert made(tmp_path / "run", cached, stages=before, pages=pages)[0].verdict == verdict
 
 
 @pytest.mark.parametrize(("until", "verdict"), [(5.2, "pass"), (8, "fail")])

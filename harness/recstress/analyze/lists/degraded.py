@@ -55,6 +55,8 @@ def weigh(answers: list[Answer], requests: pd.DataFrame, lists: Lists, told: pd.
         fair = {seq: found for seq, found in run.items() if seq in control and not raced[found[0]]}
         scores = {place: calm.score_against(items, control[seq]) for seq, (place, items) in fair.items()}
         return Evidence(scores, {place: control[seq] for seq, (place, _) in fair.items()}, None, commonest)
+    if commonest and drift and (shared := _shared_widely(requests, lists)):
+        commonest = before[shared], before.total()  # nothing drifted, so that very list is the one to count
     if commonest and _stuck(calm, commonest, requests):
         return none("one list is still much commoner than before the load, as a fallback is if it was cached")
     run = {seq: found for seq, found in run.items() if seq in calm.after}
@@ -69,6 +71,15 @@ def weigh(answers: list[Answer], requests: pd.DataFrame, lists: Lists, told: pd.
 def commonest_at_most(before: tuple[int, int]) -> float:
     """The largest share that one list can have had before the load, given how few were asked."""
     return float(stats.binomtest(*before, alternative="less").proportion_ci(1 - _SURE).high)
+
+
+def _shared_widely(requests: pd.DataFrame, lists: Lists) -> int | None:
+    """The run's commonest list, unless one busy user or one much-read page accounts for it."""
+    for common in common_lists(requests)[:1]:
+        rows = requests["row"][requests["usable"] & (requests["signature"] == common)].to_numpy()
+        most = max(pd.Series(keys[rows]).value_counts().iloc[0] for keys in (lists.users, lists.pages))
+        return common if most < len(rows) / 2 else None
+    return None
 
 
 def _stuck(calm: CalmAnswers, before: tuple[int, int], requests: pd.DataFrame) -> bool:
