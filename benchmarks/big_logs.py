@@ -29,13 +29,13 @@ class Start(NamedTuple):
     supervisor_mb: float
 
 
-def write_log(path: Path, rows: int, items: int, users: int) -> None:
+def write_log(path: Path, rows: int, items: int, users: int, text_ids: bool = False) -> None:
     """A shop's CSV at 36 rows a second, up to 2 s out of order. A third of the rows go to a thousand items."""
     moment = "timestamp '2024-03-01' + to_milliseconds(28 * n + (hash(n) % 2000)::bigint)"
     query = f"""
         select strftime({moment}, '%Y-%m-%d %H:%M:%S') as timestamp,
-            n * 7919 % {users} as user_id,
-            if(n % 3 = 0, hash(n) % 1000, (n - n // 3) * 7919 % {items}) as item_id,
+            '{"u" * text_ids}' || n * 7919 % {users} as user_id,
+            '{"sku-" * text_ids}' || if(n % 3 = 0, hash(n) % 1000, (n - n // 3) * 7919 % {items}) as item_id,
             'view' as event
         from range({rows}) as numbers(n)"""
     duckdb.connect().execute(f"copy ({query}) to {literal(str(path))}")
@@ -96,16 +96,22 @@ def _replay(log: Path) -> list[object]:
 def first_message(folder: Path) -> Iterator[list[str]]:
     write_log(log := folder / "log.csv", 3_000_000, 2_000_000, 1_000_000)
     write_log(tiny := folder / "tiny.csv", 3000, 2000, 1000)
+    write_log(texts := folder / "texts.csv", 3_000_000, 2_000_000, 1_000_000, text_ids=True)
     rounds = []
     for _ in range(3):
         pandas = measure([sys.executable, "-c", _PANDAS, log])
-        starts = (start(folder, _replay(each)).seconds for each in (log, tiny))
+        starts = (start(folder, _replay(each)).seconds for each in (log, tiny, texts))
         rounds.append((*starts, pandas.seconds, float(pandas.output)))
-    first, least, program, call = map(statistics.median, zip(*rounds, strict=True))
+    first, least, with_texts, program, call = map(statistics.median, zip(*rounds, strict=True))
     yield ["first message, 3,000,000 rows with 2,000,000 items", f"{first:.1f} s", ""]
     yield ["the same with 3,000 rows", f"{least:.1f} s", ""]
     for what, seconds in (("a program that calls `pandas.read_csv`", program), ("that call alone", call)):
         yield [f"against {what} ({seconds:.2f} s)", f"{first / seconds:.1f} times", "at most 5 times"]
+    yield [
+        "the same with ids such as `sku-17`",
+        f"{with_texts:.1f} s, {with_texts / program:.1f} times the program",
+        "",
+    ]
     write_log(log, 30_000_000, 2_000_000, 10_000_000)
     large = start(folder, _replay(log), 15)
     yield [

@@ -20,8 +20,8 @@ from recstress.report.pages import write_pages
 from recstress.report.run_page import run_page
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
-from recstress.supervise.recording import record_run
-from recstress.supervise.supervisor import Options
+from recstress.supervise.options import Options
+from recstress.supervise.start import record_run
 from recstress.supervise.workers import WorkerOptions
 
 

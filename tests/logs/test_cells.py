@@ -40,7 +40,10 @@ def test_accents_are_joined_only_where_both_spellings_occur():
     assert [event[3] for event in events("time,user,item\n" + rows)] == ["ré", "ré", "mo\u0308"]
 
 
-@given(st.lists(st.text("019-.,' E+e#Nna/\xa0é", max_size=9) | st.sampled_from(["1.2345E+04", "null", "#REF!"])))
+@given(
+    st.lists(st.text("019-.,' E+e#Nna/\xa0é", max_size=9) | st.sampled_from(["1.2345E+04", "null", "#REF!"]))
+    | st.lists(st.text("01-_:Nna", max_size=6) | st.sampled_from(["NULL", "None", "nan", "x" * 1001]))
+)
 def test_a_column_of_ids_reads_as_each_cell_does(cells):
     expected, refused, problems = [], set(), {}
     for row, cell in enumerate(cells):
@@ -71,6 +74,15 @@ def test_a_column_of_ids_reads_as_each_cell_does(cells):
 )
 def test_a_time(spelling):
     assert events(f"time,user,item\n{spelling},7,5\n")[0][0] == TEN
+
+
+@pytest.mark.parametrize("usual", ["2024-03-01 10:00:00", "2024-03-01T10:00:00.25Z", "2024-03-01T11:00:00+01:00"])
+@pytest.mark.parametrize("odd", ["2024-03-01", "2024-03-01 10:00:00.0006", "2024-03-01T05:00-0500", "1969-12-31", ""])
+def test_a_column_of_iso_times_reads_as_each_cell_does(usual, odd):
+    times, problems = Times("log", list), {}
+    found = times.read_all(pa.array([usual] * 300 + [odd]), problems)
+    assert found[0] == times.read(usual)
+    assert list(problems) == [300] if odd in ("1969-12-31", "") else found[-1] == times.read(odd)
 
 
 def test_a_time_that_a_spreadsheet_has_rounded_is_refused():

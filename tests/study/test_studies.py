@@ -9,7 +9,7 @@ from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
 from recstress.study import capacity
 from recstress.study.capacity import PRECISION, next_rate
-from recstress.supervise.supervisor import Options
+from recstress.supervise.options import Options
 from support.commands import cli, scenario_file
 from support.servers import http
 from support.synthetic import synthetic

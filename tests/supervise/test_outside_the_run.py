@@ -17,7 +17,8 @@ from recstress.plan.rows import scatter
 from recstress.plan.source import Inputs
 from recstress.scenario.model import Scenario
 from recstress.supervise.machine import MachineWatch
-from recstress.supervise.supervisor import Options, Supervisor
+from recstress.supervise.options import Options
+from recstress.supervise.start import supervised
 from recstress.taxonomy import IMPRESSION, REQUEST
 from support.commands import wait_for
 from support.servers import after, http, recs
@@ -43,7 +44,7 @@ def test_asking_before_and_after_the_load(mock):
         {"targets": [{"url": server.url}], "mix": {"recommendation_request": 1, "impression": 1}} | settings
     )
     with ExitStack() as stack:
-        supervisor = Supervisor(scenario, Options(), stack)
+        supervisor = stack.enter_context(supervised(scenario, Options()))
         planned = np.concatenate(list(supervisor.plan.chunks([0])))
         supervisor.prepare([0], None, stack, keep_share=0.5)
         before = supervisor.ask(planned[:20], 30)

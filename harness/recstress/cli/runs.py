@@ -1,18 +1,22 @@
 """`run`, `check` and `report`."""
 
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from recstress.cli.arguments import given_reading
 from recstress.errors import EXIT_STATUS, Refusal
-from recstress.records.folder import RunFolder
 from recstress.report.terminal import say, show
 from recstress.scenario.model import Scenario
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
-from recstress.supervise.recording import exchange_one_of_each, record_run
-from recstress.supervise.supervisor import Options
+from recstress.supervise.exchange import exchange_one_of_each
+from recstress.supervise.options import Options
+from recstress.supervise.start import record_run
 from recstress.supervise.workers import WorkerOptions
 from recstress.taxonomy import CODE_OF
+
+if TYPE_CHECKING:
+    from recstress.records.folder import RunFolder
 
 
 def _overrides(given: Namespace) -> Overrides:
@@ -30,7 +34,7 @@ def prepared(given: Namespace) -> tuple[Scenario, Options]:
     return read_scenario(given.scenario, overrides), Options(given.out, workers, command)
 
 
-def conclude(folder: RunFolder) -> int:
+def conclude(folder: "RunFolder") -> int:
     # The analysis takes a second to import, which the first message should not wait for.
     from recstress.api import Run
 
@@ -56,6 +60,8 @@ def run(given: Namespace) -> int:
 
 
 def report(given: Namespace) -> int:
+    from recstress.records.folder import RunFolder
+
     return conclude(RunFolder.open(given.run))
 
 

@@ -9,8 +9,8 @@ from recstress.cli.runs import conclude
 from recstress.drive.orders import Channel
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
-from recstress.supervise.recording import record_run
-from recstress.supervise.supervisor import Options
+from recstress.supervise.options import Options
+from recstress.supervise.start import record_run
 from recstress.supervise.workers import WorkerOptions
 
 

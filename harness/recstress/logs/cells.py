@@ -1,6 +1,7 @@
 """Ids and counts, as people and spreadsheets spell them."""
 
 import re
+import string
 from collections.abc import Callable
 from typing import TypeVar
 from unicodedata import normalize
@@ -27,6 +28,7 @@ _DOTTED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 # Finds every cell that `read_id` would change or refuse, or that `doubt_about` has a word on.
 _UNUSUAL = r"^\s|\s$|[^ -~]|^#|^-?\d+[.,' ][\d.,' ]*([eE]\+\d+)?$|^(?i:n/?a|nan|null|none|-|\\n|<na>)$"
 _LONGEST = 1000
+_PLAIN = (string.ascii_letters + string.digits + "_-:=").encode()
 
 
 def read_id(value: object) -> Id | None:
@@ -94,6 +96,11 @@ def read_each(cells: pa.Array, rows: pa.Array, read: Callable[[str], T], problem
     return [values[index] for index in indices]
 
 
+def _only_plain_bytes(cells: pa.Array) -> bool:
+    text = cells.buffers()[2]
+    return text is None or not text.to_pybytes().translate(None, _PLAIN)
+
+
 def read_ids(cells: pa.Array, problems: Problems, doubts: Callable[[str], None]) -> pa.Array:
     """A column of text, as `read_id` reads each cell, and again as text. `doubts` sees the unusual ids."""
 
@@ -103,12 +110,19 @@ def read_ids(cells: pa.Array, problems: Problems, doubts: Callable[[str], None])
         doubts(text := str(found))
         return text
 
-    unusual = pc.greater(pc.binary_length(cells), _LONGEST)
+    lengths = pc.binary_length(cells)
+    unusual = pc.greater(lengths, _LONGEST)
     if not pc.all(pc.ascii_is_decimal(cells)).as_py():
-        if pc.any(pc.ends_with(cells, ".0")).as_py():
-            cells = pc.replace_substring_regex(cells, f"^{_WHOLE}$", r"\1")
-        unusual = pc.or_(unusual, pc.match_substring_regex(cells, _UNUSUAL))
-        cells = pc.if_else(pc.equal(cells, ""), None, cells)
+        if _only_plain_bytes(cells):  # a search with _UNUSUAL takes ten times as long
+            short = pc.less_equal(lengths, max(map(len, EMPTY)))
+            names_nothing = pc.is_in(pc.ascii_lower(cells.filter(short)), pa.array(EMPTY - {""}))
+            unusual = pc.replace_with_mask(unusual, short, names_nothing)
+        else:
+            if pc.any(pc.ends_with(cells, ".0")).as_py():
+                cells = pc.replace_substring_regex(cells, f"^{_WHOLE}$", r"\1")
+            unusual = pc.or_(unusual, pc.match_substring_regex(cells, _UNUSUAL))
+        if pc.min(lengths).as_py() == 0:
+            cells = pc.if_else(pc.equal(cells, ""), None, cells)
     if pc.any(unusual).as_py():
         cells = pc.replace_with_mask(cells, unusual, pa.array(read_each(cells, unusual, read, problems), pa.string()))
     return cells

@@ -27,6 +27,12 @@ VIEWS = pa.schema({"time_ms": pa.int64(), "publisher": pa.string(), "user": pa.s
 HISTORY = pa.schema({"user": pa.string(), "item": pa.string(), "time_ms": pa.int64()})
 
 
+def as_events(columns: dict[str, pa.Array]) -> pa.RecordBatch:
+    """The columns that are not given are null."""
+    count = len(columns["time_ms"])
+    return pa.record_batch([columns.get(each.name, pa.nulls(count, each.type)) for each in EVENTS], schema=EVENTS)
+
+
 def views_in(events: pa.RecordBatch) -> pa.RecordBatch:
     """Every event is a view of its page, but one without a reader or an item can earn no hit."""
     return events.select(VIEWS.names).drop_null()

@@ -16,7 +16,7 @@ from recstress.logs.advice import missing_columns
 from recstress.logs.cells import TOTAL, Problems, doubt_about, read_each, read_ids
 from recstress.logs.columns import Wanted
 from recstress.logs.damage import Damage
-from recstress.logs.event import EVENTS, ONLY_PUBLISHER
+from recstress.logs.event import ONLY_PUBLISHER, as_events
 from recstress.logs.formats.access_log import AccessLog
 from recstress.logs.kinds import IGNORED, Kinds
 from recstress.logs.paths import PLACEHOLDER, ids_in, is_pattern
@@ -116,10 +116,9 @@ class EventLog:
             cells, kinds = self._leave_out(cells, kinds == IGNORED, "for an ignored kind"), kinds[kinds != IGNORED]
         problems: Problems = {}
         found = {"kind": pa.array(kinds), "time_ms": self._time(cells, problems)} | self._ids(path, cells, problems)
-        count = len(kinds)
-        events = pa.record_batch([found.get(each.name, pa.nulls(count, each.type)) for each in EVENTS], schema=EVENTS)
+        events = as_events(found)
         if problems:
-            sound = np.ones(count, bool)
+            sound = np.ones(len(events), bool)
             sound[list(problems)] = False
             events = events.filter(sound)
             self._count_problems(path, cells, problems)

@@ -14,7 +14,7 @@ from recstress.logs.ahead import ahead
 from recstress.logs.cells import all_numbers
 from recstress.logs.damage import Damage
 from recstress.logs.database import BATCH, Database, open_database
-from recstress.logs.event import views_in
+from recstress.logs.event import ONLY_PUBLISHER, as_events, views_in
 from recstress.logs.event_log import EventLog
 from recstress.logs.files import files_in
 from recstress.logs.kinds import CLICK_OR_VIEW
@@ -134,7 +134,7 @@ class Log:
             heaps = f"select time_ms, count(*) from {self.table} where {where} group by all order by time_ms"
             times, sizes = map(np.asarray, self.database.sql(heaps).fetchnumpy().values())
             starts = np.cumsum(sizes) - sizes
-        for events in by_time(self.database, self.table, where, _ORP_ROWS if self._orp else BATCH):
+        for events in self._sorted(where):
             if step > 1:
                 places = done + np.arange(len(events))
                 heap = np.searchsorted(starts, places, side="right") - 1
@@ -146,6 +146,17 @@ class Log:
             if not len(events):
                 return
             yield events
+
+    def _sorted(self, where: str) -> Iterator[pa.RecordBatch]:
+        """Columns that are the same in every row are kept out of the sorting, which they would slow by half."""
+        if self._orp:
+            yield from by_time(self.database, self.table, "*", where, _ORP_ROWS)
+            return
+        columns = 'time_ms, kind, "user", item' + ", publisher" * self.has_publishers
+        for batch in by_time(self.database, self.table, columns, where, BATCH):
+            found = dict(zip(batch.column_names, batch.columns, strict=True))
+            found.setdefault("publisher", pa.repeat(str(ONLY_PUBLISHER), len(batch)))
+            yield as_events(found)
 
     def views(self) -> Iterator[pa.RecordBatch]:
         """Batches of VIEWS, in time order."""

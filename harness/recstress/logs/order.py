@@ -17,9 +17,12 @@ def store(database: Database, table: str, batches: Iterable[pa.RecordBatch]) -> 
     return made
 
 
-def by_time(database: Database, table: str, where: str = "true", rows: int = BATCH) -> Iterator[pa.RecordBatch]:
+def by_time(
+    database: Database, table: str, columns: str = "*", where: str = "true", rows: int = BATCH
+) -> Iterator[pa.RecordBatch]:
     """Equal times keep their order."""
-    yield from database.sql(f"from {table} where {where} order by time_ms, rowid").to_arrow_reader(rows)
+    query = f"select {columns} from {table} where {where} order by time_ms, rowid"
+    yield from database.sql(query).to_arrow_reader(rows)
 
 
 def in_time_order(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

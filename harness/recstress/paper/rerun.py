@@ -16,7 +16,7 @@ from recstress.plan.source import Inputs
 from recstress.report.export import write_world
 from recstress.scenario.model import Scenario
 from recstress.study.trials import RUNS, trial
-from recstress.supervise.supervisor import Options
+from recstress.supervise.options import Options
 
 _ALGORITHMS = dict(zip(published.SYSTEMS, ("recency", "recency", "recency-random", "georec"), strict=True))
 _SLOTS = {publisher: hits + misses for publisher, (hits, misses, _) in published.OFFLINE["Recency"].items()}

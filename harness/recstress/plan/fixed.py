@@ -1,15 +1,15 @@
 """The user's own items, from a catalogue or a log. There may be millions, so a worker keeps ten bytes of each."""
 
 from collections.abc import Iterator, Sequence
-from hashlib import md5
 from typing import IO, Any
 
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from recstress.ids import Id, pack_ids
+from recstress.ids import Id
 from recstress.plan.catalogue import CATEGORIES, Entries, Traits
+from recstress.plan.keys import keys_of
 from recstress.plan.rows import Codes, Floats, scatter
 from recstress.plan.spool import IdSection, Numbers, Section, StoredIds, mapped, read_batches
 from recstress.scenario.world import World
@@ -22,7 +22,7 @@ class Listing(msgspec.Struct):
     """Where the spool holds the items. An item's code is its place in `keys`."""
 
     publishers: list[Id]
-    keys: Section  # ascending; see `key_of`
+    keys: Section  # ascending; see keys.py
     sites: Section  # -1 for an item that several publishers carry
     levels: Section
     entries: Section  # an Arrow stream of item, site and added_ms
@@ -33,13 +33,6 @@ class Listing(msgspec.Struct):
     # start, is a group of its own, and those stand last, in that order.
     groups: list[tuple[int, int, int, float, int]] = []
     grouped: Section | None = None  # the codes, group after group
-
-
-def key_of(item: Id) -> int:
-    """The id, if it is a signed 64-bit number; else a hash of it. `listing.KEY` is the same in SQL."""
-    if type(item) is int and -(2**63) <= item < 2**63:
-        return item
-    return int.from_bytes(md5(str(item).encode(errors="replace"), usedforsecurity=False).digest()[:8], "little") - 2**63
 
 
 class Fixed:
@@ -120,8 +113,7 @@ class Fixed:
     def locate(self, ids: Sequence[Id], time_ms: Codes) -> Codes:
         if not len(self._keys):
             return np.full(len(ids), -1)
-        packed = pack_ids(ids)
-        keys = np.frombuffer(packed, np.int64) if isinstance(packed, bytes) else np.array(list(map(key_of, ids)))
+        keys = keys_of(ids)
         codes = np.searchsorted(self._keys, keys).clip(max=len(self._keys) - 1)
         return np.where(self._keys[codes] == keys, codes, -1)
 

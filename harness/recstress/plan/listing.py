@@ -6,13 +6,15 @@ from typing import IO
 
 import numpy as np
 import pyarrow as pa
+from duckdb.func import PythonUDFType
 
 from recstress.errors import Refusal
 from recstress.ids import Id, canonical
-from recstress.logs.database import BATCH
+from recstress.logs.database import BATCH, Database
 from recstress.logs.event import HISTORY
 from recstress.logs.log import DAY_MS, Log
 from recstress.plan.fixed import LEVELS_IN_DOUBLING, Listing
+from recstress.plan.keys import hashes
 from recstress.plan.spool import IdSection, Section, append, append_batches, mapped, put, reserve
 from recstress.scenario.model import Scenario
 from recstress.scenario.world import MAX_PUBLISHERS
@@ -22,8 +24,22 @@ MAX_ITEMS = 20_000_000
 MAX_USERS = 200_000_000
 _MOST_IN_LOG = 30_000  # publishers
 _MOST_COMING = 20_000  # items of all publishers that come out during a run
-_IS_NUMBER = "coalesce(try_cast({0} as bigint)::varchar = {0}, false)"
-KEY = f"if({_IS_NUMBER.format('item')}, try_cast(item as bigint), (md5_number_upper(item)::hugeint - {2**63})::bigint)"
+# A cast that fails is slow, so what cannot start a number is not tried.
+_IS_NUMBER = "if({0} < ':', coalesce(try_cast({0} as bigint)::varchar = {0}, false), false)"
+
+
+def _hashed(texts: pa.ChunkedArray) -> pa.Array:
+    column = texts.combine_chunks().cast(pa.string())
+    _, offsets, data = column.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
+    return pa.array(hashes(np.frombuffer(data, np.uint8)[ends[0] : ends[-1]], np.diff(ends)))
+
+
+def key_in(database: Database, column: str) -> str:
+    """`keys.keys_of` in SQL."""
+    if not database.sql("from duckdb_functions() where function_name = 'hashed'").fetchall():
+        database.create_function("hashed", _hashed, ["varchar"], "bigint", type=PythonUDFType.ARROW)
+    return f"if({_IS_NUMBER.format(column)}, try_cast({column} as bigint), hashed({column}))"
 
 
 def publishers_of(logs: list[Log], most: int) -> list[str]:
@@ -49,7 +65,8 @@ def list_items(logs: list[Log], scenario: Scenario, spool: IO[bytes]) -> Listing
     publishers = publishers_of(logs, MAX_PUBLISHERS if simulated else _MOST_IN_LOG)
     database.from_arrow(pa.table({"publisher": publishers, "site": np.arange(len(publishers))})).create("sites")
     rows = " union all ".join(_rows(log, logs[0], len(publishers)) for log in logs)
-    key = KEY if any("item" in log.text_ids for log in logs) else f"coalesce(try_cast(item as bigint), {KEY})"
+    key = key_in(database, "item")
+    key = key if any("item" in log.text_ids for log in logs) else f"coalesce(try_cast(item as bigint), {key})"
     database.execute(f"""
         create table items as
         select item, {key} as key, if(min(site) = max(site), min(site), -1)::smallint as site,
@@ -94,7 +111,8 @@ def _rows(log: Log, first: Log, publishers: int) -> str:
 def _withdrawals(log: Log, keys: np.ndarray) -> dict[int, list[int]]:
     turns: dict[int, list[int]] = {}
     query = f"""
-        select {KEY}, time_ms from {log.table} where kind = {ITEM_UPDATE} and item is not null and body is not null
+        select {key_in(log.database, "item")}, time_ms from {log.table}
+        where kind = {ITEM_UPDATE} and item is not null and body is not null
         qualify recommendable != lag(recommendable, 1, true) over (partition by item order by time_ms, rowid)
         order by time_ms"""
     for key, time_ms in log.database.sql(query).fetchall():

@@ -15,7 +15,7 @@ from recstress.logs.event import views_in
 from recstress.logs.log import Log
 from recstress.logs.order import store
 from recstress.logs.table import DataFile
-from recstress.plan.listing import KEY, write_texts
+from recstress.plan.listing import key_in, write_texts
 from recstress.plan.source import Inputs
 from recstress.plan.spool import Keyed, put, read_batches, reserve
 from recstress.scenario.model import Scenario
@@ -60,7 +60,7 @@ def _views(files: list[Log], sent: Log | None, inputs: Inputs, spool: IO[bytes])
 def _keyed(database: Database, rows: str, spool: IO[bytes]) -> Keyed:
     """`rows` selects an id, a value, a time_ms and a place."""
     database.execute(f"""
-        create or replace table keyed as select {KEY.replace("item", "id")} as key, value, time_ms
+        create or replace table keyed as select {key_in(database, "id")} as key, value, time_ms
         from ({rows}) order by key, time_ms, place""")
     (count,) = database.sql("select count(*) from keyed").fetchall()[0]
     keys, times, first = reserve(spool, count, "i8"), reserve(spool, count, "i8"), 0

@@ -58,12 +58,17 @@ def sendable(rows: Rows) -> list[Row]:
     return list(zip(*(rows[name].tolist() for name in (ROW.names or ())[:PACKED]), packed.tolist(), strict=True))
 
 
+def mixed(keys: NDArray[Any], salt: int) -> NDArray[np.uint64]:
+    """64 bits that depend only on the key and the salt (SplitMix64), so that nothing need be stored."""
+    bits = (keys.astype(np.uint64) + np.uint64(salt * 0xD1B54A32D192ED03 % 2**64)) * np.uint64(0x9E3779B97F4A7C15)
+    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.asarray(bits ^ (bits >> np.uint64(31)))
+
+
 def scatter(keys: NDArray[Any], salt: int) -> Floats:
-    """A number in [0, 1) that depends only on the key and the salt (SplitMix64), so that nothing need be stored."""
-    mixed = (keys.astype(np.uint64) + np.uint64(salt * 0xD1B54A32D192ED03 % 2**64)) * np.uint64(0x9E3779B97F4A7C15)
-    mixed = (mixed ^ (mixed >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return np.asarray(((mixed ^ (mixed >> np.uint64(31))) >> np.uint64(11)) / 2.0**53)
+    """As a number in [0, 1)."""
+    return np.asarray((mixed(keys, salt) >> np.uint64(11)) / 2.0**53)
 
 
 def choose(cumulative: Floats, uniform: Floats) -> Codes:

@@ -1,5 +1,6 @@
 """The spool: one temporary file with all that is too large to send to a worker in a message, or to keep in it."""
 
+import io
 import mmap
 import os
 from collections.abc import Iterable, Iterator
@@ -70,11 +71,25 @@ def append_batches(
     return Section(start, spool.tell() - start)
 
 
+class _Stream(io.RawIOBase):
+    """Has a position of its own, so that several threads can read the spool at once."""
+
+    def __init__(self, spool: IO[bytes], section: Section) -> None:
+        self._file, self._at = spool.fileno(), section.start
+
+    def read(self, size: int = -1) -> bytes:
+        data = os.pread(self._file, size, self._at)
+        self._at += len(data)
+        return data
+
+    def readable(self) -> bool:
+        return True
+
+
 def read_batches(spool: IO[bytes], section: Section) -> Iterator["pa.RecordBatch"]:
     import pyarrow as pa  # a fifth of a worker's memory, which only a log needs
 
-    stream = pa.PythonFile(spool, "r").get_stream(section.start, section.count)
-    yield from pa.ipc.open_stream(stream, options=pa.ipc.IpcReadOptions(use_threads=False))
+    yield from pa.ipc.open_stream(_Stream(spool, section), options=pa.ipc.IpcReadOptions(use_threads=False))
 
 
 def mapped(spool: IO[bytes], section: Section) -> NDArray[Any]:

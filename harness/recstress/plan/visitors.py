@@ -6,7 +6,7 @@ from typing import IO, Any, Generic, TypeVar
 import numpy as np
 
 from recstress.ids import Id
-from recstress.plan.fixed import key_of
+from recstress.plan.keys import keys_of
 from recstress.plan.rows import Codes, Rows
 from recstress.plan.spool import Keyed, StoredIds, mapped
 from recstress.taxonomy import ITEM_UPDATE
@@ -72,7 +72,7 @@ class Lookup:
 
     def latest(self, ids: list[Id], most: int, before_ms: Codes | None = None) -> list[list[Any]]:
         """The last values of each id, oldest first."""
-        keys = np.array(list(map(key_of, ids)), np.int64)
+        keys = keys_of(ids)
         starts, ends = (np.searchsorted(self._keys, keys, side=side) for side in ("left", "right"))
         if before_ms is not None:
             spans = zip(starts.tolist(), ends.tolist(), before_ms.tolist(), strict=True)

@@ -17,7 +17,8 @@ _IN_GROUP = 32  # of the spool's batches
 
 
 def write_views(path: Path, plan: Plan) -> None:
-    assert plan.spool and plan.inputs.events
+    if not (plan.spool and plan.inputs.events):
+        return
     views = map(views_in, read_batches(plan.spool, plan.inputs.events))
     options = {"use_dictionary": ["publisher"], "column_encoding": {"time_ms": "DELTA_BINARY_PACKED"}}
     with pq.ParquetWriter(path, VIEWS, compression="zstd", write_statistics=["time_ms"], **options) as writer:

@@ -11,7 +11,7 @@ from recstress.records.folder import file_name
 from recstress.scenario.load import MAX_MESSAGES, Constant
 from recstress.scenario.model import Scenario
 from recstress.study.trials import RUNS, trial, until_stopped
-from recstress.supervise.supervisor import Options
+from recstress.supervise.options import Options
 from recstress.verdict import Verdict, worst
 
 PRECISION = 1.08

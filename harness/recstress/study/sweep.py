@@ -16,7 +16,7 @@ from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import check
 from recstress.scenario.units import Seconds
 from recstress.study.trials import RUNS, trial, until_stopped
-from recstress.supervise.supervisor import Options
+from recstress.supervise.options import Options
 from recstress.verdict import Verdict
 
 MAX_LEVELS = 50

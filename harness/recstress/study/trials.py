@@ -10,8 +10,8 @@ from recstress.errors import Refusal
 from recstress.records.folder import RunFolder, write_json
 from recstress.records.manifest import INTERRUPTED
 from recstress.scenario.model import Scenario
-from recstress.supervise.recording import record_run
-from recstress.supervise.supervisor import Options
+from recstress.supervise.options import Options
+from recstress.supervise.start import record_run
 
 RUNS = "runs"
 

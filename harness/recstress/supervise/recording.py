@@ -1,13 +1,14 @@
 """One run: driving each group, and storing what comes back in the run folder."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
 from time import monotonic
 
 import numpy as np
 
-from recstress.drive.batch import OUTCOME, SAMPLES, Batch, Sample
+from recstress.drive.batch import OUTCOME, SAMPLES, Batch
 from recstress.drive.orders import START_DELAY, Done, Refused, Start, Stop
 from recstress.errors import Refusal
 from recstress.plan.rows import Rows
@@ -18,45 +19,18 @@ from recstress.records.history import write_history
 from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WorkerUse, fault_bits
 from recstress.records.views import write_views
 from recstress.records.writer import RecordWriter
-from recstress.scenario.model import Scenario
 from recstress.supervise.calm import CalmRequests
 from recstress.supervise.last_check import why_dead
 from recstress.supervise.machine import MachineWatch
 from recstress.supervise.progress import Progress
 from recstress.supervise.servers import Servers
-from recstress.supervise.supervisor import Options, Supervisor
+from recstress.supervise.supervisor import Supervisor
 from recstress.taxonomy import REQUEST
 
 _PART_SECONDS, _PART_ROWS = 2.0, 100_000
 
 
-def record_run(scenario: Scenario, options: Options) -> RunFolder:
-    with ExitStack() as stack:
-        return _Recording(Supervisor(scenario, options, stack)).run()
-
-
-def exchange_one_of_each(scenario: Scenario) -> tuple[list[Sample], list[str]]:
-    """For `recstress check`: no load, no faults and no run folder. It gives the exchanges, and notes."""
-    samples = []
-    with ExitStack() as stack:
-        supervisor = Supervisor(scenario.changed(faults=[]), Options(), stack)
-        for group in scenario.groups:
-            with ExitStack() as running:
-                supervisor.prepare(group, None, running, check=True)
-                supervisor.tell(Start())
-                awaited = {0}
-                while awaited and not supervisor.interrupted:
-                    match supervisor.workers.listen(awaited, 0.1):
-                        case (_, Batch() as batch):
-                            samples += batch.samples
-                        case (_, Refused(message)):
-                            raise Refusal(message)
-                        case (_, Done()):
-                            break
-    return samples, list(dict.fromkeys(supervisor.notes))
-
-
-class _Recording:
+class Recording:
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor, self._scenario, self._plan = supervisor, supervisor.scenario, supervisor.plan
         names = [target.name for target in self._scenario.targets]
@@ -80,11 +54,10 @@ class _Recording:
         self._answers: list[Answer] = []
         self._served: set[int] = set()  # the targets that have answered a request with a 2xx
         self._kept: list[Rows] = []  # the sample of the present group's requests, from each worker
+        writers = {CATALOGUE: write_catalogue, HISTORY: write_history, VIEWS: write_views}
         try:
-            write_catalogue(self._folder.path / CATALOGUE, self._plan)
-            write_history(self._folder.path / HISTORY, self._plan)
-            if self._scenario.load.log:
-                write_views(self._folder.path / VIEWS, self._plan)
+            with ThreadPoolExecutor() as threads:
+                list(threads.map(lambda name: writers[name](self._folder.path / name, self._plan), writers))
         except OSError as error:
             self._folder.abandon()
             raise Refusal(f"cannot write to {self._folder.path}: {error}; choose another --out") from None

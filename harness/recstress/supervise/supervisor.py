@@ -8,12 +8,11 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
 from typing import IO
 
-from recstress.children import accepts, raise_open_file_limit
+from recstress.children import accepts
 from recstress.drive.orders import (
     Answers,
     Ask,
@@ -43,28 +42,20 @@ from recstress.report.terminal import say
 from recstress.scenario.model import Scenario
 from recstress.supervise.admission import Admission
 from recstress.supervise.login import Tokens
+from recstress.supervise.options import Options
 from recstress.supervise.progress import LINE_EVERY
 from recstress.supervise.servers import Servers
-from recstress.supervise.workers import WorkerOptions, Workers, start_workers
+from recstress.supervise.workers import Workers
 from recstress.toxiproxy.install import find_server
 
 _WAITING = "waiting until it is ready"
 
 
-@dataclass(frozen=True)
-class Options:
-    out: str | Path | None = None
-    workers: WorkerOptions = field(default_factory=WorkerOptions)
-    command: str = ""  # repeats the run
-    quiet: bool = False
-    drain: bool = False  # wait for a target that an earlier run may have left busy
-
-
 class Supervisor:
-    """Checks all that can be checked before any load, starts Locust, and gets each group ready."""
+    """Checks all that can be checked before any load, and gets each group ready."""
 
-    def __init__(self, scenario: Scenario, options: Options, stack: ExitStack) -> None:
-        self.options = options
+    def __init__(self, scenario: Scenario, options: Options, workers: Workers, stack: ExitStack) -> None:
+        self.options, self.workers = options, workers
         for path in (Path(options.out or ".").absolute(), scenario.folder):
             if re.search("[\ud800-\udfff]", str(path)):
                 raise Refusal(f"the path {str(path)!a} is not UTF-8; use another folder")
@@ -77,8 +68,6 @@ class Supervisor:
         self.secrets = scenario.secrets()
         self._authorities = {index: _read_ca(target.ca) for index, target in enumerate(scenario.targets) if target.ca}
         self._check()
-        raise_open_file_limit()
-        self.workers: Workers = stack.enter_context(start_workers(options.workers))
         self.interrupted = False
         self.tokens: dict[int, Tokens] = {}  # of the present group, by target
         self._servers: Servers | None = None

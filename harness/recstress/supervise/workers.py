@@ -103,13 +103,14 @@ def start_workers(workers: WorkerOptions) -> Iterator[Workers]:
         return
     ours, theirs = socket.socketpair()
     children: list[Child] = []
+    found = Workers(Channel(ours))
 
     # Where all workers are our own children, nobody else need know the key.
     environment = None if workers.remote else os.environ | {KEY: secrets.token_hex()}
 
     def dismiss() -> None:
         for child in children:
-            child.stop(grace=4, unasked=1.5)
+            child.stop(grace=4, unasked=1.5 if found.size else 0)
 
     with ExitStack() as stack:
         stack.callback(dismiss)
@@ -123,4 +124,4 @@ def start_workers(workers: WorkerOptions) -> Iterator[Workers]:
         for _ in range(0 if alone else workers.local):
             master = {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
             children.append(Child(locust_command("worker", master, port), env=environment))
-        yield Workers(Channel(ours))
+        yield found

@@ -9,7 +9,6 @@ from itertools import chain, islice, pairwise
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from recstress.analyze.lists.keys import keys_of
 from recstress.records.calm import Answer, Stage
@@ -105,10 +104,12 @@ class CalmAnswers:
     def _shift(self, scores: list[float]) -> Shift | None:
         if len(scores) < FEWEST:
             return None
+        from scipy.special import stdtrit  # slow to import, and the supervisor loads this file before the load
+
         share, variance, count = _mean(scores), float(np.var(scores, ddof=1)), len(scores)
         # In a target that is not random at all, one changed answer may be an accident, and two are not.
         chance = (
-            stats.t.isf(_CHANCE, count - 1) * (variance / count) ** 0.5 if self._noise or not self.steady else 1 / count
+            stdtrit(count - 1, 1 - _CHANCE) * (variance / count) ** 0.5 if self._noise or not self.steady else 1 / count
         )
         most = share + 2 * (max(variance, 2 / (count + 2)) / count) ** 0.5
         return Shift(real=bool(share > max(_NEGLIGIBLE, chance)), most=most)

@@ -1,0 +1,15 @@
+"""How a scenario is to be run, beside what it says itself."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from recstress.supervise.workers import WorkerOptions
+
+
+@dataclass(frozen=True)
+class Options:
+    out: str | Path | None = None
+    workers: WorkerOptions = field(default_factory=WorkerOptions)
+    command: str = ""  # repeats the run
+    quiet: bool = False
+    drain: bool = False  # wait for a target that an earlier run may have left busy

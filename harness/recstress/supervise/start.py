@@ -1,0 +1,30 @@
+"""The way into a run. Locust is started first, so that it loads while this process imports and reads the files."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from recstress.children import raise_open_file_limit
+from recstress.scenario.model import Scenario
+from recstress.supervise.options import Options
+from recstress.supervise.workers import start_workers
+
+if TYPE_CHECKING:
+    from recstress.records.folder import RunFolder
+    from recstress.supervise.supervisor import Supervisor
+
+
+@contextmanager
+def supervised(scenario: Scenario, options: Options) -> Iterator["Supervisor"]:
+    raise_open_file_limit()
+    with start_workers(options.workers) as workers, ExitStack() as stack:
+        from recstress.supervise.supervisor import Supervisor
+
+        yield Supervisor(scenario, options, workers, stack)
+
+
+def record_run(scenario: Scenario, options: Options) -> "RunFolder":
+    with supervised(scenario, options) as supervisor:
+        from recstress.supervise.recording import Recording
+
+        return Recording(supervisor).run()
