@@ -66,5 +66,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,example]'
+	$(INSTALL) '.[dev,example,grpc]'
 	touch $@ .venv/installed

@@ -1,9 +1,18 @@
 """The kinds of message, and the ways in which one can end."""
 
+from http.client import responses
+
 KINDS = ("recommendation_request", "impression", "item_update", "click", "error_notification")
 REQUEST, IMPRESSION, ITEM_UPDATE, CLICK, ERROR_NOTICE = range(len(KINDS))
 
 WARM_UP = "warm-up"  # the phase of the messages that are sent but not judged
+
+GRPC_STATUS = 1000  # a record has this plus the code for a gRPC status, but 200 for OK
+GRPC_NAMES = (
+    *("OK", "CANCELLED", "UNKNOWN", "INVALID_ARGUMENT", "DEADLINE_EXCEEDED", "NOT_FOUND", "ALREADY_EXISTS"),
+    *("PERMISSION_DENIED", "RESOURCE_EXHAUSTED", "FAILED_PRECONDITION", "ABORTED", "OUT_OF_RANGE", "UNIMPLEMENTED"),
+    *("INTERNAL", "UNAVAILABLE", "DATA_LOSS", "UNAUTHENTICATED"),
+)
 
 CODES = (408, 442, 455)
 MEANINGS = {408: "no outcome within the deadline", 442: "no usable list", 455: "connection or HTTP failure"}
@@ -29,3 +38,15 @@ FLAGS = (
     "not_a_candidate",
 )
 ALL_FLAGS = (*FLAGS, "already_seen")
+
+
+def status_key(status: int, grpc: bool = False) -> str:
+    """As `summary.json` has it."""
+    code = 0 if grpc and status == 200 else status - GRPC_STATUS
+    return str(status) if code < 0 else GRPC_NAMES[code] if code < len(GRPC_NAMES) else "UNKNOWN"
+
+
+def status_name(status: int | str) -> str:
+    """Of a status or its key, as in "HTTP 404 Not Found" or "gRPC UNAVAILABLE"."""
+    key = status if isinstance(status, str) else status_key(status)
+    return f"HTTP {key} {responses.get(int(key), '')}".strip() if key.isdecimal() else f"gRPC {key}"

@@ -16,9 +16,10 @@ from recstress.errors import Refusal
 from recstress.plan.gather import gather
 from recstress.plan.plan import Plan
 from recstress.plan.routing import Routing
-from recstress.plan.rows import DUE, sendable
+from recstress.plan.rows import DUE
 from recstress.protocols import codec_for
 from recstress.protocols.address import Address
+from recstress.protocols.codec import Peer
 from recstress.scenario.read import check
 from recstress.secret import Secrets
 from support.commands import within_chance
@@ -42,11 +43,11 @@ def planned():
 
 def requests(plan, rows=None):
     """The path and the body of each that is sent."""
-    codec = codec_for(plan.scenario.targets[0], Address.parse(URL, Secrets()), Secrets(), plan.inputs.text_ids)
-    rows = sendable(np.concatenate(list(plan.chunks([0]))) if rows is None else rows)
+    codec = codec_for(Peer(plan.scenario.targets[0], Address.parse(URL, Secrets()), Secrets(), plan.inputs.text_ids))
+    rows = plan.sendable(np.concatenate(list(plan.chunks([0]))) if rows is None else rows)
     pages = Pages({0: codec}, plan)
     encoded = [codec.encode(call) for row in rows for call in pages.open(row, row[DUE])]
-    return [(head.path, body and json.loads(body)) for head, body in encoded]
+    return [(path.decode(), body and json.loads(body)) for _, path, body in encoded]
 
 
 def bodies(plan, rows=None):

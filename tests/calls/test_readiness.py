@@ -3,10 +3,12 @@
 import shutil
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
 from support.commands import ROOT, cli, scenario_file, summary_of
+from support.http2_servers import check_every_fault
 
 pytestmark = pytest.mark.slow
 SERVER = """
@@ -58,16 +60,31 @@ def test_a_target_that_never_gets_ready(run, tmp_path):
     result = run(targets=loading("99", ready_within="2s"), **SETTINGS)
     assert (
         result.verdict == "fail"
-        and "served no request within 2 s of its start (HTTP 404)" in result.summary["notes"][0]
+        and "served no request within 2 s of its start (HTTP 404 Not Found)" in result.summary["notes"][0]
     )
 
 
-@pytest.mark.skipif(sys.version_info >= (3, 13), reason="MLServer needs Python 3.12 or older")
-def test_mlserver_is_started_awaited_loaded_and_compared(tmp_path):
-    example = shutil.copytree(
-        ROOT / "examples" / "mlserver", tmp_path / "example", ignore=shutil.ignore_patterns(".venv")
-    )
-    subprocess.run(["env", f"PYTHON={sys.executable}", example / "prepare.sh"], check=True)
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    if sys.version_info >= (3, 13):
+        pytest.skip("MLServer needs Python 3.12 or older")
+    folder = tmp_path_factory.mktemp("mlserver") / "example"
+    shutil.copytree(ROOT / "examples" / "mlserver", folder, ignore=shutil.ignore_patterns(".venv"))
+    subprocess.run(["env", f"PYTHON={sys.executable}", folder / "prepare.sh"], check=True)
+    return folder
+
+
+def test_mlserver_over_grpc_with_each_kind_of_fault(run, example):
+    settings = tomllib.loads((example / "grpc.toml").read_text())
+    (target,), world = settings["targets"], dict.fromkeys(settings["world"], example / "views.csv")
+    target |= {"command": [example / ".venv/bin/mlserver", "start", example], "proto": example / target["proto"]}
+    result = check_every_fault(run, target, world=world)
+    found = result.summary["targets"]["current"]["unfaulted"]
+    assert found["statuses"] == {"OK": found["requests"]}
+    assert found["lists"]["personalisation"] > 0.8
+
+
+def test_mlserver_is_started_awaited_loaded_and_compared(tmp_path, example):
     cli("run", example / "scenario.toml", "--out", "run", "--rate", "50", status=None)
     targets = summary_of(tmp_path / "run")["targets"]
     for version, found in enumerate(targets.values(), 1):

@@ -16,6 +16,7 @@ from recstress.drive.http1 import frame
 from recstress.ids import canonical
 from recstress.protocols import codec_for
 from recstress.protocols.address import Address
+from recstress.protocols.codec import Peer
 from recstress.protocols.orp import form
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
@@ -49,14 +50,18 @@ values = st.recursive(
 
 def codec(text_ids=(), **settings):
     target = Target.model_validate({"url": URL} | settings)
-    return codec_for(target, Address.parse(URL, Secrets()), Secrets(), set(text_ids))
+    return codec_for(Peer(target, Address.parse(URL, Secrets()), Secrets(), set(text_ids)))
 
 
 def sent(protocol, kind, user, item):
-    head, body = protocol.encode((0.0, kind, 0, 0, 1677, user, item, 6, 1_456_099_200_000, 18850, 2, None, b""))
-    request, message = frame(head, body), Message("t", "k", head.method, head.path, dict(head.headers), body or b"")
+    row = (0.0, kind, 0, 0, 1677, user, item, 6, 1_456_099_200_000, 18850, 2, None, b"", b"00-1-2-00")
+    head, path, body = encoded = protocol.encode(row)
+    request, message = (
+        frame(encoded, row[-1]),
+        Message("t", "k", head.method, path.decode(), dict(head.headers), body or b""),
+    )
     lines, _, rest = request.partition(b"\r\n\r\n")
-    assert (rest, lines.count(b"\n")) == (message.body, len(head.headers) + bool(body))
+    assert (rest, lines.count(b"\n")) == (message.body, len(head.headers) + 1 + bool(body))
     assert not message.body or b"Content-Length: %d\r\n" % len(message.body) in request
     return message
 

@@ -17,6 +17,7 @@ from recstress.plan.plan import Plan
 from recstress.plan.source import Inputs
 from recstress.protocols import codec_for
 from recstress.protocols.address import Address
+from recstress.protocols.codec import Peer
 from recstress.scenario.model import Scenario
 from recstress.secret import Secrets
 from support.servers import GOOD, recs
@@ -68,13 +69,16 @@ class FakeConnection:
 class FakeTransport:
     """`takes(second of the run, flight)` is the time until the reply."""
 
-    secure, frame = False, staticmethod(frame)
+    handshakes, flush, frame = False, None, staticmethod(frame)
 
     def __init__(self, clock, takes):
         self.clock, self.takes, self.origin = clock, takes, clock.now()
         self.sent, self.connections, self.most_open = [], set(), 0
 
-    def connect(self, owner, endpoint):
+    def may_connect(self, route):
+        return True
+
+    def connect(self, owner, route):
         self.connections.add(connection := FakeConnection(self, owner))
         self.most_open = max(self.most_open, len(self.connections))
         return connection
@@ -85,13 +89,13 @@ def drive(takes, files=25_000, **settings):
     url, clock = "http://127.0.0.1:1", FakeClock()
     scenario = Scenario.model_validate({"targets": [{"url": url}], "mix": {"recommendation_request": 1}} | settings)
     plan, transport, batches = Plan(scenario, Inputs()), FakeTransport(clock, takes), []
-    routes = Routes(
-        {0: codec_for(scenario.targets[0], Address.parse(url, Secrets()), Secrets(), set())}, {0: transport}
-    )
+    routes = Routes({0: codec_for(Peer(scenario.targets[0], Address.parse(url, Secrets()), Secrets()))}, {0: transport})
     outcomes = Outcomes(routes.codecs)
     transport.sockets = Sockets(transport, files)
     route = Route(transport.sockets, [None])
     routes.lanes[0] = {mask: Pool(route, clock, outcomes, scenario, requests=not mask) for mask in (0, ~0)}
-    Pacer(plan, routes, clock, outcomes, Recorder(plan, Secrets())).run(plan.chunks([0]), clock.now(), batches.append)
+    Pacer(plan, routes, clock, outcomes, Recorder(plan, routes, Secrets())).run(
+        plan.chunks([0]), clock.now(), batches.append
+    )
     out = np.frombuffer(b"".join(batch.outcomes for batch in batches), OUTCOME)
     return np.sort(out[out["seq"] >= 0], order="seq"), plan, transport

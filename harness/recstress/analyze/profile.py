@@ -8,7 +8,8 @@ from recstress.analyze.clicks import Ctr, account
 from recstress.analyze.frames import Records
 from recstress.analyze.latency import Spread, spread
 from recstress.records.folder import as_builtins
-from recstress.taxonomy import ALL_FLAGS, CODES, REASONS
+from recstress.scenario.targets import Target
+from recstress.taxonomy import ALL_FLAGS, CODES, REASONS, status_key
 
 
 class Profile(Struct, frozen=True):
@@ -43,9 +44,9 @@ def by_reason(records: pd.DataFrame) -> dict[str, int]:
     return {reason: int(counts[reason]) for reason in REASONS[1:] if counts.get(reason)}
 
 
-def by_status(records: pd.DataFrame) -> dict[str, int]:
-    counts = np.bincount(records["status"].to_numpy())
-    return {str(status): int(counts[status]) for status in np.flatnonzero(counts).tolist() if status}
+def by_status(records: pd.DataFrame, target: Target) -> dict[str, int]:
+    counts, grpc = np.bincount(records["status"].to_numpy()), target.protocol == "grpc"
+    return {status_key(status, grpc): int(counts[status]) for status in np.flatnonzero(counts).tolist() if status}
 
 
 def profile(records: Records) -> Profile:
@@ -59,7 +60,7 @@ def profile(records: Records) -> Profile:
         injected=by_code(requests["code"][requests["injected"]]),
         reasons=by_reason(requests),
         own_reasons=by_reason(requests[["reason"]][~requests["injected"]]),
-        statuses=by_status(requests),
+        statuses=by_status(requests, records.settings),
         flags={flag: count for flag in ALL_FLAGS if (count := int(requests[flag].sum()))},
         latency_ms=spread(requests["latency_ms"]),
         ok_latency_ms=spread(requests["latency_ms"][good]),
@@ -90,15 +91,15 @@ class Delivery(Struct, frozen=True):
     latency_ms: Spread
 
 
-def deliveries(notifications: pd.DataFrame) -> dict[str, Delivery]:
+def deliveries(records: Records) -> dict[str, Delivery]:
     return {
         str(kind): Delivery(
             len(group),
             int((group["code"] == 0).sum()),
             int(group["injected"].sum()),
             by_reason(group),
-            by_status(group),
+            by_status(group, records.settings),
             spread(group["latency_ms"]),
         )
-        for kind, group in notifications.groupby("kind", observed=True)
+        for kind, group in records.notifications.groupby("kind", observed=True)
     }

@@ -124,7 +124,7 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
         not_judged=not_judged,
         crash=manifest.crashes.get(name) if whole else None,
         dead=manifest.dead.get(name) if whole else None,
-        notifications=deliveries(records.notifications) if whole else {},
+        notifications=deliveries(records) if whole else {},
         generator=health,
         clusters=clusters(records),
         recoveries=recoveries(records.judged),

@@ -24,6 +24,8 @@ OUTCOME = np.dtype(
         ("time_ms", "<i8"),
         ("latency_ms", "<f8"),
         ("service_ms", "<f4"),
+        ("connect_ms", "<f4"),
+        ("read_ms", "<f4"),
         ("send_lag_ms", "<f4"),
         ("lag_ms", "<f4"),
         ("disturbed", "?"),

@@ -9,7 +9,7 @@ from recstress.drive.flight import Flight
 from recstress.plan.rows import Floats, Rows
 from recstress.taxonomy import REASONS, REQUEST
 
-_pack = struct.Struct("10d").pack
+_pack = struct.Struct("12d").pack
 _INDEX = {reason: index for index, reason in enumerate(REASONS)}
 
 
@@ -23,6 +23,8 @@ def classify(flights: list[Flight], numbers: Rows, deadline: float | Floats) -> 
         _pack(
             f.due,
             f.sent,
+            f.connecting,
+            f.began,
             f.ended,
             f.send_lag,
             f.lag,
@@ -34,10 +36,13 @@ def classify(flights: list[Flight], numbers: Rows, deadline: float | Floats) -> 
         )
         for f in flights
     ]
-    due, sent, ended, send_lag, lag, *others = np.frombuffer(b"".join(packed)).reshape(len(flights), -1).T
+    due, sent, connecting, began, ended, send_lag, lag, *others = (
+        np.frombuffer(b"".join(packed)).reshape(len(flights), -1).T
+    )
     out["disturbed"], out["status"], out["received"], out["reason"], out["length"] = others
     out["latency_ms"] = latency = (ended - due) * 1000
     out["service_ms"], out["send_lag_ms"] = np.where(sent, ended - sent, 0) * 1000, send_lag * 1000
+    out["connect_ms"], out["read_ms"] = connecting * 1000, np.where(began, ended - began, 0) * 1000
     out["lag_ms"], out["appeal"] = np.minimum(lag * 1000, latency), np.nan
     out["usable"] = (out["reason"] == 0) & (out["kind"] == REQUEST)
     # The first row of the taxonomy wins: whatever comes after the deadline is late.

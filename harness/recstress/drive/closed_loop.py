@@ -9,14 +9,17 @@ from recstress.drive.flight import Flight
 from recstress.drive.outcomes import Outcomes
 from recstress.drive.pages import Pages
 from recstress.drive.routes import Routes
-from recstress.plan.rows import KIND, TARGET, Rows, sendable
+from recstress.plan.plan import Plan
+from recstress.plan.rows import KIND, TARGET, Rows
 
 _SWEEP = 0.02
 
 
 class ClosedLoop:
-    def __init__(self, routes: Routes, clock: Clock, outcomes: Outcomes, stopping: Callable[[], bool]) -> None:
-        self._routes, self._clock, self._outcomes, self._stopping = routes, clock, outcomes, stopping
+    def __init__(
+        self, plan: Plan, routes: Routes, clock: Clock, outcomes: Outcomes, stopping: Callable[[], bool]
+    ) -> None:
+        self._plan, self._routes, self._clock, self._outcomes, self._stopping = plan, routes, clock, outcomes, stopping
 
     def send(self, rows: Rows, at_once: int, patience: float, budget: float = math.inf) -> list[Flight]:
         """The messages that had an outcome, in the order of the rows. Each is given up on after `patience`.
@@ -25,7 +28,7 @@ class ClosedLoop:
         With a budget it goes on until that is spent. Without one, it ends once nothing was answered for `patience`.
         """
         clock, outcomes, lanes = self._clock, self._outcomes, self._routes.all()
-        pending, flights, before = sendable(rows)[::-1], list[Flight](), outcomes.finished
+        pending, flights, before = self._plan.sendable(rows, outside=True)[::-1], list[Flight](), outcomes.finished
         now = answered = swept = clock.now()
         end, seen = now + budget, len(outcomes.waiting)
         pages = outcomes if isinstance(outcomes, Pages) else None
@@ -62,7 +65,7 @@ class ClosedLoop:
 
     def _start(self, flight: Flight) -> None:
         row, skipped = flight.row, flight.reason != "ok"
-        flight.request = b"" if skipped else self._routes.request(row)
+        flight.request = b"" if skipped else self._routes.request(row, outside=True)
         flight.due = self._clock.now()
         if skipped:
             self._outcomes.add(flight, flight.due, flight.reason)

@@ -22,7 +22,7 @@ class Credentials:
         }
 
     def __call__(self, row: Row, request: Request) -> Request:
-        (head, body), target = request, row[TARGET]
+        (head, path, body), target = request, row[TARGET]
         added = {
             name: text.replace(TOKEN, self._tokens[target]) for name, text in self._headers.get(target, {}).items()
         }
@@ -36,4 +36,4 @@ class Credentials:
             return request
         replaced = set(map(str.lower, added))
         kept = [pair for pair in head.headers if pair[0].lower() not in replaced]
-        return Head(head.method, head.path, (*kept, *added.items())), body
+        return Head(head.method, (*kept, *added.items())), path, body

@@ -1,5 +1,7 @@
 """A message from the moment it is made ready until its outcome is recorded."""
 
+from typing import Any
+
 import msgspec
 
 from recstress.ids import Id
@@ -11,7 +13,7 @@ class Flight(msgspec.Struct, gc=False, eq=False):
 
     row: Row
     due: float
-    request: bytes = b""
+    request: Any = b""  # as its transport has framed it
     send_lag: float = 0.0
     lag: float = 0.0  # all the time that the harness may have added
     disturbed: bool = False  # the harness may have caused its outcome
@@ -19,6 +21,8 @@ class Flight(msgspec.Struct, gc=False, eq=False):
     stalled: float = 0.0  # the clock's total when it was sent
     queued: float = 0.0
     wasted: float = 0.0  # the route's total when it was queued
+    connecting: float = 0.0  # the seconds for which it waited until its connection was open
+    began: float = 0.0  # when its reply began, unless that came all at once
     ended: float = 0.0
     reason: str = "ok"
     status: int = 0

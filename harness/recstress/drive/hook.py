@@ -38,9 +38,9 @@ class Hooked:
         self._count = 0
 
     def __call__(self, row: Row, request: Request) -> Request:
-        (head, body), target = request, self._scenario.targets[row[TARGET]].name
+        (head, path, body), target = request, self._scenario.targets[row[TARGET]].name
         before = dict(head.headers)
-        self._hook(message := Message(target, KINDS[row[KIND]], head.method, head.path, dict(before), body or b""))
+        self._hook(message := Message(target, KINDS[row[KIND]], head.method, path.decode(), dict(before), body or b""))
         for name, value in message.headers.items():
             if value != before.get(name) and value != self._learnt.get(name):
                 self._learnt[name] = value
@@ -48,4 +48,4 @@ class Hooked:
                     self._count += 1
                     self._secrets.add(secret, passing=self._count > _LASTING_SECRETS)
         headers = tuple(pair for pair in merge_headers(message.headers).items() if pair[0].lower() != "content-length")
-        return Head(quote(message.method), quote(message.path, URL_SAFE), headers), message.body or None
+        return Head(quote(message.method), headers), quote(message.path, URL_SAFE).encode(), message.body or None

@@ -29,7 +29,7 @@ from recstress.ids import Id
 from recstress.plan.plan import Plan
 from recstress.plan.rows import DETAIL, Rows, blank, scatter, sendable
 from recstress.scenario.model import Scenario
-from recstress.taxonomy import CODE_OF, KINDS, REASONS, REQUEST, SKIPPED
+from recstress.taxonomy import CODE_OF, KINDS, REASONS, REQUEST, SKIPPED, status_name
 
 _WARM_UP_AT_ONCE = 8
 _DRAIN_SECONDS = 60
@@ -52,7 +52,10 @@ class Job:
         clock = LoopClock(hiccup=max(0.01, scenario.deadline / 10))
         stack.callback(clock.close)
         self._network = network = Network(self._plan, order, clock, self.secrets, stack)
-        self._outcomes, self._recorder = network.outcomes, Recorder(self._plan, self.secrets, order.check)
+        self._outcomes, self._recorder = (
+            network.outcomes,
+            Recorder(self._plan, network.routes, self.secrets, order.check),
+        )
         self.pacer = Pacer(self._plan, network.routes, clock, self._outcomes, self._recorder)
         self._routes = network.routes
         self._pages = self._outcomes if isinstance(self._outcomes, Pages) else None
@@ -65,7 +68,7 @@ class Job:
             self._routes.hooks.append(Hooked(hook, scenario, self.secrets))
         if order.check:
             self._outcomes.kept_bytes = scenario.max_reply
-        self._in_turn = ClosedLoop(self._routes, clock, self._outcomes, lambda: self.pacer.stopping)
+        self._in_turn = ClosedLoop(self._plan, self._routes, clock, self._outcomes, lambda: self.pacer.stopping)
         self._kept = [blank(0)]
         self._awaiting: str | None = None  # the target that does not serve yet
         self._warming: tuple[str, int] | None = None  # the target, and the messages finished before its warm-up
@@ -103,7 +106,9 @@ class Job:
             answering = len(flights) == len(rows)
             planned, delivered = counts.get(kind := KINDS[rows["kind"][0]], (0, 0))
             refused.update(
-                f"HTTP {each.status}" if each.status >= 300 else each.reason for each in flights if each.reason != "ok"
+                status_name(each.status) if each.status >= 300 else each.reason
+                for each in flights
+                if each.reason != "ok"
             )
             counts[kind] = planned + len(rows), delivered + sum(flight.reason == "ok" for flight in flights)
         self._warming = None

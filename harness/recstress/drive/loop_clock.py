@@ -14,13 +14,13 @@ class LoopClock:
     """Brackets each wait of the event loop.
 
     A reply handled at time t may have lain in the socket since `heard`, but no longer: before that the loop was
-    waiting for it. `stalled` adds up the pauses that were long enough to count as hiccups.
+    waiting for it. `stalled` adds up the pauses that were long enough to count as hiccups, and `idle` the waits.
     """
 
     def __init__(self, hiccup: float) -> None:
         self.now: Callable[[], float] = monotonic
         self.hiccup = hiccup
-        self.stalled = 0.0
+        self.stalled = self.idle = 0.0
         self.heard = self._woke = self._slept = self._wake_by = monotonic()
         self._hub: Any = gevent.get_hub()
         self.loop: Any = self._hub.loop
@@ -37,6 +37,7 @@ class LoopClock:
         deaf = slept - self._woke + (overslept if overslept > 0 else 0)
         if deaf > self.hiccup:
             self.stalled += deaf
+        self.idle += now - self._woke - deaf
         self.heard, self._woke = now - deaf, now
 
     def sleep_until(self, moment: float) -> None:

@@ -10,6 +10,7 @@ import psutil
 
 from recstress.children import raise_open_file_limit
 from recstress.drive.http1 import Http1
+from recstress.drive.http2 import Http2
 from recstress.drive.lanes import Lane, Spread, Void
 from recstress.drive.loop_clock import LoopClock
 from recstress.drive.orders import Prepare
@@ -20,11 +21,14 @@ from recstress.drive.proxy_ping import ProxyPing
 from recstress.drive.reach import Reached, host_and_port, reach
 from recstress.drive.routes import Routes
 from recstress.drive.sockets import Route, Sockets
+from recstress.drive.transport import Transport
+from recstress.drive.wire import Dialler
 from recstress.errors import Refusal
 from recstress.plan.plan import Plan
 from recstress.plan.routing import Bit
 from recstress.protocols import codec_for
 from recstress.protocols.address import Address
+from recstress.protocols.codec import Peer
 from recstress.protocols.tls import tls_context
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
@@ -77,20 +81,25 @@ class Network:
 
     def _set_up(self, index: int, target: Target, address: Address) -> None:
         scenario, routing, lanes = self._plan.scenario, self._plan.routing, self.routes.lanes.setdefault(index, {})
-        self.routes.codecs[index] = codec_for(target, address, self._secrets, self._plan.inputs.text_ids)
-        tls = tls_context(target, self._order.authorities.get(index)) if address.tls else None
-        transport = self.routes.transports[index] = Http1(self._clock.loop, address.host, tls, scenario.max_reply)
+        descriptors, http2 = self._order.descriptors.get(index, b""), target.speaks_http2
+        peer = Peer(target, address, self._secrets, self._plan.inputs.text_ids, scenario.deadline, descriptors)
+        self.routes.codecs[index] = codec_for(peer)
+        tls = tls_context(target, self._order.authorities.get(index), http2) if address.tls else None
+        dialler, most = Dialler(self._clock, address.host, tls), scenario.max_reply
+        transport: Transport = Http2(dialler, most, target.protocol == "grpc") if http2 else Http1(dialler, most)
+        self.routes.transports[index] = transport
         try:
-            reached, silent = reach(address, tls)
+            reached, silent = reach(address, tls, http2)
         except Refusal as refusal:
             raise Refusal(self._secrets.mask(f"target {target.name}: {refusal}")) from None
         self._note_addresses(target.name, reached, silent)
         files = max(min(self._files // len(reached), _LOCAL_PORTS), 2)
         ways = {Sockets(transport, files): each for each in reached}
         self._sockets[target.name] = list(ways)
-        lanes[0], lanes[~0] = self._lanes([Route(sockets, [way[:2]]) for sockets, way in ways.items()])
+        rate = self._plan.timeline.rates[0] / self._order.workers / len(ways) if tls else 0
+        lanes[0], lanes[~0] = self._lanes([Route(sockets, [way[:2]]) for sockets, way in ways.items()], rate)
         down = self._lanes([Route(next(iter(ways)), [self._nowhere], silent=True)])
-        void = Void(self._clock, self.outcomes, "connect_timeout" if tls else "no_reply")
+        void = Void(self._clock, self.outcomes, "connect_timeout" if transport.handshakes else "no_reply")
         for mask, first in ({} if self._order.check else routing.routes(target.name)).items():
             bits = routing.of(mask)
             if any(bit.fault.connections.refused for bit in bits):
@@ -123,9 +132,10 @@ class Network:
     def _pool(self, route: Route, requests: bool) -> Pool:
         return Pool(route, self._clock, self.outcomes, self._patient, requests)
 
-    def _lanes(self, routes: Sequence[Route]) -> list[Lane]:
+    def _lanes(self, routes: Sequence[Route], first_rate: float = 0) -> list[Lane]:
         """The lane of requests and that of notifications, given a route to each address."""
         pools = [[self._pool(route, requests) for route in routes] for requests in (True, False)]
+        self.routes.events += [(-1, partial(pool.expect, first_rate)) for pool in pools[0] if first_rate]
         return [each[0] if len(each) == 1 else Spread(each) for each in pools]
 
     def _proxied(self, sockets: Sockets, way: Reached, bits: list[Bit], first: float, addresses: int) -> Route:
@@ -146,10 +156,11 @@ class Network:
             [(socket.AF_INET, ("127.0.0.1", proxy.port)) for proxy in proxies],
             reuse=all(each.reusable for each in connections),
             silent=any(each.silent for each in connections),
+            shared=all(each.shared for each in connections),
             delay=most_ms / 1000,
             proxy_stalled=ping.stalled_since,
         )
-        if sockets.transport.secure and most_ms and not lost and least_ms < self._plan.scenario.deadline * 1000:
+        if sockets.transport.handshakes and most_ms and not lost and least_ms < self._plan.scenario.deadline * 1000:
             busy = rate * (most_ms / 1000 + 0.05)  # a delay hits handshakes too, so they are done ahead
             spares = math.ceil(busy + 4 * busy**0.5 + 2)
             self.routes.events.append((first - 1, partial(self._pool(route, True).open_spares, spares)))

@@ -10,8 +10,6 @@ from recstress.drive.packed_rows import PackedRows
 from recstress.ids import Id
 from recstress.plan.source import Inputs
 
-START_DELAY = 0.2  # from the order to start until time zero; each worker counts it on its own clock
-
 
 class LogPiece(msgspec.Struct, tag=True):
     data: bytes
@@ -33,6 +31,7 @@ class Prepare(msgspec.Struct, tag=True):
     drain: bool = False
     check: bool = False
     keep_share: float = 0  # of the requests, whose rows come back in Done
+    descriptors: dict[int, bytes] = {}  # of each gRPC target
 
 
 class Ask(msgspec.Struct, tag=True):
@@ -50,7 +49,7 @@ class Token(msgspec.Struct, tag=True):
 
 
 class Start(msgspec.Struct, tag=True):
-    pass
+    delay_s: float = 0.2  # until time zero; each worker counts it on its own clock
 
 
 class Stop(msgspec.Struct, tag=True):

@@ -6,7 +6,7 @@ from recstress.protocols.codec import Codec
 from recstress.taxonomy import REQUEST
 
 SAMPLE_BYTES = 5000
-_SMALL_BODY = 500
+_SMALL_BODY = SAMPLE_BYTES
 
 
 class Outcomes:

@@ -12,7 +12,7 @@ from recstress.drive.pages import Pages
 from recstress.drive.recorder import Recorder
 from recstress.drive.routes import Routes
 from recstress.plan.plan import Plan
-from recstress.plan.rows import DUE, FAULTS, KIND, TARGET, Row, Rows, sendable
+from recstress.plan.rows import DUE, FAULTS, KIND, TARGET, TRACE, Row, Rows
 
 _BURST = 48  # messages sent before replies get their turn
 _AHEAD = 128
@@ -47,6 +47,7 @@ class Pacer:
         flights: deque[Flight] = deque()
         more, shadow, sweep_at, flush_at = True, 0.0, 0.0, 0.0
         calls, follow_ups = self._calls, self._follow_ups
+        gathering = [transport.flush for transport in self._routes.transports.values() if transport.flush]
         # A call that waits for a reply goes as soon as that has come.
         chained = any(call.parents for target in self._plan.scenario.targets for call in target.calls.values())
         rest = clock.await_event if chained else clock.sleep_until
@@ -76,6 +77,8 @@ class Pacer:
                     lanes[row[TARGET]][~mask if row[KIND] else mask].send(flight, now)
             if self._follow_ups:
                 self._send_follow_ups(origin, closing)
+            for flush in gathering:
+                flush()
             enough = _FLUSH_ROWS_IF_BEHIND if flights and flights[0].due < now else _FLUSH_ROWS
             # One chore in a turn, so that no pause is long.
             if more and len(flights) < 3 * _BURST:
@@ -99,7 +102,7 @@ class Pacer:
         framers = {target: transport.frame for target, transport in self._routes.transports.items()}
         for chunk in chunks:
             yield []
-            rows = sendable(chunk)
+            rows = self._plan.sendable(chunk)
             if pages := self._pages:
                 rows = [call for row in rows for call in pages.open(row, origin + row[DUE])]
             for start in range(0, len(rows), _AHEAD):
@@ -108,7 +111,7 @@ class Pacer:
                     yield [Flight(row, origin + row[DUE]) for row in part]
                 else:
                     yield [
-                        Flight(row, origin + row[DUE], framers[row[TARGET]](*encoders[row[TARGET]](row)))
+                        Flight(row, origin + row[DUE], framers[row[TARGET]](encoders[row[TARGET]](row), row[TRACE]))
                         for row in part
                     ]
 
@@ -125,7 +128,7 @@ class Pacer:
             for target, start, end, mask in self._routes.outages:
                 if start <= due < end:
                     follow_ups["faults"][follow_ups["target"] == target] = mask
-            self._follow_ups.extend(sendable(follow_ups))
+            self._follow_ups.extend(self._plan.sendable(follow_ups))
 
     def _send_follow_ups(self, origin: float, closing: float) -> None:
         for _ in range(min(len(self._follow_ups), _BURST)):

@@ -12,7 +12,8 @@ from recstress.drive.flight import Flight
 from recstress.drive.outcomes import Outcomes
 from recstress.plan.contents import ABSENT, Content
 from recstress.plan.plan import Plan
-from recstress.plan.rows import DETAIL, DUE, FAULTS, KIND, LIMIT, NUMBERS, PACKED, TARGET, Row
+from recstress.plan.rows import DETAIL, DUE, FAULTS, KIND, LIMIT, NUMBERS, PACKED, TARGET, TRACE, Row
+from recstress.plan.traces import of_call
 from recstress.protocols.codec import Codec
 from recstress.protocols.replies import is_empty
 from recstress.scenario.calls import Call, Recommend
@@ -85,7 +86,7 @@ class Pages(Outcomes):
             return [row]
         if outside and "cookies" in content:
             content = content | {"jar": dict(*content["cookies"])}
-            row = (*row[:DETAIL], content, row[PACKED])
+            row = (*row[:DETAIL], content, *row[PACKED:])
         if row[KIND] == REQUEST:
             steps, calls = self._steps[row[TARGET]], self.calls_in(row)
             visit = _Visit(row, [call for call in calls if steps[call].parents])
@@ -110,7 +111,7 @@ class Pages(Outcomes):
         if self._routing.bits and (call or step.parents):
             fields[FAULTS] = int(self._routing.assign(np.frombuffer(bytes(packed), NUMBERS))[0])
             struct.pack_into("=q", packed, _AT["faults"], fields[FAULTS])
-        return (*fields[:DETAIL], content, bytes(packed))
+        return (*fields[:DETAIL], content, bytes(packed), of_call(fields[TRACE], call))
 
     def add(self, flight: Flight, now: float, reason: str, status: int = 0) -> None:
         row, kept = flight.row, {}

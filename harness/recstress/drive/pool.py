@@ -13,7 +13,8 @@ from recstress.scenario.model import MAX_CONNECTIONS, Scenario
 MAX_QUEUE = 5000
 _OVERDUE_CONNECTIONS = 1000  # what a target that has stopped answering in time may hold, beyond the rate's need
 _OUR_PART_OF_A_WAIT = 0.2  # above this, the harness may be why a message waited
-_RECENT = 0.005
+_RECENT = _USUAL_PAUSE = 0.005
+_NO_SOCKET = "the generator could not open a connection"
 
 
 class Pool:
@@ -37,6 +38,9 @@ class Pool:
         self._landed = 0.0  # when the last message ended, of those that ended while others waited
         self._wasted = 0.0  # the time for which the harness, not the target, was why the queue did not move
         self._draining = False
+        self._paced_at = 0.0  # when a new connection last had to wait for its turn
+        self._each_needs_one = not route.reuse  # then no message can wait for another's connection
+        self._spares = 0  # connections that are yet to be opened ahead of their use
 
     def send(self, flight: Flight, now: float) -> None:
         if self._queue or not self._dispatch(flight, now):
@@ -44,6 +48,8 @@ class Pool:
             self._queue.append(flight)
             if len(self._queue) > MAX_QUEUE:
                 self._outcomes.add(self._dequeue(now), now, "not_sent")
+            if now - self._paced_at < _RECENT:
+                self._drain()
 
     def _dispatch(self, flight: Flight, now: float) -> bool:
         busy, idle = self._busy, self._idle
@@ -57,13 +63,13 @@ class Pool:
             if len(busy) + len(self._route.resting) >= self._cap and self._route.resting:
                 idle.append(self._route.resting.popleft())
                 return self._dispatch(flight, now)
-            if len(self._sockets.open) >= self._files and not self._sockets.close_an_idle_one():
+            if not self._may_connect():
                 return False
             try:
                 connection = self._connect()
             except OSError as error:
                 flight.disturbed = True
-                self._outcomes.problems.add(f"the generator could not open a connection ({error.strerror})")
+                self._outcomes.problems.add(f"{_NO_SOCKET} ({error.strerror})")
                 self._outcomes.add(flight, now, "not_sent")
                 return True
             if not self._route.silent:
@@ -73,33 +79,57 @@ class Pool:
         connection.send(flight)
         return True
 
+    def _may_connect(self) -> bool:
+        if self._each_needs_one or self._sockets.transport.may_connect(self._route):
+            return len(self._sockets.open) < self._files or self._sockets.close_an_idle_one()
+        now, oldest = self._now(), next(iter(self._busy.values()), None)
+        if self._queue and (oldest is None or now - oldest.sent <= self._in_time):
+            self._wasted += now - max(self._paced_at, self._queue[0].queued)
+        self._paced_at = now
+        return False
+
     def _connect(self) -> Connection:
-        connection = self._sockets.transport.connect(self, next(self._route.endpoints))
+        connection = self._sockets.transport.connect(self, self._route)
         self._sockets.open.add(connection)
+        self._spares -= 1
         return connection
 
+    def expect(self, rate: float) -> None:
+        """Opens what a load will need at once. A message outside the run may have shown how long the target takes."""
+        latest = self._latest
+        service = min(latest.ended - latest.sent - latest.connecting, self._deadline) if latest else 0
+        if not self._each_needs_one:
+            self.open_spares(int(rate * (service + _USUAL_PAUSE)) - len(self._idle))
+
     def open_spares(self, count: int) -> None:
-        for _ in range(min(count, self._cap, self._files - len(self._sockets.open)) - len(self._idle)):
-            self._connect()
+        """Those that have to wait for their turn are opened by later sweeps."""
+        self._spares = min(count, self._cap, self._files - len(self._sockets.open))
+        while self._spares > 0 and self._sockets.transport.may_connect(self._route):
+            if (connection := self._connect()).open:
+                self.opened(connection)
 
     def opened(self, connection: Connection) -> None:
         now = self._now()
         if (flight := connection.flight) is None:
             connection.idle_since = now
             self._idle.append(connection)
-        elif self._proxy_stalled and self._sockets.transport.secure:
-            # The fault hit this handshake too, and it is the fault's route that needed one.
-            flight.lag += now - flight.sent
+            self._drain()
+            return
+        waited, flight.connecting = now - flight.sent - flight.connecting, now - flight.sent
+        if self._proxy_stalled and self._sockets.transport.handshakes:
+            flight.lag += waited  # the fault hit this handshake too, and it is the fault's route that needed one
         else:
-            flight.lag += now - self._clock.heard
+            flight.lag += min(now - self._clock.heard, waited)
 
     def answered(self, connection: Connection, status: int, head: bytes, body: bytes, keep_alive: bool) -> None:
         self._latest = flight = self._land(connection, now := self._now())
         flight.head, flight.body = head, body
         self._outcomes.add(flight, now, "ok" if status < 300 else "http_status", status)
         if not (keep_alive and self._reuse) or (self._stale and connection in self._stale):
+            self._each_needs_one = not (self._reuse and (keep_alive or connection.used))
             self._close(connection)
         elif self._sockets.keeps_alive:
+            self._each_needs_one = False
             connection.used, connection.idle_since = True, now
             self._idle.append(connection)
         else:
@@ -111,12 +141,12 @@ class Pool:
             self._drain()
 
     def _put_on_probation(self, connection: Connection, now: float) -> None:
-        """No more rest than are at work, since each may hold one of the target's threads."""
+        """Unless a new one is costly, no more rest than are at work, as each may hold one of the target's threads."""
         resting = self._route.resting
         self._sockets.keeps_alive, connection.used, connection.idle_since = connection.used, True, now
         if self._sockets.keeps_alive:
             self._idle.append(connection)
-        elif len(resting) <= len(self._busy):
+        elif len(resting) <= len(self._busy) or self._sockets.transport.handshakes:
             resting.append(connection)
         else:
             self._close(connection)
@@ -129,6 +159,11 @@ class Pool:
             if reason == "refused" and self._proxy_stalled:
                 flight.disturbed = True
                 self._outcomes.problems.add("Toxiproxy refused a connection")
+            if reason == "not_sent":
+                flight.disturbed = True
+                self._outcomes.problems.add(_NO_SOCKET)
+            if not connection.open:
+                flight.connecting = now - flight.sent
             flight.head = connection.head[:SAMPLE_BYTES]
             self._outcomes.add(flight, now, reason, connection.status)
         self._close(connection)
@@ -158,13 +193,13 @@ class Pool:
         flight.lag += ours
         if waited > self._clock.hiccup and ours > _OUR_PART_OF_A_WAIT * waited:
             flight.disturbed = True
-            self._sockets.held_up += 1
+            self._sockets.held_up += self._paced_at < flight.queued
         return flight
 
     def _has_room(self) -> bool:
         if len(self._busy) >= self._cap:
             return False
-        return bool(self._idle) or len(self._sockets.open) < self._files or self._sockets.close_an_idle_one()
+        return bool(self._idle) or self._may_connect()
 
     def _drain(self) -> None:
         if self._draining:
@@ -189,6 +224,8 @@ class Pool:
         for connection, flight in list(takewhile(lambda each: each[1].due < due_before, self._busy.items())):
             if flight.sent < sent_before and connection.flight is flight:
                 self.failed(connection, "no_reply" if connection.open else "connect_timeout")
+        if self._spares > 0:
+            self.open_spares(self._spares)
         if self._newcomers:
             self._make_way(now)
         if self._elastic and max(2 * len(self._busy), self._cap) > _OVERDUE_CONNECTIONS:

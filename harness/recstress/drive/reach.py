@@ -35,7 +35,7 @@ def _try(family: int, endpoint: Any) -> Reached | OSError:
     return Reached(family, endpoint, monotonic() - start)
 
 
-def reach(address: Address, tls: ssl.SSLContext | None) -> tuple[list[Reached], list[str]]:
+def reach(address: Address, tls: ssl.SSLContext | None, http2: bool) -> tuple[list[Reached], list[str]]:
     """The name is resolved once. Returns the addresses that accept a connection, and those that do not."""
     refusal = f"{socket.gethostname()} cannot connect to {address.host}:{address.port}"
     try:
@@ -47,6 +47,6 @@ def reach(address: Address, tls: ssl.SSLContext | None) -> tuple[list[Reached], 
     if not (reached := [result for result in results.values() if isinstance(result, Reached)]):
         raise Refusal(f"{refusal} ({next(iter(results.values()))})")
     for each in reached:
-        if tls and (mistake := tls_mistake(tls, address.host, each.endpoint[:2])):
+        if tls and (mistake := tls_mistake(tls, address.host, each.endpoint[:2], http2)):
             raise Refusal(f"at {host_and_port(each.endpoint)}, {mistake}")
     return reached, [host_and_port(endpoint) for endpoint, result in results.items() if isinstance(result, OSError)]

@@ -9,10 +9,18 @@ from recstress.drive.closed_loop import ClosedLoop
 from recstress.drive.flight import Flight
 from recstress.plan.plan import Plan
 from recstress.plan.rows import Rows
-from recstress.taxonomy import REQUEST, SKIPPED
+from recstress.taxonomy import GRPC_NAMES, GRPC_STATUS, REQUEST, SKIPPED, status_name
 
 _PAUSE = 0.1
-_REJECTED = (401, 403, 405, 415, 422)  # the server is up and does not take this request, which no wait will change
+# The server is up and does not take this request, which no wait will change.
+_REJECTED = (
+    401,
+    403,
+    405,
+    415,
+    422,
+    *(GRPC_STATUS + GRPC_NAMES.index(name) for name in ("UNAUTHENTICATED", "PERMISSION_DENIED", "UNIMPLEMENTED")),
+)
 
 
 def _is_served(flight: Flight) -> bool:
@@ -42,7 +50,7 @@ class Readiness:
     def _serves(self, rows: Rows) -> bool:
         unserved = [flight for flight in self._in_turn.send(rows, 1, self._patience) if not _is_served(flight)]
         for flight in unserved:
-            self._last = f"HTTP {flight.status}" if flight.reason == "http_status" else flight.reason
+            self._last = status_name(flight.status) if flight.reason == "http_status" else flight.reason
         return not unserved
 
     def notes(self) -> list[str]:

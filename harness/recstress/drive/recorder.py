@@ -12,6 +12,7 @@ from recstress.drive.batch import SAMPLES, Batch, deadline_table
 from recstress.drive.classify import classify
 from recstress.drive.flight import Flight
 from recstress.drive.follow_ups import Finished, follow_ups
+from recstress.drive.routes import Routes
 from recstress.drive.samples import Sampler
 from recstress.ids import Id, canonical, pack_ids
 from recstress.plan.clicks import draw_clicks
@@ -34,9 +35,9 @@ def _leaves_candidates(flight: Flight) -> bool:
 
 
 class Recorder:
-    def __init__(self, plan: Plan, secrets: Secrets, keep_everything: bool = False) -> None:
+    def __init__(self, plan: Plan, routes: Routes, secrets: Secrets, keep_everything: bool = False) -> None:
         self._plan, self._scenario, self._secrets = plan, plan.scenario, secrets
-        self._sampler = Sampler(plan.scenario, secrets, keep_everything)
+        self._sampler = Sampler(plan.scenario, routes, secrets, keep_everything)
         self._told_of_items = np.array([target.takes(ITEM_UPDATE) for target in plan.scenario.targets])
         self._deadlines = deadline_table(plan.scenario)
         self._labelled = any(call.labels for target in plan.scenario.targets for call in target.requests.values())

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from recstress.drive.lanes import Lane
 from recstress.drive.transport import Transport
-from recstress.plan.rows import TARGET, Row
+from recstress.plan.rows import TARGET, TRACE, Row
 from recstress.protocols.codec import Codec, Request
 
 
@@ -21,11 +22,12 @@ class Routes:
     events: list[tuple[float, Callable[[], None]]] = field(default_factory=list)  # what to do at which second
     hooks: list[Callable[[Row, Request], Request]] = field(default_factory=list)  # change a request as it goes
 
-    def request(self, row: Row) -> bytes:
-        request = self.codecs[row[TARGET]].encode(row)
+    def request(self, row: Row, outside: bool = False) -> Any:
+        codec = self.codecs[row[TARGET]]
+        request = codec.unhurried(codec.encode(row)) if outside else codec.encode(row)
         for hook in self.hooks:
             request = hook(row, request)
-        return self.transports[row[TARGET]].frame(*request)
+        return self.transports[row[TARGET]].frame(request, row[TRACE])
 
     def all(self) -> list[Lane]:
         return list({lane: None for lanes in self.lanes.values() for lane in lanes.values()})

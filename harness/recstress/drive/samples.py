@@ -3,9 +3,11 @@
 import json
 import string
 from collections import Counter
+from functools import partial
 
 from recstress.drive.batch import SAMPLES, Sample
 from recstress.drive.flight import Flight
+from recstress.drive.routes import Routes
 from recstress.drive.scrub import scrub, without_cookies
 from recstress.ids import Id
 from recstress.plan.rows import DETAIL, DUE, KIND, TARGET
@@ -16,12 +18,14 @@ from recstress.taxonomy import CODE_OF, KINDS, REQUEST, SKIPPED
 
 _SAMPLE_CHARACTERS = 600
 _READ_BYTES = 4000
+_BLANK = b"\r\n\r\n"
 _WORD = (string.ascii_letters + string.digits + "@.+%_-").encode()
 
 
 class Sampler:
-    def __init__(self, scenario: Scenario, secrets: Secrets, keep_everything: bool) -> None:
+    def __init__(self, scenario: Scenario, routes: Routes, secrets: Secrets, keep_everything: bool) -> None:
         self._scenario, self._secrets, self.keep_everything = scenario, secrets, keep_everything
+        self._routes = routes
         self._samples: list[Sample] = []
         self._sampled: Counter[tuple[object, ...]] = Counter()
 
@@ -37,14 +41,18 @@ class Sampler:
             return
         latency_ms = (flight.ended - flight.due) * 1000
         sample = Sample(target.name, KINDS[row[KIND]], label, row[DUE], latency_ms, "", call=call, status=status)
-        body = b"" if flight.body is None else b"\r\n\r\n" + flight.body
-        reply = json.dumps(items[:100]).encode() if items else flight.head + body
+        shown = partial(self._routes.codecs[row[TARGET]].shown, row)
+        body = shown(flight.body, True) if flight.body is not None and not status else flight.body
+        reply = json.dumps(items[:100]).encode() if items else flight.head + (b"" if body is None else _BLANK + body)
         if self.keep_everything:  # `recstress check` stores nothing
-            sample.reply, sample.request = (without_cookies(self._text(data)) for data in (reply, flight.request))
+            sample.reply = without_cookies(self._text(reply))
+            if flight.request:
+                head, sent = self._routes.transports[row[TARGET]].unframe(flight.request)
+                sample.request = without_cookies(self._text(head + _BLANK + shown(sent, False)))
             labels = target.requests[call].labels if flight.labels is not None and row[KIND] == REQUEST else ()
             sample.labels = {name: self._text((flight.labels or {}).get(name, "").encode()) for name in labels}
             if target.requests and flight.reason in ("wrong_shape", "empty_list"):
-                sample.likely_items = self._secrets.mask(suggest_items(flight.body or b"") or "")
+                sample.likely_items = self._secrets.mask(suggest_items(body or b"") or "")
         else:
             text = self._text(reply)
             sample.reply = (text if items else scrub(text, CODE_OF.get(label) == 442))[:_SAMPLE_CHARACTERS]

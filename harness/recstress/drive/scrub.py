@@ -6,7 +6,7 @@ from recstress.secret import MASK, SENSITIVE
 
 _KEPT_HEADERS = {
     *("age", "allow", "cache-control", "connection", "content-encoding", "content-length", "content-type", "date"),
-    *("location", "retry-after", "server", "transfer-encoding", "x-cache"),
+    *("grpc-message", "grpc-status", "location", "retry-after", "server", "transfer-encoding", "x-cache"),
 }
 _BLANK_LINE = re.compile(r"\r?\n\r?\n")
 _COOKIE = re.compile(r"((?:cookie|authorization):[ \t]*)[^\r\n]+", re.IGNORECASE)

@@ -41,11 +41,15 @@ class Route:
         endpoints: Sequence[Endpoint],
         reuse: bool = True,
         silent: bool = False,
+        shared: bool = True,
         delay: float = 0,
         proxy_stalled: Callable[[float], bool] | None = None,
     ) -> None:
-        """On a `silent` route no reply can come. `delay` is the most that its faults are known to add."""
-        self.sockets, self.endpoints = sockets, cycle(endpoints)
+        """On a `silent` route no reply can come. On a `shared` one, requests may use a socket at the same time.
+
+        `delay` is the most that its faults are known to add.
+        """
+        self.sockets, self.endpoints, self.shared = sockets, cycle(endpoints), shared
         self.reuse, self.silent, self.delay, self.proxy_stalled = reuse, silent, delay, proxy_stalled
         self.idle: deque[Connection] = deque()  # the latest last
         # Some servers close after each reply without saying so. Until one connection has served twice, each rests

@@ -1,15 +1,20 @@
 """A transport frames requests and carries them on connections. It knows nothing of what they say."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from recstress.drive.flight import Flight
-from recstress.protocols.codec import Head
+from recstress.protocols.codec import Request
+
+if TYPE_CHECKING:
+    from recstress.drive.sockets import Route
 
 Endpoint = tuple[int, Any]  # an address family, and an address in it
 
 
 class Connection(Protocol):
+    """Carries one request at a time. In HTTP/2, many of these share a socket."""
+
     owner: "Owner"  # the pool that used it last
     flight: Flight | None
     open: bool  # connected, with any handshake done
@@ -35,10 +40,23 @@ class Owner(Protocol):
 
 
 class Transport(Protocol):
-    secure: bool
+    """To one target."""
+
+    handshakes: bool  # whether a connection takes more than the connect to open
 
     @property
-    def frame(self) -> Callable[[Head, bytes | None], bytes]: ...
+    def flush(self) -> Callable[[], None] | None:
+        """If it gathers what is sent, to write it in one go."""
 
-    def connect(self, owner: Owner, endpoint: Endpoint) -> Connection:
+    @property
+    def frame(self) -> Callable[[Request, bytes], Any]:
+        """Takes a request and its traceparent."""
+
+    def unframe(self, framed: Any) -> tuple[bytes, bytes]:
+        """The head as text, and the body."""
+
+    def may_connect(self, route: "Route") -> bool:
+        """False if a new connection has to wait for its turn."""
+
+    def connect(self, owner: Owner, route: "Route") -> Connection:
         """Raises OSError if this machine has no socket to spare."""

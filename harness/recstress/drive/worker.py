@@ -16,7 +16,6 @@ from recstress.children import raise_open_file_limit
 from recstress.drive.hook import Hook
 from recstress.drive.job import Job, quiet_collector
 from recstress.drive.orders import (
-    START_DELAY,
     Alive,
     Ask,
     End,
@@ -69,7 +68,7 @@ class Worker:
             self._steps = Queue()
             self._greenlet = gevent.spawn(self._work, order, self._steps, self._greenlet)
         elif isinstance(order, Start):
-            self._steps.put(monotonic() + START_DELAY)
+            self._steps.put(monotonic() + order.delay_s)
         elif isinstance(order, Ask):
             self._steps.put(order)
         elif isinstance(order, Token):

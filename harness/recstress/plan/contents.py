@@ -26,15 +26,6 @@ Content = dict[str, Any]
 ABSENT = {"user": "anonymous", "item": "no_item"}  # each is a mark in the row, and a target's key for a stand-in
 
 
-def request_stem(run_key: int, seq: int, target: int, outside: bool = False) -> str:
-    return f"{run_key:016x}{seq % 2**40:010x}{target:02x}{outside:d}"
-
-
-def request_id(stem: str, kind: int, call: int) -> str:
-    """32 hex digits, as a trace id has."""
-    return f"{stem}{kind:x}{call:02x}"
-
-
 class Needs:
     """Of one described target."""
 
@@ -102,8 +93,6 @@ class Contents:
             found["session"] = [f"{int(each * 2**52):013x}" for each in scatter(rows["session"], seed + 13).tolist()]
         if cookies:
             found["cookies"] = [[] for _ in seqs]  # gets those that the session had when the message went
-        if "request_id" in lengths:
-            found["request"] = [request_stem(self._inputs.run_key, seq, index, viewed is None) for seq in seqs]
         for field in needs.gaps:
             found[ABSENT[field]] = rows[ABSENT[field]].tolist()
         for name in lengths.keys() & self._columns.keys():

@@ -2,7 +2,6 @@
 
 import errno
 import math
-import secrets
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from itertools import chain
@@ -23,6 +22,7 @@ from recstress.plan.lookups import add_lookups
 from recstress.plan.source import Inputs
 from recstress.plan.spool import append_batches
 from recstress.plan.timeline import Timeline
+from recstress.plan.traces import new_key
 from recstress.scenario.load import MAX_DURATION, MAX_MESSAGES, MAX_RATE, Load, Mix, Replay
 from recstress.scenario.model import Scenario
 from recstress.scenario.placeholders import FILES
@@ -34,7 +34,7 @@ _BATCH_BYTES = 2**19  # so few that a worker reads them without pausing
 
 def gather(scenario: Scenario, spool: IO[bytes], tell: Tell = silently) -> tuple[Scenario, Inputs, list[str]]:
     """The scenario (a replay now has its length), what the plan needs beside it, and notes for the user."""
-    inputs = Inputs(run_key=secrets.randbits(63) + 1)
+    inputs = Inputs(run_key=new_key())
     try:
         if scenario.load.log:
             scenario, notes = _from_log(scenario, Path(scenario.load.log), inputs, spool, tell)

@@ -9,16 +9,17 @@ from recstress.errors import Refusal
 from recstress.plan.contents import Contents
 from recstress.plan.logged import Logged
 from recstress.plan.routing import Routing
-from recstress.plan.rows import Codes, Rows, scatter
+from recstress.plan.rows import Codes, Row, Rows, scatter, sendable
 from recstress.plan.simulated import Simulated
 from recstress.plan.source import Inputs, Source
 from recstress.plan.timeline import Timeline
+from recstress.plan.traces import new_key, traceparents
 from recstress.plan.visitors import LogSessions, RunViews
 from recstress.scenario.load import MAX_MESSAGES, MAX_RATE
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import CLICK, ERROR_NOTICE, IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
 
-_ITEMS_AT_ONCE = 800  # in the lists of some rows; so few that a worker makes them without pausing
+_ITEMS_AT_ONCE = 4000  # in the lists of some rows; so few that a worker makes them without pausing
 _ROWS_AT_ONCE = 128
 
 
@@ -79,6 +80,11 @@ class Plan:
             for start in range(0, max(len(rows), 1), step):
                 contents.fill(part := rows[start : start + step], viewed)
                 yield part
+
+    def sendable(self, rows: Rows, outside: bool = False) -> list[Row]:
+        """A message `outside` the run has a trace id that no record has, even if it repeats one of the run's."""
+        key = new_key() if outside else self.inputs.run_key
+        return sendable(rows, traceparents(rows, key, self.scenario.traced))
 
     def counts(self) -> list[int]:
         """How many messages each target is due, a page counting with all its calls.

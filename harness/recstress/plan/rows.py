@@ -34,7 +34,7 @@ ROW = np.dtype(
         *((f"read{back}", "i8") for back in range(HISTORY)),
     ]
 )
-DUE, KIND, TARGET, FAULTS, PUBLISHER, USER, ITEM, LIMIT, TIME_MS, REGION, CATEGORY, DETAIL, PACKED = range(13)
+DUE, KIND, TARGET, FAULTS, PUBLISHER, USER, ITEM, LIMIT, TIME_MS, REGION, CATEGORY, DETAIL, PACKED, TRACE = range(14)
 NUMBERS = np.dtype([(name, ROW[name]) for name in ROW.names or () if not ROW[name].hasobject])
 
 Row = tuple[Any, ...]
@@ -52,10 +52,11 @@ def blank(count: int) -> Rows:
     return rows
 
 
-def sendable(rows: Rows) -> list[Row]:
-    """The fields that go on the wire, and then all numbers as bytes, of which an array is quick to make again."""
+def sendable(rows: Rows, traceparents: list[bytes] | None = None) -> list[Row]:
+    """The fields that go on the wire; all numbers as bytes, of which an array is quick to make again; the trace."""
     packed = rows[list(NUMBERS.names or ())].astype(NUMBERS).view(f"V{NUMBERS.itemsize}")
-    return list(zip(*(rows[name].tolist() for name in (ROW.names or ())[:PACKED]), packed.tolist(), strict=True))
+    fields = (rows[name].tolist() for name in (ROW.names or ())[:PACKED])
+    return list(zip(*fields, packed.tolist(), traceparents or [b""] * len(rows), strict=True))
 
 
 def mixed(keys: NDArray[Any], salt: int) -> NDArray[np.uint64]:

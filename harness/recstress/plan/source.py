@@ -24,7 +24,7 @@ class Inputs(msgspec.Struct):
     views: Keyed | None = None  # by user, the items that they viewed, for {history:N}
     columns: dict[str, Keyed] = {}  # by placeholder, such as user.country: each id's value, as JSON in an array
     gaps: set[str] = set()  # of user and item, those that some of a log's events lack
-    run_key: int = 0  # keeps request ids apart from those of other runs
+    run_key: int = 0  # keeps trace ids apart from those of other runs
     problems: list[str] = []  # that keep a run on these files from passing
 
 

@@ -2,12 +2,9 @@
 
 from importlib import import_module
 
-from recstress.protocols.address import Address
-from recstress.protocols.codec import Codec
-from recstress.scenario.targets import Target
-from recstress.secret import Secrets
+from recstress.protocols.codec import Codec, Peer
 
 
-def codec_for(target: Target, address: Address, secrets: Secrets, text_ids: set[str]) -> Codec:
-    codec: type[Codec] = import_module(f"{__name__}.{target.protocol}").CODEC
-    return codec(target, address, secrets, text_ids)
+def codec_for(peer: Peer) -> Codec:
+    codec: type[Codec] = import_module(f"{__name__}.{peer.target.protocol}").CODEC
+    return codec(peer)

@@ -43,7 +43,7 @@ class Address(NamedTuple):
             host = (parts.hostname or "").encode("idna").decode()
         except ValueError as error:
             raise Refusal(secrets.mask(f"the target's url: {error}")) from None
-        tls = parts.scheme == "https"
+        tls = parts.scheme in ("https", "grpcs")
         headers = {
             "Host": (f"[{host}]" if ":" in host else host) + (f":{parts.port}" if parts.port else ""),
             "User-Agent": "recstress",

@@ -3,10 +3,12 @@
 import json
 import re
 from abc import ABC, abstractmethod
+from collections.abc import Set
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
+import numpy as np
 
 from recstress.ids import Id
 from recstress.plan.rows import Row
@@ -16,20 +18,25 @@ from recstress.secret import Secrets
 
 MAX_NESTING = 200
 MAX_ITEMS = 10_000
-NO_LIST = (ValueError, LookupError, TypeError, msgspec.DecodeError)
-_STRINGS = re.compile(rb'"(?:[^"\\]|\\.)*+"?', re.DOTALL)
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+NO_LIST = (ValueError, LookupError, TypeError, RecursionError, msgspec.DecodeError)
+_STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
+_NOT_BRACKETS, _NOT_OPENING = (bytes(set(range(256)) - set(kept)) for kept in (b"[]{}", b"[{"))
 
 
 class Head(msgspec.Struct, gc=False, eq=False):
-    """Compared by identity, so that a transport can frame a head that a codec reuses just once."""
+    """A codec reuses one wherever it can, so that it is framed just once."""
 
     method: str
-    path: str
     headers: tuple[tuple[str, str], ...]
+    framed: Any = None  # for the transport's own use
+
+    @property
+    def traced(self) -> bool:
+        """Whether the user gave a traceparent of their own."""
+        return any(name.lower() == "traceparent" for name, _ in self.headers)
 
 
-Request = tuple[Head, bytes | None]
+Request = tuple[Head, bytes, bytes | None]  # with the path and the body
 
 
 class Reply(msgspec.Struct, gc=False):
@@ -40,38 +47,44 @@ class Reply(msgspec.Struct, gc=False):
     labels: dict[str, str] = {}
     kept: dict[str, Any] = {}  # for the later calls of its page
 
+    @property
+    def found(self) -> list[Id] | str:
+        return self.items or self.reason
+
+
+class Peer(NamedTuple):
+    """What a codec knows of its target."""
+
+    target: Target
+    address: Address
+    secrets: Secrets
+    text_ids: Set[str] = frozenset()  # those of publisher, user and item that are not all numbers
+    deadline: float = 0  # of a call that has none of its own
+    descriptors: bytes = b""  # protobuf's FileDescriptorSet
+
 
 class Codec(ABC):
     @abstractmethod
-    def __init__(self, target: Target, address: Address, secrets: Secrets, text_ids: set[str]) -> None:
-        """`text_ids` names those of publisher, user and item that are not all numbers."""
+    def __init__(self, peer: Peer) -> None: ...
 
     @abstractmethod
     def encode(self, row: Row) -> Request: ...
 
     @abstractmethod
-    def read(self, body: bytes) -> list[Id] | str:
-        """As `decode`, for strict JSON. Raises one of NO_LIST if it cannot find a list."""
-
     def decode(self, body: bytes) -> list[Id] | str:
         """The items of a reply, or the reason for which it has none."""
-        if len(body) > MAX_NESTING and too_deep(body):
-            return "not_json"
-        try:
-            return self.read(body)
-        except NO_LIST:
-            return self._reread(body)
-
-    def _reread(self, body: bytes) -> list[Id] | str:
-        content, unreadable = parse(body)
-        try:
-            return unreadable or self.read(msgspec.json.encode(content))
-        except NO_LIST:
-            return "wrong_shape"
 
     def reply_to(self, row: Row, status: int, head: bytes, body: bytes) -> Reply:
         """In place of `decode`, for a message with content, whatever its kind and the status."""
         raise NotImplementedError
+
+    def unhurried(self, request: Request) -> Request:
+        """For a message outside the run, which has no deadline."""
+        return request
+
+    def shown(self, row: Row, body: bytes, is_reply: bool) -> bytes:
+        """A body as a person can read it."""
+        return body
 
 
 def parse(body: bytes) -> tuple[Any, str | None]:
@@ -93,11 +106,7 @@ def parse(body: bytes) -> tuple[Any, str | None]:
 
 def too_deep(body: bytes) -> bool:
     """Checked before parsing, so that the answer does not depend on the depth of Python's own stack."""
-    if body.count(b"[") + body.count(b"{") <= MAX_NESTING:
+    if len(body.translate(None, _NOT_OPENING)) <= MAX_NESTING:
         return False
-    depth = 0
-    for bracket in _STRINGS.sub(b"", body).translate(None, _NOT_BRACKETS):
-        depth += 1 if bracket in b"[{" else -1
-        if depth > MAX_NESTING:
-            return True
-    return False
+    brackets = np.frombuffer(_STRINGS.sub(b"", body).translate(None, _NOT_BRACKETS), np.uint8)
+    return bool(np.cumsum(np.where(np.isin(brackets, list(b"[{")), 1, -1)).max(initial=0) > MAX_NESTING)

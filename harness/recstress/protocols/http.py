@@ -4,31 +4,33 @@ import json
 from collections.abc import Callable
 from urllib.parse import quote
 
-import msgspec
-
 from recstress.ids import Id
 from recstress.plan.rows import DETAIL, KIND, Row
-from recstress.protocols.address import URL_SAFE, Address, merge_headers
-from recstress.protocols.codec import Codec, Head, Reply, Request
-from recstress.protocols.replies import ItemsAt, Reader
-from recstress.protocols.templates import Part, in_header, in_url, json_parts, renderer, text_parts
+from recstress.protocols.address import URL_SAFE, merge_headers
+from recstress.protocols.codec import Codec, Head, Peer, Reply, Request
+from recstress.protocols.replies import Reader
+from recstress.protocols.templates import Part, byte_renderer, in_header, in_url, json_parts, renderer, text_parts
 from recstress.scenario.calls import Call, Pairs
 from recstress.scenario.placeholders import placeholders_in
-from recstress.scenario.targets import TOKEN, Target
-from recstress.secret import VARIABLE, Secrets
+from recstress.scenario.targets import TOKEN
+from recstress.secret import VARIABLE
 from recstress.taxonomy import REQUEST
 
 
 class Described(Codec):
-    def __init__(self, target: Target, address: Address, secrets: Secrets, text_ids: set[str]) -> None:
-        self._target, self._address, self._secrets, self._text_ids = target, address, secrets, text_ids
-        self._items = ItemsAt((target.recommend and target.recommend.items) or "@")
+    def __init__(self, peer: Peer) -> None:
+        self._target = target = peer.target
+        self._address, self._secrets, self._text_ids = peer.address, peer.secrets, peer.text_ids
         requests = list(map(self._compile, target.requests.values()))
         self._calls = {kind: self._compile(call) for kind, call in target.notifications.items()}
         self._calls[REQUEST] = requests[0] if target.recommend else lambda row: requests[row[DETAIL]["call"]](row)
         parents = {parent for call in target.calls.values() for parent in call.parents}
-        self._request_readers = [Reader(call, name in parents) for name, call in target.requests.items()]
-        self._readers = {kind: Reader(call) for kind, call in target.notifications.items()}
+        self._request_readers = [self._reader(call, name in parents) for name, call in target.requests.items()]
+        self._readers = {kind: self._reader(call, False) for kind, call in target.notifications.items()}
+        self._quickly = self._request_readers[0].quickly
+
+    def _reader(self, call: Call, keep_items: bool) -> Reader:
+        return Reader(call, keep_items)
 
     def _compile(self, call: Call) -> Callable[[Row], Request]:
         expand = self._secrets.expand
@@ -46,13 +48,13 @@ class Described(Codec):
             parts.append(joint + self._address.query)
             joint = "&"
         parts += self._pairs(call.query, joint)
-        method, path, headers = call.method, renderer(parts), self._headers(call)
+        path, head = byte_renderer(parts), self._head(call)
         if call.body is None and call.form is None:
-            return lambda row: (Head(method, path(row), headers(row)), None)
-        body = renderer(
+            return lambda row: (head(row), path(row), None)
+        body = byte_renderer(
             json_parts(call.body, self._secrets, self._text_ids) if call.form is None else self._pairs(call.form, "")
         )
-        return lambda row: (Head(method, path(row), headers(row)), body(row).encode())
+        return lambda row: (head(row), path(row), body(row))
 
     def _pairs(self, pairs: Pairs, joint: str) -> list[Part]:
         parts: list[Part] = []
@@ -65,25 +67,29 @@ class Described(Codec):
             joint = "&"
         return parts
 
-    def _headers(self, call: Call) -> Callable[[Row], tuple[tuple[str, str], ...]]:
-        """Those with the token are added as a request goes."""
-        expand, usual = self._secrets.expand, {"Accept": "application/json"}
+    def _head(self, call: Call) -> Callable[[Row], Head]:
+        usual = {"Accept": "application/json"}
         if call.body is not None or call.form is not None:
             usual["Content-Type"] = "application/json" if call.form is None else "application/x-www-form-urlencoded"
+        return self._head_with(call, self._address.headers | usual)
+
+    def _head_with(self, call: Call, usual: dict[str, str]) -> Callable[[Row], Head]:
+        """Headers with the token are added as a request goes."""
+        expand, method = self._secrets.expand, call.method
         shared = {name: text for name, text in self._target.headers.items() if TOKEN not in text}
-        texts = merge_headers(self._address.headers, usual, shared, call.headers)
+        texts = merge_headers(usual, shared, call.headers)
         merge_headers({name: expand(text) for name, text in texts.items()})  # refuses a line break in a variable
         values = [(name, renderer(text_parts(text, expand, in_header))) for name, text in texts.items()]
         if not any(placeholders_in(texts)):
-            fixed = tuple((name, value(())) for name, value in values)
+            fixed = Head(method, tuple((name, value(())) for name, value in values))
             return lambda _: fixed
-        return lambda row: tuple([(name, value(row)) for name, value in values])
+        return lambda row: Head(method, tuple([(name, value(row)) for name, value in values]))
 
     def encode(self, row: Row) -> Request:
         return self._calls[row[KIND]](row)
 
-    def read(self, body: bytes) -> list[Id] | str:
-        return self._items.ids(msgspec.json.decode(body))
+    def decode(self, body: bytes) -> list[Id] | str:
+        return self._quickly(body) or self._request_readers[0].read(200, b"", body).found
 
     def reply_to(self, row: Row, status: int, head: bytes, body: bytes) -> Reply:
         reader = self._readers[row[KIND]] if row[KIND] else self._request_readers[row[DETAIL]["call"]]

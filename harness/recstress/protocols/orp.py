@@ -1,4 +1,4 @@
-"""The Open Recommendation Platform's protocol. `encode` and `read` are on the hot path."""
+"""The Open Recommendation Platform's protocol. `encode` and `decode` are on the hot path."""
 
 import json
 from functools import lru_cache
@@ -11,10 +11,8 @@ from recstress.ids import Id, canonical
 from recstress.plan.catalogue import Article
 from recstress.plan.rows import Row
 from recstress.protocols import orp_bodies
-from recstress.protocols.address import Address, merge_headers
-from recstress.protocols.codec import MAX_ITEMS, Codec, Head, Request
-from recstress.scenario.targets import Target
-from recstress.secret import Secrets
+from recstress.protocols.address import merge_headers
+from recstress.protocols.codec import MAX_ITEMS, NO_LIST, Codec, Head, Peer, Request, parse
 from recstress.taxonomy import CLICK, ERROR_NOTICE, ITEM_UPDATE, KINDS, REQUEST
 
 _TYPES = ("recommendation_request", "event_notification", "item_update", "event_notification", "error_notification")
@@ -76,23 +74,24 @@ _decode_numbers = msgspec.json.Decoder(_NumberReply, strict=False).decode
 
 
 class Orp(Codec):
-    def __init__(self, target: Target, address: Address, secrets: Secrets, text_ids: set[str]) -> None:
-        given = {name: secrets.expand(value) for name, value in target.headers.items()}
+    def __init__(self, peer: Peer) -> None:
+        address, text_ids = peer.address, peer.text_ids
+        given = {name: peer.secrets.expand(value) for name, value in peer.target.headers.items()}
         # No charset: on that spelling ORP's Java client decodes the body twice.
         headers = merge_headers(address.headers, {"Content-Type": "application/x-www-form-urlencoded"}, given)
         path = (address.path or "/") + (f"?{address.query}" if address.query else "")
-        self._head = Head("POST", path, tuple(headers.items()))
+        self._head, self._path = Head("POST", tuple(headers.items())), path.encode()
         self._text_ids, self._text_items = bool(text_ids), "item" in text_ids
         self._contexts = [form(orp_bodies.context(variant).encode()) for variant in range(_VARIANTS)]
 
     def encode(self, row: Row) -> Request:
-        _, kind, _, _, publisher, user, item, limit, time_ms, region, category, detail, _ = row
+        _, kind, _, _, publisher, user, item, limit, time_ms, region, category, detail, _, _ = row
         if type(detail) is bytes or kind in _UNSHAPED:
             if kind == ITEM_UPDATE and type(detail) is not bytes:
                 detail = orp_bodies.item_update(publisher, item, time_ms, detail or Article(time_ms, False, False))
             elif type(detail) is not bytes:
                 detail = b'{"code": %d, "timestamp": %d}' % (detail, time_ms)
-            return self._head, _STARTS[kind] + form(detail)
+            return self._head, self._path, _STARTS[kind] + form(detail)
         opening, setting = _opening(kind, publisher), _setting(region, time_ms // 3_600_000)
         closing = _closing(kind, category, limit, (detail or item) if kind == CLICK else None)
         if self._text_ids:
@@ -101,9 +100,20 @@ class Orp(Codec):
         else:
             ids, variant = b"%d%b%d" % (item, _BEFORE_READER, user), user
         context = self._contexts[variant % _VARIANTS]
-        return self._head, b"".join((opening, ids, setting, context, closing, b"%d" % time_ms, _END))
+        return self._head, self._path, b"".join((opening, ids, setting, context, closing, b"%d" % time_ms, _END))
 
-    def read(self, body: bytes) -> list[Id] | str:
+    def decode(self, body: bytes) -> list[Id] | str:
+        try:
+            return self._read(body)
+        except NO_LIST:
+            content, unreadable = parse(body)
+        try:
+            return unreadable or self._read(msgspec.json.encode(content))
+        except NO_LIST:
+            return "wrong_shape"
+
+    def _read(self, body: bytes) -> list[Id] | str:
+        """Of strict JSON."""
         items: list[Id]
         try:
             items = self._decode_texts(body) if self._text_items else _decode_numbers(body).recs.ints.items  # type: ignore[assignment]

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Any
 
 import jmespath
@@ -10,6 +11,7 @@ from jmespath.visitor import TreeInterpreter
 
 from recstress.ids import Id, canonical
 from recstress.protocols.codec import MAX_ITEMS, NO_LIST, Reply, parse
+from recstress.protocols.paths import Step, TypedIds, plain_path
 from recstress.protocols.templates import as_text
 from recstress.scenario.calls import Call, Recommend
 from recstress.scenario.expressions import HEADER
@@ -77,6 +79,8 @@ def is_empty(value: object) -> bool:
 
 
 class Reader:
+    """Of a reply in JSON."""
+
     def __init__(self, call: Call, keep_items: bool = False) -> None:
         request = call if isinstance(call, Recommend) else None
         self._expect = finder(call.expect) if call.expect else None
@@ -88,9 +92,23 @@ class Reader:
         if keep_items and request and request.items:
             self._keep["items"] = finder(request.items)
         self._parses = bool(request or call.expect)
+        in_body = request and not all(where.startswith(HEADER) for where in request.labels.values())
+        self._searches = bool(call.expect or self._keep or in_body)  # for more than its list
+        # This finds nothing in a reply that is not plainly good, which `read` then looks into.
+        self.quickly: Callable[[bytes], list[Id] | None] = lambda _: None
+        if path := plain_path(request.items) if request and request.items else None:
+            with suppress(ValueError):
+                self.quickly = self._typed(*path)
+
+    def _typed(self, before: list[Step], after: list[Step]) -> Callable[[bytes], list[Id] | None]:
+        return TypedIds(before, after).read
+
+    def parse(self, body: bytes) -> tuple[Any, str | None]:
+        return parse(body)
 
     def read(self, status: int, head: bytes, body: bytes) -> Reply:
-        content, unreadable = parse(body) if self._parses else (None, None)
+        items: list[Id] | str | None = self.quickly(body)
+        content, unreadable = self.parse(body) if self._parses and (self._searches or not items) else (None, None)
         labels = {
             name: as_text(value) for name, find in self._labels.items() if not is_empty(value := find(head, content))
         }
@@ -101,7 +119,7 @@ class Reader:
         if self._expect and ((met := self._expect(head, content)) is False or is_empty(met)):
             return Reply("unexpected", labels=labels)
         try:
-            items = self._items.ids(content) if self._items else []
+            items = items or (self._items.ids(content) if self._items else [])
         except NO_LIST:
             items = "wrong_shape"
         if isinstance(items, str):

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from datetime import UTC, datetime
 from operator import itemgetter
 from typing import Any
@@ -11,13 +11,22 @@ from urllib.parse import quote
 import msgspec
 
 from recstress.plan import rows
-from recstress.plan.contents import request_id
 from recstress.plan.rows import Row
+from recstress.plan.traces import TRACE_ID
 from recstress.scenario.placeholders import LISTS, Placeholder, split
 from recstress.secret import Secrets
 from recstress.taxonomy import CLICK
 
 Part = str | Callable[[Row], str]
+_PLACES = {
+    "user": rows.USER,
+    "item": rows.ITEM,
+    "publisher": rows.PUBLISHER,
+    "limit": rows.LIMIT,
+    "time_ms": rows.TIME_MS,
+    "region": rows.REGION,
+    "category": rows.CATEGORY,
+}
 
 
 def _clicked(row: Row) -> Any:
@@ -28,15 +37,10 @@ def _clicked(row: Row) -> Any:
 
 
 _VALUES: dict[str, Callable[[Row], Any]] = {
-    "user": itemgetter(rows.USER),
+    **{name: itemgetter(place) for name, place in _PLACES.items()},
     "item": lambda row: _clicked(row) if row[rows.KIND] == CLICK else row[rows.ITEM],
-    "publisher": itemgetter(rows.PUBLISHER),
-    "limit": itemgetter(rows.LIMIT),
     "time": lambda row: f"{datetime.fromtimestamp(row[rows.TIME_MS] / 1000, UTC):%Y-%m-%dT%H:%M:%SZ}",
-    "time_ms": itemgetter(rows.TIME_MS),
-    "region": itemgetter(rows.REGION),
-    "category": itemgetter(rows.CATEGORY),
-    "request_id": lambda row: request_id(row[rows.DETAIL]["request"], row[rows.KIND], row[rows.DETAIL].get("call", 0)),
+    "request_id": lambda row: row[rows.TRACE][TRACE_ID].decode(),
 }
 
 
@@ -60,7 +64,17 @@ def as_text(value: object) -> str:
     return value if isinstance(value, str) else "" if value is None else json.dumps(value)
 
 
-def _value(found: Placeholder) -> Callable[[Row], Any]:
+class _Field:
+    """A part that is a field of the row."""
+
+    def __init__(self, name: str, escape: Callable[[str], str]) -> None:
+        self.place, self._value, self._escape = _PLACES.get(name), _VALUES[name], escape
+
+    def __call__(self, row: Row) -> str:
+        return str(each) if type(each := self._value(row)) is int else self._escape(each)
+
+
+def value_of(found: Placeholder) -> Callable[[Row], Any]:
     """What is no field of the row is in its content; see `plan.contents`."""
     name = found.name
     part = slice(-found.size, None) if name == "history" else slice(found.size)
@@ -73,9 +87,9 @@ def _value(found: Placeholder) -> Callable[[Row], Any]:
 
 
 def _filler(found: Placeholder, escape: Callable[[str], str]) -> Part:
-    value = _value(found)
     if found.name in _VALUES:
-        return lambda row: str(each) if type(each := value(row)) is int else escape(each)
+        return _Field(found.name, escape)
+    value = value_of(found)
     if escape is in_url:  # the commas of a list stay, so that one within an id can be told from them
         return lambda row: (
             ",".join([in_url(as_text(part)) for part in each])
@@ -89,12 +103,12 @@ def text_parts(template: str, literal: Callable[[str], str], escape: Callable[[s
     return [literal(part) if isinstance(part, str) else _filler(part, escape) for part in split(template)]
 
 
-def _alone(found: Placeholder, text_ids: set[str]) -> list[Part]:
+def _alone(found: Placeholder, text_ids: Set[str]) -> list[Part]:
     """A JSON string that is only a placeholder takes the type of its value. Ids are numbers only if all such are."""
     as_texts = found.form == "text" or (not found.form and ("item" if found.name in LISTS else found.name) in text_ids)
     if found.name in _VALUES:
         return ['"', _filler(found, in_json), '"'] if as_texts else [_filler(found, json.dumps)]
-    value, encode = _value(found), msgspec.json.encode
+    value, encode = value_of(found), msgspec.json.encode
 
     def texts(each: object) -> object:
         return list(map(as_text, each)) if isinstance(each, list) else None if each is None else as_text(each)
@@ -102,7 +116,7 @@ def _alone(found: Placeholder, text_ids: set[str]) -> list[Part]:
     return [lambda row: encode(texts(value(row)) if as_texts else value(row)).decode()]
 
 
-def json_parts(value: object, secrets: Secrets, text_ids: set[str]) -> list[Part]:
+def json_parts(value: object, secrets: Secrets, text_ids: Set[str]) -> list[Part]:
     if isinstance(value, dict | list):
         labelled = (
             [(f"{json.dumps(key)}:", part) for key, part in value.items()]
@@ -124,3 +138,24 @@ def renderer(parts: list[Part]) -> Callable[[Row], str]:
     layout = "".join(part.replace("%", "%%") if isinstance(part, str) else "%s" for part in parts)
     fillers = [part for part in parts if not isinstance(part, str)]
     return lambda row: layout % tuple([fill(row) for fill in fillers])
+
+
+def byte_renderer(parts: list[Part]) -> Callable[[Row], bytes]:
+    """Where every placeholder is a number in the row, as is usual, one formatting fills them all."""
+    general = renderer(parts)
+    places = [part.place if isinstance(part, _Field) else None for part in parts if not isinstance(part, str)]
+    if not places:
+        fixed = general(()).encode()
+        return lambda _: fixed
+    if None in places:
+        return lambda row: general(row).encode()
+    layout = "".join(part.replace("%", "%%") if isinstance(part, str) else "%d" for part in parts).encode()
+    numbers, kind = itemgetter(*places), rows.KIND
+
+    def render(row: Row) -> bytes:
+        try:
+            return layout % numbers(row) if row[kind] != CLICK else general(row).encode()
+        except TypeError:  # an id is text
+            return general(row).encode()
+
+    return render

@@ -13,7 +13,7 @@ _PATIENCE = 5.0
 _LEAST_WAIT = 0.1
 
 
-def tls_context(target: Target, authority: str | None) -> ssl.SSLContext:
+def tls_context(target: Target, authority: str | None, http2: bool) -> ssl.SSLContext:
     try:
         context = ssl.create_default_context(cadata=authority)
         if target.client_cert:
@@ -25,16 +25,18 @@ def tls_context(target: Target, authority: str | None) -> ssl.SSLContext:
         ) from None
     # Python 3.13 adds this flag, which refuses an authority that curl and browsers accept.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    context.set_alpn_protocols(["http/1.1"])
+    context.set_alpn_protocols(["h2" if http2 else "http/1.1"])
     return context
 
 
-def tls_mistake(context: ssl.SSLContext, host: str, endpoint: tuple[str, int]) -> str | None:
+def tls_mistake(context: ssl.SSLContext, host: str, endpoint: tuple[str, int], http2: bool) -> str | None:
     """What a handshake shows to be wrong, with the remedy. A target that is only slow is left for the run to judge."""
-    start = monotonic()
+    start, speech = monotonic(), "HTTP/2 over TLS" if http2 else "HTTPS"
     with suppress(OSError), socket.create_connection(endpoint, _PATIENCE) as plain:
         try:
             with context.wrap_socket(plain, server_hostname=host) as secure:
+                if http2 and secure.selected_alpn_protocol() != "h2":
+                    return "it does not offer HTTP/2 over TLS; check the port, and http2 or the protocol"
                 # In TLS 1.3 the server's objection to a client certificate comes after the handshake.
                 secure.settimeout(max(2 * (monotonic() - start), _LEAST_WAIT))
                 secure.recv(1)
@@ -42,5 +44,5 @@ def tls_mistake(context: ssl.SSLContext, host: str, endpoint: tuple[str, int]) -
             return f"its certificate was refused ({error.verify_message}); check ca and the host in the url"
         except ssl.SSLError as error:
             if reason := getattr(error, "reason", None):
-                return f"TLS failed ({reason}); check that it speaks HTTPS, and whether it wants a client_cert"
+                return f"TLS failed ({reason}); check that it speaks {speech}, and whether it wants a client_cert"
     return None

@@ -13,8 +13,8 @@ import pyarrow.parquet as pq
 
 from recstress.drive.batch import OUTCOME, REASON_CODES, Batch, deadline_table
 from recstress.ids import Ids
-from recstress.plan.contents import request_id, request_stem
 from recstress.plan.plan import Plan
+from recstress.plan.traces import trace_ids
 from recstress.taxonomy import FLAGS, KINDS, REASONS, REQUEST, WARM_UP
 
 _NICE = 10
@@ -50,6 +50,8 @@ SCHEMA = pa.schema(
         "deadline_ms": pa.float64(),
         "latency_ms": pa.float64(),
         "service_ms": pa.float32(),
+        "connect_ms": pa.float32(),
+        "read_ms": pa.float32(),
         "send_lag_ms": pa.float32(),
         "lag_ms": pa.float32(),
         "disturbed": pa.bool_(),
@@ -81,7 +83,8 @@ def _texts(parts: list[Ids]) -> pa.Array:
     arrays = []
     for packed, group in groupby(parts, key=lambda part: isinstance(part, bytes)):
         if packed:
-            arrays.append(pa.array(np.frombuffer(b"".join(group), np.int64)).cast(pa.string()))  # type: ignore[arg-type]
+            numbers = pa.array(np.frombuffer(b"".join(group), np.int64)).dictionary_encode()  # type: ignore[arg-type]
+            arrays.append(numbers.dictionary.cast(pa.string()).take(numbers.indices))  # each id is spelt out once
         else:
             arrays.append(pa.array([str(value) for part in group for value in part], pa.string()))
     return pa.concat_arrays(arrays)
@@ -137,16 +140,8 @@ class RecordWriter:
         return pa.array(texts, pa.string()).dictionary_encode() if texts else pa.nulls(count, _WORD)
 
     def _request_ids(self, out: np.ndarray) -> pa.Array:
-        """Only where the target is sent them."""
-        told = {index for index, needs in self._plan.contents.needs.items() if "request_id" in needs.names}
-        if not told:
-            return pa.nulls(len(out), pa.string())
-        key = self._plan.inputs.run_key
-        ids = [
-            request_id(request_stem(key, max(seq, ~seq), target), kind, call) if target in told else None
-            for seq, target, kind, call in out[["seq", "target", "kind", "call"]].tolist()
-        ]
-        return pa.array(ids, pa.string())
+        text, ends = trace_ids(out, self._plan.inputs.run_key), np.arange(len(out) + 1, dtype=np.int32) * 32
+        return pa.StringArray.from_buffers(len(out), pa.py_buffer(ends), pa.py_buffer(text))
 
     def _table(self, received: list[tuple[int, Batch]]) -> pa.Table:
         scenario, timeline, routing = self._plan.scenario, self._plan.timeline, self._plan.routing

@@ -4,9 +4,8 @@ import json
 
 from recstress.drive.batch import Sample
 from recstress.report.findings import EXPLANATIONS
-from recstress.report.statuses import named
 from recstress.report.text import ms
-from recstress.taxonomy import CODE_OF, SKIPPED
+from recstress.taxonomy import CODE_OF, SKIPPED, status_name
 
 
 def _title(sample: Sample) -> str:
@@ -17,7 +16,7 @@ def _outcome(sample: Sample) -> str:
     label = sample.label
     if label in SKIPPED:
         return f"{label}: it {EXPLANATIONS[label]}"
-    what = f"got {named(sample.status)}" if label == "http_status" else EXPLANATIONS.get(label)
+    what = f"got {status_name(sample.status)}" if label == "http_status" else EXPLANATIONS.get(label)
     return ("ok" if label == "ok" else f"{CODE_OF[label]} {label}: it {what}") + f" ({ms(sample.latency_ms)})"
 
 

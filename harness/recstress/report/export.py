@@ -21,6 +21,7 @@ from recstress.plan.plan import Plan
 from recstress.plan.rows import ITEM, KIND, PUBLISHER, TIME_MS, USER, Rows, sendable
 from recstress.plan.source import Inputs
 from recstress.protocols.address import Address
+from recstress.protocols.codec import Peer
 from recstress.protocols.orp import Orp
 from recstress.records.folder import RunFolder, requests_to
 from recstress.records.writer import SCHEMA
@@ -94,9 +95,9 @@ def write_world(scenario: Scenario, inputs: Inputs, file: TextIO, spool: IO[byte
     """The plan in Idomaar's format, as one ORP participant that is always there would get it."""
     target = Target(name="log", url="http://log.example")
     plan = Plan(scenario.model_copy(update={"targets": [target], "faults": []}), inputs, spool)
-    codec = Orp(target, Address.parse(target.url or "", Secrets()), Secrets(), inputs.text_ids)
+    codec = Orp(Peer(target, Address.parse(target.url or "", Secrets()), Secrets(), inputs.text_ids))
     for number, row in enumerate(chain.from_iterable(map(sendable, chain(_warm_up(plan), plan.chunks([0])))), 1):
-        body = unquote_plus((codec.encode(row)[1] or b"").partition(b"&body=")[2].decode())
+        body = unquote_plus((codec.encode(row)[2] or b"").partition(b"&body=")[2].decode())
         ids = json.dumps({"userID": row[USER], "itemID": row[ITEM], "domainID": row[PUBLISHER]})
         print(KINDS[row[KIND]].removesuffix("_request"), number, row[TIME_MS], body, ids, sep="\t", file=file)
 

@@ -12,9 +12,9 @@ from recstress.report import charts, click_tables, findings, list_tables, proven
 from recstress.report.compare_page import differences_table
 from recstress.report.document import Block, Bullets, Code, Document, Section, Table
 from recstress.report.experiment_page import experiment_blocks
-from recstress.report.statuses import named
 from recstress.report.text import NONE, count, ms, number, percent, secs
 from recstress.scenario.model import Scenario
+from recstress.taxonomy import status_name
 
 
 def run_page(folder: RunFolder, summary: Summary) -> Document:
@@ -143,7 +143,7 @@ def _details(targets: Targets, manifest: Manifest) -> list[Block]:
         Code(
             sample.reply,
             f"Sample: {sample.target}, {sample.call or sample.kind}, {sample.label}"
-            + f" ({named(sample.status)})" * bool(sample.status)
+            + f" ({status_name(sample.status)})" * bool(sample.status)
             + f", due at {secs(sample.due_s)}, after {ms(sample.latency_ms)}",
             True,
         )

@@ -1,14 +1,11 @@
-"""HTTP statuses, by their names."""
+"""Statuses, by their names."""
 
 from collections.abc import Mapping
-from http.client import responses
 
-
-def named(status: int | str) -> str:
-    return f"HTTP {status} {responses.get(int(status), '')}".strip()
+from recstress.taxonomy import status_name
 
 
 def failing(statuses: Mapping[str, int]) -> str:
-    """Each status but 2xx, the commonest first, as in "3 got HTTP 404 Not Found". Empty if there is none."""
+    """Each status of a failure, the commonest first, as in "3 got HTTP 404 Not Found". Empty if there is none."""
     ranked = sorted(statuses.items(), key=lambda entry: -entry[1])
-    return ", ".join(f"{count:,} got {named(status)}" for status, count in ranked if not status.startswith("2"))
+    return ", ".join(f"{count:,} got {status_name(key)}" for key, count in ranked if not key.startswith(("2", "OK")))

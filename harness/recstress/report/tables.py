@@ -8,9 +8,8 @@ from recstress.analyze.summary import Targets
 from recstress.analyze.target import TargetSummary, with_parts
 from recstress.report.document import Table
 from recstress.report.findings import EXPLANATIONS
-from recstress.report.statuses import named
 from recstress.report.text import NONE, count, ms, percent
-from recstress.taxonomy import CODE_OF, CODES, MEANINGS
+from recstress.taxonomy import CODE_OF, CODES, MEANINGS, status_name
 
 Labelled = list[tuple[list[str], Profile]]
 CODES_NOTE = " ".join(f"{code}: {meaning}." for code, meaning in MEANINGS.items())
@@ -77,7 +76,7 @@ def statuses(targets: Targets) -> Table:
         for kind, each in target.notifications.items()
     ]
     rows = [
-        [name, kind, named(status), count(times), percent(times / total)]
+        [name, kind, status_name(status), count(times), percent(times / total)]
         for name, kind, found, total in counted
         if any(not status.startswith("2") for status in found)
         for status, times in found.items()

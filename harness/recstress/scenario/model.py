@@ -14,7 +14,7 @@ from recstress.scenario.load import AnyLoad, Constant, Mix
 from recstress.scenario.log import LogSettings
 from recstress.scenario.offline import Offline
 from recstress.scenario.targets import Service, Target, check_url
-from recstress.scenario.units import Name, Seconds, Settings, Size, Word, tidy_keys
+from recstress.scenario.units import Name, Seconds, Settings, Share, Size, Word, tidy_keys
 from recstress.scenario.world import Clicks, World
 from recstress.secret import SENSITIVE, Secrets, conceal, secret_name, typed_secrets, with_flags
 from recstress.taxonomy import KINDS
@@ -39,6 +39,7 @@ class Scenario(LogSettings):
     error_notices: bool = True
     samples: bool = True
     calm: bool | None = None
+    traced: Share = 0.01
     assignment: Annotated[Literal["each", "split"], Word] = "each"
     connections: int | None = Field(default=None, ge=1, le=MAX_CONNECTIONS)
     max_reply: Size = Field(default=2**20, ge=1000, le=2**26)

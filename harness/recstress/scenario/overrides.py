@@ -104,7 +104,9 @@ def _targets(flags: list[str], described: list[dict[str, Any]]) -> list[dict[str
     by_name = {_name_of(target): target for target in described}
     targets: list[dict[str, Any]] = []
     for flag in flags:
-        named = re.fullmatch(r"((?:(?!://).)+?)=((?:https?://|\$\{).*|[\w-]+)", flag, re.DOTALL | re.IGNORECASE)
+        named = re.fullmatch(
+            r"((?:(?!://).)+?)=((?:(?:http|grpc)s?://|\$\{).*|[\w-]+)", flag, re.DOTALL | re.IGNORECASE
+        )
         name, place = named.groups() if named else (None, flag)
         if place in by_name:
             target = by_name[place] | {"name": name or place}
@@ -114,7 +116,9 @@ def _targets(flags: list[str], described: list[dict[str, Any]]) -> list[dict[str
             target = _at_url(name, place, by_name)
         else:
             hint = suggest(place, [*ALGORITHMS, *by_name])
-            raise Refusal(f"--target {conceal(place)}: give a URL that starts with http:// or https://, or {hint}")
+            raise Refusal(
+                f"--target {conceal(place)}: give a URL that starts with http://, https:// or grpc://, or {hint}"
+            )
         twins = sum(1 for earlier in targets if re.sub(r"-\d+$", "", earlier["name"]) == target["name"])
         if twins and not name:
             target["name"] += f"-{twins + 1}"

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from recstress.errors import suggest
 
-ROW_FIELDS = ("user", "item", "publisher", "limit", "time", "time_ms", "region", "category")
+ROW_FIELDS = ("user", "item", "publisher", "limit", "time", "time_ms", "region", "category", "request_id")
 LISTS = ("history", "candidates")
-FIELDS = (*ROW_FIELDS, *LISTS, "session", "request_id")
+FIELDS = (*ROW_FIELDS, *LISTS, "session")
 FILES = ("user", "item")  # as in {user.COLUMN}
 MAX_LIST = 5000
 _FORMS = ("text", "length")

@@ -110,7 +110,7 @@ def _anchor_paths(scenario: Scenario, folder: Path) -> None:
     scenario.folder = str(folder / scenario.folder)
     places: list[tuple[object, str]] = [(scenario.load, "log"), (scenario.toxiproxy, "server")]
     places += [(scenario.world, key) for key in ("catalogue", "users")]
-    places += [(target, key) for target in scenario.targets for key in ("ca", "client_cert", "client_key")]
+    places += [(target, key) for target in scenario.targets for key in ("ca", "client_cert", "client_key", "proto")]
     for table, key in places:
         if (path := getattr(table, key)) and not path.startswith("${"):
             setattr(table, key, str(Path(scenario.folder) / Path(path).expanduser()))

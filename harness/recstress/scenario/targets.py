@@ -10,6 +10,7 @@ from recstress.errors import suggest
 from recstress.ids import Id, canonical
 from recstress.scenario.calls import MAX_CALLS, Call, Choice, Headers, Key, Page, Recommend, choices
 from recstress.scenario.expressions import STORED
+from recstress.scenario.grpc import as_http
 from recstress.scenario.login import Login
 from recstress.scenario.placeholders import FILES, LISTS, Placeholder, check_placeholder, placeholders_in
 from recstress.scenario.units import Command, Name, Seconds, Settings, Word
@@ -17,7 +18,7 @@ from recstress.secret import VARIABLE, conceal
 from recstress.taxonomy import KINDS, REQUEST
 from recstress_targets.algorithms import ALGORITHMS
 
-PROTOCOLS = ("orp", "http")
+PROTOCOLS = ("orp", "http", "grpc")
 TOKEN = "{token}"
 _NOTIFICATIONS = ("impression", "item_update", "click")  # in the order of KINDS
 _OF_SEVERAL = ("weight", "deadline", "gates", "keep", "candidates", "after")
@@ -27,11 +28,13 @@ def check_url(url: str) -> str:
     if not VARIABLE.search(url):
         try:
             parts = urlsplit(url.strip().replace("{port}", "1"))
-            valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+            valid = parts.scheme in ("http", "https", "grpc", "grpcs") and parts.hostname and parts.port != 0
         except ValueError:
             valid = False
         if not valid or re.search(r"[\x00-\x20]", url.strip()):
-            raise ValueError(f"{conceal(url)!r:.100} is no HTTP address; write one such as http://127.0.0.1:8081")
+            raise ValueError(
+                f"{conceal(url)!r:.100} is no HTTP address; write one such as http://127.0.0.1:8081, or grpc://127.0.0.1:8081"
+            )
     return url.strip()
 
 
@@ -112,6 +115,8 @@ class Target(Started):
     algorithm: Annotated[str, Word, AfterValidator(_algorithm)] | None = None
     behaviour: Behaviour | None = None
     protocol: Annotated[str, Word, AfterValidator(_protocol)] = "orp"
+    http2: bool = False
+    proto: str | None = None
     headers: Headers = {}
     ca: str | None = None
     client_cert: str | None = None
@@ -133,7 +138,15 @@ class Target(Started):
 
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        if str(table.get("url")).strip().lower().startswith("grpc"):
+            table = {"protocol": "grpc"} | table
+        if str(table.get("protocol")).strip().lower() == "grpc":
+            table = as_http(table)
         return {"name": table.get("algorithm") or "target"} | table
+
+    @property
+    def speaks_http2(self) -> bool:
+        return self.http2 or self.protocol == "grpc"
 
     @property
     def requests(self) -> dict[str, Recommend]:
@@ -194,8 +207,10 @@ class Target(Started):
             )
         if self.protocol == "orp" and (self.anonymous, self.no_item) != (None, None):
             raise ValueError('anonymous and no_item need protocol = "http", since ORP always sends 0')
-        if self.algorithm and (self.login or self.ready):
-            raise ValueError("a reference recommender takes no login and no ready")
+        if self.algorithm and (self.login or self.ready or self.http2):
+            raise ValueError("a reference recommender takes no login, no ready and no http2")
+        if self.protocol != "grpc" and (self.proto or (self.url or "").lower().startswith("grpc")):
+            raise ValueError('proto, and a url that starts with grpc, need protocol = "grpc"')
         if self.client_key and not self.client_cert:
             raise ValueError("client_key needs client_cert")
         if self.command and not self.url and not any("{port}" in word for word in [*self.command, *self.env.values()]):

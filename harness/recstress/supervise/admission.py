@@ -1,4 +1,4 @@
-"""What must succeed before a target is sent anything: its login, and its `ready` path."""
+"""What must succeed before a target is sent anything: its login, its `ready` check, and gRPC's reflection."""
 
 from collections.abc import Iterator
 from time import monotonic, sleep
@@ -8,11 +8,17 @@ from recstress.protocols.address import Address
 from recstress.protocols.tls import tls_context
 from recstress.scenario.targets import TOKEN, Target
 from recstress.secret import Secrets
-from recstress.supervise.fetch import NotYet, fetch, is_fixed, path_on
+from recstress.supervise.fetch import Client, NotYet, is_fixed, path_on
 from recstress.supervise.login import Tokens
 from recstress.supervise.servers import Servers
+from recstress.taxonomy import status_name
 
 _PAUSE = 0.1
+_YES = b"\x08\x01"  # a first field of 1: SERVING in gRPC's health check, and ready in KServe's
+
+
+def needs_admission(target: Target) -> bool:
+    return bool(target.login or target.ready or (target.protocol == "grpc" and not target.proto))
 
 
 class Admission:
@@ -20,12 +26,17 @@ class Admission:
         self, target: Target, url: str, authority: str | None, servers: Servers, folder: str, secrets: Secrets
     ) -> None:
         self._target, self._url, self._secrets, self._servers = target, url, secrets, servers
-        self._tls, self.tokens = tls_context(target, authority), None
+        self._authority, self.tokens, self.descriptors = authority, None, b""
         if login := target.login:
-            tls = tls_context(target, authority)
+            client = (
+                self._client(servers.fill(login.url), False) if login.url else self._client(url, target.speaks_http2)
+            )
             if login.url:  # a provider elsewhere may have a public certificate though the target has not
-                tls.load_default_certs()
-            self.tokens = Tokens(target, servers.fill(login.url) if login.url else url, tls, folder, secrets)
+                client.tls.load_default_certs()
+            self.tokens = Tokens(target, client, folder, secrets)
+
+    def _client(self, url: str, http2: bool) -> Client:
+        return Client(Address.parse(url, self._secrets), tls_context(self._target, self._authority, http2), http2)
 
     def attempts(self) -> Iterator[str]:
         """Tries until it succeeds or the time is over, and gives the reason for each failure on the way."""
@@ -48,13 +59,23 @@ class Admission:
         target, tokens, expand = self._target, self.tokens, self._secrets.expand
         if tokens and (not tokens.token or monotonic() > tokens.renew_at):
             tokens.first()
+        reflects = target.protocol == "grpc" and not target.proto
+        if not target.ready and not reflects:
+            return
+        client = self._client(self._url, target.speaks_http2)
+        headers = {name: expand(text) for name, text in target.headers.items() if is_fixed(text)}
+        if tokens:
+            headers |= {name: expand(text).replace(TOKEN, tokens.token) for name, text in target.token_headers.items()}
         if target.ready:
-            address = Address.parse(self._url, self._secrets)
-            headers = {name: expand(text) for name, text in target.headers.items() if is_fixed(text)}
-            if tokens:
-                headers |= {
-                    name: expand(text).replace(TOKEN, tokens.token) for name, text in target.token_headers.items()
-                }
-            status = fetch(address, self._tls, "GET", path_on(address, expand(target.ready)), headers, None).status
-            if status // 100 != 2:
-                raise NotYet(f"{target.ready} answered HTTP {status}")
+            if grpc := target.protocol == "grpc":
+                reply = client.call(target.ready, headers)
+            else:
+                reply = client.fetch("GET", path_on(client.address, expand(target.ready)), headers, None)
+            if reply.status // 100 != 2:
+                raise NotYet(f"{target.ready} answered {status_name(reply.status)}")
+            if grpc and not reply.body.startswith(_YES):
+                raise NotYet(f"{target.ready} answered that it does not serve")
+        if reflects:
+            from recstress.supervise.descriptors import reflected
+
+            self.descriptors = reflected(target, client, headers)

@@ -4,7 +4,6 @@ import base64
 import json
 import math
 import re
-import ssl
 import subprocess
 import sys
 import threading
@@ -16,25 +15,25 @@ from urllib.parse import quote_plus, urlencode
 
 from recstress.children import Child
 from recstress.errors import Refusal
-from recstress.protocols.address import Address, merge_headers
+from recstress.protocols.address import merge_headers
 from recstress.protocols.codec import parse
 from recstress.protocols.replies import finder
 from recstress.protocols.templates import as_text
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
-from recstress.supervise.fetch import NotYet, fetch, is_fixed, path_on
+from recstress.supervise.fetch import Client, NotYet, is_fixed, path_on
 
 _COMMAND_SECONDS = 60
 _LEAST_PAUSE, _LONGEST_RETRY = 0.05, 1.0
 
 
 class Tokens:
-    """`url` is where a login by request goes: the login's own, or else the target's."""
+    """A login by request goes through `client`, to the login's own url or else the target's."""
 
-    def __init__(self, target: Target, url: str, tls: ssl.SSLContext | None, folder: str, secrets: Secrets) -> None:
+    def __init__(self, target: Target, client: Client, folder: str, secrets: Secrets) -> None:
         assert target.login
-        self._target, self._login, self._tls, self._folder, self._secrets = target, target.login, tls, folder, secrets
-        self._address = Address.parse(url, secrets)
+        self._target, self._login, self._folder, self._secrets = target, target.login, folder, secrets
+        self._client = client
         self._ending = threading.Event()
         self._failure, self._lapsed = "it took too long", False
         self.renew_at = self.expires_at = math.inf
@@ -98,7 +97,7 @@ class Tokens:
         return urlencode({name: as_text(value) for name, value in self._expanded(pairs).items()})
 
     def _by_request(self) -> tuple[object, Any]:
-        login, address, form = self._login, self._address, self._login.form
+        login, address, form = self._login, self._client.address, self._login.form
         headers, body = {"Accept": "application/json"}, None
         if login.client_id:
             form = {"grant_type": "client_credentials"} | ({"scope": login.scope} if login.scope else {}) | (form or {})
@@ -114,7 +113,7 @@ class Tokens:
         shared = {name: text for name, text in self._target.headers.items() if login.path and is_fixed(text)}
         headers = merge_headers(self._expanded(shared), headers, self._expanded(login.headers))
         path = path_on(address, self._expanded(login.path or ""), self._encoded(login.query))
-        reply = fetch(address, self._tls, login.method, path, headers, body)
+        reply = self._client.fetch(login.method, path, headers, body)
         content = parse(reply.body)[0]
         if reply.status >= 300:
             error = content.get("error") if isinstance(content, dict) else None

@@ -9,7 +9,7 @@ from time import monotonic
 import numpy as np
 
 from recstress.drive.batch import OUTCOME, SAMPLES, Batch
-from recstress.drive.orders import START_DELAY, Done, Refused, Start, Stop
+from recstress.drive.orders import Done, Refused, Start, Stop
 from recstress.errors import Refusal
 from recstress.plan.rows import Rows
 from recstress.records.calm import Answer
@@ -28,6 +28,7 @@ from recstress.supervise.supervisor import Supervisor
 from recstress.taxonomy import REQUEST
 
 _PART_SECONDS, _PART_ROWS = 2.0, 100_000
+_HANDSHAKE_SECONDS = 1.0  # before the load, in which the workers open connections
 
 
 class Recording:
@@ -130,8 +131,9 @@ class Recording:
         ]
         machine = MachineWatch([generator, *started], servers.local_ports())
         self._kept = []
-        supervisor.tell(Start())
-        origin = saved = watched = monotonic() + START_DELAY
+        secure = any(url.lower().startswith(("https", "grpcs", "$")) for url in servers.urls.values())
+        supervisor.tell(start := Start(_HANDSHAKE_SECONDS) if secure else Start())
+        origin = saved = watched = monotonic() + start.delay_s
         if servers.links:
             servers.links.start(origin)
         awaited, stopping = set(range(workers.size)), False

@@ -8,9 +8,12 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 from time import monotonic
 from typing import IO
+
+from msgspec.structs import replace
 
 from recstress.children import accepts
 from recstress.drive.orders import (
@@ -35,12 +38,14 @@ from recstress.plan.plan import Plan
 from recstress.plan.rows import Rows
 from recstress.protocols import codec_for
 from recstress.protocols.address import Address
+from recstress.protocols.codec import Peer
 from recstress.protocols.tls import tls_context, tls_mistake
 from recstress.records.manifest import WarmUp
 from recstress.report.status import status
 from recstress.report.terminal import say
 from recstress.scenario.model import Scenario
-from recstress.supervise.admission import Admission
+from recstress.scenario.targets import Target
+from recstress.supervise.admission import Admission, needs_admission
 from recstress.supervise.login import Tokens
 from recstress.supervise.options import Options
 from recstress.supervise.progress import LINE_EVERY
@@ -67,6 +72,9 @@ class Supervisor:
         self.plan = Plan(self.scenario, inputs, spool)
         self.secrets = scenario.secrets()
         self._authorities = {index: _read_ca(target.ca) for index, target in enumerate(scenario.targets) if target.ca}
+        self._descriptors = {
+            index: _read_proto(target) for index, target in enumerate(scenario.targets) if target.protocol == "grpc"
+        }
         self._check()
         self.interrupted = False
         self.tokens: dict[int, Tokens] = {}  # of the present group, by target
@@ -94,14 +102,16 @@ class Supervisor:
                 raise Refusal(f"target {target.name}: workers on other hosts need a url that they can reach")
             if target.url and not remote:  # other hosts have their own network and their own environment
                 address = Address.parse(target.url.replace("{port}", "1"), self.secrets)
-                codec_for(target, address, self.secrets, set())
+                if (descriptors := self._descriptors.get(index)) != b"":  # or else they come by reflection
+                    text_ids = self.plan.inputs.text_ids
+                    codec_for(Peer(target, address, self.secrets, text_ids, scenario.deadline, descriptors or b""))
                 if not target.command and not target.ready and not accepts(address.host, address.port, 5):
                     place = self.secrets.mask(f"{address.host}:{address.port}")
                     raise Refusal(f"target {target.name}: nothing accepts connections at {place}; start it first")
                 if address.tls:
-                    context = tls_context(target, self._authorities.get(index))
+                    context = tls_context(target, self._authorities.get(index), target.speaks_http2)
                     if not target.command and (
-                        mistake := tls_mistake(context, address.host, (address.host, address.port))
+                        mistake := tls_mistake(context, address.host, (address.host, address.port), target.speaks_http2)
                     ):
                         raise Refusal(self.secrets.mask(f"target {target.name}: {mistake}"))
 
@@ -133,18 +143,26 @@ class Supervisor:
             self._share(self.plan.spool)
         self._spool_path.unlink(missing_ok=True)  # now it goes with the processes, however they end
         settings, size, inputs = self.scenario.settings(), self.workers.size, self.plan.inputs
-        reports = self._order_all(
-            lambda worker: Prepare(
-                settings, inputs, servers.urls, self._authorities, worker, size, self.options.drain, check, keep_share
-            )
+        order = Prepare(
+            settings,
+            inputs,
+            servers.urls,
+            self._authorities,
+            0,
+            size,
+            self.options.drain,
+            check,
+            keep_share,
+            self._descriptors,
         )
+        reports = self._order_all(lambda worker: replace(order, worker=worker))
         if self.scenario.targets[group[0]].name not in self.addresses:  # a control run adds nothing
             for ready in reports:
                 self._note(ready)
         return servers
 
     def _admit(self, index: int, servers: Servers, stack: ExitStack) -> None:
-        if not (target := self.scenario.targets[index]).login and not target.ready:
+        if not needs_admission(target := self.scenario.targets[index]):
             return
         authority, folder = self._authorities.get(index), self.scenario.folder
         admission = Admission(target, servers.urls[index], authority, servers, folder, self.secrets)
@@ -154,6 +172,8 @@ class Supervisor:
             if not self.options.quiet and monotonic() - said > LINE_EVERY:
                 said = monotonic()
                 say(f"{target.name}  {_WAITING}: {reason}", stderr=True)
+        if admission.descriptors:
+            self._descriptors[index] = admission.descriptors
         if tokens := admission.tokens:
             self.tokens[index] = tokens
             stack.callback(tokens.stop)
@@ -240,3 +260,15 @@ def _read_ca(path: str) -> str:
         return Path(os.path.expandvars(path)).read_text(encoding="ascii", errors="ignore")
     except OSError as error:
         raise Refusal(f"ca: {path}: {error.strerror}") from None
+
+
+def _read_proto(target: Target) -> bytes:
+    """Nothing, for a target that is to be asked."""
+    if not find_spec("grpc_tools") or not find_spec("grpc_reflection"):
+        raise Refusal(f'target {target.name}: gRPC needs the extra of that name; in a clone, run pip install ".[grpc]"')
+    from recstress.supervise.descriptors import from_file
+
+    try:
+        return from_file(target.proto) if target.proto else b""
+    except Refusal as refusal:
+        raise Refusal(f"target {target.name}: {refusal}") from None

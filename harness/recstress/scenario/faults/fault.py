@@ -43,6 +43,7 @@ class Connections:
     silent: bool = False  # no reply comes back
     lost: bool = False  # each message may cost a connection, so new ones are dialled all the time
     reusable: bool = True
+    shared: bool = False  # requests that use one connection at the same time each meet it as they would alone
     corrupted: bool = False  # a stream that met the fault is spoilt, and must be dropped when the fault ends
     always_felt: bool = False  # its toxic changes connections even while it is switched off
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from recstress.scenario.faults.fault import Direction, Effect, Fault, Toxic
+from recstress.scenario.faults.fault import Connections, Direction, Effect, Fault, Toxic
 from recstress.scenario.units import Seconds
 
 
@@ -17,6 +17,10 @@ class Latency(Fault):
     direction: Direction = "downstream"
 
     dose = "latency"
+
+    @property
+    def connections(self) -> Connections:
+        return Connections(shared=not self.jitter)  # with jitter, a long delay holds up the data behind it
 
     @property
     def strength(self) -> str:

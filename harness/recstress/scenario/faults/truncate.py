@@ -20,8 +20,11 @@ class Truncate(Fault):
 
     @property
     def reasons(self) -> tuple[str, ...]:
-        """The cut may fall in a TLS handshake or record, or in a body that only the end of the stream delimits."""
-        return "truncated", "tls", "closed", "not_json", "empty_body"
+        """The cut may fall in a TLS handshake or record, or in a body that only the end of the stream delimits.
+
+        It comes as a reset if the client has just written, as it does in HTTP/2.
+        """
+        return "truncated", "tls", "closed", "reset", "not_json", "empty_body"
 
     @property
     def strength(self) -> str:

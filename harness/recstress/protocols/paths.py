@@ -1,0 +1,101 @@
+"""A plain JMESPath, such as `data[].id`, as a decoder that skips all else. It is five times as quick as the search."""
+
+from collections.abc import Callable
+from operator import attrgetter, itemgetter
+from typing import Annotated, Any
+
+import jmespath
+import msgspec
+
+from recstress.ids import Id, canonical
+from recstress.protocols.codec import MAX_ITEMS, NO_LIST
+
+Step = str | int | None  # a field, an index, or each entry of a list
+_NUMBER = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
+_TEXT = Annotated[str, msgspec.Meta(min_length=1)]
+_MOST_KEPT, _LONGEST_KEPT = 100_000, 64
+
+
+def _steps(node: Any) -> list[Step]:
+    kind, children = node["type"], node["children"]
+    if kind in ("field", "index"):
+        return [node["value"]]
+    if kind in ("identity", "current"):
+        return []
+    if kind == "projection":
+        left, right = children
+        return [*_steps(left["children"][0] if left["type"] == "flatten" else left), None, *_steps(right)]
+    if kind not in ("subexpression", "index_expression"):
+        raise ValueError(kind)
+    *earlier, last = map(_steps, children)
+    if any(None in steps for steps in earlier):  # what follows a projection in brackets is not done for each entry
+        raise ValueError(kind)
+    return [step for steps in (*earlier, last) for step in steps]
+
+
+def plain_path(expression: str) -> tuple[list[Step], list[Step]] | None:
+    """The steps to a list, and those from each of its entries to the id. None if the expression does more."""
+    try:
+        steps = [*_steps(jmespath.compile(expression).parsed), None]
+    except ValueError:
+        return None
+    before, after = steps[: steps.index(None)], steps[steps.index(None) + 1 : -1]
+    return None if None in after else (before, after)
+
+
+def chained(getters: list[Callable[[Any], Any]]) -> Callable[[Any], Any]:
+    if len(getters) == 1:
+        return getters[0]
+
+    def get(value: Any) -> Any:
+        for getter in getters:
+            value = getter(value)
+        return value
+
+    return get
+
+
+class Canonical(dict[str | bytes, Id]):
+    """Lists hold the same few ids again and again, and looking one up is five times as quick as working it out."""
+
+    def __missing__(self, text: str | bytes) -> Id:
+        found = canonical(text if isinstance(text, str) else text.decode(errors="replace"))
+        if len(self) >= _MOST_KEPT:
+            self.clear()
+        if len(text) <= _LONGEST_KEPT:
+            self[text] = found
+        return found
+
+
+def _typed(steps: list[Step], inner: Any) -> Any:
+    for step in reversed(steps):
+        named = isinstance(step, str)
+        inner = msgspec.defstruct("At", [("at", inner)], rename={"at": str(step)}, gc=False) if named else list[inner]
+    return inner
+
+
+def _getter(steps: list[Step]) -> Callable[[Any], Any]:
+    return chained([attrgetter("at") if isinstance(step, str) else itemgetter(step) for step in steps])
+
+
+class TypedIds:
+    def __init__(self, before: list[Step], after: list[Step]) -> None:
+        """Raises ValueError for a field that msgspec cannot name."""
+        types = (_typed([*before, None, *after], each) for each in (_NUMBER, _TEXT))
+        self._decode, self._other = (msgspec.json.Decoder(each).decode for each in types)
+        self._entries, self._id = _getter(before), _getter(after) if after else None
+        self._texts, self._canonical = False, Canonical().__getitem__
+
+    def read(self, body: bytes, again: bool = True) -> list[Id] | None:
+        """None unless the reply is strict JSON whose ids are all numbers or all texts."""
+        try:
+            entries = self._entries(self._decode(body))
+            ids: list[Any] = list(map(self._id, entries)) if self._id else entries
+        except NO_LIST:
+            if not again:
+                return None
+            self._decode, self._other, self._texts = self._other, self._decode, not self._texts
+            return self.read(body, again=False)
+        if len(ids) > MAX_ITEMS:
+            return None
+        return list(map(self._canonical, ids)) if self._texts else ids

@@ -1,0 +1,174 @@
+"""gRPC against grpcio's server."""
+
+import json
+import struct
+
+import grpc
+import pytest
+from google.protobuf import json_format
+
+import recstress
+from recstress.protocols import codec_for
+from recstress.protocols.address import Address
+from recstress.protocols.codec import Peer
+from recstress.scenario.targets import Target
+from recstress.secret import Secrets
+from recstress.supervise.descriptors import from_file
+from support.commands import ROOT, cli, scenario_file, summary_of
+from support.grpc_server import DESCRIPTORS, PROTO, Answer, Ask, GrpcShop, personal, slow
+from support.http2_servers import PATIENT, check_every_fault
+
+RECOMMEND = {"method": "shop.Recs/Recommend", "json": {"user": "{user}"}, "items": "items[].item_id"}
+LOAD = {"rate": 200, "duration": "1s"}
+ROW = (0.0, 0, 0, 0, 1677, 7, 8, 6, 0, 1, 2, {"call": 0, "history": [1, 2, 3]}, b"", b"")
+
+
+def target(shop, **more):
+    return {"name": "shop", "url": shop.url, "recommend": RECOMMEND} | more
+
+
+def codec(text_ids=(), **recommend):
+    settings = Target.model_validate({"url": "grpc://127.0.0.1:1", "recommend": RECOMMEND | recommend})
+    return codec_for(Peer(settings, Address.parse(settings.url, Secrets()), Secrets(), set(text_ids), 1, DESCRIPTORS))
+
+
+def test_a_template_fills_every_sort_of_field():
+    template = {
+        "user": "{user}",
+        "pageSize": "{limit}",
+        "seen": "{history:2}",
+        "note": "saw {item}",
+        "skus": ["{item}"],
+        "by_role": {"page": {"item_id": "{item}", "title": "fixed"}},
+        "pinned": [{"itemId": 5}, {"item_id": "{user}"}],
+        "extra": {"who": "{user:text}"},
+        "wanted": "MODEL",
+    }
+    filled = template | {
+        **{"user": 7, "pageSize": 6, "seen": [2, 3], "note": "saw 8", "skus": ["OA=="], "extra": {"who": "7"}},
+        **{"by_role": {"page": {"item_id": 8, "title": "fixed"}}, "pinned": [{"itemId": 5}, {"item_id": 7}]},
+    }
+    assert Ask.FromString(codec(json=template).encode(ROW)[2]) == json_format.ParseDict(filled, Ask())
+
+
+@pytest.mark.parametrize(
+    ("items", "answer", "found"),
+    [
+        ("items[].item_id", Answer(items=[{"item_id": 0}, {"item_id": 2**62}]), [0, 2**62]),
+        ("items[].itemId", Answer(items=[{"item_id": 4}]), [4]),
+        ("items[?title == 'b'].itemId", Answer(items=[{"item_id": 4}, {"item_id": 0, "title": "b"}]), [0]),
+        ("names", Answer(names=["17", "017"]), [17, "017"]),
+        ("outputs.top.skus", Answer(outputs={"top": {"skus": [b"a"]}}), ["a"]),
+        ("outputs.top.skus", Answer(), "wrong_shape"),
+        ("items[].item_id", Answer(), "empty_list"),
+        ("items[].id", Answer(items=[{"item_id": 4}]), "wrong_shape"),
+        ("items[].title", Answer(items=[{"item_id": 4}]), "wrong_shape"),
+    ],
+)
+def test_the_list_in_a_reply(items, answer, found):
+    assert codec(items=items).decode(answer.SerializeToString()) == found
+    assert codec(items=items).decode(b"\xff") == "wrong_shape"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"method": "shop.Recs/Recomend"}, "no method shop.Recs/Recomend; did you mean"),
+        ({"method": "shop.Recs.Follow"}, "only unary"),
+        ({"json": {"usr": "{user}"}}, "no field 'usr'; did you mean"),
+        ({"json": {"user": "seven"}}, "the json of shop.Recs/Recommend"),
+        ({"text_ids": ["user"]}, "takes numbers, but the ids for {user}"),
+    ],
+)
+def test_a_call_that_does_not_fit_is_refused(change, message):
+    with pytest.raises(recstress.Refusal, match=message):
+        codec(**change)
+
+
+def test_by_reflection_with_metadata_tls_and_the_deadline(run, authority, monkeypatch):
+    def answer(ask, context):
+        if ask.user % 5 == 0:
+            context.abort(grpc.StatusCode.RESOURCE_EXHAUSTED, "busy, says s3cret-key")
+        context.set_trailing_metadata([("x-model", "als")])
+        return personal(ask, context)
+
+    monkeypatch.setenv("KEY", "s3cret-key")
+    recommend = RECOMMEND | {"labels": {"source": "source", "model": "header:x-model"}}
+    with GrpcShop(answer, authority, compression=grpc.Compression.Gzip) as shop:
+        described = target(shop, ca=authority.file, metadata={"X-Key": "${KEY}"}, recommend=recommend, ready="health")
+        result = run(targets=[described], load=LOAD, **PATIENT | {"calm": True})
+    calls = {metadata["traceparent"].split("-")[1]: (ask, left) for ask, metadata, left, _ in shop.seen}
+    ours = [calls[each] for each in result.records["request_id"]]
+    assert [str(ask.user) for ask, _ in ours] == list(result.records["user"])
+    assert all(0 < left <= 1.1 for _, left in ours)
+    assert {metadata["x-key"] for _, metadata, *_ in shop.seen} == {"s3cret-key"}
+    found, refused = summary_of(result.path)["targets"]["shop"], sum(ask.user % 5 == 0 for ask, _ in ours)
+    assert found["statuses"] == {"OK": len(ours) - refused, "RESOURCE_EXHAUSTED": refused}
+    assert found["labels"]["source"]["MODEL"]["requests"] == found["labels"]["model"]["als"]["requests"] > 0
+    assert found["lists"]["degraded"] == 0
+    assert f"{refused} got gRPC RESOURCE_EXHAUSTED" in (result.path / "report.md").read_text()
+    assert "busy, says" in (manifest := (result.path / "manifest.json").read_text())
+    assert "s3cret" not in manifest
+
+
+def test_a_reply_after_the_deadline_is_late(run):
+    with GrpcShop(slow(0.4)) as shop:
+        load = {"rate": 30, "duration": "1s"}
+        records = run(targets=[target(shop, proto=PROTO)], load=load, **PATIENT | {"deadline": "200ms"}).records
+    assert set(records["reason"]) == {"late"}
+
+
+def test_a_server_that_retires_its_connections_and_limits_its_streams(run):
+    options = [("grpc.max_connection_age_ms", 200), ("grpc.max_concurrent_streams", 2)]
+    with GrpcShop(slow(0.02), options=options, reflects=False) as shop:
+        records = run(targets=[target(shop, proto=PROTO)], load=LOAD | {"duration": "2s"}, **PATIENT).records
+    assert set(records["reason"]) == {"ok"}
+    traces = [metadata["traceparent"] for _, metadata, *_ in shop.seen]
+    assert len(traces) == len(set(traces))
+    assert len({peer for *_, peer in shop.seen}) > 8
+
+
+def test_check_shows_a_page_of_calls_as_json_and_workers_share_the_load(run, tmp_path):
+    calls = {"first": RECOMMEND, "second": RECOMMEND | {"json": {"user": 1, "seen": "{first.items}"}}}
+    with GrpcShop() as shop:
+        described = target(shop, calls=calls, pages={"home": {"calls": list(calls)}})
+        del described["recommend"]
+        said = cli("check", scenario_file(tmp_path, targets=[described], **PATIENT)).stdout
+        second = json.loads(next(line[2:] for line in said.splitlines() if line.startswith('> {"user": 1,')))
+        assert second["seen"] == [each.item_id for each in personal(shop.seen[0][0], None).items]
+        assert "> POST /shop.Recs/Recommend HTTP/2" in said
+        records = run(workers=2, targets=[described], load=LOAD, **PATIENT).records
+    assert (set(records["reason"]), set(records["worker"]), set(records["call"])) == ({"ok"}, {0, 1}, set(calls))
+
+
+def test_what_keeps_the_messages_unknown_is_named(run, tmp_path):
+    (tmp_path / "bad.proto").write_text('syntax = "proto3";\nmessage {')
+    with GrpcShop(reflects=False) as silent, GrpcShop() as shop:
+        shop.health.set("", "NOT_SERVING")
+        for described, message in (
+            (target(silent), "UNIMPLEMENTED; name its .proto file"),
+            (target(shop, recommend=RECOMMEND | {"method": "shop.Rec/Recommend"}), "no service shop.Rec; did you"),
+            (target(shop, proto="bad.proto"), "bad.proto:2:9"),
+            (target(shop, proto="none.proto"), "none.proto: No such file"),
+            (target(shop, ready="health", ready_within="300ms"), "does not serve"),
+        ):
+            with pytest.raises(recstress.Refusal, match=message):
+                run(targets=[described])
+
+
+@pytest.mark.slow
+def test_each_kind_of_fault_hits_just_its_own_requests(run):
+    with GrpcShop() as shop:
+        check_every_fault(run, target(shop))
+
+
+@pytest.mark.parametrize(
+    ("datatype", "raw", "field", "found"),
+    [("INT64", struct.pack("<2q", 5, 0), "int64", [5, 0]), ("BYTES", b"\1\0\0\0a\2\0\0\00017", "bytes", ["a", 17])],
+)
+def test_tensors_that_are_packed_as_triton_does(datatype, raw, field, found):
+    method, items = "inference.GRPCInferenceService/ModelInfer", f"outputs[0].contents.{field}_contents"
+    settings = Target.model_validate({"url": "grpc://127.0.0.1:1", "recommend": {"method": method, "items": items}})
+    descriptors = from_file(str(ROOT / "examples" / "mlserver" / "inference.proto"))
+    protocol = codec_for(Peer(settings, Address.parse(settings.url, Secrets()), Secrets(), set(), 1, descriptors))
+    assert protocol.decode(b"\x2a\x07\x12\x05%b\x32%c%b" % (datatype.encode(), len(raw), raw)) == found

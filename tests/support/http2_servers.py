@@ -1,0 +1,96 @@
+"""nginx and nghttpd, which speak HTTP/2, and the check that each kind of fault hits just its own requests."""
+
+import contextlib
+import json
+import shutil
+import subprocess
+
+import pytest
+
+from recstress.children import Child, free_port
+from support.servers import GOOD
+
+BODY = json.dumps({"data": GOOD})
+DESCRIBED = {"protocol": "http", "http2": True, "recommend": {"path": "/recs", "items": "data"}}
+PATIENT = {"deadline": "1s", "give_up": "1.5s", "calm": False, "mix": {"recommendation_request": 1}}
+
+
+@contextlib.contextmanager
+def _serving(command, port):
+    if not shutil.which(command[0]):
+        pytest.skip(f"it needs {command[0]}")
+    child = Child(list(map(str, command)), stdout=subprocess.DEVNULL)
+    try:
+        assert child.wait_for_port("127.0.0.1", port, 20)
+        yield
+    finally:
+        child.stop()
+
+
+@contextlib.contextmanager
+def nginx(folder, settings="", authority=None):
+    """Its access.log has a line for each request: the connection's number, the protocol and the traceparent."""
+    port, tls = free_port(), ""
+    if authority:
+        authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem.write_to_path(folder / "nginx.pem")
+        tls = "ssl_certificate nginx.pem; ssl_certificate_key nginx.pem;"
+    temporary = "".join(f"{kind}_temp_path temp; " for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (folder / "nginx.conf").write_text(f"""
+        daemon off; master_process off; pid nginx.pid; error_log stderr;
+        events {{ worker_connections 2048; }}
+        http {{
+            log_format short '$connection $server_protocol $http_traceparent $ssl_session_reused';
+            access_log access.log short; default_type application/json; {temporary}
+            server {{
+                listen 127.0.0.1:{port} http2 {"ssl" * bool(tls)} backlog=2048; {tls} {settings}
+                location /recs {{ return 200 '{BODY}'; }}
+            }}
+        }}""")
+    with _serving(["nginx", "-p", folder, "-c", folder / "nginx.conf"], port):
+        yield f"http{'s' * bool(tls)}://127.0.0.1:{port}"
+
+
+@contextlib.contextmanager
+def nghttpd(folder, *flags):
+    (folder / "recs").write_text(BODY)
+    port = free_port()
+    with _serving(["nghttpd", "--no-tls", "--address=127.0.0.1", f"--htdocs={folder}", *flags, port], port):
+        yield f"http://127.0.0.1:{port}"
+
+
+def logged(folder):
+    return [line.split() for line in (folder / "access.log").read_text().splitlines()]
+
+
+# Each with what becomes of the requests that it hits: their reasons, and the least time that they take.
+FAULTS = {
+    "latency": ({"latency": "300ms"}, {"ok"}, 299),
+    "jitter": ({"kind": "latency", "latency": "300ms", "jitter": "50ms"}, {"ok"}, 249),
+    "bandwidth": ({"rate": "1KB/s"}, {"ok", "late", "no_reply", "connect_timeout"}, 40),
+    "slicer": ({"size": "8B", "delay": "10ms"}, {"ok", "late", "no_reply", "connect_timeout"}, 40),
+    "reset": ({}, {"reset", "closed", "tls"}, 0),
+    "blackhole": ({}, {"connect_timeout"}, 1000),
+    "lost-reply": ({"kind": "blackhole", "direction": "downstream"}, {"connect_timeout"}, 1000),
+    "truncate": ({}, {"truncated", "tls", "reset"}, 0),
+    "down": ({}, {"refused"}, 0),
+}
+
+
+def check_every_fault(run, target, **more):
+    """One after the other, each on half of the requests of its second."""
+    faults = [
+        {"kind": name, "name": name, "share": 0.5, "from": f"{at}s", "until": f"{at + 1}s"} | settings
+        for at, (name, (settings, _, _)) in enumerate(FAULTS.items())
+    ]
+    result = run(targets=[target], faults=faults, load={"rate": 60, "duration": f"{len(faults)}s"}, **PATIENT, **more)
+    by_fault = dict(list(result.records.groupby("faults", observed=True)))
+    spared = by_fault.pop("")
+    assert set(spared["reason"]) == {"ok"}
+    assert spared["service_ms"].quantile(0.9) < 200
+    assert set(by_fault) == set(FAULTS)
+    for name, hit in by_fault.items():
+        _, reasons, least_ms = FAULTS[name]
+        assert set(hit["reason"]) <= reasons, name
+        assert name in ("bandwidth", "slicer") or hit["injected"].all() == ("ok" not in reasons), name
+        assert hit["latency_ms"].min() >= least_ms, name
+    return result
