@@ -7,20 +7,25 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import psutil
+
+from benchmarks.cases import scenario_file
 from recstress.children import Child, free_port
 
 BIN = Path(sys.executable).parent
 GENERATOR, TARGET = (["taskset", "-c", str(core)] for core in sorted(os.sched_getaffinity(0))[:2])
 # Six fresh articles of the largest publisher, so that the click model has real work.
 REPLY = json.dumps({"recs": {"ints": {"3": [100_000_270 + 3 * place for place in range(6)]}}})
-# nginx gives that list to every publisher, and takes no notice of a withdrawal.
-_ANY_LIST = '[gates]\nflags.wrong_publisher = "100%"\nflags.unrecommendable = "100%"\n'
+# nginx gives one list to everybody. The flags are worked out as ever, but fail no gate.
+_ANY_LIST = {"flags": dict.fromkeys(("wrong_publisher", "unrecommendable", "duplicate", "not_a_candidate"), "100%")}
 
 
 class Measured(NamedTuple):
@@ -39,6 +44,25 @@ def measure(command: Sequence[object]) -> Measured:
         if process.returncode not in (0, 1, 3):
             raise SystemExit(f"{command} failed:\n{output.read()}")
         return Measured(output.read(), time.monotonic() - start, usage.ru_maxrss / 1024)
+
+
+@contextmanager
+def cpu_by_program() -> Iterator[dict[str, float]]:
+    """The seconds of each program that is started meanwhile, by the start of its name. Filled in at the end."""
+    seen, total, over = dict[psutil.Process, tuple[str, float]](), defaultdict[str, float](float), threading.Event()
+
+    def watch() -> None:
+        while not over.wait(0.2):
+            for each in psutil.Process().children(recursive=True):
+                with suppress(psutil.Error):
+                    seen[each] = each.name().partition("-")[0], sum(each.cpu_times()[:2])
+
+    (thread := threading.Thread(target=watch, daemon=True)).start()
+    yield total
+    over.set()
+    thread.join()
+    for name, seconds in seen.values():
+        total[name] += seconds
 
 
 @contextmanager
@@ -66,12 +90,12 @@ def nginx(folder: Path) -> Iterator[str]:
         yield url
 
 
-def run(out: Path, url: str, rate: float, seconds: float, mix: str = "recommendation_request = 1") -> dict[str, Any]:
+def run(out: Path, target: dict[str, Any], rate: float, seconds: float, **settings: Any) -> dict[str, Any]:
     """The figures of one target, with all of recstress on one core and its default settings."""
     shutil.rmtree(out, ignore_errors=True)
-    scenario = out.with_suffix(".toml")
-    scenario.write_text(f'[load]\nrate = {rate}\nduration = "{seconds}s"\n[mix]\n{mix}\n{_ANY_LIST}')
-    measure([*GENERATOR, BIN / "recstress", "run", scenario, "--target", f"t={url}", "--out", out])
+    usual = {"load": {"rate": rate, "duration": f"{seconds}s"}, "mix": {"recommendation_request": 1}}
+    scenario = scenario_file(out.parent, targets=[target | {"name": "t"}], gates=_ANY_LIST, **usual | settings)
+    measure([*GENERATOR, BIN / "recstress", "run", scenario, "--out", out])
     (worker,) = json.loads((out / "manifest.json").read_text())["workers"]
     return dict(json.loads((out / "summary.json").read_text())["targets"]["t"], worker=worker)
 

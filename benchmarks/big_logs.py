@@ -109,7 +109,7 @@ def first_message(folder: Path) -> Iterator[list[str]]:
         yield [f"against {what} ({seconds:.2f} s)", f"{first / seconds:.1f} times", "at most 5 times"]
     yield [
         "the same with ids such as `sku-17`",
-        f"{with_texts:.1f} s, {with_texts / program:.1f} times the program",
+        f"{with_texts:.1f} s ({with_texts / program:.1f} times)",
         "",
     ]
     write_log(log, 30_000_000, 2_000_000, 10_000_000)

@@ -1,168 +1,118 @@
-"""recstress against Locust's FastHttpUser, k6, Vegeta and wrk: requests a second from one core."""
+"""recstress against Locust's FastHttpUser, k6, Vegeta and ghz: requests a second from one core.
 
-import csv
-import json
-import re
+It takes about 20 minutes. Name some workloads to run only those.
+"""
+
+import os
 import shutil
 import statistics
 import sys
 import tempfile
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from benchmarks.bench import BIN, GENERATOR, machine, measure, nginx, run, table
-from recstress.plan.plan import Plan
-from recstress.plan.rows import sendable
-from recstress.plan.source import Inputs
-from recstress.protocols.address import Address
-from recstress.protocols.orp import Orp
+from benchmarks.bench import BIN, GENERATOR, cpu_by_program, machine, measure, run, table
+from benchmarks.peers import PEERS, SECONDS
+from benchmarks.workloads import Workload, workloads
+from recstress.plan.routing import Routing
 from recstress.scenario.model import Scenario
-from recstress.secret import Secrets
-from recstress.study.capacity import next_rate
-from recstress.taxonomy import REQUEST
+from recstress.toxiproxy.server import Server
 
-SECONDS, ROUNDS, CONNECTIONS = 10, 3, 32
-FORM = "application/x-www-form-urlencoded"
+ROUNDS, STEP = 3, 1.08
+OURS = "recstress"
 
 
-def request_body() -> str:
-    scenario = Scenario.model_validate({"targets": [{"url": "http://127.0.0.1"}]})
-    codec = Orp(scenario.targets[0], Address.parse("http://127.0.0.1", Secrets()), Secrets(), set())
-    rows = Plan(scenario, Inputs()).one_of_each(0)
-    return (codec.encode(sendable(rows[rows["kind"] == REQUEST])[0])[1] or b"").decode()
+def top_rate(folder: Path, work: Workload, rate: float) -> float:
+    """Steps up from a rate that passes, or down from one that does not."""
+
+    def passes(rate: float) -> bool:
+        return bool(run(folder / "run", work.target, rate, SECONDS, **work.settings)["verdict"] == "pass")
+
+    if passes(rate):
+        while passes(higher := round(rate * STEP, -1)):
+            rate = higher
+        return rate
+    while not passes(rate := round(rate / STEP, -1)) and rate > work.first_try / 10:
+        pass
+    return rate if rate > work.first_try / 10 else 0
 
 
-def fast_http_user(folder: Path, url: str, body: str) -> float:
-    (folder / "plain.py").write_text(f"""
-from locust import FastHttpUser, task
-class Plain(FastHttpUser):
-    @task
-    def ask(self):
-        self.client.post("/", data={body!r}, headers={{"Content-Type": {FORM!r}}}).json()
-""")
-    load = ["-u", CONNECTIONS, "-r", CONNECTIONS, "-t", f"{SECONDS}s"]
-    measure(
-        [
-            *GENERATOR,
-            BIN / "locust",
-            "-f",
-            folder / "plain.py",
-            "--headless",
-            "-H",
-            url.rstrip("/"),
-            *load,
-            "--csv",
-            folder / "locust",
-        ]
-    )
-    total = list(csv.DictReader((folder / "locust_stats.csv").read_text().splitlines()))[-1]
-    return float(total["Requests/s"]) - float(total["Failures/s"])
+@contextmanager
+def with_its_fault(work: Workload) -> Iterator[Workload]:
+    """For the other tools: behind a Toxiproxy on their own core, as recstress has it."""
+    if not work.latency_ms:
+        yield work
+        return
+    scenario, cores = Scenario.model_validate({"targets": [work.target], **work.settings}), os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {int(GENERATOR[-1])})
+    with closing(Server(scenario.toxiproxy)) as server:
+        os.sched_setaffinity(0, cores)
+        proxy = server.proxy(place := urlsplit(work.url).netloc)
+        server.add(proxy, Routing(scenario).bits[0])
+        yield work._replace(url=work.url.replace(place, f"127.0.0.1:{proxy.port}"))
 
 
-def k6(folder: Path, url: str, body: str) -> float:
-    (folder / "k6.js").write_text(f"""
-import http from "k6/http";
-export default () => {{ http.post({url!r}, {body!r}, {{headers: {{"Content-Type": {FORM!r}}}}}).json(); }};
-""")
-    load = ["--vus", CONNECTIONS, "--duration", f"{SECONDS}s"]
-    measure(
-        [
-            *GENERATOR,
-            "k6",
-            "run",
-            "--quiet",
-            "--no-usage-report",
-            "--address",
-            "",
-            *load,
-            "--summary-export",
-            folder / "k6.json",
-            folder / "k6.js",
-        ]
-    )
-    metrics = json.loads((folder / "k6.json").read_text())["metrics"]
-    return float(metrics["http_reqs"]["rate"] * (1 - metrics["http_req_failed"]["value"]))
-
-
-def vegeta(folder: Path, url: str, body: str) -> float:
-    (folder / "body").write_text(body)
-    (folder / "targets").write_text(f"POST {url}\nContent-Type: {FORM}\n@{folder / 'body'}\n")
-    load = ["-rate=0", f"-max-workers={CONNECTIONS}", f"-duration={SECONDS}s"]
-    measure([*GENERATOR, "vegeta", "attack", *load, "-targets", folder / "targets", "-output", folder / "hits"])
-    return float(json.loads(measure(["vegeta", "report", "-type=json", folder / "hits"]).output)["throughput"])
-
-
-def wrk(folder: Path, url: str, body: str) -> float:
-    (folder / "post.lua").write_text(
-        f'wrk.method = "POST"\nwrk.body = {body!r}\nwrk.headers["Content-Type"] = {FORM!r}\n'
-    )
-    output = measure(
-        [*GENERATOR, "wrk", "-t1", f"-c{CONNECTIONS}", f"-d{SECONDS}s", "-s", folder / "post.lua", url]
-    ).output
-    return float(re.findall(r"Requests/sec:\s*([\d.]+)", output)[0])
-
-
-def recstress(folder: Path, url: str, _: str) -> float:
-    rate: float | None = 20_000
-    passed = missed = None
-    while rate:
-        if run(folder / "run", url, rate, SECONDS)["verdict"] == "pass":
-            passed = rate
-        else:
-            missed = rate
-        rate = next_rate(passed, missed, 1000, 500_000)
-    return passed or 0
-
-
-TOOLS: dict[str, Callable[[Path, str, str], float]] = {
-    "recstress": recstress,
-    "Locust FastHttpUser": fast_http_user,
-    "k6": k6,
-    "Vegeta": vegeta,
-    "wrk": wrk,
-}
-
-
-def main() -> None:
-    if missing := [name for name in ("nginx", "k6", "vegeta", "wrk", "taskset") if not shutil.which(name)]:
-        raise SystemExit(f"not on PATH: {', '.join(missing)}; docs/architecture.md says where to get them")
-    body, rates = request_body(), {name: list[float]() for name in TOOLS}
-    with tempfile.TemporaryDirectory() as scratch, nginx(folder := Path(scratch)) as url:
-        for _ in range(ROUNDS):
-            for name, tool in TOOLS.items():
-                rates[name].append(tool(folder, url, body))
-                print(f"{name}: {rates[name][-1]:,.0f}", file=sys.stderr)
-        top = statistics.median(rates["recstress"])
-        half = run(folder / "run", url, top / 2, SECONDS)
-    rows = [
-        [
-            name,
-            f"{statistics.median(found):,.0f}",
-            f"{min(found):,.0f} to {max(found):,.0f}",
-            f"{top / statistics.median(found):.2f} ×",
-        ]
-        for name, found in rates.items()
+def _row(work: Workload, rates: dict[str, list[float]]) -> list[str]:
+    ours = statistics.median(rates[OURS])
+    peers = (statistics.median(rates[name]) if name in rates else None for name in PEERS)
+    return [
+        work.title,
+        f"{ours:,.0f} ({min(rates[OURS]):,.0f} to {max(rates[OURS]):,.0f})",
+        *(f"{rate:,.0f} ({ours / rate:.1f} ×)" if rate else "" for rate in peers),
     ]
+
+
+def _profile(folder: Path, work: Workload, rate: float) -> str:
+    with cpu_by_program() as seconds:
+        found = run(folder / "run", work.target, rate, SECONDS, **work.settings)
+    proxy, worker = (each / found["recorded"] * 1e6 for each in (seconds["toxiproxy"], found["worker"]["cpu_s"]))
+    return (
+        f"With the latency fault, at {rate:,.0f} a second, Toxiproxy takes {proxy:.0f} µs of the core a request, "
+        f"and the worker {worker:.0f} µs. By itself, Toxiproxy would fill the core at {1e6 / proxy:,.0f} a second."
+    )
+
+
+def main(names: list[str]) -> None:
+    if missing := [name for name in ("nginx", "k6", "vegeta", "ghz", "taskset") if not shutil.which(name)]:
+        raise SystemExit(f"not on PATH: {', '.join(missing)}; docs/architecture.md says where to get them")
+    with tempfile.TemporaryDirectory() as scratch, workloads(folder := Path(scratch)) as known:
+        chosen = {name: known[name] for name in names or known}
+        rates = {name: defaultdict[str, list[float]](list) for name in chosen}
+        for name, work in [*chosen.items()] * ROUNDS:
+            found = rates[name]
+            found[OURS].append(top_rate(folder, work, max(found[OURS], default=work.first_try)))
+            with with_its_fault(work) as theirs:
+                for tool, peer in PEERS.items():
+                    if (rate := peer(folder, theirs)) is not None:
+                        found[tool].append(rate)
+            print(name, {tool: round(each[-1]) for tool, each in found.items()}, file=sys.stderr)
+        slowed = (name for name, work in chosen.items() if work.latency_ms)
+        profiles = [_profile(folder, chosen[name], min(rates[name][OURS])) for name in slowed]
     versions = [measure(command).output.split()[1] for command in ([BIN / "locust", "--version"], ["k6", "version"])]
     print(f"""# Requests a second from one core
 
 Measured by `make benchmark` on {machine()}, with Locust {versions[0]} and k6 {versions[1]}.
+Each figure is the median of {ROUNDS} rounds. In brackets are the range for recstress, and how many times as fast it is.
 
-{table(["tool", f"median of {ROUNDS}", "range", "recstress against it"], rows)}
+{table(["workload", OURS, *PEERS], [_row(chosen[name], rates[name]) for name in chosen])}
 
-At half of its top rate, the p99 of recstress's send lateness is {half["generator"]["send_lateness_ms"]["p99"]:.1f} ms.
+{" ".join(profiles)}
 
 ## Method
 
-The tools take turns on one core, for {SECONDS} s each, against nginx on the other. Every message is an ORP
-recommendation request of about {len(body):,} bytes. The machine is noisy, so trust the ratios and not the rates.
+The tools take turns on one core, for {SECONDS} s each, against nginx on the other. The machine is noisy, so trust the
+ratios and not the rates.
 
-- **recstress** runs its whole default path, supervisor included: it generates each request, paces it in an open loop,
-  validates the reply, simulates clicks and writes Parquet. Its figure is the highest rate with the verdict `pass`,
-  found to within 8%.
-- **The others** send one fixed body in a closed loop on {CONNECTIONS} connections, as fast as they can.
-  FastHttpUser and k6 parse the reply; Vegeta stores it; wrk only reads it, and shows the ceiling.""")
+- **recstress** runs its whole default path on that core, supervisor included. It makes each request, paces it in an
+  open loop, reads and flags the list, simulates clicks and writes Parquet. Its figure is the highest rate with the
+  verdict `pass`, in steps of {STEP - 1:.0%}.
+- **The others** send one fixed request in a closed loop, as fast as they can. FastHttpUser, k6 and ghz parse the reply.
+  Vegeta only reads it.
+- **The latency fault** comes from a Toxiproxy on the generator's core, for every tool.""")
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

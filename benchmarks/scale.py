@@ -14,7 +14,6 @@ from benchmarks.big_logs import first_message, largest
 from recstress.children import free_port
 
 RECSTRESS = BIN / "recstress"
-ORP_MIX = 'preset = "orp-2014"'
 
 
 def _write_log(folder: Path, lines: int) -> None:
@@ -46,7 +45,7 @@ def scoring(folder: Path) -> Iterator[list[str]]:
 
 def reporting(folder: Path) -> Iterator[list[str]]:
     with nginx(folder) as url:
-        short, long = (run(folder / "run", url, 15_000, seconds) for seconds in (34, 340))
+        short, long = (run(folder / "run", {"url": url}, 15_000, seconds) for seconds in (34, 340))
     for seconds, found in ((34, short), (340, long)):
         yield [
             f"a worker, {seconds} s at 15,000 a second",
@@ -64,7 +63,7 @@ def reporting(folder: Path) -> Iterator[list[str]]:
 
 def reference(folder: Path) -> Iterator[list[str]]:
     with serving([RECSTRESS, "serve", "recency", "--port", port := free_port()], port) as url:
-        found = run(folder / "run", url, 5000, 20, ORP_MIX)
+        found = run(folder / "run", {"url": url}, 5000, 20, mix={"preset": "orp-2014"})
     yield [
         "Recency on one core, 5,000 messages a second",
         f"{found['verdict']}, p99 {found['latency_ms']['p99']:.1f} ms",
