@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks.bench import BIN, machine, measure, nginx, run, serving, table
 from benchmarks.big_logs import first_message, largest
+from benchmarks.long_run import reporting
 from recstress.children import free_port
 
 RECSTRESS = BIN / "recstress"
@@ -43,7 +44,7 @@ def scoring(folder: Path) -> Iterator[list[str]]:
         ]
 
 
-def reporting(folder: Path) -> Iterator[list[str]]:
+def worker_memory(folder: Path) -> Iterator[list[str]]:
     with nginx(folder) as url:
         short, long = (run(folder / "run", {"url": url}, 15_000, seconds) for seconds in (34, 340))
     for seconds, found in ((34, short), (340, long)):
@@ -52,13 +53,6 @@ def reporting(folder: Path) -> Iterator[list[str]]:
             f"{found['worker']['memory_mb']:.0f} MiB",
             "under 250 MiB, within 10%",
         ]
-    used = measure([RECSTRESS, "report", folder / "run"])
-    size = (folder / "run" / "report.html").stat().st_size / 1e6
-    yield [
-        f"`report` on {long['recorded']:,} records",
-        f"{used.seconds:.0f} s, {used.memory_mb:,.0f} MiB, {size:.1f} MB",
-        "under 60 s, 2 GiB, 10 MB",
-    ]
 
 
 def reference(folder: Path) -> Iterator[list[str]]:
@@ -81,7 +75,9 @@ def self_comparison(folder: Path) -> Iterator[list[str]]:
     yield ["`compare` of `smoke` on Recency with the run before", f"{passed} of 20 pass", "at least 19"]
 
 
-JOBS = {job.__name__: job for job in (first_message, largest, scoring, reporting, reference, self_comparison)}
+JOBS = {
+    job.__name__: job for job in (first_message, largest, scoring, worker_memory, reporting, reference, self_comparison)
+}
 
 
 def main(names: list[str]) -> None:
@@ -96,8 +92,9 @@ Measured by `make benchmark-scale` on {machine()}.
 Memory is the peak resident size; of two sizes, the first is the worker's and the second the supervisor's.
 A time to the first message counts from the start of the command, and the whole log
 is read and sorted in it. Those logs are CSV with four columns, and the smaller two are timed as the median of three
-rounds. The scored log has short ORP lines, and a prediction for every seventh. The report is that of the longer run:
-one target, requests only, against nginx.""")
+rounds. The scored log has short ORP lines, and a prediction for every seventh. A report's records are those of
+five seconds against nginx, repeated.
+The smallest of them is just short enough to be analysed without a sample.""")
 
 
 if __name__ == "__main__":

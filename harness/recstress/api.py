@@ -64,7 +64,7 @@ class Run:
 
         One call or page of a target is named as TARGET/NAME.
         """
-        records = Records.of(*part_named(self._folder, target))
+        records = Records.of(*part_named(self._folder, target), one_by_one=True)
         return breakdown(records.with_warm_up if column == "phase" else records, column)
 
     def write_reports(self) -> None:

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recstress.analyze.intervals import percentiles, ratio
+from recstress.analyze.intervals import ratio, stretches
+from recstress.analyze.values import Values
 from recstress.api import Run
 from support.synthetic import LATE, every, synthetic
 
@@ -15,7 +16,7 @@ def target(tmp_path):
 
 @given(st.lists(st.floats(0, 1e4), min_size=1, max_size=300), st.integers(1, 100))
 def test_a_percentile_is_the_least_value_that_covers_its_share(values, point):
-    (found,) = percentiles(values, [point])
+    (found,) = Values(len(values), lambda: [np.array(values)]).percentiles([point])
     assert (
         100 * sum(value <= found for value in values)
         >= point * len(values)
@@ -93,7 +94,8 @@ def test_with_no_list_to_go_by_the_potential_is_null(target):
 
 def test_a_burst_gets_a_wider_interval_than_as_many_scattered_errors():
     scattered, burst = np.random.default_rng(0).random(10_000) < 0.05, np.arange(10_000) < 500
-    widths = [np.diff(ratio(errors, np.ones(10_000))[1])[0] for errors in (scattered, burst)]
+    each = np.ones(10_000, int)
+    widths = [np.diff(ratio(errors, each, stretches(each))[1])[0] for errors in (scattered, burst)]
     assert widths[0] == pytest.approx(2 * 2.09 * (0.05 * 0.95 / 10_000) ** 0.5, rel=0.4)
     assert widths[1] > 10 * widths[0]
 

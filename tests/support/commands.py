@@ -65,8 +65,11 @@ def wait_for(condition, timeout=60):
     return found
 
 
-def wait_for_records(folder, parts=1):
-    wait_for(lambda: len(list(folder.glob("records/part-*"))) >= parts)
+def wait_for_records(folder, writes=1):
+    seen = set()
+    wait_for(
+        lambda: seen.update(part.stat().st_mtime_ns for part in folder.glob("records/part-*")) or len(seen) >= writes
+    )
 
 
 def descendant(process, *words):

@@ -55,13 +55,25 @@ def judged(records: pd.DataFrame) -> pd.DataFrame:
     return records[~records["injected"]] if records["injected"].any() else records
 
 
-def best_case(records: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
-    """The records as they would be if all that the harness may have caused was indeed its doing."""
+def with_outlook(records: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
+    """Adds what `best_case` needs, and the share of a click that each wait leaves, as `kept`."""
     latency = (records["latency_ms"] - records["lag_ms"]).where(~records["disturbed"], 0)
     could_be_good = records["usable"] | (records["reason"] != "late")
     in_time = (records["code"] == 408) & (latency <= _deadline_ms(records, scenario)) & could_be_good
     excused = (records["disturbed"] | in_time) & ~records["injected"]
-    best = records.assign(
-        latency_ms=latency, code=records["code"].where(~excused, 0), usable=records["usable"] | excused
+    found, good = records.assign(best_ms=latency, excused=excused), records["code"] == 0
+    if "appeal" not in records:
+        return found
+    return found.assign(
+        kept=kept(good, records["latency_ms"], scenario.clicks),
+        best_kept=kept(good | excused, latency, scenario.clicks),
     )
-    return best.assign(kept=kept(best, scenario.clicks)) if "kept" in best else best
+
+
+def best_case(records: pd.DataFrame) -> pd.DataFrame:
+    """The records as they would be if all that the harness may have caused was indeed its doing."""
+    excused = records["excused"]
+    best = records.assign(
+        latency_ms=records["best_ms"], code=records["code"].where(~excused, 0), usable=records["usable"] | excused
+    )
+    return best.assign(kept=best["best_kept"]) if "kept" in best else best

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from msgspec import Struct
 
-from recstress.analyze.intervals import Interval, binomial, ratio
+from recstress.analyze.intervals import Interval, binomial, ratio, stretches
 from recstress.plan.clicks import patience
 from recstress.scenario.model import Scenario
 from recstress.scenario.world import Clicks
@@ -15,26 +15,27 @@ FOREIGN_SHARE = 0.1  # with unknown items in more lists than this, the target's 
 
 
 def foreign(requests: pd.DataFrame) -> bool:
-    return bool(requests["unknown_item"].sum() > FOREIGN_SHARE * requests["usable"].sum())
+    unknown, usable = (requests["count"][requests[column]].sum() for column in ("unknown_item", "usable"))
+    return bool(unknown > FOREIGN_SHARE * usable)
 
 
-def kept(requests: pd.DataFrame, clicks: Clicks) -> np.ndarray:
+def kept(good: pd.Series, latency_ms: pd.Series, clicks: Clicks) -> np.ndarray:
     """The share of its potential that each request realised."""
-    return np.where(requests["code"] == 0, patience(requests["latency_ms"].to_numpy(), clicks.loss_per_100ms), 0)
+    return np.where(good, patience(latency_ms.to_numpy(), clicks.loss_per_100ms), 0)
 
 
 def priced(requests: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
-    """Adds `potential` (NaN if it cannot be known), `worth` (the weight in a relative loss) and `kept`."""
-    appeal = requests["appeal"]
-    potential = appeal if scenario.world_is_ours and not foreign(requests) else appeal * np.nan
-    if potential.notna().any():
+    """Adds each row's `potential` clicks (NaN if they cannot be known), and `worth`, its weight in a relative loss."""
+    appeal, counts = requests["appeal"], requests["count"]
+    each = appeal if scenario.world_is_ours and not foreign(requests) else appeal * np.nan
+    if each.notna().any() and each.isna().any():
+        sums = pd.DataFrame({"appeal": appeal * counts, "count": counts * appeal.notna()})
         for keys in (["publisher", "phase"], ["publisher"]):
-            if potential.isna().any():
-                potential = potential.fillna(requests.groupby(keys, observed=True)["appeal"].transform("mean"))
-        potential = potential.fillna(appeal.mean())
-    return requests.assign(
-        potential=potential, worth=potential if potential.sum() else 1.0, kept=kept(requests, scenario.clicks)
-    )
+            alike = sums.groupby([requests[key] for key in keys], observed=True).transform("sum")
+            each = each.fillna(alike["appeal"] / alike["count"])
+        each = each.fillna(sums["appeal"].sum() / sums["count"].sum())
+    potential = each * counts
+    return requests.assign(potential=potential, worth=potential if potential.sum() else counts.astype(float))
 
 
 def lost_shares(requests: pd.DataFrame) -> dict[str, np.ndarray]:
@@ -79,20 +80,21 @@ def account(requests: pd.DataFrame) -> Ctr:
     if not requests["worth"].sum():
         return Ctr(None, None, 0, None)
     potential, worth, share = (requests[key].to_numpy() for key in ("potential", "worth", "kept"))
-    known, each, clicks = not np.isnan(potential).any(), np.ones(len(requests)), int(requests["clicked"].sum())
+    known, counts = not np.isnan(potential).any(), requests["count"].to_numpy(np.int64)
+    size, clicks, starts = int(counts.sum()), int(counts[requests["clicked"]].sum()), stretches(counts)
 
     def absolute(shares: np.ndarray) -> tuple[float | None, Interval]:
-        return ratio(potential * shares, each) if known else (None, None)
+        return ratio(potential * shares, counts, starts) if known else (None, None)
 
     def earned(shares: np.ndarray) -> tuple[float | None, Interval]:
         # Errors alone earn no click, whatever the lists would have been worth.
         return absolute(shares) if shares.any() else (0.0, [0.0, 0.0])
 
     def relative(shares: np.ndarray) -> tuple[float | None, Interval]:
-        return ratio(worth * shares, worth)
+        return ratio(worth * shares, worth, starts)
 
     lost = lost_shares(requests)
-    possible, expected, lost_in_all = absolute(each), earned(share), relative(1 - share)
+    possible, expected, lost_in_all = absolute(np.ones(len(counts))), earned(share), relative(1 - share)
     losses = {cause: absolute(shares) for cause, shares in lost.items()}
     parts = {cause: relative(shares) for cause, shares in lost.items()}
     curves = {"flat": (requests["code"] == 0).to_numpy(float), "twice_as_steep": share**2}
@@ -101,15 +103,15 @@ def account(requests: pd.DataFrame) -> Ctr:
         expected=expected[0],
         clicks=clicks,
         relative_loss=lost_in_all[0],
-        sampled=clicks / len(requests) if known else None,
-        imputed=int((~requests["usable"]).sum()),
+        sampled=clicks / size if known else None,
+        imputed=int(counts[~requests["usable"]].sum()),
         loss={cause: value for cause, (value, _) in losses.items()},
         relative={cause: value for cause, (value, _) in parts.items()},
         intervals=CtrIntervals(
             possible[1],
             expected[1],
             lost_in_all[1],
-            sampled=binomial(clicks, len(requests)) if known else None,
+            sampled=binomial(clicks, size) if known else None,
             loss={cause: interval for cause, (_, interval) in losses.items()},
             relative={cause: interval for cause, (_, interval) in parts.items()},
         ),

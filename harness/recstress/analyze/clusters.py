@@ -1,10 +1,11 @@
 """How much likelier an error is just after the start, or a rise in load. Requests under a fault are left out."""
 
 import numpy as np
+import pandas as pd
 from msgspec import Struct
 from scipy import stats
 
-from recstress.analyze.frames import Records
+from recstress.analyze.frames import Records, total
 from recstress.analyze.profile import by_code
 from recstress.analyze.recovery import rises
 
@@ -32,8 +33,11 @@ class Clusters(Struct, frozen=True, omit_defaults=True):
     rise: Cluster | None = None
 
 
-def _stands_out(failed: np.ndarray, inside: np.ndarray, steady: np.ndarray) -> bool:
-    count, errors, calm, calm_errors = inside.sum(), failed[inside].sum(), steady.sum(), failed[steady].sum()
+def _stands_out(requests: pd.DataFrame, inside: np.ndarray, steady: np.ndarray) -> bool:
+    failed = requests["code"].to_numpy() != 0
+    count, errors, calm, calm_errors = (
+        total(requests, each) for each in (inside, inside & failed, steady, steady & failed)
+    )
     chance = stats.hypergeom.sf(errors - 1, count + calm, errors + calm_errors, count)
     return bool(errors >= 5 and chance < 0.001 and errors / count >= 3 * calm_errors / calm)
 
@@ -49,23 +53,23 @@ def clusters(records: Records) -> Clusters:
     risen = due - moments[np.searchsorted(moments, due, side="right") - 1] < after_rise
     plain, fresh = requests["effects"].to_numpy() == 0, due < due[0] + settle
     steady = plain & ~risen & ~fresh
-    usual = float(failed[steady].mean()) if steady.any() else None
+    usual = records.share(failed, steady).value if steady.any() else None
 
     def cluster(inside: np.ndarray, window_s: float) -> Cluster | None:
         if usual is None or not inside.any():
             return None
-        rate, worth = float(failed[inside].mean()), requests["worth"].to_numpy()
+        rate, worth = records.share(failed, inside).value, requests["worth"].to_numpy()
         # A cluster must also show without the errors that the harness may have caused.
-        certain = records.best_case.requests["code"].to_numpy() != 0
+        stands_out = all(_stands_out(each.requests, inside, steady) for each in (records, records.best_case))
         return Cluster(
             window_s,
-            int(inside.sum()),
-            by_code(requests["code"][inside]),
+            total(requests, inside),
+            by_code(requests, inside),
             rate,
             times_likelier=rate / usual if usual else None,
-            clustered=_stands_out(failed, inside, steady) and _stands_out(certain, inside, steady),
+            clustered=stands_out,
             relative_loss=float(worth[inside & failed].sum() / worth.sum()),
         )
 
     start, rise = cluster(plain & fresh & ~risen, settle), cluster(plain & risen, after_rise)
-    return Clusters(Steady(int(steady.sum()), usual), start, rise)
+    return Clusters(Steady(total(requests, steady), usual), start, rise)

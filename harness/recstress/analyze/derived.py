@@ -17,7 +17,7 @@ class Derived:
         for target in folder.scenario.targets:
             calls = [part for part in parts_of(folder, target.name).values() if part.call]
             for part in calls or list[RunFolder]([folder]):
-                requests = Records.of(part, target.name).with_warm_up.requests
+                requests = Records.of(part, target.name, one_by_one=True).with_warm_up.requests
                 self._seen[target.name, part.call] = pd.Index(requests["seq"][requests["already_seen"]].unique())
 
     def add_to(self, records: pd.DataFrame) -> pd.DataFrame:

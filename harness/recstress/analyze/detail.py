@@ -2,10 +2,12 @@
 
 import math
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from recstress.analyze.blame import mask_of
+from recstress.analyze.cells import OTHER_VALUES
 from recstress.analyze.frames import Records
 from recstress.analyze.hits_lost import HitsLost, hits_lost
 from recstress.analyze.measure import Estimate, Measure
@@ -14,7 +16,7 @@ from recstress.analyze.offline import Hits, rated
 from recstress.analyze.profile import Profile, profile
 from recstress.logs.event import SLOTS
 
-MOST_VALUES, OTHER_VALUES = 12, "(other)"  # of a label
+MOST_VALUES = 12  # of a label
 OF_LISTS = [measure for measure in MEASURES.values() if measure.of_lists]
 FRESHNESS = [measure for name, measure in MEASURES.items() if name.startswith("freshness.")]
 
@@ -61,8 +63,8 @@ def _measured(records: Records, measures: list[Measure]) -> Measured:
 
 def _by_label(records: Records, column: str, measures: list[Measure]) -> dict[str, Measured]:
     values = records.requests[column]
-    counts = values.value_counts()
-    common = list(counts.index[counts > 0][:MOST_VALUES])
+    counts = records.requests["count"].groupby(values, observed=True).sum().sort_values(ascending=False, kind="stable")
+    common = [value for value in counts.index if value != OTHER_VALUES][:MOST_VALUES]
     groups = {str(value): values == value for value in common} | {OTHER_VALUES: ~values.isin(common)}
     return {value: _measured(records.where(its), measures) for value, its in groups.items() if its.any()}
 
@@ -76,7 +78,7 @@ def detail(records: Records, measures: list[Measure]) -> Detail:
 
 def part(records: Records) -> Part:
     measures = [*OF_LISTS, MEASURES["already_seen"], *(FRESHNESS if records.phase else ())]
-    return Part(**asdict(detail(records, measures)), offline=_score(records) if records.score else None)
+    return Part(**asdict(detail(records, measures)), offline=_score(records.sampled) if records.score else None)
 
 
 def _score(records: Records) -> PartScore:
@@ -102,11 +104,12 @@ def by_fault(records: Records) -> dict[str, FaultPart]:
         edges = requests["due_s"].searchsorted(
             [edge for span in fault.windows(records.timeline.length) for edge in span]
         )
-        hit, exposed = under.requests, int(sum(edges[1::2] - edges[::2]))
+        before = np.append(0, np.cumsum(requests["count"]))[edges]
+        hit, exposed = under.requests, int(sum(before[1::2] - before[::2]))
         found[fault.name] = FaultPart(
             **asdict(part(under)),
             share=fault.share,
-            observed_share=len(hit) / exposed if exposed else None,
+            observed_share=under.count / exposed if exposed else None,
             share_of_all_clicks_lost=(hit["worth"] * (1 - hit["kept"])).sum() / requests["worth"].sum()
             if len(hit)
             else None,

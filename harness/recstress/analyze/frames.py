@@ -1,6 +1,5 @@
 """The records of one target, or of one of its calls or pages, as the analysis works on them."""
 
-import json
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -10,49 +9,36 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from recstress.analyze import blame
+from recstress.analyze.cells import slices
 from recstress.analyze.clicks import priced
 from recstress.analyze.intervals import BLOCKS
 from recstress.analyze.lists.evidence import ListEvidence
+from recstress.analyze.lists.keys import NO_KEY
 from recstress.analyze.offline import Score
-from recstress.analyze.pages import page_views
+from recstress.analyze.reading import Reader
+from recstress.analyze.sample import sample_of
 from recstress.analyze.scoring import score_replay
+from recstress.analyze.tally import Share
+from recstress.analyze.values import Store, Values
 from recstress.plan.timeline import Timeline
-from recstress.records.folder import RunFolder, notifications_to, requests_to
+from recstress.records.folder import RunFolder
 from recstress.scenario.model import Scenario
 from recstress.scenario.targets import Target
-from recstress.taxonomy import FLAGS
-
-_SHARED = [
-    "due_s",
-    "phase",
-    "effects",
-    "code",
-    "reason",
-    "status",
-    "received",
-    "latency_ms",
-    "send_lag_ms",
-    "lag_ms",
-    "disturbed",
-    "usable",
-]
-_REQUESTS = ["seq", "time_ms", "day", "hour", "publisher", "service_ms", *FLAGS, "appeal", "clicked"]
-NO_LABEL = "(none)"
 
 
-def _with_labels(requests: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    """A column `labels.NAME` for each."""
-    texts = requests.pop("labels").cat
-    found: list[dict[str, str]] = [*map(json.loads, texts.categories), {}]  # the last is for the code -1, of a null
-    for name in names:
-        codes, values = pd.factorize(np.array([each.get(name, NO_LABEL) for each in found], object))
-        requests[f"labels.{name}"] = pd.Categorical.from_codes(codes[texts.codes], pd.Index(values))
-    return requests
+def total(frame: pd.DataFrame, chosen: ArrayLike | None = None) -> int:
+    """The messages that these rows stand for."""
+    counts = frame["count"].to_numpy()
+    return int((counts if chosen is None else counts[np.asarray(chosen, bool)]).sum(dtype=np.int64))
 
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """All of a target's, or a part. Requests are in order of due time."""
+    """All of a target's, or a part. Requests are in order of due time.
+
+    In a long run, most rows are cells, each of which stands for `count` messages. So count with `total` and `share`,
+    and take times from `times`. Only the rows in `sampled` have what is known of their users and lists.
+    """
 
     folder: RunFolder
     target: str
@@ -61,33 +47,39 @@ class Records:
     notifications: pd.DataFrame
     _evidence: ListEvidence | None
     score: Score | None  # of the whole run, if its traffic is a log's
+    source: RunFolder  # what the sampled rows were read from; `row` is the place in it
+    step: int  # one request in so many is sampled
+    _store: Store | None
     phase: str | None = None  # if it is that of one phase
     excused: bool = False  # whatever the harness may have caused is taken out
     _all: "Records | None" = None  # with those of the warm-up period, if the run has one
 
     @classmethod
-    def of(cls, folder: RunFolder, target: str) -> Self:
+    def of(cls, folder: RunFolder, target: str, one_by_one: bool = False) -> Self:
         """Without those of the warm-up period, which nothing judges.
 
         The requests also have the columns of `clicks.priced`, and if they have lists, of `ListEvidence` and the score.
         """
         scenario, settings = folder.scenario, folder.scenario.target_named(target)
-        labels = [] if folder.page else settings.labels
-        further = ["labels"] * bool(labels) + ["deadline_ms"] * bool(settings.calls)
-        requests = folder.records(_SHARED + _REQUESTS + further, requests_to(target))
-        requests = (_with_labels(requests, labels) if labels else requests).reset_index(names="row")
-        requests = requests.sort_values(["due_s", "seq"], ignore_index=True)
-        notifications = folder.records([*_SHARED, "kind", "planned"], notifications_to(target))
-        requests, notifications = (blame.with_blame(part, folder) for part in (requests, notifications))
-        if folder.page:
-            requests = page_views(requests, settings.pages[folder.page].deadline, scenario)
-        requests, timeline = priced(requests, scenario), Timeline(scenario.load, folder.manifest.log_start_ms)
+        sample = None if one_by_one else sample_of(folder)
+        source = sample.as_part(folder, target) if sample else folder
+        reader, timeline = Reader(source, target), Timeline(scenario.load, folder.manifest.log_start_ms)
+        requests, notifications = reader.requests().assign(followed=True), reader.notifications()
         if settings.protocol == "orp" or (settings.recommend and settings.recommend.items):
-            evidence = ListEvidence(folder, settings, timeline, requests)
-            score = score_replay(folder, requests, evidence.lists) if scenario.load.log else None
+            evidence = ListEvidence(source, settings, timeline, requests)
+            score = score_replay(source, requests, evidence.lists) if scenario.load.log else None
+            if sample and not scenario.load.log:  # a log has every view, but a sample only those of some users
+                users = evidence.lists.users[requests["row"].to_numpy()]
+                requests["followed"] = sample.has_all_of(users) | (users == NO_KEY)
         else:
             requests, evidence, score = requests.assign(signature=0, already_seen=False), None, None
-        found = cls(folder, target, timeline, requests, notifications, evidence, score)
+        store = Store() if sample else None
+        if store:
+            reader, edges = Reader(folder, target), slices(scenario, timeline)
+            requests = reader.with_cells(requests, edges, store)
+            notifications = reader.notification_cells(notifications, edges, store)
+        requests, step = priced(requests, scenario), sample.step if sample else 1
+        found = cls(folder, target, timeline, requests, notifications, evidence, score, source, step, store)
         if not scenario.warm_up:
             return found
         requests, notifications = (part[part["due_s"] >= scenario.warm_up] for part in (requests, notifications))
@@ -116,6 +108,37 @@ class Records:
     def settings(self) -> Target:
         return self.scenario.target_named(self.target)
 
+    @cached_property
+    def count(self) -> int:
+        """Of requests."""
+        return total(self.requests)
+
+    def share(self, marks: ArrayLike, among: ArrayLike | None = None) -> Share:
+        """Of the requests, or of some."""
+        counts = self.requests["count"].to_numpy()
+        counts = counts if among is None else counts * np.asarray(among, bool)
+        return Share(self.blocks, counts * np.asarray(marks, bool), counts)
+
+    def times(
+        self, column: str = "latency_ms", chosen: ArrayLike | None = None, of: pd.DataFrame | None = None
+    ) -> Values:
+        """Of the requests, or of some notifications."""
+        frame, store = self.requests if of is None else of, self._store
+        column = "best_ms" if self.excused and column == "latency_ms" else column
+        values, starts, counts = (frame[name].to_numpy() for name in (column, "at", "count"))
+        wanted = np.ones(len(frame), bool) if chosen is None else np.asarray(chosen, bool)
+        single, cells = values[wanted & (starts < 0)], wanted & (starts >= 0)
+        found = Values(len(single), lambda: [single])
+        return (
+            found + Values(total(frame, cells), lambda: store.read(column, starts[cells], counts[cells]))
+            if store
+            else found
+        )
+
+    @cached_property
+    def sampled(self) -> Self:
+        return self.where(self.requests["at"] < 0) if self._store else self
+
     def where(self, chosen: ArrayLike) -> Self:
         """Some of the requests, by a mask or by their places, and no notification."""
         index = np.asarray(chosen)
@@ -133,7 +156,7 @@ class Records:
 
     @cached_property
     def best_case(self) -> Self:
-        requests, notifications = (blame.best_case(part, self.scenario) for part in (self.requests, self.notifications))
+        requests, notifications = (blame.best_case(part) for part in (self.requests, self.notifications))
         return replace(self, requests=requests, notifications=notifications, excused=True)
 
     @cached_property

@@ -94,13 +94,15 @@ def _check(measure: Measure, limit: float, records: Records, phase: str | None, 
     value, reason = (None, found.reason) if isinstance(found, Unknown) else (found.value, None)
     if not trusted or value is None:
         verdict = Verdict.INCONCLUSIVE
+    elif not _holds(measure, value, limit) and measure.grows and records.step > 1:
+        verdict, reason = Verdict.INCONCLUSIVE, "it is missed in a sample of this long run, which may lack items"
     elif not _holds(measure, value, limit):
         best = _read(measure, records.best_case)
         excused = isinstance(best, Unknown) or _holds(measure, best.value, limit)
         verdict = Verdict.INCONCLUSIVE if excused else Verdict.FAIL
-    elif measure.fewest > 1 and len(records.requests) < measure.fewest:
+    elif measure.fewest > 1 and records.count < measure.fewest:
         verdict = Verdict.INCONCLUSIVE
-        reason = f"it takes {measure.fewest:,} requests and had {len(records.requests):,}, so send more"
+        reason = f"it takes {measure.fewest:,} requests and had {records.count:,}, so send more"
     else:
         verdict = Verdict.PASS
     name, endless = measure.gate or measure.name, value == math.inf

@@ -1,9 +1,8 @@
 """The generator's own health, and the doubts that it casts on a target's figures."""
 
-import numpy as np
 from msgspec import Struct
 
-from recstress.analyze.frames import Records
+from recstress.analyze.frames import Records, total
 from recstress.analyze.latency import Spread, spread
 
 _FAR_BEHIND_MS, _FAR_BEHIND_SHARE = 250, 0.05
@@ -19,12 +18,12 @@ class Generator(Struct, frozen=True):
 
 def generator_health(records: Records) -> Generator:
     parts = (records.requests, records.notifications[records.notifications["planned"]])
-    lateness = np.concatenate([part["send_lag_ms"] for part in parts])
+    lateness = records.times("send_lag_ms") + records.times("send_lag_ms", of=parts[1])
     return Generator(
         spread(lateness),
-        far_behind=int((lateness > _FAR_BEHIND_MS).sum()),
-        disturbed=sum(int(part["disturbed"].sum()) for part in parts),
-        errors_in_doubt=int((records.requests["code"] != records.best_case.requests["code"]).sum()),
+        far_behind=sum(int((part > _FAR_BEHIND_MS).sum()) for part in lateness),
+        disturbed=sum(total(part, part["disturbed"]) for part in parts),
+        errors_in_doubt=total(records.requests, records.requests["excused"] & (records.requests["code"] != 0)),
     )
 
 
@@ -38,7 +37,7 @@ def doubt(records: Records, planned: int, recorded: int, health: Generator) -> s
         return f"{name} has {recorded:,} records for {planned:,} planned messages; do the workers run the same version?"
     if records.requests.empty:
         return f"{name} was sent no recommendation request, so there is nothing to judge. Check the mix or the log."
-    sent = len(records.requests) + int(records.notifications["planned"].sum())
+    sent = records.count + total(records.notifications, records.notifications["planned"])
     if (share := health.far_behind / sent) > _FAR_BEHIND_SHARE:
         return f"The generator sent {share:.0%} of the messages to {name} over {_FAR_BEHIND_MS} ms late. {ADVICE}."
     return None

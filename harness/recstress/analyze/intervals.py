@@ -1,10 +1,12 @@
 """95% intervals. Errors come in bursts, so the unit of chance is a stretch of the run and not a request."""
 
+import math
+
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-BLOCKS = 20
+BLOCKS, _MOST_STEPS = 20, 120
 Interval = list[float] | None
 
 
@@ -18,13 +20,25 @@ def batch_means(parts: np.ndarray, wholes: np.ndarray) -> Interval:
     return [float(value - margin), float(value + margin)]
 
 
-def ratio(part: ArrayLike, whole: ArrayLike) -> tuple[float | None, Interval]:
+def time_steps(length: float) -> np.ndarray:
+    """The edges of the intervals that a run's timeline is drawn in."""
+    least = max(length / _MOST_STEPS, min(0.5, length / 20))
+    width = min(step for unit in (1, 2, 5, 10) if (step := unit * 10.0 ** math.floor(math.log10(least))) >= least)
+    return np.append(np.arange(max(round(length / width), 1)) * width, length)
+
+
+def stretches(counts: np.ndarray) -> np.ndarray:
+    """For rows in time order, those at which stretches of about as many messages start."""
+    ends = np.cumsum(counts)
+    blocks = min(BLOCKS, ends[-1])
+    return np.unique(np.searchsorted(ends, np.arange(blocks) * ends[-1] // blocks, side="right"))
+
+
+def ratio(part: ArrayLike, whole: ArrayLike, starts: np.ndarray) -> tuple[float | None, Interval]:
     """The share sum(part) / sum(whole) for values in time order, with its interval."""
     part, whole = np.asarray(part, float), np.asarray(whole, float)
     if not (total := whole.sum()):
         return None, None
-    blocks = min(BLOCKS, len(part))
-    starts = np.arange(blocks) * len(part) // blocks
     interval = batch_means(np.add.reduceat(part, starts), np.add.reduceat(whole, starts))
     return float(part.sum() / total), interval and np.clip(interval, 0, 1).tolist()
 
@@ -36,9 +50,3 @@ def binomial(successes: int, trials: int) -> Interval:
     low = special.betaincinv(successes, trials - successes + 1, 0.025) if successes else 0
     high = special.betaincinv(successes + 1, trials - successes, 0.975) if successes < trials else 1
     return [float(low), float(high)]
-
-
-def percentiles(values: ArrayLike, points: ArrayLike) -> list[float]:
-    """Nearest rank: each result is a value that was measured, never rounded or interpolated."""
-    shares = np.maximum(np.divide(points, 100) - 1e-12, 0)  # in floating point, 7% of 100 is a little over 7
-    return list(map(float, np.quantile(np.asarray(values), shares, method="inverted_cdf")))

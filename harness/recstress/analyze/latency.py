@@ -4,11 +4,9 @@ import math
 
 import msgspec
 import numpy as np
-import pandas as pd
 from msgspec import Struct
-from numpy.typing import ArrayLike
 
-from recstress.analyze.intervals import percentiles
+from recstress.analyze.values import Values
 
 HISTOGRAM_MS, BIN_MS = 250, 2
 
@@ -24,13 +22,17 @@ class Spread(Struct, frozen=True):
     p999: float | None = msgspec.field(default=None, name="p99.9")
 
 
-def spread(values: ArrayLike) -> Spread:
-    values = np.asarray(values, float)
+def spread(values: Values) -> Spread:
     if not len(values):
         return Spread()
-    mean, least, most, sd = map(float, (values.mean(), values.min(), values.max(), values.std(ddof=len(values) > 1)))
-    p50, p95, p99, p999 = percentiles(values, (50, 95, 99, 99.9))
-    return Spread(mean, least, most, sd, p50, p95, p99, p999 if len(values) >= 1000 else None)
+    parts = [(len(part), part.mean(dtype=float), part.var(dtype=float), part.min(), part.max()) for part in values]
+    sizes, means, variances, least, most = np.array(parts, float).T
+    mean = np.average(means, weights=sizes)
+    sd = math.sqrt(sizes @ (variances + (means - mean) ** 2) / max(len(values) - 1, 1))
+    p50, p95, p99, p999 = values.percentiles((50, 95, 99, 99.9))
+    return Spread(
+        float(mean), float(least.min()), float(most.max()), sd, p50, p95, p99, p999 if len(values) >= 1000 else None
+    )
 
 
 class Distribution(Struct, frozen=True):
@@ -41,11 +43,13 @@ class Distribution(Struct, frozen=True):
     latency_ms: list[float]
 
 
-def distribution(latency_ms: pd.Series) -> Distribution:
+def distribution(latency_ms: Values) -> Distribution:
     """The histogram's bins are closed on the right, so that the one which ends at the deadline holds no late reply."""
-    bins = np.maximum(np.ceil(latency_ms[latency_ms <= HISTOGRAM_MS] / BIN_MS).astype(int) - 1, 0)
+    counts = np.zeros(HISTOGRAM_MS // BIN_MS, np.int64)
+    for part in latency_ms:
+        bins = np.maximum(np.ceil(part[part <= HISTOGRAM_MS] / BIN_MS).astype(int) - 1, 0)
+        counts += np.bincount(bins, minlength=len(counts))
     nines = np.arange(0, math.log10(len(latency_ms)) + 0.05, 0.05) if len(latency_ms) else np.empty(0)
     points = (100 * (1 - 10**-nines)).tolist()
-    counts = np.bincount(bins, minlength=HISTOGRAM_MS // BIN_MS).tolist()
-    tail = percentiles(latency_ms, points) if points else []
-    return Distribution(BIN_MS, counts, len(latency_ms) - len(bins), points, tail)
+    tail = latency_ms.percentiles(points) if points else []
+    return Distribution(BIN_MS, counts.tolist(), len(latency_ms) - int(counts.sum()), points, tail)

@@ -69,6 +69,7 @@ class Measure:
     gate_reads: Callable[[Records], Records] | None = None  # the part of the records that its gate judges
     of_lists: bool = False  # it is also given for each phase and fault
     blunt: bool = False  # it counts rare events, so `compare` leaves it out where they are too few
+    grows: bool = False  # with the number of requests, so a sample gives less than the whole
     by_level: bool = False  # `capacity` and `sweep` draw it
 
     def estimate(self, records: Records) -> Estimate:

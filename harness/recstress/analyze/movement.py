@@ -81,7 +81,7 @@ def _group(pairs: pd.DataFrame, unrelated: float, records: Records) -> Group | N
     apart = kept < 0.25
     if apart.sum() < _FEWEST_USERS:
         return None
-    ids = records.folder.table(["user"], requests_to(records.target))["user"].take(users["row"].to_numpy()).to_pylist()
+    ids = records.source.table(["user"], requests_to(records.target))["user"].take(users["row"].to_numpy()).to_pylist()
     pattern, members = _shard(ids, apart)
     # A retrain moves some users far too, but then it moves more of them half as far.
     if not pattern and apart.sum() < 2 * ((kept >= 0.25) & (kept < 0.6)).sum():

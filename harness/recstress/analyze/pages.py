@@ -13,7 +13,7 @@ from recstress.taxonomy import FLAGS
 def page_views(calls: pd.DataFrame, deadline: float | None, scenario: Scenario) -> pd.DataFrame:
     """A row for each `seq`. A failed one takes its reason from a call, and from one that no fault doomed if it can."""
     failed, deadline_ms = calls["code"] != 0, (deadline or math.inf) * 1000
-    certain = blame.best_case(calls, scenario)["code"] != 0
+    certain = failed & ~blame.with_outlook(calls, scenario)["excused"]
     calls = calls.assign(
         end_ms=calls["due_s"] * 1000 + calls["latency_ms"], rank=failed * (1 + (1 + certain) * ~calls["injected"])
     )
@@ -28,7 +28,7 @@ def page_views(calls: pd.DataFrame, deadline: float | None, scenario: Scenario) 
         service_ms=latency,
         lag_ms=np.minimum(views["lag_ms"].sum(), latency),
         code=worst["code"].mask(late, 408),
-        reason=worst["reason"].astype(str).mask(late, "late"),
+        reason=worst["reason"].astype(str).mask(late, "late").astype("category"),
         status=worst["status"],
         injected=worst["injected"],
         effects=effects,

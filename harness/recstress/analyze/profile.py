@@ -1,11 +1,15 @@
 """The error profile and the latency of a set of requests, whole or in groups."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from msgspec import Struct
+from numpy.typing import ArrayLike
 
+from recstress.analyze.cells import OTHER_VALUES
 from recstress.analyze.clicks import Ctr, account
-from recstress.analyze.frames import Records
+from recstress.analyze.frames import Records, total
 from recstress.analyze.latency import Spread, spread
 from recstress.records.folder import as_builtins
 from recstress.scenario.targets import Target
@@ -35,35 +39,55 @@ class Profile(Struct, frozen=True):
         return sum(self.injected.values())
 
 
-def by_code(codes: pd.Series) -> dict[str, int]:
-    return {str(code): int((codes == code).sum()) for code in CODES}
+def _counts(records: pd.DataFrame, column: str, chosen: ArrayLike | None = None) -> dict[Any, int]:
+    counts = records["count"] if chosen is None else records["count"] * np.asarray(chosen, bool)
+    return {value: int(count) for value, count in counts.groupby(records[column], observed=True).sum().items() if count}
 
 
-def by_reason(records: pd.DataFrame) -> dict[str, int]:
-    counts = records["reason"].value_counts()
-    return {reason: int(counts[reason]) for reason in REASONS[1:] if counts.get(reason)}
+def by_code(records: pd.DataFrame, chosen: ArrayLike = True) -> dict[str, int]:
+    return {str(code): total(records, (records["code"].to_numpy() == code) & np.asarray(chosen)) for code in CODES}
+
+
+def by_reason(records: pd.DataFrame, chosen: ArrayLike | None = None) -> dict[str, int]:
+    counts = _counts(records, "reason", chosen)
+    return {reason: counts[reason] for reason in REASONS[1:] if reason in counts}
 
 
 def by_status(records: pd.DataFrame, target: Target) -> dict[str, int]:
-    counts, grpc = np.bincount(records["status"].to_numpy()), target.protocol == "grpc"
-    return {status_key(status, grpc): int(counts[status]) for status in np.flatnonzero(counts).tolist() if status}
+    grpc = target.protocol == "grpc"
+    return {status_key(status, grpc): count for status, count in _counts(records, "status").items() if status}
+
+
+def knowing(requests: pd.DataFrame, flag: str) -> np.ndarray:
+    """The rows of which it is known whether their list has this flag. In a long run, some take the sample."""
+    usable = requests["usable"].to_numpy()
+    if flag in ("already_seen", "seen_before"):
+        return usable & requests["followed"].to_numpy()
+    return usable & (requests["at"].to_numpy() < 0) if flag == "unrecommendable" else usable
+
+
+def _flagged(requests: pd.DataFrame, flag: str) -> int:
+    known = knowing(requests, flag)
+    found = total(requests, known & requests[flag].to_numpy())
+    return found and round(found * total(requests, requests["usable"]) / total(requests, known))
 
 
 def profile(records: Records) -> Profile:
     requests = records.requests
-    good = requests["code"] == 0
+    good, latency = requests["code"] == 0, spread(records.times())
+    ok = total(requests, good)
     return Profile(
-        requests=len(requests),
-        ok=int(good.sum()),
-        errors=by_code(requests["code"]),
-        error_rate=float((~good).mean()) if len(requests) else None,
-        injected=by_code(requests["code"][requests["injected"]]),
+        requests=records.count,
+        ok=ok,
+        errors=by_code(requests),
+        error_rate=(records.count - ok) / records.count if records.count else None,
+        injected=by_code(requests, requests["injected"]),
         reasons=by_reason(requests),
-        own_reasons=by_reason(requests[["reason"]][~requests["injected"]]),
+        own_reasons=by_reason(requests, ~requests["injected"]),
         statuses=by_status(requests, records.settings),
-        flags={flag: count for flag in ALL_FLAGS if (count := int(requests[flag].sum()))},
-        latency_ms=spread(requests["latency_ms"]),
-        ok_latency_ms=spread(requests["latency_ms"][good]),
+        flags={flag: count for flag in ALL_FLAGS if (count := _flagged(requests, flag))},
+        latency_ms=latency,
+        ok_latency_ms=latency if ok == records.count else spread(records.times(chosen=good)),
         ctr=account(requests),
     )
 
@@ -72,7 +96,10 @@ def profiles(records: Records, by: str, most: int | None = None) -> dict[str, Pr
     """A profile for each value of a column; with `most`, for the largest groups only."""
     groups = list(records.requests.groupby(by, observed=True).indices.items())
     if most:
-        groups = sorted(groups, key=lambda group: -len(group[1]))[:most]
+        counts = records.requests["count"].to_numpy()
+        groups = sorted((each for each in groups if each[0] != OTHER_VALUES), key=lambda each: -counts[each[1]].sum())[
+            :most
+        ]
     return {str(key): profile(records.where(index)) for key, index in groups}
 
 
@@ -94,12 +121,12 @@ class Delivery(Struct, frozen=True):
 def deliveries(records: Records) -> dict[str, Delivery]:
     return {
         str(kind): Delivery(
-            len(group),
-            int((group["code"] == 0).sum()),
-            int(group["injected"].sum()),
+            total(group),
+            total(group, group["code"] == 0),
+            total(group, group["injected"]),
             by_reason(group),
             by_status(group, records.settings),
-            spread(group["latency_ms"]),
+            spread(records.times(of=group)),
         )
         for kind, group in records.notifications.groupby("kind", observed=True)
     }

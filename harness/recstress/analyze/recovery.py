@@ -37,14 +37,17 @@ def recoveries(records: Records) -> list[Recovery]:
     events = sorted(event for event in events if len(due) and event[0] < due[-1])
     if not events:
         return []
-    starts, total = np.arange(len(due)), np.append(0, np.cumsum(failed))
+    counts = records.requests["count"].to_numpy(np.int64)
+    sent, total = np.append(0, np.cumsum(counts)), np.append(0, np.cumsum(counts * failed))
+    enough = np.searchsorted(sent, sent[:-1] + _CALM_REQUESTS)
     onsets = np.array([*sorted([*risen, *(start for _, start, _ in windows)]), np.inf])
-    a_second_on = np.minimum(np.maximum(np.searchsorted(due, due + _CALM_SECONDS), starts + _CALM_REQUESTS), len(due))
+    a_second_on = np.minimum(np.maximum(np.searchsorted(due, due + _CALM_SECONDS), enough), len(due))
     next_onset = np.maximum(np.searchsorted(due, onsets)[np.searchsorted(onsets, due, side="right")], a_second_on)
     holds = [
-        total[ends] - total[:-1] <= scenario.gates.error_rate * (ends - starts) for ends in (a_second_on, next_onset)
+        total[ends] - total[:-1] <= scenario.gates.error_rate * (sent[ends] - sent[:-1])
+        for ends in (a_second_on, next_onset)
     ]
-    calm = np.flatnonzero(holds[0] & holds[1] & ~failed & (a_second_on - starts >= _CALM_REQUESTS))
+    calm = np.flatnonzero(holds[0] & holds[1] & ~failed & (enough <= len(due)))
 
     def seconds_after(moment: float) -> float | None:
         first = np.searchsorted(due, moment)

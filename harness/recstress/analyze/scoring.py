@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -70,17 +69,20 @@ def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> Sco
             )
 
     def views() -> Iterator[View]:
+        asking = pd.Index(pd.unique(lists.users))
         for shift in np.unique(shifts).tolist():
             for batch in read_views(folder.path / VIEWS):
-                times, users, items = (
-                    batch["time_ms"].to_numpy() + shift,
-                    keys_of(batch["user"]),
-                    keys_of(batch["item"]),
+                if len(batch) and batch["time_ms"][0].as_py() + shift > last_ms:
+                    return
+                theirs = asking.get_indexer(pd.Index(users := keys_of(batch["user"]))) >= 0
+                kept = batch.filter(theirs)
+                times, items = kept["time_ms"].to_numpy() + shift, keys_of(kept["item"])
+                yield from map(
+                    View, times.tolist(), kept["publisher"].to_pylist(), users[theirs].tolist(), items.tolist()
                 )
-                yield from map(View, times.tolist(), batch["publisher"].to_pylist(), users.tolist(), items.tolist())
 
     last_ms = time_ms.max(initial=0) + rules.window_ms
-    found, scorers = score(asked(), takewhile(lambda view: view.time_ms <= last_ms, views()), rules)
+    found, scorers = score(asked(), views(), rules)
     for column, scorer in zip(("credited", "credited_in_time"), scorers, strict=True):
         requests[column] = np.bincount(np.asarray(scorer.credited), minlength=len(requests))
     return found

@@ -1,20 +1,21 @@
 """Figures for each interval of a run, as the timeline draws them."""
 
-import math
 from itertools import pairwise
 
 import msgspec
 import numpy as np
+import pandas as pd
 from msgspec import Struct
+from numpy.typing import ArrayLike
 
 from recstress.analyze.detail import OF_LISTS
 from recstress.analyze.frames import Records
-from recstress.analyze.intervals import percentiles
+from recstress.analyze.intervals import time_steps
 from recstress.analyze.measure import Unknown
 from recstress.analyze.measures import MEASURES
 from recstress.taxonomy import CODES
 
-_MOST_INTERVALS, _MOST_LIST_INTERVALS, _LEAST_LISTS = 120, 30, 50
+_MOST_LIST_INTERVALS, _LEAST_LISTS = 30, 50
 
 
 class ListSeries(Struct, frozen=True):
@@ -58,30 +59,31 @@ class Series(Struct, frozen=True):
 
 
 def series(records: Records) -> Series:
-    requests, length = records.requests, records.timeline.length
-    least = max(length / _MOST_INTERVALS, min(0.5, length / 20))
-    width = min(step for unit in (1, 2, 5, 10) if (step := unit * 10.0 ** math.floor(math.log10(least))) >= least)
-    edges = np.append(np.arange(max(round(length / width), 1)) * width, length)
+    requests, edges = records.requests, time_steps(records.timeline.length)
     parts = (requests, records.notifications[records.notifications["planned"]])
-    answered = ((part["due_s"] + part["latency_ms"] / 1000)[part["status"] > 0] for part in parts)
-    cuts = np.searchsorted(requests["due_s"], edges)
-    latencies = [requests["latency_ms"].to_numpy()[start:end] for start, end in pairwise(cuts)]
-    points = [percentiles(each, (50, 95, 99)) if len(each) else None for each in latencies]
-    p50, p95, p99 = ([each[place] if each else None for each in points] for place in range(3))
-    late, unusable, broken = (
-        np.histogram(requests["due_s"][requests["code"] == code], edges)[0].tolist() for code in CODES
+
+    def counted(frame: pd.DataFrame, chosen: ArrayLike = True, by: str = "due_s") -> np.ndarray:
+        return np.histogram(frame[by], edges, weights=frame["count"].to_numpy(np.int64) * np.asarray(chosen))[0]
+
+    latencies = (
+        records.times(of=requests.iloc[slice(*cut)]) for cut in pairwise(np.searchsorted(requests["due_s"], edges))
     )
+    points = [each.percentiles((50, 95, 99)) if len(each) else None for each in latencies]
+    p50, p95, p99 = ([each[place] if each else None for each in points] for place in range(3))
+    late, unusable, broken = (counted(requests, requests["code"] == code).tolist() for code in CODES)
     return Series(
         p50,
         p95,
         p99,
         start_s=edges[:-1].tolist(),
         end_s=edges[1:].tolist(),
-        planned_per_s=(sum(np.histogram(part["due_s"], edges)[0] for part in parts) / np.diff(edges)).tolist(),
-        answered_per_s=(sum(np.histogram(times, edges)[0] for times in answered) / np.diff(edges)).tolist(),
-        requests=np.diff(cuts).tolist(),
+        planned_per_s=(sum(map(counted, parts)) / np.diff(edges)).tolist(),
+        answered_per_s=(
+            sum(counted(part, part["status"] > 0, "answered_s") for part in parts) / np.diff(edges)
+        ).tolist(),
+        requests=counted(requests).tolist(),
         late=late,
         unusable=unusable,
         broken=broken,
-        lists=_list_series(records),
+        lists=_list_series(records.sampled),
     )

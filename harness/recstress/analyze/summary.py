@@ -64,6 +64,7 @@ def summarise(folder: RunFolder) -> Summary:
             *_hiccups(targets, scenario),
             *_weak_gates(targets),
             *_repeats(folder),
+            *_sampled(targets),
             *_left_out(targets, scenario),
         ],
         targets=targets,
@@ -112,6 +113,14 @@ def _repeats(folder: RunFolder) -> Iterator[str]:
                 f"The log was too short for this load, so it was begun {passes:,} times. That flatters caches, "
                 "and a target that learns has met the later passes' views before."
             )
+
+
+def _sampled(targets: Targets) -> Iterator[str]:
+    if (step := max(target.sampled_one_in for target in targets.values())) > 1:
+        yield (
+            f"This run is long, so its lists and hits are measured on one user in {step}. Coverage is that of those "
+            "users alone. Counts of errors, and percentiles, are of all requests."
+        )
 
 
 def _weak_gates(targets: Targets) -> Iterator[str]:

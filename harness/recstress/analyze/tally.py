@@ -6,7 +6,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from recstress.analyze.intervals import BLOCKS, Interval, batch_means, binomial, percentiles
+from recstress.analyze.intervals import BLOCKS, Interval, batch_means, binomial
+from recstress.analyze.values import Values
 
 _RESAMPLES = 1000
 _FEWEST_IN_STRATUM = 3
@@ -112,10 +113,14 @@ def stratified(values: np.ndarray, strata: np.ndarray, fewest: int) -> tuple[flo
 
 
 class Percentile:
-    def __init__(self, blocks: np.ndarray, latency_ms: np.ndarray, point: float) -> None:
-        self.value, self._point = percentiles(latency_ms, [point])[0], point
-        cells = blocks * len(_LATENCY_GRID) + np.searchsorted(_LATENCY_GRID[:-1], latency_ms)
-        self._histograms = np.bincount(cells, minlength=BLOCKS * len(_LATENCY_GRID)).reshape(BLOCKS, -1)
+    def __init__(self, by_block: list[Values], point: float) -> None:
+        self.value, self._point = sum(by_block[1:], by_block[0]).percentiles([point])[0], point
+        self._histograms = np.zeros((BLOCKS, size := len(_LATENCY_GRID)), np.int64)
+        least, step = _LATENCY_GRID[0], np.log(_LATENCY_GRID[1] / _LATENCY_GRID[0])
+        for histogram, latency_ms in zip(self._histograms, by_block, strict=True):
+            for part in latency_ms:
+                places = np.ceil(np.log(np.maximum(part, least) / least) / step).astype(np.int64)
+                histogram += np.bincount(np.minimum(places, size - 1), minlength=size)
 
     @property
     def interval(self) -> Interval:

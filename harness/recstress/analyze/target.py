@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Literal
 
+import pyarrow.dataset as ds
 from msgspec.structs import asdict, replace
 
 from recstress.analyze.clicks import foreign
 from recstress.analyze.clusters import Clusters, clusters
 from recstress.analyze.detail import Detail, FaultPart, Part, by_fault, by_phase, detail, part
-from recstress.analyze.frames import Records
+from recstress.analyze.frames import Records, total
 from recstress.analyze.gates import Gate, check_gates
 from recstress.analyze.generator import ADVICE, Generator, doubt, generator_health
 from recstress.analyze.hits_lost import hits_lost
@@ -17,12 +18,12 @@ from recstress.analyze.intervals import Interval
 from recstress.analyze.latency import Distribution, Spread, distribution, spread
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.offline import Score
-from recstress.analyze.profile import Delivery, Profile, by_reason, deliveries, profile, profiles
+from recstress.analyze.profile import Delivery, Profile, deliveries, profile, profiles
 from recstress.analyze.recovery import Recovery, recoveries
 from recstress.analyze.series import Series, series
-from recstress.records.folder import skipped_for
+from recstress.records.folder import RunFolder, skipped_for
 from recstress.records.manifest import Crash
-from recstress.taxonomy import KINDS, REQUEST
+from recstress.taxonomy import KINDS, REQUEST, SKIPPED
 from recstress.verdict import Verdict, worst
 
 MOST_PUBLISHERS = 50
@@ -63,6 +64,7 @@ class TargetSummary(Detail, frozen=True):
     problems: list[str]
     skipped: dict[str, int]  # by reason, the messages that were not sent
     warm_up: Profile | None  # the requests of the warm-up period, which the other figures leave out
+    sampled_one_in: int  # above 1, the figures of lists and hits rest on a sample
     pages: dict[str, "TargetSummary"] = {}
     calls: dict[str, "TargetSummary"] = {}
 
@@ -92,13 +94,21 @@ def joined(target: TargetSummary, parts: Mapping[str, TargetSummary]) -> TargetS
     )
 
 
+def _skipped(folder: RunFolder, target: str) -> Counter[str]:
+    """By reason. A call has its own requests, and a page has none."""
+    its = skipped_for(target) & (ds.field("kind") == KINDS[REQUEST]) if folder.call else skipped_for(target)
+    found = Counter[str]()
+    for batch in () if folder.page else folder.batches(["reason"], its):
+        found.update(batch["reason"].to_pylist())
+    return found
+
+
 def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
     """Or one of its calls or pages. Whether all records are there is known only for the whole."""
     folder, scenario, requests, name = records.folder, records.scenario, records.requests, records.target
     manifest, sent, whole = folder.manifest, records.with_warm_up, folder is folder.whole
-    skipped = folder.records(["reason", "kind"], skipped_for(name))
-    skipped = skipped if whole else skipped[(skipped["kind"] == KINDS[REQUEST]) & bool(folder.call)]
-    recorded = len(sent.requests) + len(skipped) + whole * int(sent.notifications["planned"].sum())
+    skipped = _skipped(folder, name)
+    recorded = sent.count + skipped.total() + whole * total(sent.notifications, sent.notifications["planned"])
     planned = manifest.planned.get(name, 0) if whole else recorded
     health, days = generator_health(records), profiles(records, "day")
     doubted = doubt(records, planned, recorded, health) if whole else None
@@ -118,7 +128,7 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
         deadline_ms=deadline * 1000 if deadline else None,
         planned=planned,
         recorded=recorded,
-        service_ms=spread(requests["service_ms"][requests["status"] > 0]),
+        service_ms=spread(records.times("service_ms", requests["status"] > 0)),
         foreign_catalogue=foreign(requests),
         gates=gates,
         not_judged=not_judged,
@@ -129,16 +139,17 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
         clusters=clusters(records),
         recoveries=recoveries(records.judged),
         days_with_errors=sum(day.failed > 0 for day in days.values()),
-        offline=RunScore(**asdict(records.score), **asdict(hits_lost(records))) if records.score else None,
+        offline=RunScore(**asdict(records.score), **asdict(hits_lost(records.sampled))) if records.score else None,
         faults=by_fault(records),
         unfaulted=part(records.where(requests["effects"] == 0)) if scenario.faults else None,
         phases=by_phase(sent),
         publishers=profiles(records, "publisher", MOST_PUBLISHERS),
         days=days,
-        distribution=distribution(requests["latency_ms"]),
+        distribution=distribution(records.times()),
         intervals=series(sent),
         problems=[doubted] if doubted else undecided,
-        skipped=by_reason(skipped),
+        skipped={reason: skipped[reason] for reason in SKIPPED if skipped[reason]},
+        sampled_one_in=records.step,
         warm_up=profile(sent.where(sent.requests["due_s"] < scenario.warm_up)) if scenario.warm_up else None,
     )
 

@@ -5,7 +5,7 @@ import re
 import shutil
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +15,7 @@ import msgspec
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from recstress.errors import Refusal, suggest
 from recstress.records import catalogue, format_1
@@ -68,6 +69,14 @@ def json_text(content: object) -> str:
 
 def write_json(path: Path, content: object) -> None:
     write_whole(path, json_text(content) + "\n")
+
+
+@contextmanager
+def _reading(part: str) -> Iterator[None]:
+    try:
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise Refusal(f"{part} is damaged ({str(error)[:200]}); move it away to report on the rest") from None
 
 
 class RunFolder:
@@ -136,17 +145,30 @@ class RunFolder:
         with suppress(OSError):
             self.path.rmdir()
 
+    def _parts(self) -> list[str]:
+        return sorted(map(str, (self.path / "records").glob("part-*.parquet")))
+
+    @cached_property
+    def size(self) -> tuple[int, int]:
+        """The number of records, and about that of the items in their lists."""
+        records = items = 0
+        for part in self._parts():
+            with _reading(part):
+                facts = pq.read_metadata(part)
+            records += facts.num_rows
+            for group in map(facts.row_group, range(facts.num_row_groups)):
+                items += max(group.column(place).num_values for place in range(group.num_columns))
+        return records, items
+
     def batches(self, columns: Sequence[str] | None = None, where: ds.Expression = None) -> Iterator[pa.RecordBatch]:
-        for part in sorted(map(str, (self.path / "records").glob("part-*.parquet"))):
-            try:
+        for part in self._parts():
+            with _reading(part):
                 dataset, wanted = ds.dataset(part, SCHEMA), list(columns or SCHEMA.names)
                 if self.manifest.format == 1:
                     table = format_1.migrate_records(dataset.to_table(filter=where)).select(wanted)
                 else:
                     table = dataset.to_table(wanted, where)
-                yield from self._completed(table).to_batches()
-            except (pa.ArrowException, OSError) as error:
-                raise Refusal(f"{part} is damaged ({str(error)[:200]}); move it away to report on the rest") from None
+            yield from self._completed(table).to_batches()
 
     def _completed(self, table: pa.Table) -> pa.Table:
         """An older run lacks these columns."""

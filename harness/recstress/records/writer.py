@@ -18,6 +18,7 @@ from recstress.plan.traces import trace_ids
 from recstress.taxonomy import FLAGS, KINDS, REASONS, REQUEST, WARM_UP
 
 _NICE = 10
+_FEWEST_ROWS, _FEWEST_BYTES = 20_000, 2**24  # either makes a part full
 _WORD = pa.dictionary(pa.int32(), pa.string())
 SCHEMA = pa.schema(
     {
@@ -102,7 +103,8 @@ class RecordWriter:
     def __init__(self, folder: Path, plan: Plan) -> None:
         self._folder, self._plan = folder, plan
         self._batches: list[tuple[int, Batch]] = []
-        self._parts = 0
+        self._parts = 0  # that are full
+        self._last: pa.Table | None = None  # the rows of the one after them
         self._thread = ThreadPoolExecutor(1, initializer=give_way)
         self._writing: Future[None] | None = None
         self.rows = 0  # not yet handed to the thread
@@ -113,21 +115,28 @@ class RecordWriter:
 
     def flush(self) -> None:
         self.wait()
-        if self._batches or not self._parts:
-            self._writing = self._thread.submit(self._write, self._batches, f"part-{self._parts:06}.parquet")
-            self._batches, self.rows, self._parts = [], 0, self._parts + 1
+        if self._batches or self._last is None:
+            self._writing = self._thread.submit(self._write, self._batches)
+            self._batches, self.rows = [], 0
 
     def wait(self) -> None:
         writing, self._writing = self._writing, None
         if writing:
             writing.result()
 
-    def _write(self, batches: list[tuple[int, Batch]], name: str) -> None:
-        table = self._table(batches) if batches else SCHEMA.empty_table()
+    def _write(self, batches: list[tuple[int, Batch]]) -> None:
+        """A small part is written again with the new rows, so that a slow week does not leave 300,000 files."""
+        table, name = self._table(batches) if batches else SCHEMA.empty_table(), f"part-{self._parts:06}.parquet"
+        if self._last:
+            table = pa.concat_tables([self._last, table]).unify_dictionaries().combine_chunks()
         # Readers pass over a name that starts with a dot, so a half-written part is never seen.
         draft, words = self._folder / f".{name}", [field.name for field in SCHEMA if field.type == _WORD]
-        pq.write_table(table, draft, compression="zstd", use_dictionary=words, write_statistics=["target"])
-        draft.rename(self._folder / name)
+        pq.write_table(
+            table, draft, compression="zstd", use_dictionary=words, write_statistics=["target", "latency_ms"]
+        )
+        draft.replace(self._folder / name)
+        full = len(table) >= _FEWEST_ROWS or table.nbytes >= _FEWEST_BYTES
+        self._last, self._parts = SCHEMA.empty_table() if full else table, self._parts + full
 
     def _phases(self, due: np.ndarray) -> pa.Array:
         timeline, warm_up = self._plan.timeline, self._plan.scenario.warm_up

@@ -7,9 +7,12 @@ from numpy.typing import NDArray
 
 Keys = NDArray[np.uint64]
 NO_KEY = np.uint64(0)  # nobody, or no item
+_AT_ONCE = 500_000
 
 
 def keys_of(ids: pa.Array | pa.ChunkedArray | list[str]) -> Keys:
+    if len(ids) > _AT_ONCE:  # each becomes a Python string on the way
+        return np.concatenate([keys_of(ids[start : start + _AT_ONCE]) for start in range(0, len(ids), _AT_ONCE)])
     column = ids.combine_chunks() if isinstance(ids, pa.ChunkedArray) else pa.array(ids, pa.string())
     coded = column.dictionary_encode()
     distinct = pd.util.hash_array(coded.dictionary.to_numpy(zero_copy_only=False), categorize=False)

@@ -4,12 +4,12 @@ from functools import partial
 
 from recstress.analyze.frames import Records
 from recstress.analyze.measure import NO_REQUEST, Measure, Unknown
-from recstress.analyze.tally import Share, Tally
+from recstress.analyze.tally import Tally
 from recstress.taxonomy import CODES, REASONS
 
 
 def _read(column: str, value: int | str, records: Records) -> Tally | Unknown:
-    return Share(records.blocks, records.requests[column] == value) if len(records.requests) else NO_REQUEST
+    return records.share(records.requests[column] == value) if len(records.requests) else NO_REQUEST
 
 
 MEASURES = [

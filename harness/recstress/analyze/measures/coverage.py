@@ -53,5 +53,6 @@ MEASURES = [
         margin=lambda margins, baseline: margins.lists_share * baseline,
         rests_on=SAME_TRAFFIC,
         of_lists=True,
+        grows=True,
     )
 ]

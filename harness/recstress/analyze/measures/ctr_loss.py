@@ -25,7 +25,7 @@ def _ctr(share: Callable[[pd.DataFrame], np.ndarray | pd.Series | float], record
         return NO_REQUEST
     if requests["potential"].isna().any():
         return Unknown("the click model judges lists only of the news that it made up itself")
-    return Ratio(records.blocks, requests["potential"] * share(requests))
+    return Ratio(records.blocks, requests["potential"] * share(requests), requests["count"])
 
 
 def _part(cause: str, title: str, share: Callable[[pd.DataFrame], np.ndarray | pd.Series | float]) -> Measure:

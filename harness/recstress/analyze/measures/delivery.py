@@ -18,7 +18,7 @@ def _in_the_run(kind: str | None, records: Records) -> Tally | Unknown:
     sent = sent if kind is None else sent[sent["kind"] == kind]
     if sent.empty:
         return Unknown("no such notification was sent, or faults doomed them all")
-    return Share(records.block_at(sent["due_s"]), sent["code"] == 0)
+    return Share(records.block_at(sent["due_s"]), sent["count"] * (sent["code"] == 0), sent["count"])
 
 
 def _in_the_warm_up(kind: str, records: Records) -> Tally | Unknown:

@@ -2,11 +2,11 @@
 
 from recstress.analyze.frames import Records
 from recstress.analyze.measure import NO_REQUEST, Measure, Unknown
-from recstress.analyze.tally import Share, Tally
+from recstress.analyze.tally import Tally
 
 
 def _read(records: Records) -> Tally | Unknown:
-    return Share(records.blocks, records.requests["code"] != 0) if len(records.requests) else NO_REQUEST
+    return records.share(records.requests["code"] != 0) if len(records.requests) else NO_REQUEST
 
 
 MEASURES = [

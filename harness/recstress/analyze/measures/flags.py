@@ -4,7 +4,8 @@ from functools import partial
 
 from recstress.analyze.frames import Records
 from recstress.analyze.measure import NO_LIST, Margins, Measure, Unknown
-from recstress.analyze.tally import Share, Tally
+from recstress.analyze.profile import knowing
+from recstress.analyze.tally import Tally
 from recstress.taxonomy import ALL_FLAGS, IMPRESSION, KINDS
 
 _DEFAULT, _LEAST_RISE = 0.01, 0.02
@@ -13,8 +14,11 @@ _DEFAULT, _LEAST_RISE = 0.01, 0.02
 def _read(flag: str, records: Records) -> Tally | Unknown:
     if flag == "unknown_item" and records.scenario.load.log and not records.scenario.world.catalogue:
         return Unknown("a log need not hold every item; set catalogue under [world]")
-    usable = records.requests["usable"].to_numpy()
-    return Share(records.blocks[usable], records.requests[flag][usable]) if usable.any() else NO_LIST
+    if (known := knowing(records.requests, flag)).any():
+        return records.share(records.requests[flag], known)
+    return (
+        Unknown("the sample of this long run has no user's every view") if records.requests["usable"].any() else NO_LIST
+    )
 
 
 def _is_told(flag: str, records: Records) -> bool:

@@ -19,6 +19,8 @@ _KINDS = {
 
 
 def _read(kind: str, records: Records) -> Tally | Unknown:
+    if records.step > 1:
+        return Unknown("the run is so long that its lists are sampled; measure freshness in a shorter one")
     cases = records.evidence.delays[kind]
     if records.phase:
         cases = cases[cases["phase"] == records.phase]

@@ -2,9 +2,10 @@
 
 from functools import partial
 
-from recstress.analyze.frames import NO_LABEL, Records
+from recstress.analyze.frames import Records
 from recstress.analyze.measure import NO_LIST, Measure, Unknown
-from recstress.analyze.tally import Share, Tally
+from recstress.analyze.reading import NO_LABEL
+from recstress.analyze.tally import Tally
 
 MEASURES: list[Measure] = []
 
@@ -16,7 +17,7 @@ def _read(label: str, value: str, records: Records) -> Tally | Unknown:
     values = records.requests.get(f"labels.{label}")
     if values is None or (values[usable] == NO_LABEL).all():
         return Unknown(f"no reply had the label {label}; check where it is read from")
-    return Share(records.blocks[usable], values[usable].astype(str).str.casefold() == value.casefold())
+    return records.share(values.astype(str).str.casefold() == value.casefold(), usable)
 
 
 def gated_by(gate: str) -> Measure:

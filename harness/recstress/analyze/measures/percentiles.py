@@ -2,11 +2,12 @@
 
 import math
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
 from recstress.analyze.frames import Records
-from recstress.analyze.intervals import percentiles
+from recstress.analyze.intervals import BLOCKS
 from recstress.analyze.measure import NO_LIST, NO_REQUEST, Margins, Measure, Unknown
 from recstress.analyze.tally import Exact, Percentile, Tally
 from recstress.scenario.gates import percentile_of
@@ -19,13 +20,14 @@ def _of_waits(point: float, records: Records) -> Tally | Unknown:
     waited = (records.requests["usable"] | (records.requests["code"] == 408)).to_numpy()
     if not waited.any():
         return NO_LIST
-    return Percentile(records.blocks[waited], records.requests["latency_ms"].to_numpy()[waited], point)
+    requests, cuts = records.requests, pairwise(np.searchsorted(records.blocks, np.arange(BLOCKS + 1)))
+    return Percentile([records.times(chosen=waited[slice(*cut)], of=requests.iloc[slice(*cut)]) for cut in cuts], point)
 
 
 def _of_all(point: float, records: Records) -> Tally | Unknown:
     """A request that got no list is slower than any limit."""
-    waits = np.where(records.requests["usable"], records.requests["latency_ms"], math.inf)
-    return Exact(percentiles(waits, [point])[0]) if len(waits) else NO_REQUEST
+    waits = records.times(chosen=records.requests["usable"])
+    return Exact(waits.percentiles([point], endless=records.count - len(waits))[0]) if records.count else NO_REQUEST
 
 
 def _margin(margins: Margins, baseline: float) -> float:
