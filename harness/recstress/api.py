@@ -1,15 +1,15 @@
 """recstress from Python. Load is driven in other processes, so gevent never patches the caller's."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from recstress.analyze.breakdown import breakdown
 from recstress.analyze.derived import Derived
 from recstress.analyze.frames import Records
-from recstress.analyze.profile import breakdown
 from recstress.analyze.summary import Summary, summarise
 from recstress.records.folder import RunFolder, as_builtins
 from recstress.records.manifest import INTERRUPTED
@@ -60,8 +60,9 @@ class Run:
         return run_page(self._folder, self._summary)
 
     def by(self, column: str, target: str | None = None) -> pd.DataFrame:
-        """A target's errors, latency and CTR for each `phase`, `publisher`, `day`, `hour` or `labels.NAME`.
+        """A target's errors and latency for each value of a column.
 
+        That is `phase`, `publisher`, `day`, `hour`, `time`, `user`, `item`, `call`, `history` or `labels.NAME`.
         One call or page of a target is named as TARGET/NAME.
         """
         records = Records.of(*part_named(self._folder, target), one_by_one=True)
@@ -89,11 +90,14 @@ def run_scenario(
     replay: str | Path | None = None,
     speed: float | None = None,
     workers: int = 1,
+    tags: Mapping[str, str] | None = None,
 ) -> Run:
     """`recstress run`, without the output. Raises `Refusal` where the command would exit with 2."""
     targets = [target] if isinstance(target, str) else list(target)
     overrides = Overrides(targets, seed, rate, duration, str(replay) if replay else None, speed)
-    options = Options(out, WorkerOptions(workers), overrides.command("run", str(scenario), workers), quiet=True)
+    options = Options(
+        out, WorkerOptions(workers), overrides.command("run", str(scenario), workers), quiet=True, tags=dict(tags or {})
+    )
     folder = record_run(read_scenario(scenario, overrides), options)
     run = Run(folder)
     run.write_reports()

@@ -15,7 +15,13 @@ GRPC_NAMES = (
 )
 
 CODES = (408, 442, 455)
-MEANINGS = {408: "no outcome within the deadline", 442: "no usable list", 455: "connection or HTTP failure"}
+CLASSES = {408: "late", 442: "unusable", 455: "broken"}
+MEANINGS = {
+    408: "no outcome within the deadline",
+    442: "a reply with no list",
+    455: "a failed connection or an error status",
+}
+TITLES = {str(code): f"{word} ({code})" for code, word in CLASSES.items()}
 SKIPPED = ("parent_failed", "no_value")  # such a message has a record, but nothing was sent, so no figure counts it
 CODE_OF = {
     "ok": 0,

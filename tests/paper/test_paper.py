@@ -10,6 +10,7 @@ from recstress.plan.source import Inputs
 from recstress.taxonomy import REQUEST
 from recstress_targets.algorithms import RecencyRandom, View
 from support.commands import cli
+from support.readable import check_page
 
 
 @pytest.mark.slow
@@ -26,6 +27,7 @@ def test_the_whole_command(tmp_path):
     assert periods["2015"]["systems"]["RecencyRandom"]["daily"]["ctr"][:12] == [None] * 12
     assert all(each["offline"]["all"]["hits"] for each in rerun["runs"]["offline"].values())
     assert all(f"<h3>{kind} {number}" in page for kind in ("Table", "Figure") for number in range(1, 7))
+    check_page(tmp_path / "out" / "report.html", "paper")
 
 
 @pytest.mark.parametrize("period", published.DAYS)

@@ -14,12 +14,12 @@ import msgspec
 import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
-from playwright.sync_api import sync_playwright
 
 from recstress.analyze.gates import Gate
 from recstress.report.text import count, ms, percent
 from recstress.report.verdicts import gate_texts
 from recstress.verdict import Verdict
+from support.browser import opened
 from support.commands import BIN, cli, scenario_file, summary_of
 from support.servers import http
 
@@ -42,24 +42,6 @@ def shared(tmp_path_factory):
     return folder / "run", cli("run", scenario, "--out", folder / "run", status=1).stdout
 
 
-@contextlib.contextmanager
-def opened(report, width=1366):
-    """The page, once drawn. It must ask for nothing but itself, and log no error."""
-    if not (chromium := shutil.which("chromium") or shutil.which("google-chrome")):
-        pytest.skip("Chromium is not installed")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page(viewport={"width": width, "height": 768})
-        asked, complaints = [], []
-        page.on("request", lambda request: asked.append(request.url))
-        page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-        page.on("pageerror", complaints.append)
-        page.on("dialog", complaints.append)
-        page.goto(report.as_uri())
-        page.wait_for_selector(".chart .main-svg")
-        yield page
-        assert (asked, complaints) == ([report.as_uri()], [])
-
-
 def test_the_charts_are_drawn_with_the_runs_numbers(shared):
     records = pd.read_parquet(shared[0] / "records").query("target == 'recency' and kind == 'recommendation_request'")
     with opened(shared[0] / "report.html") as page:
@@ -75,7 +57,7 @@ def test_the_charts_are_drawn_with_the_runs_numbers(shared):
     timeline, histogram = (
         {trace["name"]: trace for trace in charts[place]["data"]} for place in (titles.index("recency"), spread)
     )
-    assert sum(timeline["455"]["y"]) == (records["code"] == 455).sum() > 0
+    assert sum(timeline["broken (455)"]["y"]) == (records["code"] == 455).sum() > 0
     assert max(filter(None, timeline["p99"]["y"])) <= records["latency_ms"].max()
     assert sum(histogram["recency"]["y"]) == (records["latency_ms"] <= 250).sum()
     assert 10 ** charts[spread]["range"][1] > max(histogram["recency"]["y"])
@@ -95,9 +77,33 @@ def test_the_demo_shows_a_loud_failure_and_a_silent_one(tmp_path):
         assert page.locator("#section-2 li").first.bounding_box()["y"] < 768
 
 
-def test_it_fits_a_phone(shared):
-    with opened(shared[0] / "report.html", 390) as page:
-        assert page.evaluate("document.documentElement.scrollWidth") == 390
+def test_timelines_share_their_scales_and_their_zoom(shared):
+    axes = ["xaxis", "yaxis", "yaxis2", "yaxis3"]
+    ranges = f"[...document.querySelectorAll('.linked')].map(chart => {axes}.map(axis => chart.layout[axis].range))"
+    with opened(shared[0] / "report.html") as page:
+        first, second = page.evaluate(ranges)
+        assert first == second
+        (chart := page.locator(".linked").first).scroll_into_view_if_needed()
+        box = chart.locator(".nsewdrag").nth(1).bounding_box()
+        page.mouse.move(box["x"] + 300, box["y"] + 40)
+        page.wait_for_selector(".hoverlayer .legend")
+        hover = page.locator(".hoverlayer .legend").text_content()
+        assert re.search(r"^[\d.]+ s", hover) and all(
+            unit in hover for unit in (" ms", " messages a second", " requests")
+        )
+        page.mouse.down()
+        page.mouse.move(box["x"] + 600, box["y"] + 40, steps=5)
+        page.mouse.up()
+        page.wait_for_function("document.querySelectorAll('.linked')[1].layout.xaxis.range[0] > 0")
+        zoomed, other = page.evaluate(ranges)
+        assert zoomed == other != first
+        colours = page.evaluate("document.querySelector('.linked').data.map(t => (t.line ?? t.marker).color)")
+        assert len(set(colours)) == len(colours)
+
+
+def test_a_fault_that_hit_both_targets_is_told_of_both(shared):
+    (line,) = (line for line in shared[1].splitlines() if "Under the fault reset," in line)
+    assert "to recency" in line and "to georec" in line
 
 
 def test_all_formats_agree(shared):

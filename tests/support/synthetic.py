@@ -38,11 +38,10 @@ def synthetic(path, count=1000, change=lambda index, due: {}, missing=0, manifes
         rows.append(row if row["usable"] else row | {"appeal": np.nan})
     planned = {each.name: missing + sum(row["target"] == each.name for row in rows) for each in scenario.targets}
     manifest = Manifest(
-        **manifest or {},
+        **{"started": ""} | (manifest or {}),
         scenario=scenario.settings(),
         seed=1,
         command="",
-        started="",
         planned=planned,
         finished=True,
         fault_bits=fault_bits(Routing(scenario)),
@@ -51,3 +50,13 @@ def synthetic(path, count=1000, change=lambda index, due: {}, missing=0, manifes
     pq.write_table(pa.Table.from_pylist(rows, SCHEMA), path / "records" / "part-000000.parquet")
     pq.write_table(catalogue or CATALOGUE.empty_table(), path / "catalogue.parquet")
     return folder
+
+
+def nights(path, latencies_ms):
+    """A run for each, with some noise within it and some of its own."""
+    dice = np.random.default_rng(len(path.name))
+    for night, usual in enumerate(latencies_ms, 1):
+        latency = usual * dice.lognormal(0, 0.01) * dice.lognormal(0, 0.1, 300)
+        manifest = {"started": f"2026-03-{night:02}T02:00:00+00:00", "tags": {"commit": f"c{night}"}}
+        synthetic(path / f"night-{night}", 300, lambda index, _, ms=latency: {"latency_ms": ms[index]}, 0, manifest)
+    return sorted(path.iterdir())

@@ -27,7 +27,7 @@ _KEYS = [
 _MEANS = ["appeal", "kept", "best_kept", "latency_ms"]
 
 
-def slices(scenario: Scenario, timeline: Timeline) -> np.ndarray:
+def slice_edges(scenario: Scenario, timeline: Timeline) -> np.ndarray:
     """Their edges. Slices are short after each change in load or faults, so that the time to recover shows."""
     length = timeline.length
     windows = [edge for fault in scenario.faults for span in fault.windows(length) for edge in span]

@@ -1,6 +1,6 @@
 """Targets and runs side by side."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 
 import pandas as pd
@@ -18,7 +18,7 @@ from recstress.records.folder import RunFolder
 from recstress.records.parts import parts_of
 from recstress.verdict import Verdict, worst
 
-_CONDITIONS = (*WORLD, "deadline", "give_up", "faults", "warm_up")
+CONDITIONS = (*WORLD, "deadline", "give_up", "faults", "warm_up")
 
 
 class Agreement(Struct, frozen=True):
@@ -43,11 +43,14 @@ class Compared(Struct, frozen=True):
     experiment: Experiment | None
 
 
+def run_names(folders: Sequence[RunFolder]) -> list[str]:
+    names = [folder.path.resolve().name for folder in folders]
+    return names if len(set(names)) == len(names) else [f"{name} ({number})" for number, name in enumerate(names, 1)]
+
+
 def compare(folders: list[RunFolder], baseline: str | None, margins: Margins) -> Compared:
     """With several runs the first is the baseline. One run is gated only if `baseline` names one of its targets."""
-    names = [folder.path.resolve().name for folder in folders]
-    names = names if len(set(names)) == len(names) else [f"{name} ({number})" for number, name in enumerate(names, 1)]
-    summaries = [summarise(folder) for folder in folders]
+    names, summaries = run_names(folders), [summarise(folder) for folder in folders]
     runs = [
         {
             target: Side(f"{name}/{target}" if len(folders) > 1 else target, folder, target, figures)
@@ -72,9 +75,11 @@ def compare(folders: list[RunFolder], baseline: str | None, margins: Margins) ->
         for label, side in sides.items()
         if side.summary.verdict is Verdict.INCONCLUSIVE
     ] + absent
+    cut = (label for label, side in sides.items() if side.target in side.folder.manifest.stopped_early)
+    problems += [f"{label} was stopped early, so its figures are not those of the whole run." for label in cut]
     verdict = worst(gate.verdict for each in comparisons for gate in each.gates)
     for name, folder in zip(names[1:], folders[1:], strict=True):
-        if keys := changed(folders[0].scenario, folder.scenario, _CONDITIONS):
+        if keys := changed(folders[0].scenario, folder.scenario, CONDITIONS):
             notes.append(
                 f"{name} and {names[0]} had different scenarios ({', '.join(keys)}), which may explain a difference."
                 + " Their worlds differ, so CTR is not compared." * bool(set(keys) & set(WORLD))

@@ -57,6 +57,7 @@ class AgainstBaseline(Struct, frozen=True):
     significant_days: int
     tested_days: int
     verdict: Standing
+    since: str | None  # the day from which a verdict other than undecided has held
     uneven_split: bool
     split_chi_square: float
 
@@ -189,6 +190,10 @@ def assess(
     return Experiment(baseline, periods, between, list(notes))
 
 
+def _day(day: object) -> str:
+    return str(day).removesuffix(" 00:00:00")
+
+
 def _period(requests: pd.DataFrame, clicks: pd.DataFrame, baseline: str, twins: list[tuple[str, str]]) -> Period:
     systems = {
         str(name): course_of(requests[name].tolist(), clicks[name].tolist())
@@ -202,6 +207,7 @@ def _period(requests: pd.DataFrame, clicks: pd.DataFrame, baseline: str, twins: 
             "system", sort=False
         ):
             last, looks = rows.iloc[-1], rows["p_value"].iloc[FIRST_LOOK - 1 :]
+            held = (rows["verdict"] == last["verdict"])[::-1].cummin()[::-1]
             gap = float(last["ctr"] - last["baseline_ctr"])
             compared[str(name)] = AgainstBaseline(
                 difference=gap,
@@ -212,6 +218,7 @@ def _period(requests: pd.DataFrame, clicks: pd.DataFrame, baseline: str, twins: 
                 significant_days=int((looks < ALPHA).sum()),
                 tested_days=len(looks),
                 verdict=Standing(last["verdict"]),
+                since=None if last["verdict"] == Standing.UNDECIDED else _day(rows["day"][held].iloc[0]),
                 uneven_split=bool(last["uneven_split"]),
                 split_chi_square=float(split_chi_square(systems[baseline].requests, last["requests"])),
             )

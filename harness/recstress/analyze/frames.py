@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from recstress.analyze import blame
-from recstress.analyze.cells import slices
+from recstress.analyze.cells import slice_edges
 from recstress.analyze.clicks import priced
 from recstress.analyze.intervals import BLOCKS
 from recstress.analyze.lists.evidence import ListEvidence
@@ -75,7 +75,7 @@ class Records:
             requests, evidence, score = requests.assign(signature=0, already_seen=False), None, None
         store = Store() if sample else None
         if store:
-            reader, edges = Reader(folder, target), slices(scenario, timeline)
+            reader, edges = Reader(folder, target), slice_edges(scenario, timeline)
             requests = reader.with_cells(requests, edges, store)
             notifications = reader.notification_cells(notifications, edges, store)
         requests, step = priced(requests, scenario), sample.step if sample else 1

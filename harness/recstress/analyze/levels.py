@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from recstress.analyze.clicks import Ctr
 from recstress.analyze.gates import Gate
+from recstress.analyze.intervals import Interval
 from recstress.analyze.latency import Spread
 from recstress.analyze.measure import Estimate
 from recstress.analyze.target import TargetSummary
@@ -29,13 +30,15 @@ def level_of(target: TargetSummary) -> Level:
 
 class SweepLevel(Level, frozen=True):
     level: str
-    ctr_change: float | None
+    ctr_change: float | None  # through errors and waiting, against the first level
+    ctr_change_interval: Interval
 
 
 class Sweep(Struct, frozen=True):
     scenario: str
     varied: str
     deadline_ms: float
+    loss_per_100ms: float
     problems: list[str]
     targets: dict[str, list[SweepLevel]]
 

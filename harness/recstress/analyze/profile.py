@@ -11,7 +11,6 @@ from recstress.analyze.cells import OTHER_VALUES
 from recstress.analyze.clicks import Ctr, account
 from recstress.analyze.frames import Records, total
 from recstress.analyze.latency import Spread, spread
-from recstress.records.folder import as_builtins
 from recstress.scenario.targets import Target
 from recstress.taxonomy import ALL_FLAGS, CODES, REASONS, status_key
 
@@ -101,12 +100,6 @@ def profiles(records: Records, by: str, most: int | None = None) -> dict[str, Pr
             :most
         ]
     return {str(key): profile(records.where(index)) for key, index in groups}
-
-
-def breakdown(records: Records, by: str) -> pd.DataFrame:
-    """`profiles` as a table, with columns such as `errors.408` and `ctr.expected`."""
-    found = profiles(records, by)
-    return pd.json_normalize(as_builtins(list(found.values()))).set_index(pd.Index(found, name=by))
 
 
 class Delivery(Struct, frozen=True):

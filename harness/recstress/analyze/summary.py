@@ -26,6 +26,7 @@ class Summary(Struct, frozen=True):
     complete: bool
     scenario: str
     seed: int
+    tags: dict[str, str]
     problems: list[str]
     notes: list[str]
     targets: dict[str, TargetSummary]
@@ -52,12 +53,14 @@ def summarise(folder: RunFolder) -> Summary:
         if parts := parts_of(folder, name):
             targets[name] = joined(found, {key: figures(part, name, found.trusted) for key, part in parts.items()})
     whole = all(each.planned == each.recorded for each in targets.values())
+    accounted = all(each.planned == each.recorded or name in manifest.stopped_early for name, each in targets.items())
     return Summary(
         format=FORMAT,
-        verdict=worst(each.verdict for each in targets.values()) if whole else Verdict.INCONCLUSIVE,
+        verdict=worst(each.verdict for each in targets.values()) if accounted else Verdict.INCONCLUSIVE,
         complete=whole and manifest.finished and INTERRUPTED not in manifest.problems,
         scenario=scenario.name,
         seed=scenario.seed,
+        tags=manifest.tags,
         problems=problems + [problem for each in targets.values() for problem in each.problems],
         notes=[
             *dict.fromkeys(manifest.notes),

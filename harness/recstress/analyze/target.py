@@ -21,12 +21,15 @@ from recstress.analyze.offline import Score
 from recstress.analyze.profile import Delivery, Profile, deliveries, profile, profiles
 from recstress.analyze.recovery import Recovery, recoveries
 from recstress.analyze.series import Series, series
+from recstress.analyze.slices import Slice, slices
+from recstress.analyze.slowest import SlowRequest, slowest
 from recstress.records.folder import RunFolder, skipped_for
 from recstress.records.manifest import Crash
 from recstress.taxonomy import KINDS, REQUEST, SKIPPED
 from recstress.verdict import Verdict, worst
 
 MOST_PUBLISHERS = 50
+_CUT = "the run was stopped early"
 
 
 class RunScore(Score, frozen=True):
@@ -51,6 +54,8 @@ class TargetSummary(Detail, frozen=True):
     notifications: dict[str, Delivery]
     generator: Generator
     clusters: Clusters
+    slices: list[Slice]
+    slowest: list[SlowRequest]
     recoveries: list[Recovery]
     days_with_errors: int
     offline: RunScore | None
@@ -111,10 +116,19 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
     recorded = sent.count + skipped.total() + whole * total(sent.notifications, sent.notifications["planned"])
     planned = manifest.planned.get(name, 0) if whole else recorded
     health, days = generator_health(records), profiles(records, "day")
-    doubted = doubt(records, planned, recorded, health) if whole else None
+    stopped = name in manifest.stopped_early
+    doubted = doubt(records, recorded if stopped else planned, recorded, health) if whole else None
     trusted = run_is_sound and not doubted
     gates, not_judged = check_gates(records, trusted)
     undecided = [_why_undecided(records, gate) for gate in gates if trusted and gate.verdict is Verdict.INCONCLUSIVE]
+    if stopped:  # the rest of the run might have failed any other gate too
+        gates = [
+            gate if gate.verdict is Verdict.FAIL else replace(gate, verdict=Verdict.INCONCLUSIVE, reason=_CUT)
+            for gate in gates
+        ]
+        undecided = [
+            f"{name} was stopped early, with {recorded:,} of {planned:,} messages sent: {manifest.stopped_early[name]}."
+        ] * whole
     deadline = (
         records.settings.pages[folder.page].deadline
         if folder.page
@@ -137,6 +151,8 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
         notifications=deliveries(records) if whole else {},
         generator=health,
         clusters=clusters(records),
+        slices=slices(records),
+        slowest=slowest(records),
         recoveries=recoveries(records.judged),
         days_with_errors=sum(day.failed > 0 for day in days.values()),
         offline=RunScore(**asdict(records.score), **asdict(hits_lost(records.sampled))) if records.score else None,

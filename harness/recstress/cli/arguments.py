@@ -55,6 +55,19 @@ def _address(text: str) -> tuple[str, int]:
     return found[1] or found[2], port
 
 
+def _metrics(text: str) -> tuple[str, int]:
+    if not re.search(r"(^|:)\d+$", text):
+        raise argparse.ArgumentTypeError("write PORT or HOST:PORT, as in 9464 or 0.0.0.0:9464")
+    return _address(f"127.0.0.1:{text.lstrip(':')}" if text.lstrip(":").isdecimal() else text)
+
+
+def _tag(text: str) -> tuple[str, str]:
+    key, equals, value = map(str.strip, text.partition("="))
+    if not equals or not 0 < len(key) <= 40 or len(value) > 200 or not text.isprintable():
+        raise argparse.ArgumentTypeError("write KEY=VALUE, as in commit=3f2a1c, with up to 40 and 200 characters")
+    return key, value
+
+
 def _add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--encoding", type=_encoding, default=Reading.encoding, metavar="E", help="such as cp1252 (default: utf-8)"
@@ -148,6 +161,10 @@ def parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "--listen", type=_address, metavar="HOST[:PORT]", help="for remote workers (default: 127.0.0.1:5557)"
     )
+    sub.add_argument("--metrics", type=_metrics, metavar="[HOST:]PORT", help="serve live figures for Prometheus")
+    sub.add_argument(
+        "--tag", type=_tag, action="append", default=[], metavar="KEY=VALUE", help="to show in `trend`; may be repeated"
+    )
     _add_scenario(command("runs", "check", "send one message of each kind, and show the exchange"), "smoke")
     command("runs", "report", "make a run's reports again from its records").add_argument("run", metavar="RUN")
 
@@ -178,6 +195,11 @@ def parser() -> argparse.ArgumentParser:
         metavar="PERCENT",
         help="of hits, personalisation, coverage or new items that matter (default: 20)",
     )
+    _add_out(sub)
+    _add_json(sub)
+
+    sub = command("results", "trend", "show many runs over time, and the run at which a measure changed")
+    sub.add_argument("runs", nargs="+", metavar="RUN", help="in any order")
     _add_out(sub)
     _add_json(sub)
 

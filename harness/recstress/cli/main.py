@@ -61,6 +61,7 @@ def main(words: Sequence[str] | None = None) -> int:
         if words is None and sys.getfilesystemencoding() == "ascii":  # pyarrow takes only paths that are UTF-8
             os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
         arguments = import_module("recstress.cli.arguments").parser().parse_args(words)
+        arguments.words = sys.argv[1:] if words is None else words
         return int(getattr(import_module(f"recstress.cli.{arguments.module}"), arguments.command)(arguments))
 
     # numpy's threads would spin on the core that the generator or the target needs.

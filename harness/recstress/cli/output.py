@@ -1,8 +1,11 @@
 """How a command hands over a page that is not a run's."""
 
 import os
+import shlex
+from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from recstress.errors import EXIT_STATUS, Refusal
@@ -10,6 +13,8 @@ from recstress.records.folder import PAGES, claim, json_text
 from recstress.report.document import Document
 from recstress.report.pages import write_pages
 from recstress.report.terminal import say, show
+from recstress.report.text import moment
+from recstress.secret import conceal
 from recstress.study.trials import RUNS
 
 
@@ -26,9 +31,12 @@ def folder_for(name: str, out: str | None) -> Iterator[Path]:
         raise
 
 
-def deliver(document: Document, name: str, figures: object, folder: Path | None, as_json: bool = False) -> int:
+def deliver(document: Document, given: Namespace, figures: object, folder: Path | None) -> int:
+    as_json, made = getattr(given, "json", False), moment(datetime.now(UTC).isoformat())
+    document.subtitle = " · ".join(filter(None, (made, document.subtitle)))
+    document.command = shlex.join(["recstress", *map(conceal, given.words)])
     if folder:
-        write_pages(folder, document, f"{name}.json", figures)
+        write_pages(folder, document, f"{given.command}.json", figures)
     if as_json:
         print(json_text(figures))
     else:

@@ -1,11 +1,13 @@
-"""`compare`, `export`, `score` and `ctr`: commands that read results and send no load."""
+"""`compare`, `trend`, `export`, `score` and `ctr`: commands that read results and send no load."""
 
 import gzip
 from argparse import Namespace
 from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
 
 from recstress.analyze import compare as comparing
+from recstress.analyze import trend as trending
 from recstress.analyze.experiment import assess
 from recstress.analyze.measure import Margins
 from recstress.analyze.offline import Rules
@@ -21,6 +23,7 @@ from recstress.report.experiment_page import experiment_page
 from recstress.report.export import write_csv, write_log, write_predictions
 from recstress.report.score_page import score_page
 from recstress.report.terminal import say
+from recstress.report.trend_page import trend_page
 from recstress.scenario.units import seconds
 
 
@@ -32,7 +35,14 @@ def compare(given: Namespace) -> int:
     margins = Margins(given.error_margin / 100, given.latency_margin, given.ctr_margin / 100, given.lists_margin / 100)
     result = comparing.compare(list(map(RunFolder.open, paths)), baseline, margins)
     with folder_for("compare", given.out) as folder:
-        return deliver(compare_page(result), "compare", result, folder, given.json)
+        return deliver(compare_page(result), given, result, folder)
+
+
+def trend(given: Namespace) -> int:
+    paths = {Path(run).resolve(): run for run in given.runs}  # one that is named twice would count twice
+    result = trending.trend(list(map(RunFolder.open, paths.values())), partial(say, stderr=True))
+    with folder_for("trend", given.out) as folder:
+        return deliver(trend_page(result), given, result, folder)
 
 
 def export(given: Namespace) -> int:
@@ -68,11 +78,11 @@ def score(given: Namespace) -> int:
         milliseconds("--deadline", given.deadline), given.slots, round(milliseconds("--window", given.window))
     )
     figures = score_files(given.predictions, given.log, given_reading(given), rules)
-    return deliver(score_page(figures), "score", figures, None, given.json)
+    return deliver(score_page(figures), given, figures, None)
 
 
 def ctr(given: Namespace) -> int:
     counts, notes = read_counts(given.counts, given.encoding)
     figures = assess(counts, given.baseline, given.twins, notes)
     with folder_for("ctr", given.out) if given.out else nullcontext() as folder:
-        return deliver(experiment_page(figures, given.counts.name), "ctr", figures, folder, given.json)
+        return deliver(experiment_page(figures, given.counts.name), given, figures, folder)

@@ -1,6 +1,7 @@
 """`run`, `check` and `report`."""
 
 from argparse import Namespace
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from recstress.cli.arguments import given_reading
@@ -56,7 +57,13 @@ def run(given: Namespace) -> int:
         host, port = options.workers.listen or ("127.0.0.1", 5557)
         place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         say(f"Waiting for {options.workers.remote} of: recstress worker {place}", stderr=True)
-    return conclude(record_run(scenario, options))
+    options = replace(options, tags=dict(given.tag))
+    if not given.metrics:
+        return conclude(record_run(scenario, options))
+    from recstress.supervise.metrics import served
+
+    with served(scenario, *given.metrics) as metrics:
+        return conclude(record_run(scenario, replace(options, metrics=metrics)))
 
 
 def report(given: Namespace) -> int:

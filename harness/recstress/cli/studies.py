@@ -25,7 +25,7 @@ def capacity(given: Namespace) -> int:
         raise Refusal(f"--max-rate: a run has at most {MAX_RATE:,} messages a second")
     with folder_for("capacity", given.out) as folder:
         result = find_capacity(scenario, given.max_rate, options, folder, _announce)
-    return deliver(capacity_page(result), "capacity", result, folder)
+    return deliver(capacity_page(result), given, result, folder)
 
 
 def sweep(given: Namespace) -> int:
@@ -34,10 +34,10 @@ def sweep(given: Namespace) -> int:
     scenarios = sweeping.plan_sweep(scenario, given.vary, levels)
     with folder_for("sweep", given.out) as folder:
         result = sweeping.sweep(scenarios, given.vary, options, folder, _announce)
-    return deliver(sweep_page(result), "sweep", result, folder)
+    return deliver(sweep_page(result), given, result, folder)
 
 
 def paper(given: Namespace) -> int:
     with folder_for("paper", given.out) as folder:
         result = Paper(recompute(), rerun(given.full, folder, _announce))
-    return deliver(paper_page(result), "paper", result, folder)
+    return deliver(paper_page(result), given, result, folder)

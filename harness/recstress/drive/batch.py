@@ -40,7 +40,7 @@ OUTCOME = np.dtype(
     ]
 )
 REASON_CODES = np.array(list(CODE_OF.values()))  # indexed by an outcome's `reason`
-SAMPLES = 3  # kept for each call of a target, and each reason, status or flag
+SAMPLES, _MOST_SAMPLES = 3, 12
 
 
 def deadline_table(scenario: Scenario) -> Floats:
@@ -63,12 +63,31 @@ class Sample(msgspec.Struct):
     request: str = ""
     call: str = ""
     status: int = 0  # if it is not 2xx
+    faults: str = ""
+    phase: str = ""
+    request_id: str = ""
     labels: dict[str, str] = {}  # this and the next are for `recstress check` too
     likely_items: str | None = None  # where the reply seems to have its list, if `items` found none
 
     @property
     def shows(self) -> tuple[str, str, str, str, int]:
         return self.target, self.kind, self.call, self.label, self.status
+
+
+class Quota:
+    """For each thing that a sample `shows`: the first few, then one for each further phase and each further fault."""
+
+    def __init__(self) -> None:
+        self._taken: dict[object, list[tuple[object, object]]] = {}
+
+    def takes(self, shows: object, faults: object, phase: object) -> bool:
+        taken = self._taken.setdefault(shows, [])
+        if len(taken) < _MOST_SAMPLES:
+            wanted = len(taken) < SAMPLES or (faults, phase) not in taken
+        else:
+            wanted = all(faults != earlier for earlier, _ in taken)
+        taken += [(faults, phase)] * wanted
+        return wanted
 
 
 class Batch(msgspec.Struct, tag=True):

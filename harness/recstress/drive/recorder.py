@@ -37,7 +37,7 @@ def _leaves_candidates(flight: Flight) -> bool:
 class Recorder:
     def __init__(self, plan: Plan, routes: Routes, secrets: Secrets, keep_everything: bool = False) -> None:
         self._plan, self._scenario, self._secrets = plan, plan.scenario, secrets
-        self._sampler = Sampler(plan.scenario, routes, secrets, keep_everything)
+        self._sampler = Sampler(plan, routes, secrets, keep_everything)
         self._told_of_items = np.array([target.takes(ITEM_UPDATE) for target in plan.scenario.targets])
         self._deadlines = deadline_table(plan.scenario)
         self._labelled = any(call.labels for target in plan.scenario.targets for call in target.requests.values())

@@ -2,19 +2,20 @@
 
 import json
 import string
-from collections import Counter
+from bisect import bisect_right
 from functools import partial
 
-from recstress.drive.batch import SAMPLES, Sample
+from recstress.drive.batch import Quota, Sample
 from recstress.drive.flight import Flight
 from recstress.drive.routes import Routes
 from recstress.drive.scrub import scrub, without_cookies
 from recstress.ids import Id
-from recstress.plan.rows import DETAIL, DUE, KIND, TARGET
+from recstress.plan.plan import Plan
+from recstress.plan.rows import DETAIL, DUE, FAULTS, KIND, TARGET, TRACE
+from recstress.plan.traces import TRACE_ID
 from recstress.protocols.replies import suggest_items
-from recstress.scenario.model import Scenario
 from recstress.secret import Secrets
-from recstress.taxonomy import CODE_OF, KINDS, REQUEST, SKIPPED
+from recstress.taxonomy import CODE_OF, KINDS, REQUEST, SKIPPED, WARM_UP
 
 _SAMPLE_CHARACTERS = 600
 _READ_BYTES = 4000
@@ -23,24 +24,28 @@ _WORD = (string.ascii_letters + string.digits + "@.+%_-").encode()
 
 
 class Sampler:
-    def __init__(self, scenario: Scenario, routes: Routes, secrets: Secrets, keep_everything: bool) -> None:
-        self._scenario, self._secrets, self.keep_everything = scenario, secrets, keep_everything
+    def __init__(self, plan: Plan, routes: Routes, secrets: Secrets, keep_everything: bool) -> None:
+        self._scenario, self._secrets, self.keep_everything = plan.scenario, secrets, keep_everything
         self._routes = routes
         self._samples: list[Sample] = []
-        self._sampled: Counter[tuple[object, ...]] = Counter()
+        self._quota, self._faults = Quota(), plan.routing.label
+        self._starts, self._phases = zip(*((piece.start, piece.phase) for piece in plan.timeline.pieces), strict=True)
 
     def offer(self, flight: Flight, label: str, items: list[Id] | None = None) -> None:
         """For a flag, the list is shown in place of the reply."""
         row, status = flight.row, flight.status if flight.status >= 300 else 0
         target, content = self._scenario.targets[row[TARGET]], row[DETAIL]
         call = list(target.calls)[content["call"]] if target.calls and row[KIND] == REQUEST else ""
-        self._sampled[key := (row[TARGET], row[KIND], call, label, status)] += 1
-        if not self.keep_everything and (
-            self._sampled[key] > SAMPLES or not self._scenario.samples or label in SKIPPED
+        phase = WARM_UP if row[DUE] < self._scenario.warm_up else self._phases[bisect_right(self._starts, row[DUE]) - 1]
+        wanted = self._scenario.samples and label not in SKIPPED
+        if not (
+            self.keep_everything
+            or (wanted and self._quota.takes((row[TARGET], row[KIND], call, label, status), row[FAULTS], phase))
         ):
             return
         latency_ms = (flight.ended - flight.due) * 1000
         sample = Sample(target.name, KINDS[row[KIND]], label, row[DUE], latency_ms, "", call=call, status=status)
+        sample.faults, sample.phase, sample.request_id = self._faults(row[FAULTS]), phase, row[TRACE][TRACE_ID].decode()
         shown = partial(self._routes.codecs[row[TARGET]].shown, row)
         body = shown(flight.body, True) if flight.body is not None and not status else flight.body
         reply = json.dumps(items[:100]).encode() if items else flight.head + (b"" if body is None else _BLANK + body)

@@ -17,6 +17,7 @@ from recstress.report.document import Block, Bullets, Chart, Document, Section, 
 from recstress.report.experiment_page import course_chart, significant_days
 from recstress.report.plots import axis, colour, figure, line
 from recstress.report.text import count, number, p_value, percent, points, signed
+from recstress.taxonomy import TITLES
 from recstress.verdict import Verdict
 
 _TITLE = "recstress paper"
@@ -243,9 +244,7 @@ def _measured(runs: Mapping[str, Targets]) -> list[Block]:
     histogram = charts.histogram({system: runs["extreme"].get(system) for system in published.SYSTEMS}, 100)
     histogram.title = "Figure 5: response times under extreme load"
     return [
-        Table(
-            ["system", "408", "442", "455", "days with errors"], errors, "Table 4: errors in 2016, the paper's / ours"
-        ),
+        Table(["system", *TITLES.values(), "days with errors"], errors, "Table 4: errors in 2016, the paper's / ours"),
         Table(
             ["system", "publisher", "hits", "misses", "invalid"],
             offline,

@@ -86,7 +86,7 @@ class Plan:
         key = new_key() if outside else self.inputs.run_key
         return sendable(rows, traceparents(rows, key, self.scenario.traced))
 
-    def counts(self) -> list[int]:
+    def counts(self, only_requests: bool = False) -> list[int]:
         """How many messages each target is due, a page counting with all its calls.
 
         Made apart from the workers, whose records are held against it.
@@ -95,7 +95,8 @@ class Plan:
         for outline in self._source.outlines():
             for group in self.scenario.groups:
                 index, targets = self._address(*outline, group)
-                totals += np.bincount(targets, minlength=len(totals))
+                counted = targets[outline.kind[index] == REQUEST] if only_requests else targets
+                totals += np.bincount(counted, minlength=len(totals))
                 for target in (target for target in group if self.scenario.targets[target].pages):
                     seq = outline.seq[index][(targets == target) & (outline.kind[index] == REQUEST)]
                     totals[target] += (self.contents.needs[target].sizes[self.contents.choices(seq, target)] - 1).sum()

@@ -80,6 +80,8 @@ class Manifest(msgspec.Struct, kw_only=True):
     seed: int
     command: str
     started: str
+    began: dict[str, float] = {}  # by target, the second since 1970 at which its load began
+    tags: dict[str, str] = {}
     versions: dict[str, str] = msgspec.field(default_factory=_versions)
     machine: dict[str, Any] = msgspec.field(default_factory=_machine)
     planned: dict[str, int]
@@ -87,6 +89,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     log_start_ms: int | None = None
     log_span_ms: int | None = None  # a log that repeats starts again after so long
     finished: bool = False
+    stopped_early: dict[str, str] = {}  # by target, why
     problems: list[str] = []  # any one of these makes the run inconclusive
     notes: list[str] = []
     workers: list[WorkerUse] = []

@@ -5,6 +5,9 @@ from recstress.analyze.summary import Targets
 from recstress.report.document import Table
 from recstress.report.tables import Labelled
 from recstress.report.text import NONE, count, percent, with_interval
+from recstress.taxonomy import CLASSES
+
+_WORDS = {str(code): word for code, word in CLASSES.items()} | {"slow": "waiting"}
 
 
 def click_totals(targets: Targets, note: str = "") -> Table:
@@ -26,11 +29,12 @@ def click_totals(targets: Targets, note: str = "") -> Table:
             "potential CTR",
             "expected CTR",
             "clicks lost",
-            *(f"to {cause}" for cause in LOSSES),
+            *(f"to {_WORDS[cause]}" for cause in LOSSES),
             "sampled clicks",
         ],
         rows,
         note=note,
+        deciding=["expected CTR", "clicks lost"],
     )
 
 
@@ -50,12 +54,12 @@ def click_account(rows: Labelled, labels: list[str], title: str, note: str = "")
     header = [
         *labels,
         "potential",
-        *(f"− {cause}" for cause in LOSSES),
+        *(f"− {_WORDS[cause]}" for cause in LOSSES),
         "= expected",
         "clicks lost",
         "imputed requests",
     ]
-    return Table(header, cells, title, note, len(labels))
+    return Table(header, cells, title, note, len(labels), ["clicks lost"])
 
 
 def _ctr(value: float | None) -> str:
@@ -82,4 +86,5 @@ def sensitivity(targets: Targets) -> Table:
         ["target", "flat curve", "as assumed", "twice as steep"],
         rows,
         "Expected CTR if readers mind latency less, or more",
+        deciding=["as assumed"],
     )

@@ -5,13 +5,14 @@ from itertools import groupby
 
 from recstress.analyze.compare import Compared, Rankings
 from recstress.analyze.differences import Comparison, Difference
+from recstress.analyze.measure import Margins
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.regression import GatedComparison
 from recstress.analyze.target import with_parts
 from recstress.report import charts, click_tables, findings, list_findings, list_tables, score_tables, tables
 from recstress.report.document import Block, Bullets, Case, Document, Section, Table
 from recstress.report.experiment_page import experiment_blocks
-from recstress.report.text import BY_UNIT, NONE, Format, number, percent, points, signed, with_interval
+from recstress.report.text import BY_UNIT, NONE, Format, listed, number, percent, points, signed, with_interval
 from recstress.verdict import Verdict
 
 
@@ -37,7 +38,7 @@ def differences_table(comparison: Comparison) -> Table:
         if found.baseline or found.value or measure == "error_rate"
     ]
     header = ["measure", "baseline", "target", "difference (95% interval)", "beyond chance"]
-    return Table(header, rows, f"{comparison.target} against {comparison.baseline}")
+    return Table(header, rows, f"{comparison.target} against {comparison.baseline}", deciding=header[-2:])
 
 
 def _gates(comparison: GatedComparison) -> Iterator[tuple[Case, list[str]]]:
@@ -63,6 +64,21 @@ def _sentences(comparison: GatedComparison) -> Iterator[str]:
         yield from list_findings.about_movement(comparison.target, comparison.baseline, comparison.movement)
     for name, reason in comparison.not_judged.items():
         yield f"{comparison.target} is not judged on {MEASURES[name].title}: {reason}."
+
+
+def _standing(comparison: Comparison) -> str | None:
+    """From the differences that are beyond chance, and at least half as large as what would fail a release."""
+    sides: dict[bool, list[str]] = {True: [], False: []}
+    for name, found in comparison.measures.items():
+        measure = MEASURES[name]
+        if measure.margin and found.real and abs(found.difference) > measure.margin(Margins(), found.baseline) / 2:
+            sides[(found.difference > 0) == measure.higher_is_better].append(measure.title)
+    target, baseline, (better, worse) = comparison.target, comparison.baseline, map(listed, sides.values())
+    if better and worse:
+        return f"Beyond chance, {target} is better than {baseline} in {better}, and worse in {worse}."
+    if better or worse:
+        return f"Beyond chance, {target} is {'better' if better else 'worse'} than {baseline} in {better or worse}."
+    return None
 
 
 def _rankings(rankings: Rankings) -> list[Block]:
@@ -95,7 +111,8 @@ def compare_page(result: Compared) -> Document:
     comparisons, targets = result.comparisons, result.targets
     gates = [gate for comparison in comparisons for gate in _gates(comparison)]
     undecided = [sentence for comparison in comparisons for sentence in _reasons(comparison, Verdict.INCONCLUSIVE)]
-    sentences = undecided + [sentence for each in comparisons for sentence in _sentences(each)]
+    standings = list(filter(None, map(_standing, comparisons)))
+    sentences = standings + undecided + [sentence for each in comparisons for sentence in _sentences(each)]
     note = "A gate fails on a difference that is both beyond chance and larger than its margin."
     rows, parts = tables.whole(targets), with_parts(targets)
     simulated = {
@@ -111,6 +128,7 @@ def compare_page(result: Compared) -> Document:
                     [row for _, row in gates],
                     note=note,
                     labels=2,
+                    deciding=["difference", "verdict"],
                 )
             ],
             brief=True,
@@ -151,10 +169,11 @@ def compare_page(result: Compared) -> Document:
     ]
     failed = groupby((case for case in cases if case.verdict is Verdict.FAIL), lambda case: case.suite)
     worse = "; ".join(f"{name} regressed in {', '.join(case.name for case in group)}" for name, group in failed)
+    opening = " ".join(standings[:2]) or "No target is better than another: no large difference is beyond chance."
     headline = {
-        None: f"{len(targets)} targets side by side. Name a --baseline to gate on the differences.",
-        "pass": "Nothing is worse than the baseline by more than its margin.",
-        "fail": f"{worse}.",
+        None: f"{opening} Name a --baseline to gate on the differences.",
+        "pass": f"{opening} Nothing is worse than the baseline by more than its margin.",
+        "fail": " ".join([*standings[:1], f"{worse}."]),
         "inconclusive": " ".join([*result.problems, *undecided][:1]),
     }[result.verdict]
     return Document("recstress compare", headline, sections, result.verdict, cases=cases)

@@ -1,5 +1,6 @@
 """A page, in no format yet. All text in it is plain; each renderer escapes it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -13,6 +14,7 @@ class Table:
     title: str = ""
     note: str = ""
     labels: int = 1  # the first columns are words; the others are figures
+    deciding: Sequence[str] = ()  # the columns that a phone shows beside the first words; by default the last
 
 
 @dataclass
@@ -40,6 +42,7 @@ class Chart:
     title: str
     figure: dict[str, Any]
     note: str = ""
+    linked: bool = False  # all such charts of a page zoom together
 
 
 Block = Table | Text | Bullets | Code | Chart
@@ -87,6 +90,7 @@ class Document:
     verdict: Verdict | None = None
     subtitle: str = ""
     cases: list[Case] = field(default_factory=list)
+    command: str = ""  # that made it
 
     def __post_init__(self) -> None:
         self.sections = [section for section in self.sections if section.blocks]

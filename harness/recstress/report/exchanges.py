@@ -17,7 +17,9 @@ def _outcome(sample: Sample) -> str:
     if label in SKIPPED:
         return f"{label}: it {EXPLANATIONS[label]}"
     what = f"got {status_name(sample.status)}" if label == "http_status" else EXPLANATIONS.get(label)
-    return ("ok" if label == "ok" else f"{CODE_OF[label]} {label}: it {what}") + f" ({ms(sample.latency_ms)})"
+    return (
+        "ok" if label == "ok" else f"{label} (our class {CODE_OF[label]}): it {what}"
+    ) + f" ({ms(sample.latency_ms)})"
 
 
 def exchange(sample: Sample) -> str:

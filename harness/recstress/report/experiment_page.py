@@ -10,9 +10,15 @@ from recstress.report.text import NONE, count, number, p_value, percent, points,
 _LEAST_DAYS = 5
 
 
+def _day(day: str | None) -> str:
+    return NONE if day is None else f"day {day}" if day.isdecimal() else day
+
+
 def experiment_page(experiment: Experiment, source: str) -> Document:
     decided = [
-        f"{name} is {each.verdict} than {experiment.baseline}" + (f" in {label}" if label else "")
+        f"{name} is {each.verdict} than {experiment.baseline}"
+        + (f" in {label}" if label else "")
+        + f", from {_day(each.since)} on"
         for label, period in experiment.periods.items()
         for name, each in period.against_baseline.items()
         if each.verdict != "undecided"
@@ -79,6 +85,7 @@ def _tests(period: Period, title: str) -> Table:
         [
             name,
             each.verdict,
+            _day(each.since),
             signed(each.lift, percent),
             signed(each.difference, points),
             *[signed(each.discounted, points)] * twins,
@@ -90,6 +97,7 @@ def _tests(period: Period, title: str) -> Table:
     header = [
         "system",
         "verdict",
+        "holds from",
         "lift, day for day",
         "difference",
         *["less A/A"] * twins,
@@ -102,7 +110,8 @@ def _tests(period: Period, title: str) -> Table:
         rows,
         title,
         note + (f" The largest A/A difference is {points(period.largest_twin_difference)}." if twins else ""),
-        2,
+        3,
+        ["holds from", "lift, day for day"],
     )
 
 

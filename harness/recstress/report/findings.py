@@ -4,16 +4,16 @@ import signal
 from collections.abc import Iterator
 from itertools import chain, zip_longest
 
-from recstress.analyze.detail import PartScore
+from recstress.analyze.detail import FaultPart, PartScore
 from recstress.analyze.differences import Comparison
 from recstress.analyze.recovery import Recovery
 from recstress.analyze.summary import Summary, Targets
 from recstress.analyze.target import RunScore, TargetSummary, with_parts
-from recstress.report import list_findings
+from recstress.report import list_findings, slice_findings
 from recstress.report.statuses import failing
-from recstress.report.text import counted, ms, number, percent, secs
+from recstress.report.text import counted, listed, ms, number, percent, secs
 from recstress.scenario.model import Scenario
-from recstress.taxonomy import CODES
+from recstress.taxonomy import CLASSES, CODES
 from recstress.verdict import Verdict
 
 _MOST_FINDINGS = 6
@@ -27,13 +27,13 @@ EXPLANATIONS = {
     "reset": "had the connection reset",
     "closed": "had the connection closed before any reply",
     "truncated": "got a reply that was cut off",
-    "http_status": "got a status other than 2xx",
+    "http_status": "got an error status",
     "bad_http": "got a reply that is not HTTP",
     "tls": "failed in TLS",
     "too_large": "got a reply that is too large",
     "empty_body": "got an empty body",
     "not_json": "got a reply that is not JSON",
-    "wrong_shape": "got JSON without the list",
+    "wrong_shape": "got a reply without the list",
     "empty_list": "got an empty list",
     "unexpected": "got a reply that did not meet expect",
     "parent_failed": "was not sent, as a call that it waits for had failed",
@@ -60,16 +60,28 @@ def sentences(summary: Summary, scenario: Scenario) -> tuple[list[str], list[str
     each = [about(name, target, scenario.deadline * 1000) for name, target in worst_first(targets)]
     pairs = sorted(summary.comparisons, key=lambda pair: not pair.twins)
     differences = [line for pair in pairs for line in about_difference(pair)]
+    shared = [*_faults(targets), *_what_a_hit_is(targets)]
     room = max(_MOST_FINDINGS - len(differences[:2]), len(each))
-    chosen = {*list(filter(None, chain(*zip_longest(*each))))[:room], *differences[:2]}
+    chosen = {*list(filter(None, chain(*zip_longest(*each))))[:room], *differences[:2], *shared}
     chosen |= {f"{name}: {line}" for name, target in targets.items() for line in _never_left_out(target)}
-    everything = list(chain(*each, differences))
+    first = [
+        f"{name}: {line}"
+        for name, target in worst_first(targets)
+        for line in chain(_crash(target, 0), _groups(target, 0))
+    ]
+    everything = list(dict.fromkeys(chain(first, *each, shared, differences)))
+    chosen.update(first)
     return [line for line in everything if line in chosen], [line for line in everything if line not in chosen]
 
 
 def _never_left_out(target: TargetSummary) -> Iterator[str]:
     return chain(
-        _degraded(target, 0), _statuses(target, 0), _labels(target, 0), _flags(target, 0), _notifications(target, 0)
+        *(part(target, 0) for part in (_groups, _hits)),
+        _degraded(target, 0),
+        _statuses(target, 0),
+        _labels(target, 0),
+        _flags(target, 0),
+        _notifications(target, 0),
     )
 
 
@@ -79,19 +91,21 @@ def about(name: str, target: TargetSummary, deadline_ms: float) -> list[str]:
         return []
     parts = [
         _crash,
+        _groups,
         _degraded,
         _errors,
+        _hits,
         _statuses,
         _labels,
         _clusters,
         _recovery,
-        _faults,
+        _moments,
         _flags,
         _notifications,
         _catalogue,
     ]
     if target.calls:  # each of them has its own findings
-        parts = [_crash, _notifications]
+        parts = [_crash, _groups, _notifications]
     elif target.role == "page":
         parts = [_page]
     return [f"{name}: {sentence}" for part in parts for sentence in part(target, target.deadline_ms or deadline_ms)]
@@ -108,6 +122,25 @@ def _crash(target: TargetSummary, _: float) -> Iterator[str]:
         yield f"crashed under load, {secs(crash.at_s)} into the run: it {how}. Its output is in logs/."
     elif target.dead:
         yield f"no longer served once the load was over: a request {EXPLANATIONS[target.dead]} ({target.dead})."
+
+
+def _groups(target: TargetSummary, _: float) -> Iterator[str]:
+    return slice_findings.groups(target)
+
+
+def _moments(target: TargetSummary, _: float) -> Iterator[str]:
+    return slice_findings.moments(target)
+
+
+def _hits(target: TargetSummary, _: float) -> Iterator[str]:
+    if (score := target.offline) and score.all.per_mille is not None:
+        timely = score.within_deadline.all.hits
+        yield (
+            f"its lists had {counted(score.all.hits, 'hit')}{' in a sample' * (target.sampled_one_in > 1)}, "
+            f"or {number(score.all.per_mille)} for each thousand slots"
+            + f"; {timely:,} of them were in time" * (timely < score.all.hits)
+            + "."
+        )
 
 
 def _degraded(target: TargetSummary, _: float) -> Iterator[str]:
@@ -177,7 +210,8 @@ def _clusters(target: TargetSummary, _: float) -> Iterator[str]:
             )
             cost = f"; they cost {percent(cluster.relative_loss, 2)} of clicks" if not target.offline else ""
             share = percent(errors / target.errors[code])
-            yield (f"{share} of the {code}s fell in the {secs(cluster.window_s, 2)} after {moment} ({likelier}){cost}.")
+            when = f"in the {secs(cluster.window_s, 2)} after {moment}"
+            yield f"{share} of the {CLASSES[int(code)]} requests fell {when} ({likelier}){cost}."
 
 
 def _recovery(target: TargetSummary, _: float) -> Iterator[str]:
@@ -191,17 +225,24 @@ def _recovery(target: TargetSummary, _: float) -> Iterator[str]:
         yield f"took {secs(slowest.seconds, 2)} to recover after {event(slowest)}."
 
 
-def _faults(target: TargetSummary, _: float) -> Iterator[str]:
-    harmful = [(name, fault) for name, fault in target.faults.items() if fault.failed]
-    if harmful:
-        name, fault = max(harmful, key=lambda entry: entry[1].failed)
-        cost = (
-            f", at a cost of {percent(fault.share_of_all_clicks_lost, 2)} of all clicks"
-            if fault.share_of_all_clicks_lost and not fault.offline
-            else ""
-        )
+def _faults(targets: Targets) -> Iterator[str]:
+    """The one that failed most requests, with each target that it hit."""
+    hit: dict[str, dict[str, FaultPart]] = {}
+    for name, target in targets.items():
+        for fault, part in target.faults.items() if target.role == "target" else ():
+            hit.setdefault(fault, {})[name] = part
+    failures = {fault: sum(part.failed for part in parts.values()) for fault, parts in hit.items()}
+    if any(failures.values()):
+        fault = max(failures, key=lambda fault: failures[fault])
+        shares = [f"{part.failed:,} of {part.requests:,} requests to {name}" for name, part in hit[fault].items()]
+        yield f"Under the fault {fault}, {listed(shares)} failed."
+
+
+def _what_a_hit_is(targets: Targets) -> Iterator[str]:
+    for score in [target.offline for target in targets.values() if target.offline][:1]:
         yield (
-            f"under the fault {name}, {percent(fault.error_rate)} of {counted(fault.requests, 'request')} failed{cost}."
+            f"A hit is an item in one of a list's first {score.slots} slots that its user went on to view within "
+            f"{secs(score.window_s)}, according to the log."
         )
 
 

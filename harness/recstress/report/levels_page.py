@@ -2,22 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 
-from recstress.analyze.levels import Capacity, Level, Sweep, TargetCapacity
+from recstress.analyze.levels import Capacity, Level, Sweep, SweepLevel, TargetCapacity
 from recstress.analyze.lists.degraded import LIMIT
+from recstress.analyze.measure import Measure
 from recstress.analyze.measures import MEASURES
 from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
 from recstress.report.plots import Json, axis, label, line, rule, stacked, unit_axis
-from recstress.report.text import BY_UNIT, NONE, count, number, percent, signed
-from recstress.taxonomy import CODES
+from recstress.report.text import BY_UNIT, NONE, count, listed, number, percent, signed, with_interval
+from recstress.taxonomy import TITLES
 from recstress.verdict import Verdict
+
+_BY_LEVEL = [measure for measure in MEASURES.values() if measure.by_level]
 
 
 def _curves(
-    title: str, levels: Mapping[str, Sequence[tuple[str | float, Level]]], xaxis: Json, deadline_ms: float
+    title: str,
+    levels: Mapping[str, Sequence[tuple[str | float, Level]]],
+    xaxis: Json,
+    deadline_ms: float,
+    measures: list[Measure] = _BY_LEVEL,
 ) -> Chart:
     panels: list[tuple[Json, list[Json]]] = []
     shapes = []
-    for measure in (measure for measure in MEASURES.values() if measure.by_level):
+    for measure in measures:
         traces: list[Json] = [
             line(name, [at for at, _ in runs], [each.measures[measure.name].value for _, each in runs], index)
             | {"mode": "lines+markers", "showlegend": not panels, "legendgroup": str(index)}
@@ -29,12 +36,16 @@ def _curves(
     return Chart(title, stacked(panels, xaxis, shapes=shapes))
 
 
-def _table(labels: list[str], rows: list[tuple[list[str], Level]], words: int, note: str = "") -> Table:
+def _table(
+    labels: list[str],
+    rows: list[tuple[list[str], Level]],
+    words: int,
+    note: str = "",
+    measures: list[Measure] = _BY_LEVEL,
+) -> Table:
     """Each row is its first cells and its level. The first `words` columns are no figures."""
     shown = [
-        measure
-        for measure in MEASURES.values()
-        if measure.by_level and any(level.measures[measure.name].value is not None for _, level in rows)
+        measure for measure in measures if any(level.measures[measure.name].value is not None for _, level in rows)
     ]
     cells = [
         [
@@ -45,8 +56,10 @@ def _table(labels: list[str], rows: list[tuple[list[str], Level]], words: int, n
         ]
         for first, level in rows
     ]
-    header = [*labels, "requests", *map(str, CODES), *(measure.title for measure in shown), "verdict"]
-    return Table(header, cells, note=note, labels=words)
+    header = [*labels, "requests", *TITLES.values(), *(measure.title for measure in shown), "verdict"]
+    return Table(
+        header, cells, note=note, labels=words, deciding=[labels[-1], "verdict", *["error rate"] * (words == 1)]
+    )
 
 
 _DOOMED_NOTE = "Where a fault dooms every request, the gates have nothing to judge, and the verdict is inconclusive."
@@ -58,33 +71,75 @@ def _degraded(level: Level) -> str:
     return f" {percent(share, 2)} of lists are degraded, which that figure leaves out." * (share > LIMIT)
 
 
+def _lists_worth(first: Level, level: Level) -> str:
+    before, after = (each.measures["ctr_from_lists"] for each in (first, level))
+    if not (before.value and after.value and before.interval and after.interval):
+        return ""
+    change = after.value / before.value - 1
+    apart = after.interval[1] < before.interval[0] or after.interval[0] > before.interval[1]
+    return f" Beside that, its lists are worth {percent(abs(change), 2)} {'more' if change > 0 else 'less'}." * (
+        apart and abs(change) > LIMIT
+    )
+
+
+def _cost(level: SweepLevel) -> str:
+    change, (low, high) = level.ctr_change or 0, level.ctr_change_interval or (0, 0)
+    if low < 0 < high:
+        return f"makes no clear difference to the clicks: {_change(level)}"
+    ends = sorted(map(abs, (low, high)))
+    return f"{'costs' if change <= 0 else 'gains'} {with_interval(abs(change), ends, _rounded)} of the clicks"
+
+
+def _rounded(value: float | None) -> str:
+    return percent(value and round(value, 5), 2)
+
+
+def _change(level: SweepLevel) -> str:
+    return with_interval(level.ctr_change, level.ctr_change_interval, lambda value: signed(value, _rounded))
+
+
+def _holds_to(name: str, runs: list[SweepLevel], varied: str) -> str:
+    if missed := [each.level for each in runs if each.verdict is not Verdict.PASS]:
+        return f"{name} does not pass its gates at {varied} = {listed(missed)}."
+    return f"{name} passes its gates at all {len(runs)} levels of {varied}."
+
+
 def sweep_page(sweep: Sweep) -> Document:
     targets, varied = sweep.targets, sweep.varied
     rows: list[tuple[list[str], Level]] = [
-        ([name, each.level, signed(each.ctr_change, percent)], each) for name, runs in targets.items() for each in runs
+        ([name, each.level, _change(each)], each) for name, runs in targets.items() for each in runs
     ]
     sentences = [
-        f"{name}: {varied} = {each.level} {'costs' if each.ctr_change <= 0 else 'gains'} "
-        f"{percent(abs(each.ctr_change), 2)} of the clicks "
-        f"at {runs[0].level}, and {percent(each.error_rate)} of requests fail." + _degraded(each)
+        f"{name}: against {runs[0].level}, {varied} = {each.level} {_cost(each)}, and {percent(each.error_rate)} of "
+        f"requests fail.{_degraded(each) or _lists_worth(runs[0], each)}"
         for name, runs in targets.items()
         for each in runs[1:]
         if each.ctr_change is not None
     ]
+    sentences += [
+        "Clicks are simulated, with 95% intervals in brackets. It is assumed that a failed request earns none, and "
+        f"that each 100 ms of waiting loses {percent(sweep.loss_per_100ms)} of them (clicks.loss_per_100ms)."
+    ] * bool(sentences)
+    measures = [measure for measure in _BY_LEVEL if not measure.name.startswith("ctr")]  # so that there is one figure
     blocks: list[Block] = [
         _curves(
             f"Against {varied}",
             {name: [(label(each.level), each) for each in runs] for name, runs in targets.items()},
             axis(label(varied), type="category"),
             sweep.deadline_ms,
+            measures,
         ),
-        _table(["target", varied, "change in clicks"], rows, 2, _DOOMED_NOTE),
+        _table(["target", varied, "change in clicks"], rows, 2, _DOOMED_NOTE, measures),
     ]
     sections = [
         Section("Findings", [Bullets(sweep.problems + sentences)], brief=True),
         Section("Levels", blocks, _BASIS, brief=True),
     ]
-    headline = sweep.problems[0] if sweep.problems else f"{len(next(iter(targets.values())))} levels of {varied}."
+    headline = (
+        sweep.problems[0]
+        if sweep.problems
+        else " ".join(_holds_to(name, runs, varied) for name, runs in targets.items())
+    )
     return Document(
         f"recstress sweep {sweep.scenario}", headline, sections, Verdict.INCONCLUSIVE if sweep.problems else None
     )
@@ -126,7 +181,7 @@ def capacity_page(capacity: Capacity) -> Document:
         _curves(
             "Against the rate",
             {name: [(each.rate, each) for each in runs] for name, runs in trials.items()},
-            axis("messages a second", tickformat=",", rangemode="tozero"),
+            axis("messages a second", "messages a second", tickformat=",", rangemode="tozero"),
             capacity.deadline_ms,
         ),
         _table(
@@ -136,7 +191,10 @@ def capacity_page(capacity: Capacity) -> Document:
     sections = [
         Section(
             "Capacity",
-            [Table(header, rows, note="Highest first.", labels=3), Bullets(capacity.problems)],
+            [
+                Table(header, rows, note="Highest first.", labels=3, deciding=["messages a second"]),
+                Bullets(capacity.problems),
+            ],
             "measured",
             brief=True,
         ),

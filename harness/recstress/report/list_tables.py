@@ -8,8 +8,10 @@ from recstress.analyze.summary import Targets
 from recstress.analyze.target import TargetSummary
 from recstress.report.document import Table
 from recstress.report.text import NONE, count, number, percent, secs, with_interval
+from recstress.taxonomy import TITLES
 
 _COLUMNS = [*OF_LISTS, MEASURES["already_seen"]]
+_DECIDING = [MEASURES[name].title for name in ("degraded", "personalisation")]
 
 
 def _share(value: float | None) -> str:
@@ -17,7 +19,7 @@ def _share(value: float | None) -> str:
 
 
 def _cell(measure: Measure, figures: Measured, intervals: bool) -> str:
-    found = figures.measures.get(measure.name, Estimate(0))
+    found = figures.measures.get(measure.name, Estimate(None if figures.lists["commonest"] is None else 0))
     return with_interval(found.value, found.interval if intervals or measure.name == "degraded" else None, _share)
 
 
@@ -43,7 +45,7 @@ def totals(targets: Targets) -> Table:
         "A list is degraded if it differs from the target's own answer when asked without hurry.",
         *(f"No figure for {title} of {', '.join(names)}: {reason}." for (title, reason), names in missing.items()),
     ]
-    return Table(["target", *(measure.title for measure in _COLUMNS)], rows, note=" ".join(notes))
+    return Table(["target", *(measure.title for measure in _COLUMNS)], rows, note=" ".join(notes), deciding=_DECIDING)
 
 
 def in_parts(targets: Targets) -> Table:
@@ -55,7 +57,14 @@ def in_parts(targets: Targets) -> Table:
     ]
     header = ["target", "requests in", *(measure.title for measure in _COLUMNS)]
     note = "With 95% intervals. Coverage grows with the number of requests, so compare it only between like parts."
-    return Table(header, rows, "By phase, fault and label", note, 2)
+    return Table(
+        header,
+        rows,
+        "By phase, fault and label",
+        note,
+        2,
+        _DECIDING[:1] if any(row[2] != NONE for row in rows) else _DECIDING[1:],
+    )
 
 
 def freshness(targets: Targets) -> Table:
@@ -69,7 +78,14 @@ def freshness(targets: Targets) -> Table:
         if set(cells := [delay(part.measures[measure.name]) for measure in FRESHNESS]) != {NONE}
     ]
     note = "From when it was told: for new items the median, and for the others the longest. It cannot exceed the run."
-    return Table(["target", "told in", *(measure.title for measure in FRESHNESS)], rows, "Freshness", note, 2)
+    return Table(
+        ["target", "told in", *(measure.title for measure in FRESHNESS)],
+        rows,
+        "Freshness",
+        note,
+        2,
+        [FRESHNESS[0].title],
+    )
 
 
 def hits_lost(targets: Targets, by_part: bool = False) -> Table:
@@ -87,8 +103,15 @@ def hits_lost(targets: Targets, by_part: bool = False) -> Table:
         *["requests in"] * by_part,
         "hits in time",
         "per mille",
-        *(f"lost to {cause}" for cause in CAUSES),
+        *(f"lost to {TITLES.get(cause, cause).split()[0]}" for cause in CAUSES),
     ]
     notes = ["A loss is a share of the hits that there would have been with every list calm and in time."]
     notes += [f"Where it is missing, {reason}." for reason in reasons if reason]
-    return Table(header, rows, "By phase and fault" if by_part else "Hits lost", " ".join(notes), 1 + by_part)
+    return Table(
+        header,
+        rows,
+        "By phase and fault" if by_part else "Hits lost",
+        " ".join(notes),
+        1 + by_part,
+        ["per mille", header[-1]],
+    )

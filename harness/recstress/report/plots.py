@@ -10,7 +10,7 @@ from recstress.report.text import plain
 Json = dict[str, Any]
 
 # From the palettes of Okabe and Ito and of Paul Tol, which stay apart under colour blindness.
-_TARGETS = ("#0072B2", "#009E73", "#56B4E9", "#332288", "#999933", "#882255", "#44AA99", "#555555")
+_TARGETS = ("#0072B2", "#009E73", "#882255", "#999933", "#56B4E9", "#332288", "#44AA99", "#555555")
 _DASHES = ("solid", "dash", "dot", "dashdot")
 CAUSES = {"408": "#E69F00", "442": "#CC79A7", "455": "#7A2600", "slow": "#999999"}
 GREY, INK = "#8a94a3", "#1c2430"
@@ -48,26 +48,37 @@ def bars(name: str, x: Sequence[Any], y: Sequence[Any], fill: str) -> Json:
     return {"type": "bar", "name": label(name), "x": list(x), "y": list(y), "marker": {"color": fill}}
 
 
-def axis(title: str, **settings: Any) -> Json:
+def axis(title: str, unit: str = "", **settings: Any) -> Json:
+    """`unit` is no key of Plotly's. It goes into the hovers, and into the table of the chart's values."""
     look = {"gridcolor": "#e8ebef", "zeroline": False, "automargin": True, "exponentformat": "none"}
-    return {"title": {"text": title, "standoff": 6}} | look | settings
+    return {"title": {"text": title, "standoff": 6}, "unit": unit} | look | settings
 
 
 def share_axis(title: str, **settings: Any) -> Json:
     return axis(title, tickformat=".3~%", hoverformat=".3~%", **{"rangemode": "tozero"} | settings)
 
 
-def log_axis(title: str, **settings: Any) -> Json:
+def log_axis(title: str, unit: str, **settings: Any) -> Json:
     ticks = [step * 10.0**power for power in range(-2, 7) for step in (1, 3)]
     return axis(
-        title, type="log", tickvals=ticks, ticktext=[f"{tick:,g}" for tick in ticks], hoverformat=",.3~r", **settings
+        title,
+        unit,
+        type="log",
+        tickvals=ticks,
+        ticktext=[f"{tick:,g}" for tick in ticks],
+        hoverformat=",.3~r",
+        **settings,
     )
 
 
 def unit_axis(title: str, unit: str) -> Json:
     if unit == "ms":
-        return log_axis(f"{title}, ms")
-    return share_axis(title) if unit == "share" else axis(title, rangemode="tozero")
+        return log_axis(f"{title}, ms", "ms")
+    return (
+        share_axis(title)
+        if unit == "share"
+        else axis(title, "per mille" * (unit == "per_mille"), rangemode="tozero", hoverformat=",.3~r")
+    )
 
 
 def rule(text: str, xref: str, yref: str, at: float) -> Json:
@@ -94,6 +105,13 @@ def figure(data: list[Json], height: int = 320, **layout: Any) -> Json:
         "legend": {"orientation": "h", "x": 0, "y": 1.02, "yanchor": "bottom", "traceorder": "normal"},
         "hovermode": "x unified",
     }
+    for trace in data:
+        unit = layout[f"yaxis{trace.get('yaxis', 'y')[1:]}"]["unit"]
+        if "hoverinfo" not in trace and trace.get("orientation") != "h":
+            trace.setdefault("hovertemplate", f"%{{y}} {unit}" + "<br>%{text}" * ("text" in trace))
+    if xaxis := layout.get("xaxis"):
+        words = f"%{{x}} {xaxis['unit']}" if xaxis["unit"] else f"{xaxis['title']['text']}: %{{x}}"
+        xaxis["unifiedhovertitle"] = {"text": words}
     return {"data": data, "layout": look | layout}
 
 

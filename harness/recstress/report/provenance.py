@@ -40,7 +40,12 @@ def generator(targets: Targets, manifest: Manifest) -> list[Block]:
         else ""
     )
     return [
-        Table(header, rows, note="An error is in doubt if the generator or Toxiproxy may have caused it."),
+        Table(
+            header,
+            rows,
+            note="An error is in doubt if the generator or Toxiproxy may have caused it.",
+            deciding=["p99", header[-1]],
+        ),
         Text(workers),
     ]
 

@@ -1,18 +1,31 @@
 """The report of a run."""
 
 import math
+from itertools import groupby
 
 from recstress.analyze.clicks import Account
 from recstress.analyze.experiment import Rates, course_of
 from recstress.analyze.summary import Summary, Targets
 from recstress.analyze.target import with_parts
+from recstress.drive.batch import Sample
 from recstress.records.folder import RunFolder
 from recstress.records.manifest import Manifest
-from recstress.report import charts, click_tables, findings, list_tables, provenance, score_tables, tables, verdicts
+from recstress.report import (
+    charts,
+    click_tables,
+    findings,
+    list_tables,
+    provenance,
+    score_tables,
+    slice_findings,
+    tables,
+    verdicts,
+)
 from recstress.report.compare_page import differences_table
 from recstress.report.document import Block, Bullets, Code, Document, Section, Table
 from recstress.report.experiment_page import experiment_blocks
-from recstress.report.text import NONE, count, ms, number, percent, secs
+from recstress.report.text import NONE, count, moment, ms, number, percent, secs, tags
+from recstress.report.timeline import over_time
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import status_name
 
@@ -34,6 +47,7 @@ def run_page(folder: RunFolder, summary: Summary) -> Document:
         Section("Over time", _over_time(targets, scenario, manifest), "measured"),
         Section("Lists in detail", [list_tables.in_parts(each), list_tables.freshness(each)], "measured"),
         Section("Response times", _response_times(targets, scenario), "measured"),
+        Section("The slowest requests", slice_findings.slowest(dict(findings.worst_first(targets))), "measured"),
         Section("Errors in detail", [Bullets(further), *_details(targets, manifest)], "measured"),
         Section("Faults and recovery", _faults(each, scenario), "measured"),
         Section("Clicks", [click_tables.click_totals(simulated, assumed)], "simulated", brief=True),
@@ -59,8 +73,8 @@ def run_page(folder: RunFolder, summary: Summary) -> Document:
         Section("Repeat this run", provenance.repeat(manifest)),
     ]
     subtitle = (
-        f"{manifest.started[:16].replace('T', ' ')} UTC · {secs(scenario.load.length)} of "
-        f"{scenario.load.shape} load · seed {scenario.seed}"
+        f"{moment(manifest.started)} · {secs(scenario.load.length)} of {scenario.load.shape} load · "
+        f"seed {scenario.seed}" + f" · {tags(summary.tags)}" * bool(summary.tags)
     )
     return Document(
         f"recstress run {scenario.name}",
@@ -69,6 +83,7 @@ def run_page(folder: RunFolder, summary: Summary) -> Document:
         summary.verdict,
         subtitle,
         list(verdicts.cases(summary)),
+        manifest.command,
     )
 
 
@@ -85,7 +100,7 @@ def _overview(targets: Targets) -> list[Block]:
 
 def _over_time(targets: Targets, scenario: Scenario, manifest: Manifest) -> list[Block]:
     timelines = [
-        charts.over_time(name, list(targets).index(name), target, scenario, manifest.usage.get(name))
+        over_time(name, targets, scenario, manifest.usage.get(name))
         for name, target in findings.worst_first(targets)
         if target.recorded
     ]
@@ -107,7 +122,14 @@ def _over_time(targets: Targets, scenario: Scenario, manifest: Manifest) -> list
     header = ["target", "window", "requests", "error rate", "in steady state", "times likelier", "cluster"]
     return [
         *timelines,
-        Table(header, clusters, "Errors after a start or a rise", "Requests under a fault are left out.", 2),
+        Table(
+            header,
+            clusters,
+            "Errors after a start or a rise",
+            "Requests under a fault are left out.",
+            2,
+            ["error rate", "cluster"],
+        ),
         tables.errors(
             tables.parts(with_parts(targets), lambda target: target.phases), ["target", "phase"], "By phase", True
         ),
@@ -138,16 +160,29 @@ def _response_times(targets: Targets, scenario: Scenario) -> list[Block]:
     ]
 
 
+def _sample(sample: Sample) -> str:
+    when = [
+        f"Due at {secs(sample.due_s)}",
+        sample.phase and f"in {sample.phase}",
+        sample.faults and f"under {sample.faults}",
+    ]
+    lines = [
+        f"{', '.join(filter(None, when))}; it took {ms(sample.latency_ms)}.",
+        sample.request_id and f"Trace id: {sample.request_id}",
+        sample.reply or "No reply came.",
+    ]
+    return "\n".join(filter(None, lines))
+
+
 def _details(targets: Targets, manifest: Manifest) -> list[Block]:
+    ordered = sorted(manifest.samples, key=lambda sample: (list(targets).index(sample.target), sample.shows))
     samples = [
         Code(
-            sample.reply,
-            f"Sample: {sample.target}, {sample.call or sample.kind}, {sample.label}"
-            + f" ({status_name(sample.status)})" * bool(sample.status)
-            + f", due at {secs(sample.due_s)}, after {ms(sample.latency_ms)}",
+            "\n\n".join(map(_sample, group)),
+            f"Samples: {target}, {call or kind}, {label}" + f" ({status_name(status)})" * bool(status),
             True,
         )
-        for sample in sorted(manifest.samples, key=lambda sample: (list(targets).index(sample.target), sample.shows))
+        for (target, kind, call, label, status), group in groupby(ordered, lambda sample: sample.shows)
     ]
     return [tables.reasons(targets), *samples, tables.publishers(targets), tables.notifications(targets)]
 
@@ -194,6 +229,7 @@ def _faults(targets: Targets, scenario: Scenario) -> list[Block]:
             "Recovery",
             "Until the error rate is within its gate, and stays there.",
             2,
+            ["longest time to recover"],
         ),
     ]
 

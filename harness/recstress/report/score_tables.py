@@ -5,7 +5,7 @@ from collections.abc import Callable
 from recstress.analyze.offline import Breakdown, Hits, Score
 from recstress.analyze.summary import Targets
 from recstress.report.document import Table
-from recstress.report.text import count, number, secs
+from recstress.report.text import count, number
 
 _HEADER = [
     "hits",
@@ -42,12 +42,8 @@ def totals(targets: Targets) -> Table:
         for name, each in targets.items()
         if (score := each.offline)
     ]
-    rules = [
-        f"A hit is one of a list's first {score.slots} items that the user views within {secs(score.window_s)}."
-        for each in targets.values()
-        if (score := each.offline)
-    ]
-    return Table(["target", *_HEADER], rows, note=" ".join(dict.fromkeys(rules)))
+    note = "A miss is a slot without a hit, and a request with no list is invalid. Per mille is of all slots."
+    return Table(["target", *_HEADER], rows, note=note, deciding=["hits", "per mille", _HEADER[-1]])
 
 
 def in_parts(targets: Targets, by: str) -> Table:

@@ -9,10 +9,15 @@ from recstress.analyze.target import TargetSummary, with_parts
 from recstress.report.document import Table
 from recstress.report.findings import EXPLANATIONS
 from recstress.report.text import NONE, count, ms, percent
-from recstress.taxonomy import CODE_OF, CODES, MEANINGS, status_name
+from recstress.taxonomy import CLASSES, CODE_OF, MEANINGS, TITLES, status_name
 
 Labelled = list[tuple[list[str], Profile]]
-CODES_NOTE = " ".join(f"{code}: {meaning}." for code, meaning in MEANINGS.items())
+CODES_NOTE = " ".join(
+    [
+        *(f"{CLASSES[code].title()} means {meaning}." for code, meaning in MEANINGS.items()),
+        "Their numbers are recstress's own, and not statuses that the server sent.",
+    ]
+)
 
 
 def whole(targets: Targets) -> Labelled:
@@ -35,7 +40,7 @@ def errors(rows: Labelled, labels: list[str], title: str = "", latency: bool = F
         *labels,
         "requests",
         "ok",
-        *map(str, CODES),
+        *TITLES.values(),
         "error rate",
         *["injected"] * injected,
         *["p50", "p99"] * latency,
@@ -50,7 +55,7 @@ def errors(rows: Labelled, labels: list[str], title: str = "", latency: bool = F
         ]
         for words, figures in rows
     ]
-    return Table(header, cells, title, note, len(labels))
+    return Table(header, cells, title, note, len(labels), ["error rate", "p99" if latency else "requests"])
 
 
 def latencies(rows: list[tuple[list[str], Spread]], labels: list[str]) -> Table:
@@ -59,7 +64,9 @@ def latencies(rows: list[tuple[list[str], Spread]], labels: list[str]) -> Table:
         for words, each in rows
         if each.mean is not None
     ]
-    return Table([*labels, "p50", "p95", "p99", "mean", "min", "max", "sd"], cells, labels=len(labels))
+    return Table(
+        [*labels, "p50", "p95", "p99", "mean", "min", "max", "sd"], cells, labels=len(labels), deciding=["p50", "p99"]
+    )
 
 
 def _calls(targets: Targets) -> Targets:
@@ -78,10 +85,16 @@ def statuses(targets: Targets) -> Table:
     rows = [
         [name, kind, status_name(status), count(times), percent(times / total)]
         for name, kind, found, total in counted
-        if any(not status.startswith("2") for status in found)
+        if any(not status.startswith(("2", "OK")) for status in found)
         for status, times in found.items()
     ]
-    return Table(["target", "of", "status", "replies", "share"], rows, "Statuses that the server sent", labels=3)
+    return Table(
+        ["target", "of", "status", "replies", "share"],
+        rows,
+        "Statuses that the server sent",
+        labels=3,
+        deciding=["status", "replies"],
+    )
 
 
 def by_label(targets: Targets) -> Table:
@@ -100,7 +113,7 @@ def reasons(targets: Targets) -> Table:
             for word, times in (target.reasons | target.flags).items():
                 yield [
                     name,
-                    str(CODE_OF.get(word, "flag")),
+                    TITLES.get(str(CODE_OF.get(word)), "flag"),
                     word,
                     EXPLANATIONS[word],
                     count(times),
@@ -108,10 +121,11 @@ def reasons(targets: Targets) -> Table:
                 ]
 
     return Table(
-        ["target", "code", "reason or flag", "meaning", "requests", "share"],
+        ["target", "class", "reason or flag", "meaning", "requests", "share"],
         list(rows()),
         "Reasons and flags",
         labels=4,
+        deciding=["reason or flag", "share"],
     )
 
 
@@ -142,5 +156,9 @@ def notifications(targets: Targets) -> Table:
         for kind, each in target.notifications.items()
     ]
     return Table(
-        ["target", "kind", "sent", "delivered", "lost to faults", "p50", "p99"], rows, "Notifications", labels=2
+        ["target", "kind", "sent", "delivered", "lost to faults", "p50", "p99"],
+        rows,
+        "Notifications",
+        labels=2,
+        deciding=["sent", "delivered"],
     )

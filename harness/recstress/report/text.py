@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 NONE = "–"
@@ -65,6 +65,19 @@ class Shown(Protocol):
 
 
 BY_UNIT: dict[str, Shown] = {"share": percent, "ms": ms, "s": secs, "count": number, "per_mille": per_mille}
+
+
+def moment(iso: str) -> str:
+    """Of a time in UTC."""
+    return f"{iso[:16].replace('T', ' ')} UTC"
+
+
+def tags(given: Mapping[str, str]) -> str:
+    return ", ".join(f"{key}={value}" for key, value in given.items())
+
+
+def listed(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def p_value(value: float) -> str:

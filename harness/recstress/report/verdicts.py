@@ -29,7 +29,8 @@ def headline(summary: Summary) -> str:
     if summary.verdict == "pass":
         return f"{next(iter(targets)) if len(targets) == 1 else f'All {len(targets)} targets'} passed every gate."
     failed = {name: [gate.title for gate in target.gates if gate.verdict == "fail"] for name, target in targets.items()}
-    return "; ".join(f"{name} failed {', '.join(gates)}" for name, gates in failed.items() if gates) + "."
+    cut = "" if summary.complete else " The run is incomplete."
+    return "; ".join(f"{name} failed {', '.join(gates)}" for name, gates in failed.items() if gates) + f".{cut}"
 
 
 def stands_out(gate: Gate) -> bool:
@@ -55,7 +56,13 @@ def gates_table(targets: Targets) -> Table:
         for gate_and_reason in target.not_judged.items():
             skipped.setdefault(gate_and_reason, []).append(name)
     notes += [f"The gate {gate} is not judged for {', '.join(names)}: {why}." for (gate, why), names in skipped.items()]
-    return Table(["target", "gate", "value", "limit", "verdict"], rows, note=" ".join(notes), labels=2)
+    return Table(
+        ["target", "gate", "value", "limit", "verdict"],
+        rows,
+        note=" ".join(notes),
+        labels=2,
+        deciding=["value", "verdict"],
+    )
 
 
 def cases(summary: Summary) -> Iterator[Case]:

@@ -39,6 +39,7 @@ class Scenario(LogSettings):
     error_notices: bool = True
     samples: bool = True
     calm: bool | None = None
+    stop_early: bool = False
     traced: Share = 0.01
     assignment: Annotated[Literal["each", "split"], Word] = "each"
     connections: int | None = Field(default=None, ge=1, le=MAX_CONNECTIONS)

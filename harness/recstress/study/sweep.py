@@ -1,12 +1,15 @@
 """Dose and response: one scenario at several levels of a fault or of the rate."""
 
+import math
 from collections.abc import Callable
 from pathlib import Path
 from typing import get_args
 
+import numpy as np
 from msgspec.structs import asdict
 
-from recstress.analyze.clicks import Ctr
+from recstress.analyze.clicks import Account, Ctr
+from recstress.analyze.intervals import Interval
 from recstress.analyze.levels import Sweep, SweepLevel, level_of
 from recstress.errors import Refusal, suggest
 from recstress.scenario.faults import KINDS
@@ -70,18 +73,22 @@ def sweep(
             summary = trial(scenario, options, folder / RUNS / str(number))[1]
             for name, target in summary.targets.items():
                 runs = targets[name]
-                change = _change(runs[0].ctr if runs else target.ctr, target.ctr)
-                runs.append(SweepLevel(**asdict(level_of(target)), level=level, ctr_change=change))
+                change, interval = _change(runs[0].ctr if runs else target.ctr, target.ctr)
+                runs.append(
+                    SweepLevel(**asdict(level_of(target)), level=level, ctr_change=change, ctr_change_interval=interval)
+                )
             # Where faults doom every request the gates have nothing to judge, but the point on the curve is fair.
             undecided = [target for target in summary.targets.values() if target.verdict is Verdict.INCONCLUSIVE]
             if not summary.complete or not all(target.doomed == target.requests > 0 for target in undecided):
                 problems += [f"At {level}: {problem}" for problem in summary.problems]
-    return Sweep(first.name, varied, first.deadline * 1000, problems, targets)
+    return Sweep(first.name, varied, first.deadline * 1000, first.clicks.loss_per_100ms, problems, targets)
 
 
-def _change(first: Ctr, ctr: Ctr) -> float | None:
-    if first.expected and ctr.expected is not None:
-        return ctr.expected / first.expected - 1
-    if first.relative_loss is None or first.relative_loss == 1 or ctr.relative_loss is None:
-        return None
-    return (1 - ctr.relative_loss) / (1 - first.relative_loss) - 1
+def _change(first: Ctr, ctr: Ctr) -> tuple[float | None, Interval]:
+    """It leaves out what the lists were worth, which differs from run to run by more than a short delay costs."""
+    if not isinstance(first, Account) or not isinstance(ctr, Account) or first.relative_loss == 1:
+        return None, None
+    before, after = (1 - (each.relative_loss or 0) for each in (first, ctr))
+    reach = math.hypot(*(np.ptp(each.intervals.relative_loss or [0]) / 2 for each in (first, ctr))) / before
+    change = after / before - 1
+    return change, None if ctr is first else [max(change - reach, -1), change + reach]

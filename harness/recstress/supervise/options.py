@@ -2,8 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from recstress.supervise.workers import WorkerOptions
+
+if TYPE_CHECKING:
+    from recstress.supervise.metrics import Metrics
 
 
 @dataclass(frozen=True)
@@ -13,3 +17,5 @@ class Options:
     command: str = ""  # repeats the run
     quiet: bool = False
     drain: bool = False  # wait for a target that an earlier run may have left busy
+    tags: dict[str, str] = field(default_factory=dict)
+    metrics: "Metrics | None" = None

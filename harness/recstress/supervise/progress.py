@@ -12,7 +12,7 @@ from rich.text import Text
 from recstress.drive.batch import OUTCOME, REASON_CODES, Batch
 from recstress.report.terminal import console
 from recstress.report.text import plain
-from recstress.taxonomy import CODES, REASONS, REQUEST, SKIPPED
+from recstress.taxonomy import CLASSES, REASONS, REQUEST, SKIPPED
 
 LINE_EVERY = 5.0
 
@@ -39,7 +39,7 @@ class Progress:
         if self._quiet or monotonic() - self._shown < (0.25 if self._live else max(LINE_EVERY, self._length / 100)):
             return
         self._shown = monotonic()
-        errors = "  ".join(f"{code}: {self._codes[code]:,}" for code in CODES)
+        errors = "  ".join(f"{word}: {self._codes[code]:,}" for code, word in CLASSES.items())
         clock = f"{max(elapsed, 0):.0f}/{self._length:.0f} s" if elapsed <= self._length else "awaiting replies"
         figures = f"{clock}  messages: {self._messages:,}  requests: {self._codes.total():,}  {errors}"
         if self._live:

@@ -4,11 +4,11 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from datetime import UTC, datetime
-from time import monotonic
+from time import monotonic, time
 
 import numpy as np
 
-from recstress.drive.batch import OUTCOME, SAMPLES, Batch
+from recstress.drive.batch import OUTCOME, Batch, Quota
 from recstress.drive.orders import Done, Refused, Start, Stop
 from recstress.errors import Refusal
 from recstress.plan.rows import Rows
@@ -19,6 +19,7 @@ from recstress.records.history import write_history
 from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WorkerUse, fault_bits
 from recstress.records.views import write_views
 from recstress.records.writer import RecordWriter
+from recstress.secret import conceal
 from recstress.supervise.calm import CalmRequests
 from recstress.supervise.last_check import why_dead
 from recstress.supervise.machine import MachineWatch
@@ -40,6 +41,9 @@ class Recording:
             seed=self._scenario.seed,
             command=supervisor.secrets.mask(supervisor.options.command),
             started=datetime.now(UTC).isoformat(timespec="seconds"),
+            tags={
+                key: supervisor.secrets.mask(conceal(str(value), key)) for key, value in supervisor.options.tags.items()
+            },
             planned=dict(zip(names, self._plan.counts(), strict=True)),
             fault_bits=fault_bits(self._plan.routing),
             log_start_ms=self._plan.inputs.start_ms,
@@ -52,6 +56,11 @@ class Recording:
         self._folder = RunFolder.create(supervisor.options.out, self._manifest)
         self._writer = RecordWriter(self._folder.path / "records", self._plan)
         self._disk_failed = False
+        self._quota, self._metrics, self._gates = Quota(), supervisor.options.metrics, None
+        if self._scenario.stop_early:
+            from recstress.supervise.lost_gates import LostGates
+
+            self._gates = LostGates(self._folder, self._plan)
         self._answers: list[Answer] = []
         self._served: set[int] = set()  # the targets that have answered a request with a 2xx
         self._kept: list[Rows] = []  # the sample of the present group's requests, from each worker
@@ -99,7 +108,8 @@ class Recording:
             start_s = monotonic() - began
             calm.before()
             self._drive(group, servers)
-            if self._manifest.problems or supervisor.interrupted or supervisor.workers.lost:
+            stopped = self._scenario.targets[group[0]].name in self._manifest.stopped_early
+            if self._manifest.problems or supervisor.interrupted or supervisor.workers.lost or stopped:
                 return
             calm.after(self._kept)
         calm.control(start_s)
@@ -134,8 +144,11 @@ class Recording:
         secure = any(url.lower().startswith(("https", "grpcs", "$")) for url in servers.urls.values())
         supervisor.tell(start := Start(_HANDSHAKE_SECONDS) if secure else Start())
         origin = saved = watched = monotonic() + start.delay_s
+        self._manifest.began |= dict.fromkeys(names.values(), round(time() + start.delay_s, 3))
         if servers.links:
             servers.links.start(origin)
+        if self._metrics:
+            self._metrics.loading(group, origin, self._plan.timeline.length)
         awaited, stopping = set(range(workers.size)), False
         with closing(Progress(label, self._plan.timeline.length, supervisor.options.quiet)) as progress:
             while awaited:
@@ -153,6 +166,11 @@ class Recording:
                 if now - saved > _PART_SECONDS or self._writer.rows > _PART_ROWS:
                     saved = now
                     self._save()
+                    lost = self._gates.lost() if self._gates and now < origin + self._plan.timeline.length else {}
+                    if lost.keys() >= set(names.values()) and not stopping:
+                        self._manifest.stopped_early |= {name: lost[name] for name in names.values()}
+                        stopping = True
+                        supervisor.tell(Stop())
                 if now - watched > 0.1 or not awaited:
                     watched = now
                     self._watch(servers, now - origin)
@@ -160,6 +178,8 @@ class Recording:
                 if (supervisor.interrupted or self._disk_failed) and not stopping:
                     stopping = True
                     supervisor.tell(Stop())
+        if self._metrics:
+            self._metrics.loading([], 0, 0)
         self._manifest.busy |= dict.fromkeys(names.values(), machine.so_far())
         if servers.links and (trouble := servers.links.stop()):
             self._problem(trouble)
@@ -171,7 +191,7 @@ class Recording:
                 self._problem(trouble)
         self._save()
         for index, name in names.items():
-            alive_so_far = index in self._served and name not in self._manifest.crashes
+            alive_so_far = index in self._served and name not in self._manifest.crashes and not stopping
             if alive_so_far and not self._manifest.problems and (reason := why_dead(supervisor, index)):
                 self._manifest.dead[name] = reason
         self._watch(servers, monotonic() - origin, measure=False)
@@ -183,10 +203,12 @@ class Recording:
         if len(self._served) < len(self._scenario.targets):
             out = np.frombuffer(batch.outcomes, OUTCOME)
             self._served.update(out["target"][(out["kind"] == REQUEST) & (out["status"] // 100 == 2)].tolist())
-        kept = self._manifest.samples
-        for sample in batch.samples:
-            if sum(old.shows == sample.shows for old in kept) < SAMPLES:
-                kept.append(sample)
+        for watcher in (self._metrics, self._gates):
+            if watcher:
+                watcher.add(batch)
+        self._manifest.samples += [
+            each for each in batch.samples if self._quota.takes(each.shows, each.faults, each.phase)
+        ]
 
     def _note_done(self, worker: int, done: Done) -> None:
         self._kept.append(done.kept.unpack())

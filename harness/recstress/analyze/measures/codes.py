@@ -5,7 +5,7 @@ from functools import partial
 from recstress.analyze.frames import Records
 from recstress.analyze.measure import NO_REQUEST, Measure, Unknown
 from recstress.analyze.tally import Tally
-from recstress.taxonomy import CODES, REASONS
+from recstress.taxonomy import CODES, REASONS, TITLES
 
 
 def _read(column: str, value: int | str, records: Records) -> Tally | Unknown:
@@ -13,6 +13,9 @@ def _read(column: str, value: int | str, records: Records) -> Tally | Unknown:
 
 
 MEASURES = [
-    *(Measure(str(code), str(code), "share", partial(_read, "code", code), gate=f"codes.{code}") for code in CODES),
+    *(
+        Measure(str(code), TITLES[str(code)], "share", partial(_read, "code", code), gate=f"codes.{code}")
+        for code in CODES
+    ),
     *(Measure(word, word, "share", partial(_read, "reason", word), always_shown=False) for word in REASONS[1:]),
 ]

@@ -1,0 +1,54 @@
+"""Where a series of figures, one for each run, steps to another level by more than its own noise."""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+FEWEST_BEFORE, FEWEST_AFTER = 3, 2
+_REACHES = (4, 8, 30)  # the runs on each side that are looked at, so that a step shows though another follows it
+_OUTLYING = 6  # times the median distance from the level
+
+
+class Step(NamedTuple):
+    chance: float
+    at: int
+    before: float
+    after: float
+
+
+def _step(before: np.ndarray, after: np.ndarray, error: float, at: int) -> Step:
+    """By Student's test. One wild run is left out, but never one of the two between which the step lies."""
+    distances = np.concatenate([np.abs(side - np.median(side)) for side in (before, after)])
+    wild = int(distances.argmax())
+    if distances[wild] > _OUTLYING * np.median(distances):
+        if wild < len(before) - 1 and len(before) > FEWEST_BEFORE:
+            before = np.delete(before, wild)
+        elif wild > len(before) and len(after) > FEWEST_AFTER:
+            after = np.delete(after, wild - len(before))
+    freedom = len(before) + len(after) - 2
+    noise = max(math.sqrt((before.var() * len(before) + after.var() * len(after)) / freedom), error, 1e-12)
+    size = abs(after.mean() - before.mean()) / noise / math.sqrt(1 / len(before) + 1 / len(after))
+    return Step(2 * float(special.stdtr(freedom, -size)), at, float(before.mean()), float(after.mean()))
+
+
+def steps(values: np.ndarray, errors: np.ndarray, matters: Callable[[float, float], bool], chance: float) -> list[Step]:
+    """`errors` are the runs' own standard errors. `chance` is that of finding any step in a series that has none."""
+    tries = max(len(values) - FEWEST_BEFORE - FEWEST_AFTER + 1, 1) * len(
+        {min(reach, len(values)) for reach in _REACHES}
+    )
+
+    def search(start: int, end: int) -> Iterator[Step]:
+        found = [
+            _step(values[first:at], values[at:last], float(np.median(errors[first:last])), at)
+            for at in range(start + FEWEST_BEFORE, end - FEWEST_AFTER + 1)
+            for first, last in {(max(at - reach, start), min(at + reach, end)) for reach in _REACHES}
+        ]
+        if best := min((each for each in found if each.chance < chance / tries and matters(*each[2:])), default=None):
+            yield from search(start, best.at)
+            yield best
+            yield from search(best.at, end)
+
+    return list(search(0, len(values)))
