@@ -18,6 +18,7 @@ from recstress.scenario.placeholders import FIELDS, LISTS
 from recstress.scenario.read import built_ins, read_scenario
 from recstress.taxonomy import ALL_FLAGS, REASONS
 from support.commands import ROOT, cli, scenario_file
+from support.grpc_server import GrpcShop
 from support.servers import http
 from support.shop import CLIENT, Shop
 
@@ -42,13 +43,16 @@ def run_line(line, folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_what_a_page_shows_works(page, tmp_path, mock, monkeypatch):
+def test_what_a_page_shows_works(page, tmp_path, mock, monkeypatch, request):
     monkeypatch.setenv("SHOP_TOKEN", "a-token")
     monkeypatch.setenv("SHOP_SECRET", CLIENT[1])
     (tmp_path / "scenarios").symlink_to(ROOT / "scenarios")
     text = page.read_text().replace("http://127.0.0.1:8081", mock().url)
     text = text.replace("http://127.0.0.1:8088", mock(lambda request: http(b'{"data": [{"id": "A-2"}]}')).url)
     text = text.replace("http://127.0.0.1:8090", mock(Shop()).url)
+    if "grpc://127.0.0.1:8091" in text:
+        request.addfinalizer((shop := GrpcShop()).__exit__)
+        text = text.replace("grpc://127.0.0.1:8091", shop.url)
     for language, name, block in BLOCKS.findall(text):
         if language in ("py", "diff"):
             continue
@@ -94,7 +98,7 @@ DOCUMENTED = {
     "world": (keys(world.World, world.Publisher), [("scenarios", "`[world]`")]),
     "gates": (keys(gates.Gates) - {"percentiles"}, [("scenarios", "`[gates]`")]),
     "behaviour": (keys(targets.Behaviour), [("scenarios", "`[[targets]]`")]),
-    "targets": (keys(targets.Target), [("scenarios", "`[[targets]]`"), ("your-recommender",), ("calls",)]),
+    "targets": (keys(targets.Target), [("scenarios", "`[[targets]]`"), ("your-recommender",), ("calls",), ("grpc",)]),
     "calls": (keys(calls.Recommend, calls.Page), [("calls",)]),
     "login": (keys(login.Login), [("calls", "Logins")]),
     "placeholders": ({f"{{{name}{':N' * (name in LISTS)}}}" for name in FIELDS}, [("calls", "Placeholders")]),

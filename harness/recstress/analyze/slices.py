@@ -28,6 +28,7 @@ _NEIGHBOURS = (3, 30)  # on each side
 _MOST_SHARDS, _NAMED = 64, 5
 _HISTORIES = (1, 3, 10, 30, 100, 300, 1000)
 _SLOWER, _SLOWER_MS = 1.5, 10  # than the median, both
+_OF_A_LABEL = 0.8  # its evidence counts less, since a reply's label may be an effect of the trouble
 _MEMBER = 3  # the evidence at which an id is counted among those that are affected
 
 
@@ -81,7 +82,9 @@ class _Search:
     def values(self, by: str) -> Iterator[_Group]:
         codes, names = pd.factorize(self._requests[by])
         evidence = _evidence(*self._sums(codes)) * (names != NO_LABEL)  # a failure has no label
-        yield _Group(evidence.max() - math.log(len(names)), by, str(names[best := evidence.argmax()]), codes == best)
+        weight = _OF_A_LABEL if by.startswith("labels.") else 1
+        best = evidence.argmax()
+        yield _Group(weight * evidence[best] - math.log(len(names)), by, str(names[best]), codes == best)
 
     def ids(self, by: str) -> Iterator[_Group]:
         """Several users or items: those with one remainder, as on one shard, or just those that are affected."""

@@ -16,10 +16,10 @@ from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
 _TARGET = """\
 [[targets]]
 name = "candidate"
-algorithm = "recency"  # a reference recommender; for your own, put a url in its place
-# url = "http://127.0.0.1:8081"
+algorithm = "recency"  # a stand-in that recstress starts, so that this file runs as it is
 
-# For a recommender that does not speak ORP:
+# For your own JSON API, remove the algorithm and use these lines:
+# url = "http://127.0.0.1:8081"
 # protocol = "http"
 # [targets.recommend]
 # path = "/users/{user}/recommendations?n={limit}"

@@ -32,7 +32,7 @@ def _width(table: Table, only_main: bool = False) -> int:
             words = max(len(word) for cell in cells for word in cell.split(" "))
             longest = max(words * (0.9 if words < 24 else 1), min(max(map(len, cells)), _WRAPPED) * 0.5)
         else:
-            longest = max(len(line) for cell in cells for line in _lines(cell, table))
+            longest = max(len(line) * 0.8**below for cell in cells for below, line in enumerate(_lines(cell, table)))
         needed += max(longest, *map(len, name.split(" "))) + 1.1 + 2 * any(isinstance(cell, StrEnum) for cell in cells)
     return next((width for width in _WIDTHS if width >= needed), _WIDTHS[-1])
 

@@ -6,8 +6,9 @@ from recstress.analyze.levels import Capacity, Level, Sweep, SweepLevel, TargetC
 from recstress.analyze.lists.degraded import LIMIT
 from recstress.analyze.measure import Measure
 from recstress.analyze.measures import MEASURES
+from recstress.report.charts import latency_axis
 from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
-from recstress.report.plots import Json, axis, label, line, rule, stacked, unit_axis
+from recstress.report.plots import Json, axis, figure, label, line, rule, share_axis, stacked, unit_axis
 from recstress.report.text import BY_UNIT, NONE, count, listed, number, percent, signed, with_interval
 from recstress.taxonomy import TITLES
 from recstress.verdict import Verdict
@@ -31,7 +32,10 @@ def _curves(
             for index, (name, runs) in enumerate(levels.items())
         ]
         if any(value is not None for trace in traces for value in trace["y"]):
-            panels.append((unit_axis(measure.title, measure.unit), traces))
+            yaxis = unit_axis(measure.title.replace(" (", "<br>("), measure.unit)
+            if measure.unit == "ms":
+                yaxis["range"] = latency_axis((value for trace in traces for value in trace["y"]), deadline_ms)["range"]
+            panels.append((yaxis, traces))
             shapes += [rule("deadline", "paper", f"y{len(panels)}", deadline_ms)] * (measure.unit == "ms")
     return Chart(title, stacked(panels, xaxis, shapes=shapes))
 
@@ -91,11 +95,20 @@ def _cost(level: SweepLevel) -> str:
 
 
 def _rounded(value: float | None) -> str:
-    return percent(value and round(value, 5), 2)
+    return percent(value and round(value, 5))
 
 
 def _change(level: SweepLevel) -> str:
     return with_interval(level.ctr_change, level.ctr_change_interval, lambda value: signed(value, _rounded))
+
+
+def _clicks(sweep: Sweep) -> Chart:
+    traces = [
+        line(name, [label(each.level) for each in runs], [each.ctr_change for each in runs], index)
+        for index, (name, runs) in enumerate(sweep.targets.items())
+    ]
+    xaxis = axis(label(sweep.varied), type="category")
+    return Chart("Change in clicks (simulated)", figure(traces, 240, xaxis=xaxis, yaxis=share_axis("")))
 
 
 def _holds_to(name: str, runs: list[SweepLevel], varied: str) -> str:
@@ -129,6 +142,7 @@ def sweep_page(sweep: Sweep) -> Document:
             sweep.deadline_ms,
             measures,
         ),
+        _clicks(sweep),
         _table(["target", varied, "change in clicks"], rows, 2, _DOOMED_NOTE, measures),
     ]
     sections = [
@@ -202,4 +216,4 @@ def capacity_page(capacity: Capacity) -> Document:
     ]
     headline = "; ".join(_holds(name, each) for name, each in ranked.items()) + "."
     verdict = None if capacity.verdict == "pass" else capacity.verdict
-    return Document("recstress capacity", headline, sections, verdict, f"scenario {capacity.scenario}")
+    return Document(f"recstress capacity {capacity.scenario}", headline, sections, verdict)

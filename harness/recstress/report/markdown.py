@@ -19,10 +19,10 @@ def escape(text: str) -> str:
 def markdown(document: Document) -> str:
     verdict = f"{_MARKS[document.verdict]} **{document.verdict.upper()}**: " if document.verdict else ""
     parts = [f"## {escape(document.title)}", verdict + escape(document.headline), escape(document.subtitle)]
-    parts += _block(Code(document.command)) if document.command else ()
     for section in (section for section in document.sections if section.brief):
         parts.append(f"### {escape(section.title)}" + (f" ({section.basis})" if section.basis else ""))
         parts += (part for block in section.blocks for part in _block(block))
+    parts += _block(Code(document.command, "Made by")) if document.command else ()
     return "\n\n".join(filter(None, parts)) + "\n"
 
 

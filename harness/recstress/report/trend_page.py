@@ -52,11 +52,11 @@ def _chart(trend: Trend, name: str) -> Chart:
     unit = {"ms": "ms", "s": "s", "per_mille": "per mille"}.get(measure.unit, "")
     yaxis = share_axis("") if measure.unit == "share" else axis(unit, unit, rangemode="tozero")
     xaxis = axis("run, oldest first", dtick=1 if len(x) <= 20 else None)
+    shapes = [rule("", "x", "paper", each) for each in sorted(at)]
     return Chart(
         measure.title,
-        figure(
-            traces, 230, xaxis=xaxis, yaxis=yaxis, shapes=[rule("change", "x", "paper", each) for each in sorted(at)]
-        ),
+        figure(traces, 230, xaxis=xaxis, yaxis=yaxis, shapes=shapes),
+        "A dashed line marks a change." * bool(at),
     )
 
 

@@ -17,5 +17,8 @@ MEASURES = [
         Measure(str(code), TITLES[str(code)], "share", partial(_read, "code", code), gate=f"codes.{code}")
         for code in CODES
     ),
-    *(Measure(word, word, "share", partial(_read, "reason", word), always_shown=False) for word in REASONS[1:]),
+    *(
+        Measure(word, f"reason {word}", "share", partial(_read, "reason", word), always_shown=False)
+        for word in REASONS[1:]
+    ),
 ]

@@ -33,7 +33,7 @@ function listValues(details, { data, layout }) {
   for (const group of [...groups.values()].flatMap(parts)) {
     const [{ places, along, up }] = group;
     const table = element(element(details, "div", "", "table"), "table");
-    element(table, "caption", up.title.text);
+    element(table, "caption", up.title.text.replace("<br>", " "));
     const head = table.createTHead().insertRow(), body = table.createTBody();
     element(head, "th", unescaped(along.title.text));
     for (const series of group) element(head, "th", unescaped(series.name), "figure");
