@@ -127,7 +127,7 @@ _NAMED = (
     re.compile(r"^(--?[\w.-]+)=(.+)", re.DOTALL),
     re.compile(rf"(?<!\S)(--?[\w.-]+)\s+(?!--)({_QUOTED}|\S+)"),
     re.compile(r"(?<![^\s'\"{,])([\w-]+)\"?: +([^'\"\n]+|\"[^\"]*\")"),
-    re.compile(rf"([\w.-]+)=({_QUOTED}|[^&\s]+)"),
+    re.compile(rf"(?<![\w.-])([\w.-]+)=({_QUOTED}|[^&\s]+)"),
 )
 _FILLED_LATER = re.compile(r"(\$\{[A-Za-z_]\w*\}|\{[A-Za-z_][\w.-]*(?::\w+){0,2}\})")
 _SCHEME = re.compile(r"(?:bearer|basic|token|digest|api-?key)\s+", re.IGNORECASE)

@@ -117,6 +117,6 @@ def test_a_cluster_after_a_rise_and_the_time_to_recover(tmp_path):
     assert found["clusters"]["rise"]["times_likelier"] == pytest.approx(180 / 250 * 500)
     assert not found["clusters"]["start"]["clustered"]
     assert sum(found["intervals"]["408"]) == 181
-    assert run.findings[1].startswith("t: 99.4% of the 408s fell in the 2.5 s after load rose")
+    assert run.findings[1].startswith("t: 99.4% of the late requests fell in the 2.5 s after load rose")
     assert run.findings[1].endswith("they cost 18% of clicks.")
     assert run.by("phase").loc["steady", "errors.408"] == 181

@@ -174,7 +174,11 @@ def test_check_shows_every_call_with_its_verdict_and_suggests_items(tmp_path, mo
         ("more", "pass"),
         ("similar", "FAIL"),
     ]
-    assert "442 wrong_shape" in shown and 'Try: items = "items[].id"' in shown and "cursor=after%206%20of" in shown
+    assert (
+        "wrong_shape (our class 442)" in shown
+        and 'Try: items = "items[].id"' in shown
+        and "cursor=after%206%20of" in shown
+    )
     assert not any(token in shown for token in server.reply.expiries)
     wrong = target | {"login": oauth(server, client_secret="not-the-secret")}
     refusal = cli("check", scenario_file(tmp_path, targets=[wrong]), status=2).stderr

@@ -3,13 +3,15 @@
 import shutil
 import subprocess
 import threading
+import time
 from pathlib import Path
 
 import pytest
 
 import recstress
 from recstress.children import accepts, free_port
-from support.commands import cli, scenario_file, summary_of, wait_for
+from support.commands import cli, descendant, finish, scenario_file, start, summary_of, wait_for
+from support.http2_servers import DESCRIBED, PATIENT, logged, nginx
 from support.servers import Mock, after, http
 
 REQUESTS_ONLY = {"recommendation_request": 1}
@@ -121,3 +123,17 @@ def test_few_open_files_and_a_hung_target(tmp_path, mock):
     file = scenario_file(tmp_path, targets=[{"url": mock(after(60)).url}], **settings)
     cli("run", file, "--out", "run", prefix=["sh", "-c", 'ulimit -n 256 && exec "$@"', "sh"], status=1)
     assert summary_of(tmp_path / "run")["complete"]
+
+
+def test_a_pause_sets_off_no_storm_of_handshakes(tmp_path, authority):
+    with nginx(tmp_path, authority=authority) as url:
+        target = DESCRIBED | {"url": url, "ca": authority.file, "http2": False}
+        file = scenario_file(tmp_path, targets=[target], load={"rate": 3000, "duration": "3s"}, **PATIENT)
+        process = start("run", file, "--out", "run")
+        wait_for(lambda: (tmp_path / "access.log").stat().st_size > 100_000)
+        (worker := descendant(process, "recstress.drive")).suspend()
+        time.sleep(0.3)
+        worker.resume()
+        finish(process)
+    # About 900 messages were due at once.
+    assert len({connection for connection, *_ in logged(tmp_path)}) < 450

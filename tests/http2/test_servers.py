@@ -60,4 +60,4 @@ def test_a_server_without_http2_is_told_apart(run, mock, authority, tmp_path):
     with pytest.raises(recstress.Refusal, match="does not offer HTTP/2"):
         run(targets=[DESCRIBED | {"url": mock(tls=authority.server()).url, "ca": authority.file}])
     said = cli("check", scenario_file(tmp_path, targets=[DESCRIBED | {"url": mock().url}]), status=1).stdout
-    assert "455 bad_http" in said
+    assert "bad_http (our class 455)" in said

@@ -150,7 +150,7 @@ def test_check_shows_each_exchange(tmp_path, mock):
     assert [request.method for request in server.seen] == ["POST", "GET"]
     assert "> GET /users/" in shown
     assert '< {"items": []}' in shown
-    assert "442 wrong_shape" in shown
+    assert "wrong_shape (our class 442)" in shown
 
 
 @pytest.mark.parametrize("protocol", [codec(), codec({"item"}), codec(**DESCRIBED)], ids=["orp", "orp-text", "http"])

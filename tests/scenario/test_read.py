@@ -3,6 +3,7 @@ import pytest
 from recstress import Refusal
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import built_ins, read_scenario
+from recstress.secret import conceal
 from support.commands import cli, scenario_file
 
 
@@ -88,3 +89,8 @@ def test_a_built_in_says_what_it_reveals_and_survives_the_manifest(name):
     scenario = read_scenario(name)
     assert scenario.description
     assert scenario.model_validate(scenario.public_settings()).settings() == scenario.settings()
+
+
+def test_a_long_text_is_searched_for_secrets_without_delay():
+    """A search that began again at each letter would take minutes."""
+    assert conceal("x" * 500_000 + " token=abcd") == "x" * 500_000 + " token=***"

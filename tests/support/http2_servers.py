@@ -64,11 +64,12 @@ def logged(folder):
 
 # Each with what becomes of the requests that it hits: their reasons, and the least time that they take.
 FAULTS = {
-    "latency": ({"latency": "300ms"}, {"ok"}, 299),
-    "jitter": ({"kind": "latency", "latency": "300ms", "jitter": "50ms"}, {"ok"}, 249),
+    "latency": ({"latency": "250ms"}, {"ok"}, 249),
+    "jitter": ({"kind": "latency", "latency": "250ms", "jitter": "30ms"}, {"ok"}, 219),
     "bandwidth": ({"rate": "1KB/s"}, {"ok", "late", "no_reply", "connect_timeout"}, 40),
     "slicer": ({"size": "8B", "delay": "10ms"}, {"ok", "late", "no_reply", "connect_timeout"}, 40),
     "reset": ({}, {"reset", "closed", "tls"}, 0),
+    "reset-reply": ({"kind": "reset", "direction": "downstream"}, {"reset"}, 0),
     "blackhole": ({}, {"connect_timeout"}, 1000),
     "lost-reply": ({"kind": "blackhole", "direction": "downstream"}, {"connect_timeout"}, 1000),
     "truncate": ({}, {"truncated", "tls", "reset"}, 0),
@@ -88,6 +89,7 @@ def check_every_fault(run, target, **more):
     assert set(spared["reason"]) == {"ok"}
     assert spared["service_ms"].quantile(0.9) < 200
     assert set(by_fault) == set(FAULTS)
+    assert by_fault["jitter"]["connect_ms"].median() == 0  # its connections were opened ahead
     for name, hit in by_fault.items():
         _, reasons, least_ms = FAULTS[name]
         assert set(hit["reason"]) <= reasons, name

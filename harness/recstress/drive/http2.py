@@ -90,6 +90,7 @@ class Link(Wire):
         self.links, self.session = links, Session(links.transport.max_reply)
         self.waiting: deque[Slot] = deque()  # for the server's settings
         self.received, self._start, self._writable_yet = 0, b"", False
+        self._ending = "closed"
 
     def close(self) -> None:
         if not self.closed:
@@ -111,11 +112,12 @@ class Link(Wire):
 
     def _cannot_write(self) -> None:
         """What the server said before it closed is yet to be read, and may be a GOAWAY."""
+        self._ending = "reset"
 
     def _take(self, data: bytes) -> None:
         session = self.session
         if not data:
-            self._break("truncated" if self.received and not session.ready else "closed")
+            self._break("truncated" if self.received and not session.ready else self._ending)
             return
         self.received, session.now = self.received + len(data), monotonic()
         if not session.ready:

@@ -5,6 +5,7 @@ import socket
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
+from itertools import pairwise, product
 
 import psutil
 
@@ -34,7 +35,7 @@ from recstress.scenario.targets import Target
 from recstress.secret import Secrets
 from recstress.toxiproxy.server import Server, chain
 
-_MOST_PROXIES = 32
+_MOST_PROXIES, _RISE = 32, 1.5
 _SPARE_FILES = 48  # for imports, Toxiproxy's API, the ping and a user's own tasks
 _LOCAL_PORTS = 25_000  # a little under what Linux has for connections to one address
 
@@ -96,8 +97,7 @@ class Network:
         files = max(min(self._files // len(reached), _LOCAL_PORTS), 2)
         ways = {Sockets(transport, files): each for each in reached}
         self._sockets[target.name] = list(ways)
-        rate = self._plan.timeline.rates[0] / self._order.workers / len(ways) if tls else 0
-        lanes[0], lanes[~0] = self._lanes([Route(sockets, [way[:2]]) for sockets, way in ways.items()], rate)
+        lanes[0], lanes[~0] = self._lanes([Route(sockets, [way[:2]]) for sockets, way in ways.items()], bool(tls))
         down = self._lanes([Route(next(iter(ways)), [self._nowhere], silent=True)])
         void = Void(self._clock, self.outcomes, "connect_timeout" if transport.handshakes else "no_reply")
         for mask, first in ({} if self._order.check else routing.routes(target.name)).items():
@@ -132,10 +132,16 @@ class Network:
     def _pool(self, route: Route, requests: bool) -> Pool:
         return Pool(route, self._clock, self.outcomes, self._patient, requests)
 
-    def _lanes(self, routes: Sequence[Route], first_rate: float = 0) -> list[Lane]:
-        """The lane of requests and that of notifications, given a route to each address."""
+    def _lanes(self, routes: Sequence[Route], ahead: bool = False) -> list[Lane]:
+        """The lane of requests and that of notifications, given a route to each address.
+
+        With `ahead`, connections are opened in the second before the load starts or jumps.
+        """
         pools = [[self._pool(route, requests) for route in routes] for requests in (True, False)]
-        self.routes.events += [(-1, partial(pool.expect, first_rate)) for pool in pools[0] if first_rate]
+        pieces, among = self._plan.timeline.pieces, self._order.workers * len(routes)
+        rises = [pieces[0], *(later for earlier, later in pairwise(pieces) if later.rate > _RISE * earlier.rate)]
+        for piece, pool in product(rises, pools[0]) if ahead else ():
+            self.routes.events.append((piece.start - 1, partial(pool.expect, piece.rate / among)))
         return [each[0] if len(each) == 1 else Spread(each) for each in pools]
 
     def _proxied(self, sockets: Sockets, way: Reached, bits: list[Bit], first: float, addresses: int) -> Route:

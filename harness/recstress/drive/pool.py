@@ -14,6 +14,7 @@ MAX_QUEUE = 5000
 _OVERDUE_CONNECTIONS = 1000  # what a target that has stopped answering in time may hold, beyond the rate's need
 _OUR_PART_OF_A_WAIT = 0.2  # above this, the harness may be why a message waited
 _RECENT = _USUAL_PAUSE = 0.005
+_SLOW = 0.02
 _NO_SOCKET = "the generator could not open a connection"
 
 
@@ -40,7 +41,6 @@ class Pool:
         self._draining = False
         self._paced_at = 0.0  # when a new connection last had to wait for its turn
         self._each_needs_one = not route.reuse  # then no message can wait for another's connection
-        self._spares = 0  # connections that are yet to be opened ahead of their use
 
     def send(self, flight: Flight, now: float) -> None:
         if self._queue or not self._dispatch(flight, now):
@@ -88,23 +88,27 @@ class Pool:
         self._paced_at = now
         return False
 
+    def _service(self) -> float:
+        """How long the last reply took, without what the generator may have added."""
+        return max(last.ended - last.due - last.lag - last.connecting, 0) if (last := self._latest) else 0
+
     def _connect(self) -> Connection:
+        self._route.slow = self._service() > _SLOW
         connection = self._sockets.transport.connect(self, self._route)
         self._sockets.open.add(connection)
-        self._spares -= 1
+        self._route.spares -= 1
         return connection
 
     def expect(self, rate: float) -> None:
-        """Opens what a load will need at once. A message outside the run may have shown how long the target takes."""
-        latest = self._latest
-        service = min(latest.ended - latest.sent - latest.connecting, self._deadline) if latest else 0
+        """Opens ahead of time what a load at this rate will need."""
+        needed = int(rate * (min(self._service(), self._deadline) + _USUAL_PAUSE))
         if not self._each_needs_one:
-            self.open_spares(int(rate * (service + _USUAL_PAUSE)) - len(self._idle))
+            self.open_spares(needed - len(self._idle) - len(self._busy))
 
     def open_spares(self, count: int) -> None:
         """Those that have to wait for their turn are opened by later sweeps."""
-        self._spares = min(count, self._cap, self._files - len(self._sockets.open))
-        while self._spares > 0 and self._sockets.transport.may_connect(self._route):
+        self._route.spares = min(count, self._cap, self._files - len(self._sockets.open))
+        while self._route.spares > 0 and self._sockets.transport.may_connect(self._route):
             if (connection := self._connect()).open:
                 self.opened(connection)
 
@@ -224,8 +228,8 @@ class Pool:
         for connection, flight in list(takewhile(lambda each: each[1].due < due_before, self._busy.items())):
             if flight.sent < sent_before and connection.flight is flight:
                 self.failed(connection, "no_reply" if connection.open else "connect_timeout")
-        if self._spares > 0:
-            self.open_spares(self._spares)
+        if self._route.spares > 0:
+            self.open_spares(self._route.spares)
         if self._newcomers:
             self._make_way(now)
         if self._elastic and max(2 * len(self._busy), self._cap) > _OVERDUE_CONNECTIONS:

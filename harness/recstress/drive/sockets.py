@@ -51,6 +51,8 @@ class Route:
         """
         self.sockets, self.endpoints, self.shared = sockets, cycle(endpoints), shared
         self.reuse, self.silent, self.delay, self.proxy_stalled = reuse, silent, delay, proxy_stalled
+        self.spares = 0  # connections that are yet to be opened ahead of their use
+        self.slow = False  # its last reply took much longer than a handshake does
         self.idle: deque[Connection] = deque()  # the latest last
         # Some servers close after each reply without saying so. Until one connection has served twice, each rests
         # before its second use, for long enough that such a close is seen.

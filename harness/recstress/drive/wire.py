@@ -17,6 +17,7 @@ _OUT_OF_RESOURCES = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, er
 _REASONS = {errno.ECONNRESET: "reset", errno.EPIPE: "reset", errno.ETIMEDOUT: "connect_timeout"}
 _OF_IDLE_TIME, _OF_ALL_TIME = 0.6, 0.05  # what TLS handshakes may take
 _AT_A_STRETCH = 0.01
+_IF_URGENT = 0.3  # of its cost is charged to a handshake with a slow target, whose open connections stay busy for long
 
 
 class Dialler:
@@ -38,9 +39,9 @@ class Dialler:
     def may_dial(self) -> bool:
         return self._spent <= self._earned
 
-    def book(self) -> None:
+    def book(self, urgent: bool) -> None:
         earned = self._earned
-        self._spent = min(max(self._spent, earned - _AT_A_STRETCH), earned) + self._cost
+        self._spent = min(max(self._spent, earned - _AT_A_STRETCH), earned) + self._cost * (_IF_URGENT if urgent else 1)
 
     def took(self, seconds: float) -> None:
         self._cost += (seconds - self._cost) / 8
@@ -65,7 +66,7 @@ class Wire:
             self._socket.close()
             raise OSError(self._error, "no local port or buffer is free")
         if dialler.tls:
-            dialler.book()
+            dialler.book(route.slow)
         self._writer.start(self._connected)
 
     def _begin(self) -> None:

@@ -44,6 +44,7 @@ def paper_page(result: Paper) -> Document:
         ["item", "status", "the paper", "ours", "rule"],
         [[c.item, c.status, c.paper, c.ours, c.rule] for c in found],
         labels=5,
+        deciding=["ours"],
     )
     table.note = (
         "Emerged: it came out of the mechanisms. Calibrated: a setting was chosen to give it. "
@@ -70,7 +71,7 @@ def paper_page(result: Paper) -> Document:
         _TITLE,
         f"Of {len(found)} findings, run again at {volume}: {tally}.",
         sections,
-        subtitle=f"{_SOURCE} · recstress paper{' --full' * rerun.full} on {rerun.cores} cores",
+        subtitle=f"{_SOURCE} · on {rerun.cores} cores",
     )
 
 
@@ -182,7 +183,7 @@ def _online(experiments: dict[str, Experiment]) -> list[Block]:
             if (test := experiments[baseline].periods[period].against_baseline[system])
         ]
         header = ["period", "system", "our verdict", "paper's significant days", "ours", "our difference", "less A/A"]
-        blocks.append(Table(header, rows, f"Table {table}: against {baseline}", labels=3))
+        blocks.append(Table(header, rows, f"Table {table}: against {baseline}", labels=3, deciding=["our verdict"]))
     for place, (period, key) in enumerate((("2016", "daily"), ("2015", "cumulative"), ("2016", "cumulative")), 1):
         title = f"Figure {place}: {key} CTR in {period}"
         blocks.append(course_chart(title, periods[period], published.SYSTEMS, key == "cumulative"))

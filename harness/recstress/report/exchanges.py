@@ -3,7 +3,7 @@
 import json
 
 from recstress.drive.batch import Sample
-from recstress.report.findings import EXPLANATIONS
+from recstress.report.explanations import EXPLANATIONS
 from recstress.report.text import ms
 from recstress.taxonomy import CODE_OF, SKIPPED, status_name
 

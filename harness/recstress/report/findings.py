@@ -10,6 +10,7 @@ from recstress.analyze.recovery import Recovery
 from recstress.analyze.summary import Summary, Targets
 from recstress.analyze.target import RunScore, TargetSummary, with_parts
 from recstress.report import list_findings, slice_findings
+from recstress.report.explanations import EXPLANATIONS
 from recstress.report.statuses import failing
 from recstress.report.text import counted, listed, ms, number, percent, secs
 from recstress.scenario.model import Scenario
@@ -18,36 +19,6 @@ from recstress.verdict import Verdict
 
 _MOST_FINDINGS = 6
 _WORTH_A_WORD = 0.01
-EXPLANATIONS = {
-    "late": "came after the deadline",
-    "no_reply": "got no reply",
-    "connect_timeout": "could not connect in time",
-    "not_sent": "could not be sent, as every connection was busy",
-    "refused": "had the connection refused",
-    "reset": "had the connection reset",
-    "closed": "had the connection closed before any reply",
-    "truncated": "got a reply that was cut off",
-    "http_status": "got an error status",
-    "bad_http": "got a reply that is not HTTP",
-    "tls": "failed in TLS",
-    "too_large": "got a reply that is too large",
-    "empty_body": "got an empty body",
-    "not_json": "got a reply that is not JSON",
-    "wrong_shape": "got a reply without the list",
-    "empty_list": "got an empty list",
-    "unexpected": "got a reply that did not meet expect",
-    "parent_failed": "was not sent, as a call that it waits for had failed",
-    "no_value": "was not sent, as there was no value for one of its placeholders",
-    "short": "had fewer items than asked for",
-    "over_limit": "had more items than asked for",
-    "duplicate": "held an item twice",
-    "current_item": "held the page being read",
-    "unknown_item": "held an item that is not in the catalogue",
-    "wrong_publisher": "held another publisher's item",
-    "unrecommendable": "held an item that must not be recommended",
-    "not_a_candidate": "held an item that was not among its candidates",
-    "already_seen": "held an item that the user had already seen",
-}
 
 
 def worst_first(targets: Targets) -> list[tuple[str, TargetSummary]]:

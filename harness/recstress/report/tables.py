@@ -7,7 +7,7 @@ from recstress.analyze.profile import Profile
 from recstress.analyze.summary import Targets
 from recstress.analyze.target import TargetSummary, with_parts
 from recstress.report.document import Table
-from recstress.report.findings import EXPLANATIONS
+from recstress.report.explanations import EXPLANATIONS
 from recstress.report.text import NONE, count, ms, percent
 from recstress.taxonomy import CLASSES, CODE_OF, MEANINGS, TITLES, status_name
 

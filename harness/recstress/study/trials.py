@@ -18,7 +18,7 @@ RUNS = "runs"
 
 def trial(scenario: Scenario, options: Options, out: Path) -> tuple[RunFolder, Summary]:
     """Waits first for a target that is still busy with the trial before. Raises KeyboardInterrupt as the user did."""
-    run = record_run(scenario, replace(options, out=out, drain=True))
+    run = record_run(scenario.model_copy(update={"stop_early": False}), replace(options, out=out, drain=True))
     summary = summarise(run)
     write_json(run.path / "summary.json", summary)
     if INTERRUPTED in run.manifest.problems:
