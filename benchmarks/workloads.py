@@ -133,9 +133,9 @@ def workloads(folder: Path) -> Iterator[dict[str, Workload]]:
                 "the same over HTTPS", secure, "/recs", {"ca": str(folder / "cert.pem")}, first_try=21_000
             ),
             "http2": described("the same over HTTP/2", http2, "/recs", {"http2": True}),
-            "latency": described("the same with 20 ms of latency", plain, "/recs", latency_ms=20, first_try=5000),
+            "latency": described("the same with 20 ms of latency", plain, "/recs", latency_ms=20, first_try=4000),
             "hundred": described("100 items, 9 KB", plain, "/hundred", limit=100, first_try=10_000),
-            "large": described("100 items, 206 KB", plain, "/large", limit=100, first_try=3200),
+            "large": described("100 items, 206 KB", plain, "/large", limit=100, first_try=3000),
             "ranker": Workload(
                 "a ranker's 100 candidates",
                 f"{plain}/recs",
@@ -157,6 +157,6 @@ def workloads(folder: Path) -> Iterator[dict[str, Workload]]:
                 "application/x-www-form-urlencoded",
                 6,
                 0,
-                44_000,
+                42_000,
             ),
         }

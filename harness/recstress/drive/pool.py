@@ -13,7 +13,7 @@ from recstress.scenario.model import MAX_CONNECTIONS, Scenario
 MAX_QUEUE = 5000
 _OVERDUE_CONNECTIONS = 1000  # what a target that has stopped answering in time may hold, beyond the rate's need
 _OUR_PART_OF_A_WAIT = 0.2  # above this, the harness may be why a message waited
-_RECENT = _USUAL_PAUSE = 0.005
+_RECENT, _USUAL_PAUSE = 0.005, 0.01
 _SLOW = 0.02
 _NO_SOCKET = "the generator could not open a connection"
 
@@ -93,7 +93,7 @@ class Pool:
         return max(last.ended - last.due - last.lag - last.connecting, 0) if (last := self._latest) else 0
 
     def _connect(self) -> Connection:
-        self._route.slow = self._service() > _SLOW
+        self._route.urgent = not self._busy or self._service() > _SLOW
         connection = self._sockets.transport.connect(self, self._route)
         self._sockets.open.add(connection)
         self._route.spares -= 1

@@ -18,7 +18,7 @@ from recstress.ids import Id, canonical, pack_ids
 from recstress.plan.clicks import draw_clicks
 from recstress.plan.flags import Slots, flag_lists, slots_of
 from recstress.plan.plan import Plan
-from recstress.plan.rows import DETAIL, ITEM, NUMBERS, PACKED, PUBLISHER, USER, Rows
+from recstress.plan.rows import DETAIL, ITEM, NUMBERS, PACKED, PUBLISHER, USER, Rows, mixed
 from recstress.secret import Secrets
 from recstress.taxonomy import FLAGS, ITEM_UPDATE, REASONS
 
@@ -32,6 +32,17 @@ def _leaves_candidates(flight: Flight) -> bool:
     offered = content["candidates"][: content["offered"]]
     strays = set(flight.items or ()).difference(offered)
     return bool(strays and strays.difference(canonical(item) for item in offered if isinstance(item, str)))
+
+
+def _first_failures(out: Rows) -> list[int]:
+    """A few of each sort. Offering all as samples would slow a generator that is behind already."""
+    if len(failed := np.flatnonzero(out["reason"])) > SAMPLES:
+        sorts = np.zeros(len(failed), np.uint64)
+        for key in ("target", "kind", "call", "reason", "status", "faults"):
+            sorts = mixed(sorts + out[key][failed].astype(np.uint64), 1)
+        order = np.argsort(sorts, kind="stable")
+        failed = failed[np.sort(order[np.arange(len(order)) - np.searchsorted(sorts[order], sorts[order]) < SAMPLES])]
+    return list(failed.tolist())
 
 
 class Recorder:
@@ -50,7 +61,7 @@ class Recorder:
         contents = self._plan.contents
         deadline = self._deadlines[numbers["target"], numbers["call"]] if contents.needs else self._scenario.deadline
         out = classify(flights, numbers, deadline)
-        for index in np.flatnonzero((out["reason"] > 0) | self._sampler.keep_everything).tolist():
+        for index in range(len(out)) if self._sampler.keep_everything else _first_failures(out):
             self._sampler.offer(flights[index], REASONS[out["reason"][index]])
         lists = [flight.items for flight in flights if flight.items]
         items, clicked = list(chain.from_iterable(lists)), dict[int, Id]()

@@ -52,7 +52,7 @@ class Route:
         self.sockets, self.endpoints, self.shared = sockets, cycle(endpoints), shared
         self.reuse, self.silent, self.delay, self.proxy_stalled = reuse, silent, delay, proxy_stalled
         self.spares = 0  # connections that are yet to be opened ahead of their use
-        self.slow = False  # its last reply took much longer than a handshake does
+        self.urgent = False  # no open connection will be free soon: none is at work, or the target is slow
         self.idle: deque[Connection] = deque()  # the latest last
         # Some servers close after each reply without saying so. Until one connection has served twice, each rests
         # before its second use, for long enough that such a close is seen.

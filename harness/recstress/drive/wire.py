@@ -17,7 +17,7 @@ _OUT_OF_RESOURCES = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, er
 _REASONS = {errno.ECONNRESET: "reset", errno.EPIPE: "reset", errno.ETIMEDOUT: "connect_timeout"}
 _OF_IDLE_TIME, _OF_ALL_TIME = 0.6, 0.05  # what TLS handshakes may take
 _AT_A_STRETCH = 0.01
-_IF_URGENT = 0.3  # of its cost is charged to a handshake with a slow target, whose open connections stay busy for long
+_IF_URGENT = 0.3  # of its cost is charged to a handshake on a route that is `urgent`
 
 
 class Dialler:
@@ -66,7 +66,7 @@ class Wire:
             self._socket.close()
             raise OSError(self._error, "no local port or buffer is free")
         if dialler.tls:
-            dialler.book(route.slow)
+            dialler.book(route.urgent)
         self._writer.start(self._connected)
 
     def _begin(self) -> None:

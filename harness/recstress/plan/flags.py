@@ -23,6 +23,21 @@ class Slots(NamedTuple):
     poor: dict[str, Mask]  # by flag
 
 
+def _repeated(lists: Sequence[list[Id]], lengths: Codes, starts: Codes, codes: Codes) -> Mask:
+    """The slots whose item is in an earlier slot of their list."""
+    if lengths.min() == lengths.max() and codes.min() >= 0:  # the usual case, at a fifth of the cost of sets
+        order = np.sort(codes.reshape(len(lists), -1), axis=1)
+        suspects = (order[:, 1:] == order[:, :-1]).any(axis=1)
+    else:
+        suspects = np.fromiter(map(len, map(set, lists)), np.int64, len(lists)) < lengths
+    repeated = np.zeros(len(codes), bool)
+    for index in np.flatnonzero(suspects).tolist():
+        first = {item: place for place, item in reversed(list(enumerate(lists[index])))}
+        repeated[starts[index] : starts[index] + lengths[index]] = True
+        repeated[starts[index] + np.array(list(first.values()))] = False
+    return repeated
+
+
 def slots_of(
     catalogue: Catalogue, requests: Rows, lists: Sequence[list[Id]], items: Sequence[Id], answered_ms: Codes
 ) -> Slots:
@@ -34,11 +49,7 @@ def slots_of(
     codes = catalogue.locate(items, answered_ms[owner])
     known = codes >= 0
     traits = catalogue.traits(np.maximum(codes, 0), requests["time_ms"][owner])
-    repeated = np.zeros(len(owner), bool)
-    for index in np.flatnonzero(np.fromiter(map(len, map(set, lists)), np.int64, len(lists)) < lengths).tolist():
-        first = {item: place for place, item in reversed(list(enumerate(lists[index])))}
-        repeated[starts[index] : starts[index] + lengths[index]] = True
-        repeated[starts[index] + np.array(list(first.values()))] = False
+    repeated = _repeated(lists, lengths, starts, codes)
     poor = {
         "over_limit": position >= requests["limit"][owner],
         "duplicate": repeated,

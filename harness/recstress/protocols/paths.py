@@ -84,13 +84,17 @@ class TypedIds:
         types = (_typed([*before, None, *after], each) for each in (_NUMBER, _TEXT))
         self._decode, self._other = (msgspec.json.Decoder(each).decode for each in types)
         self._entries, self._id = _getter(before), _getter(after) if after else None
+        self._one_field = len(after) == 1 and isinstance(after[0], str)
         self._texts, self._canonical = False, Canonical().__getitem__
 
     def read(self, body: bytes, again: bool = True) -> list[Id] | None:
         """None unless the reply is strict JSON whose ids are all numbers or all texts."""
         try:
             entries = self._entries(self._decode(body))
-            ids: list[Any] = list(map(self._id, entries)) if self._id else entries
+            if self._one_field:  # the usual case, at a third of the cost of a getter
+                ids: list[Any] = [entry.at for entry in entries]
+            else:
+                ids = list(map(self._id, entries)) if self._id else entries
         except NO_LIST:
             if not again:
                 return None
