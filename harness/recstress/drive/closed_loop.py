@@ -31,6 +31,8 @@ class ClosedLoop:
         pending, flights, before = self._plan.sendable(rows, outside=True)[::-1], list[Flight](), outcomes.finished
         now = answered = swept = clock.now()
         end, seen = now + budget, len(outcomes.waiting)
+        for lane in lanes:  # so that a connection which has rested is used again, and shows that it can be
+            lane.sweep(now - patience)
         pages = outcomes if isinstance(outcomes, Pages) else None
         due = pages.due if pages else deque[Flight]()
         while now < end and not self._stopping():

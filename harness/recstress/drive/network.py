@@ -35,7 +35,7 @@ from recstress.scenario.targets import Target
 from recstress.secret import Secrets
 from recstress.toxiproxy.server import Server, chain
 
-_MOST_PROXIES, _RISE = 32, 1.5
+_MOST_PROXIES, _MANY_CONNECTIONS, _RISE = 32, 100, 1.5
 _SPARE_FILES = 48  # for imports, Toxiproxy's API, the ping and a user's own tasks
 _LOCAL_PORTS = 25_000  # a little under what Linux has for connections to one address
 
@@ -166,8 +166,13 @@ class Network:
             delay=most_ms / 1000,
             proxy_stalled=ping.stalled_since,
         )
-        if sockets.transport.handshakes and most_ms and not lost and least_ms < self._plan.scenario.deadline * 1000:
-            busy = rate * (most_ms / 1000 + 0.05)  # a delay hits handshakes too, so they are done ahead
-            spares = math.ceil(busy + 4 * busy**0.5 + 2)
-            self.routes.events.append((first - 1, partial(self._pool(route, True).open_spares, spares)))
+        if most_ms and not lost and least_ms < self._plan.scenario.deadline * 1000:
+            busy, pool = rate * (most_ms / 1000 + 0.05), self._pool(route, True)
+
+            def open_ahead() -> None:
+                """A delay hits handshakes too, and Toxiproxy falls behind if hundreds are opened under load."""
+                if sockets.transport.handshakes or (not first and busy > _MANY_CONNECTIONS and sockets.keeps_alive):
+                    pool.open_spares(math.ceil(busy + 4 * busy**0.5 + 2))
+
+            self.routes.events.append((first - 1, open_ahead))
         return route

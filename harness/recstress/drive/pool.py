@@ -72,8 +72,8 @@ class Pool:
                 self._outcomes.problems.add(f"{_NO_SOCKET} ({error.strerror})")
                 self._outcomes.add(flight, now, "not_sent")
                 return True
-            if not self._route.silent:
-                self._newcomers.append((connection, flight))
+        if not connection.used and not self._route.silent:
+            self._newcomers.append((connection, flight))
         flight.sent, flight.stalled = now, self._clock.stalled
         busy[connection], connection.owner = flight, self
         connection.send(flight)
