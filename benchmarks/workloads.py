@@ -133,7 +133,7 @@ def workloads(folder: Path) -> Iterator[dict[str, Workload]]:
                 "the same over HTTPS", secure, "/recs", {"ca": str(folder / "cert.pem")}, first_try=21_000
             ),
             "http2": described("the same over HTTP/2", http2, "/recs", {"http2": True}),
-            "latency": described("the same with 20 ms of latency", plain, "/recs", latency_ms=20, first_try=6500),
+            "latency": described("the same with 20 ms of latency", plain, "/recs", latency_ms=20, first_try=10_300),
             "hundred": described("100 items, 9 KB", plain, "/hundred", limit=100, first_try=10_000),
             "large": described("100 items, 206 KB", plain, "/large", limit=100, first_try=3000),
             "ranker": Workload(
