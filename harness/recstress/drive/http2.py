@@ -4,7 +4,6 @@ To the pool, a connection carries one request. Here that is a slot, which puts e
 """
 
 from collections import deque
-from collections.abc import Callable
 from time import monotonic
 
 from recstress.drive.flight import Flight
@@ -29,7 +28,6 @@ class Http2:
         self.limit = MOST_STREAMS  # as the server last said
         self.unwritten: list[Link] = []
         self._shared: dict[Route, Links] = {}
-        self.flush: Callable[[], None] = self._flush
 
     def unframe(self, framed: Framed) -> tuple[bytes, bytes]:
         return unframe(framed, self._grpc)
@@ -47,10 +45,10 @@ class Http2:
     def write_soon(self, link: "Link") -> None:
         """The pacer flushes after each burst. All else is written before the loop next waits."""
         if not self.unwritten:
-            self.dialler.loop.run_callback(self._flush)
+            self.dialler.loop.run_callback(self.flush)
         self.unwritten.append(link)
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         while self.unwritten:
             self.unwritten.pop().flush()
 

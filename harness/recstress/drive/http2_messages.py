@@ -9,8 +9,6 @@ from recstress.protocols.codec import Head, Request
 from recstress.taxonomy import GRPC_STATUS
 
 Framed = tuple[bytes, bytes | None]
-# From the head, the body, the trailers and `max_reply` to the status and the plain body, or else to a reason.
-Unpack = Callable[[Block, bytes, Block | None, int], tuple[int, bytes] | str]
 _OF_HTTP1 = {"host", "connection", "keep-alive", "proxy-connection", "upgrade"}
 _LENGTH, _TRACE = name("content-length"), name("traceparent")
 

@@ -6,7 +6,6 @@ from recstress.protocols.codec import Codec
 from recstress.taxonomy import REQUEST
 
 SAMPLE_BYTES = 5000
-_SMALL_BODY = SAMPLE_BYTES
 
 
 class Outcomes:
@@ -21,7 +20,7 @@ class Outcomes:
     def add(self, flight: Flight, now: float, reason: str, status: int = 0) -> None:
         """On the hot path. Small bodies are read later, all in one go, which costs half as much."""
         flight.ended, flight.reason, flight.status = now, reason, status
-        if flight.body and len(flight.body) > _SMALL_BODY:
+        if flight.body and len(flight.body) > SAMPLE_BYTES:
             self._decode([flight])
             flight.body = flight.body[: self.kept_bytes]
         self.finished += 1

@@ -47,7 +47,7 @@ def sentences(summary: Summary, scenario: Scenario) -> tuple[list[str], list[str
 
 def _never_left_out(target: TargetSummary) -> Iterator[str]:
     return chain(
-        *(part(target, 0) for part in (_groups, _hits)),
+        _hits(target, 0),
         _degraded(target, 0),
         _statuses(target, 0),
         _labels(target, 0),
