@@ -3,11 +3,13 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from unicodedata import normalize
 
 INSIDE_LIST = "[]."  # in the name of a nested column, as in events[].item
 
 
+@lru_cache(maxsize=4096)  # each file of a folder has the same names
 def plain(name: str) -> str:
     """A name without its case, punctuation, unit or RecBole type."""
     bare = re.sub(r"\(.*?\)|\[.*?\]|:(token|float)(_seq)?\s*$", "", normalize("NFKC", name).lower())

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
 
+import numpy as np
 import pyarrow as pa
 
 from recstress.errors import Refusal
@@ -91,7 +92,7 @@ def blocks_of(path: Path, encoding: str = "utf-8") -> Iterator[Block]:
                         raise _not_text(path, 1, encoding)
                 encoded = (text if text.endswith("\n") else text + "\n").encode()
                 _refuse_long_lines(path, line, encoded)
-                yield (block := Block(line, encoded.count(b"\n"), encoded))
+                yield (block := Block(line, _line_feeds(encoded), encoded))
                 line, size = line + block.length, _BLOCK
         except UnicodeEncodeError as error:
             raise _not_text(path, line + error.object.count("\n", 0, error.start), encoding) from None
@@ -99,6 +100,11 @@ def blocks_of(path: Path, encoding: str = "utf-8") -> Iterator[Block]:
             raise _not_text(path, line, encoding) from None
         except (OSError, pa.ArrowException) as error:
             raise Refusal(f"{path}: the file is cut off or corrupt after line {line - 1} ({error})") from None
+
+
+def _line_feeds(text: bytes) -> int:
+    """Unlike `bytes.count`, this lets other threads work."""
+    return int(np.count_nonzero(np.frombuffer(text, np.uint8) == ord("\n")))
 
 
 def _not_text(path: Path, line: int, encoding: str) -> Refusal:

@@ -16,6 +16,17 @@ class Batch(NamedTuple):
     lines: NDArray[np.int64]  # where each row starts in its file
     cells: list[pa.Array]  # text, which is empty for a missing cell; or Parquet's timestamps
 
+    def keep(self, rows: NDArray[np.bool_]) -> "Batch":
+        return self if rows.all() else Batch(self.lines[rows], [column.filter(rows) for column in self.cells])
+
+    def merged(self, other: "Batch") -> "Batch":
+        """In the order of their lines."""
+        lines = np.concatenate([self.lines, other.lines])
+        order = np.argsort(lines, kind="stable")
+        return Batch(
+            lines[order], [pa.concat_arrays(pair).take(order) for pair in zip(self.cells, other.cells, strict=True)]
+        )
+
 
 class Format(Protocol):
     name: str
@@ -28,5 +39,6 @@ class Format(Protocol):
 def lines_in(block: Block) -> tuple[NDArray[np.int64], pa.Array]:
     """The lines that are neither blank nor comments, and their numbers."""
     lines = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([block.text], pa.string()), "\n").values)
-    kept = ~np.array(pc.match_substring_regex(lines, "^($|#|//|```)"))
+    kept = np.array(pc.starts_with(lines, "{"))  # spares JSON the search
+    kept[~kept] = ~np.array(pc.match_substring_regex(lines.filter(~kept), "^($|#|//|```)"))
     return block.first_line + np.flatnonzero(kept), lines.filter(kept)

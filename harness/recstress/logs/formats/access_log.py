@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow.compute as pc
 
+from recstress.logs.ahead import ahead
 from recstress.logs.damage import Damaged
 from recstress.logs.files import blocks_of
 from recstress.logs.formats import Batch, lines_in
@@ -27,9 +28,8 @@ class AccessLog:
         self.header = list(LINE.groupindex)
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
-        for block in blocks_of(self._path, self._encoding):
-            numbers, lines = lines_in(block)
-            parts = pc.extract_regex(lines, LINE.pattern)
+        blocks = map(lines_in, blocks_of(self._path, self._encoding))
+        for numbers, parts in ahead((numbers, pc.extract_regex(lines, LINE.pattern)) for numbers, lines in blocks):
             sound = np.array(parts.is_valid())
             for line in numbers[~sound].tolist():
                 damaged(self._path, line, "not a line of an access log")

@@ -1,10 +1,9 @@
 """CSV and its relatives."""
 
 import csv
-import re
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import chain, count
 from pathlib import Path
 
 import numpy as np
@@ -17,20 +16,10 @@ from recstress.logs.columns import Wanted
 from recstress.logs.damage import Damaged
 from recstress.logs.files import Block, blocks_of
 from recstress.logs.formats import Batch
+from recstress.logs.formats.layout import FOR_COLONS, SEPARATORS, layout, split
 
-_HEAD = 50  # lines in which the header is looked for
 _LONGEST_CELL = 1000  # lines
-_SEPARATORS = {"\t": "tabs", "::": "::", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
-_FOR_COLONS = "\x1f"  # stands in for ::, since a CSV reader takes one character
-_LIKE_DATA = re.compile(r"^\s*-?\d|\d[:/ -]\d|\d{5}")
-
-
-def _split(line: str, separator: str) -> list[str]:
-    if separator == "::":
-        line, separator = line.replace("::", _FOR_COLONS), _FOR_COLONS
-    if line.count('"') % 2:
-        return line.split(separator)
-    return next(csv.reader([line[:100_000]], delimiter=separator, skipinitialspace=True), [])
+_MOST_SKIPPED = 10_000  # lines of a block, past which Arrow's reading of the rest does not pay
 
 
 class Delimited:
@@ -38,61 +27,78 @@ class Delimited:
 
     def __init__(self, path: Path, encoding: str, head: list[str], wanted: Wanted) -> None:
         self._path, self._encoding = path, encoding
-        separator, start, named = _layout(head[:_HEAD], wanted)
-        first = _split(head[start], separator)
+        separator, start, named = layout(head, wanted)
+        first = split(head[start], separator)
         self.header = first if named else [str(position + 1) for position in range(len(first))]
-        self.name = f"{_SEPARATORS[separator]} between fields" if len(first) > 1 else "one column"
+        self.name = f"{SEPARATORS[separator]} between fields" if len(first) > 1 else "one column"
         self.name += "" if named else ", no header"
         self._repeated = [cell.strip() for cell in first] if named else None
         self._first_line = start + 1 + named
-        self._separator = _FOR_COLONS if separator == "::" else separator
+        self._separator = FOR_COLONS if separator == "::" else separator
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
-        blocks = ahead(self._blocks())
-        for block in blocks:
-            yield self._regular(block, columns) or self._row_by_row(block, blocks, columns, damaged)
+        parsed = ahead((block, self._regular(block, columns)) for block in self._blocks())
+        later = (block for block, _ in parsed)
+        for block, regular in parsed:
+            whole = len(regular.lines) == block.length
+            yield regular if whole else self._completed(regular, block, later, columns, damaged)
 
     def _blocks(self) -> Iterator[Block]:
-        for first_line, count, text in blocks_of(self._path, self._encoding):
+        for first_line, length, text in blocks_of(self._path, self._encoding):
             if (above := self._first_line - first_line) > 0:
-                first_line, count, text = self._first_line, count - above, text.split(b"\n", above)[-1]
-            if self._separator == _FOR_COLONS:
-                text = text.replace(b"::", _FOR_COLONS.encode())
-            yield Block(first_line, count, text)
+                first_line, length, text = self._first_line, length - above, text.split(b"\n", above)[-1]
+            if self._separator == FOR_COLONS:
+                text = text.replace(b"::", FOR_COLONS.encode())
+            if length > 0:
+                yield Block(first_line, length, text)
 
-    def _regular(self, block: Block, columns: Sequence[int]) -> Batch | None:
-        """Arrow's reading, if each line is one full row. Only then does a row's place tell its line."""
-        if b'"' in block.text and (block.text.count(b'"') % 2 or f'{self._separator} "'.encode() in block.text):
-            return None
-        names = list(map(str, range(len(self.header))))
-        chosen = [names[column] for column in columns]
+    def _regular(self, block: Block, columns: Sequence[int]) -> Batch:
+        """The lines that are one full row each, as Arrow reads them."""
+        chosen, skipped = list(map(str, columns)), list[int]()
+
+        def skip(row: pyarrow.csv.InvalidRow) -> str:
+            skipped.append(row.number - 1)
+            return "skip" if len(skipped) < _MOST_SKIPPED else "error"
+
         with suppress(pa.ArrowInvalid):
             table = pyarrow.csv.read_csv(
-                pa.py_buffer(block.text),
-                pyarrow.csv.ReadOptions(column_names=names),
-                pyarrow.csv.ParseOptions(delimiter=self._separator),
+                pa.py_buffer(_without_odd_quotes(block.text, self._separator)),
+                # With threads, Arrow does not number rows, and now and then fails "for an unknown reason".
+                pyarrow.csv.ReadOptions(column_names=list(map(str, range(len(self.header)))), use_threads=False),
+                pyarrow.csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False, invalid_row_handler=skip),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(chosen, pa.string()),
                     include_columns=list(dict.fromkeys(chosen)),
                     check_utf8=False,
                 ),
             )
-            cells = [table[name].combine_chunks() for name in chosen]
-            no_data = pa.array(["", *([self._repeated[columns[0]]] if self._repeated else [])])
-            starts = pc.ascii_trim_whitespace(cells[0])
-            odd = pc.or_(pc.is_in(starts, no_data), pc.starts_with(starts, "#"))
-            if len(table) == block.length and not pc.any(odd).as_py():
-                return Batch(block.first_line + np.arange(block.length), cells)
-        return None
+            if len(table) + len(skipped) == block.length:  # only then does a row's place tell its line
+                lines = block.first_line + np.delete(np.arange(block.length), skipped)
+                cells = [table[name].combine_chunks() for name in chosen]
+                no_data = pa.array(["", *([self._repeated[columns[0]]] if self._repeated else [])])
+                starts = pc.ascii_trim_whitespace(cells[0])
+                return Batch(lines, cells).keep(
+                    ~np.array(pc.or_(pc.is_in(starts, no_data), pc.starts_with(starts, "#")))
+                )
+        return Batch(np.zeros(0, np.int64), [pa.array([], pa.string())] * len(columns))
 
-    def _row_by_row(self, block: Block, later: Iterator[Block], columns: Sequence[int], damaged: Damaged) -> Batch:
-        """For a block with blank, short or broken lines, or with a line break in a cell."""
+    def _completed(
+        self, regular: Batch, block: Block, later: Iterator[Block], columns: Sequence[int], damaged: Damaged
+    ) -> Batch:
+        """With the other lines, read one by one: blank, short or broken ones, and rows with a line break in a cell."""
         lines, width, last = block.lines(), len(self.header), max(columns)
-        numbers, rows, at = [], [], 0
-        while at < len(lines):
-            line = block.first_line + at
+        is_regular = np.zeros(block.length, bool)
+        is_regular[regular.lines - block.first_line] = True
+        numbers, rows, end = [], [], 0
+        for at in chain(np.flatnonzero(~is_regular).tolist(), count(block.length)):
+            if at >= len(lines):
+                break
+            if at < end or not lines[at]:
+                continue
             cells, length = self._record(lines, at, later)
-            at += length
+            line, end = block.first_line + at, at + length
+            if length > 1:
+                is_regular[at:end] = False
             if cells is None:
                 damaged(self._path, line, "a quote is opened and not closed")
             elif not "".join(cells).strip() or [cell.strip() for cell in cells] == self._repeated or _is_comment(cells):
@@ -103,7 +109,9 @@ class Delimited:
                 numbers.append(line)
                 rows.append(cells)
         found = [pa.array([cells[column] for cells in rows], pa.string()) for column in columns]
-        return Batch(np.array(numbers, np.int64), found)
+        return regular.keep(is_regular[regular.lines - block.first_line]).merged(
+            Batch(np.array(numbers, np.int64), found)
+        )
 
     def _record(self, lines: list[str], at: int, later: Iterator[Block]) -> tuple[list[str] | None, int]:
         """The cells of the row that starts in this line, and how many lines it takes. `lines` grows if need be."""
@@ -134,34 +142,23 @@ class Delimited:
         return sum(full) > len(full) / 2 and lines[0].count(self._separator) >= len(self.header) - 1
 
 
+def _without_odd_quotes(text: bytes, separator: str) -> bytes:
+    """Empties each line that leaves a quote open, or opens one after the start of a cell."""
+    if b'"' not in text:
+        return text
+    codes = np.frombuffer(text, np.uint8)
+    ends, quotes = (np.flatnonzero(codes == ord(character)) for character in '\n"')
+    counts = np.diff(np.searchsorted(quotes, ends), prepend=0)
+    odd = counts % 2 == 1
+    opening = quotes[np.repeat(~odd, counts)][::2]
+    inside = ~np.isin(codes[opening - 1], list(f'{separator}\n"'.encode()))
+    odd[np.searchsorted(ends, opening[inside])] = True
+    if not odd.any():
+        return text
+    kept = np.repeat(~odd, np.diff(ends, prepend=-1))
+    kept[ends] = True
+    return bytes(codes[kept].data)
+
+
 def _is_comment(cells: list[str]) -> bool:
     return len(cells) == 1 and cells[0].startswith(("#", "```"))
-
-
-def _layout(head: list[str], wanted: Wanted) -> tuple[str, int, bool]:
-    """The separator, the index of the table's first line, and whether that line is a header."""
-    separators = [each for each in _SEPARATORS if each == "," or any(each in line for line in head)]
-    tables = {separator: [_split(line, separator) for line in head] for separator in separators}
-    names = Wanted(wanted.usual, (), {field: name for field, name in wanted.given.items() if not name.isdecimal()})
-    # The header is the line, and the separator the one, that together name the most fields.
-    named, above, separator = max(
-        ((len(names.by_name(cells)), -index, each) for each in tables for index, cells in enumerate(tables[each])),
-        key=lambda candidate: (*candidate[:2], candidate[2] == ","),
-    )
-    if named >= min(2, len(wanted.required)) and not any(map(_LIKE_DATA.search, tables[separator][-above])):
-        return separator, -above, True
-    if not names.missing(tables[separator][-above]) and named >= len(wanted.required):
-        return separator, -above, True
-    # With no names to go by, the separator is the first that cuts most lines into equally many cells.
-    widths = {each: Counter(len(cells) for cells in rows if len(cells) > 1) for each, rows in tables.items()}
-    lines = sum(bool(line.strip()) for line in head)
-    separator = next((each for each in tables if max(widths[each].values(), default=0) > lines / 2), separator)
-    width = max(widths[separator], key=widths[separator].__getitem__, default=1)
-    start, first = next(
-        ((index, cells) for index, cells in enumerate(tables[separator]) if len(cells) >= width),
-        (0, tables[separator][0]),
-    )
-    numbered = first == list(map(str, range(len(first))))  # as pandas names columns that have no names
-    if numbered and len(first) > 1 and start + 1 < len(head):
-        return separator, start + 1, False
-    return separator, start, not any(map(_LIKE_DATA.search, first))

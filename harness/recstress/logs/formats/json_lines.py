@@ -4,6 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
@@ -11,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recstress.logs.ahead import ahead
 from recstress.logs.columns import INSIDE_LIST, Wanted, plain
 from recstress.logs.damage import Damaged
 from recstress.logs.database import compute, literal
@@ -73,17 +75,17 @@ class JsonLines:
         """Some lines that may have such a key. One that is left out where it is empty can first occur anywhere."""
         keys = "|".join(re.sub(r"[\W_]+", "[^a-z]?", name.rpartition(".")[2]) for name in names)
         found: list[str] = []
-        for block in islice(blocks_of(self._path, self._encoding), 1, None) if names else ():
-            lines = lines_in(block)[1]
-            fits = pc.match_substring_regex(lines, rf'"({keys})"\s*:', ignore_case=True)
-            found += lines.filter(fits)[:_EXAMPLES].to_pylist()
+        fits = partial(pc.match_substring_regex, pattern=rf'"({keys})"\s*:', ignore_case=True)
+        for block in ahead(islice(blocks_of(self._path, self._encoding), 1, None)) if names else ():
+            if fits(pa.scalar(block.text, pa.string())).as_py():
+                lines = lines_in(block)[1]
+                found += lines.filter(fits(lines))[:_EXAMPLES].to_pylist()
         return found
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
         chosen = [self._places[self.header[column]] for column in columns]
         query = _query(chosen)
-        for block in blocks_of(self._path, self._encoding):
-            numbers, lines = lines_in(block)
+        for numbers, lines in ahead(map(lines_in, blocks_of(self._path, self._encoding))):
             found = compute(query, line=pa.array(numbers), text=lines)
             sound = np.array(found["sound"])
             for line in np.array(found["line"])[~sound].tolist():
@@ -101,7 +103,7 @@ class JsonLines:
                 nested[row] = any(_is_no_value(column[row].as_py()) for column in cells)
                 if nested[row]:
                     damaged(self._path, int(numbers[row]), "an object, a list, true or false stands for an id or time")
-            yield Batch(numbers[~nested], [column.filter(~nested) for column in cells])
+            yield Batch(numbers, cells).keep(~nested)
 
 
 def _is_no_value(cell: str) -> bool:
