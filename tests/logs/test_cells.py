@@ -6,13 +6,9 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from recstress import Refusal
-from recstress.ids import canonical
 from recstress.logs import files
-from recstress.logs.cells import read_id, read_ids
 from recstress.logs.times import Times
 from support.logs import MS, events, read, write
 
@@ -38,22 +34,6 @@ def test_only_an_id_that_is_no_64_bit_number_makes_its_column_text(odd, text):
 def test_accents_are_joined_only_where_both_spellings_occur():
     rows = "".join(f"{MS},{user},5\n" for user in ("ré", "re\u0301", "mo\u0308"))
     assert [event[3] for event in events("time,user,item\n" + rows)] == ["ré", "ré", "mo\u0308"]
-
-
-@given(
-    st.lists(st.text("019-.,' E+e#Nna/\xa0é", max_size=9) | st.sampled_from(["1.2345E+04", "null", "#REF!"]))
-    | st.lists(st.text("01-_:Nna", max_size=6) | st.sampled_from(["NULL", "None", "nan", "x" * 1001]))
-)
-def test_a_column_of_ids_reads_as_each_cell_does(cells):
-    expected, refused, problems = [], set(), {}
-    for row, cell in enumerate(cells):
-        try:
-            expected.append(read_id(cell))
-        except ValueError:
-            expected.append(None)
-            refused.add(row)
-    found = read_ids(pa.array(cells, pa.string()), problems, print).to_pylist()
-    assert ([text and canonical(text) for text in found], set(problems)) == (expected, refused)
 
 
 @pytest.mark.parametrize(

@@ -4,11 +4,12 @@ import re
 import string
 from collections.abc import Callable
 from typing import TypeVar
-from unicodedata import normalize
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from recstress.ids import Id, canonical
 
@@ -25,8 +26,10 @@ _FLOAT = re.compile(r"-?(\d\.\d+e\+\d\d|\d{16,}\.0)")
 # What a spreadsheet makes of a number. Groups between points stay text, since real product codes look so.
 _NUMBER_AS_ID = re.compile(rf"[1-9]\d{{0,14}}(\.0)?|[1-9]\d{{0,2}}([,'’ ]\d{{3}}){{1,4}}|{ROUNDED.pattern}")
 _DOTTED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
-# Finds every cell that `read_id` would change or refuse, or that `doubt_about` has a word on.
-_UNUSUAL = r"^\s|\s$|[^ -~]|^#|^-?\d+[.,' ][\d.,' ]*([eE]\+\d+)?$|^(?i:n/?a|nan|null|none|-|\\n|<na>)$"
+_ADDRESS = re.compile(r"\d{1,3}(\.[12]\d\d){3}")  # a client's, as in an access log
+# Together, these find every cell that `read_id` would change or refuse, or that `doubt_about` has a word on.
+_UNUSUAL = r"^\s|\s$|^#|^-?\d+([.,]\d+([eE]\+\d+)?|([.,' ]\d{3})+)$|^(?i:n/?a|nan|null|none|-|\\n|<na>)$"
+_NO_WORD = r"^[^\pL!-~]|[^\pL\pM!-~]$|^[-\d].*[^ -~]|[\x{ff01}-\x{ff5e}]"  # in any script
 _LONGEST = 1000
 _PLAIN = (string.ascii_letters + string.digits + "_-:=").encode()
 
@@ -70,7 +73,7 @@ def read_count(cell: str) -> int:
 
 
 def doubt_about(text: str) -> str | None:
-    if _DOTTED.fullmatch(text):
+    if _DOTTED.fullmatch(text) and not _ADDRESS.fullmatch(text):
         return "is taken as text; if it is a number, remove the points"
     if re.search("[\uff01-\uff5e]", text):
         return "has full-width letters, and is kept so"
@@ -96,9 +99,14 @@ def read_each(cells: pa.Array, rows: pa.Array, read: Callable[[str], T], problem
     return [values[index] for index in indices]
 
 
-def _only_plain_bytes(cells: pa.Array) -> bool:
-    text = cells.buffers()[2]
-    return text is None or not text.to_pybytes().translate(None, _PLAIN)
+def _bytes_of(cells: pa.Array) -> NDArray[np.uint8]:
+    """Those of all cells, end to end. A slice has those of its whole array."""
+    return np.frombuffer(cells.buffers()[2] or b"", np.uint8)
+
+
+def _only_digits(cells: pa.Array) -> bool:
+    codes = _bytes_of(cells)
+    return bool(codes.min(initial=255) >= ord("0") and codes.max(initial=0) <= ord("9"))
 
 
 def read_ids(cells: pa.Array, problems: Problems, doubts: Callable[[str], None]) -> pa.Array:
@@ -112,17 +120,20 @@ def read_ids(cells: pa.Array, problems: Problems, doubts: Callable[[str], None])
 
     lengths = pc.binary_length(cells)
     unusual = pc.greater(lengths, _LONGEST)
-    if not pc.all(pc.ascii_is_decimal(cells)).as_py():
-        if _only_plain_bytes(cells):  # a search with _UNUSUAL takes ten times as long
+    if not _only_digits(cells):
+        others = _bytes_of(cells).tobytes().translate(None, _PLAIN)
+        if not others:  # a search with _UNUSUAL takes ten times as long
             short = pc.less_equal(lengths, max(map(len, EMPTY)))
             names_nothing = pc.is_in(pc.ascii_lower(cells.filter(short)), pa.array(EMPTY - {""}))
             unusual = pc.replace_with_mask(unusual, short, names_nothing)
         else:
+            composed = others.isascii() or is_normalized("NFC", str(_bytes_of(cells).data, errors="replace"))
             if pc.any(pc.ends_with(cells, ".0")).as_py():
                 cells = pc.replace_substring_regex(cells, f"^{_WHOLE}$", r"\1")
-            unusual = pc.or_(unusual, pc.match_substring_regex(cells, _UNUSUAL))
-        if pc.min(lengths).as_py() == 0:
-            cells = pc.if_else(pc.equal(cells, ""), None, cells)
+            pattern = f"{_UNUSUAL}|{_NO_WORD if composed else '[^ -~]'}"
+            unusual = pc.or_(unusual, pc.match_substring_regex(cells, pattern))
+    if pc.min(lengths).as_py() == 0:
+        cells = pc.if_else(pc.equal(cells, ""), None, cells)
     if pc.any(unusual).as_py():
         cells = pc.replace_with_mask(cells, unusual, pa.array(read_each(cells, unusual, read, problems), pa.string()))
     return cells
@@ -130,6 +141,15 @@ def read_ids(cells: pa.Array, problems: Problems, doubts: Callable[[str], None])
 
 def all_numbers(ids: pa.Array) -> bool:
     """Whether `canonical` makes a number of each of these ids."""
-    short = pc.and_(pc.ascii_is_decimal(ids), pc.less(pc.binary_length(ids), 19))
-    others = ids.filter(pc.or_(pc.invert(short), pc.starts_with(ids, "0")))
-    return all(type(canonical(text.as_py())) is int for text in others.unique())
+    doubtful = pc.or_(pc.greater(pc.binary_length(ids), 18), pc.starts_with(ids, "0"))
+    others = ids.filter(doubtful) if _only_digits(ids) else ids.drop_null()
+    if len(others) and type(canonical(others[0].as_py())) is not int:  # a cast that fails throughout is slow
+        return False
+    negative = pc.starts_with(others, "-")
+    signed, unsigned = others.filter(negative), others.filter(pc.invert(negative))
+    try:
+        return all(
+            part.cast(kind).cast(pa.string()) == part for part, kind in ((signed, "int64"), (unsigned, "uint64"))
+        )
+    except pa.ArrowInvalid:
+        return False

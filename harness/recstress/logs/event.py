@@ -7,6 +7,7 @@ from recstress.ids import Id
 SLOTS = 6  # the usual length of an ORP list, and the one that NewsREEL scores
 ONLY_PUBLISHER: Id = 1  # stands in where a file has no publisher column
 
+ORP_COLUMNS = {"limit": pa.int16(), "recommendable": pa.bool_(), "body": pa.string()}  # null in any other log
 # Ids are text in their canonical form, and null where the row names none.
 EVENTS = pa.schema(
     {
@@ -15,10 +16,7 @@ EVENTS = pa.schema(
         "publisher": pa.string(),
         "user": pa.string(),
         "item": pa.string(),
-        # The rest is null unless the log is ORP's.
-        "limit": pa.int16(),
-        "recommendable": pa.bool_(),
-        "body": pa.string(),
+        **ORP_COLUMNS,
     }
 )
 # What offline scoring needs of an event that has a user and an item.

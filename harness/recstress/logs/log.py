@@ -14,7 +14,7 @@ from recstress.logs.ahead import ahead
 from recstress.logs.cells import all_numbers
 from recstress.logs.damage import Damage
 from recstress.logs.database import BATCH, Database, open_database
-from recstress.logs.event import ONLY_PUBLISHER, as_events, views_in
+from recstress.logs.event import EVENTS, ONLY_PUBLISHER, ORP_COLUMNS, as_events, views_in
 from recstress.logs.event_log import EventLog
 from recstress.logs.files import files_in
 from recstress.logs.kinds import CLICK_OR_VIEW
@@ -38,7 +38,10 @@ def silently(_: str) -> None:
 
 
 class Log:
-    """The events of a file or folder, as the table `table` of a database. Its columns are those of EVENTS."""
+    """The events of a file or folder, as the table `table` of a database.
+
+    Its columns are those of EVENTS, but it has ORP_COLUMNS only if some file is ORP's.
+    """
 
     def __init__(
         self, database: Database, path: Path, reading: Reading, tell: Tell = silently, only: str | None = None
@@ -52,7 +55,9 @@ class Log:
         self.text_ids: set[str] = set()  # the fields that are not all numbers
         self.named: set[str] = set()  # the fields that some event has
         self.kinds = dict.fromkeys((*range(len(KINDS)), CLICK_OR_VIEW), 0)
-        store(database, self.table, ahead(map(self._tally, self._batches(reading.encoding))))
+        stored = [name for name in EVENTS.names if self._orp or name not in ORP_COLUMNS]
+        batches = map(self._tally, ahead(self._batches(reading.encoding)))
+        store(database, self.table, (batch.select(stored) for batch in batches))
         self.damage.refuse_if_mostly(path)
         self._settle_clicks()
         if self.reader.decomposed:
@@ -104,6 +109,9 @@ class Log:
         """Aggregates over all events."""
         return self.database.sql(f"select {expressions} from {self.table}").fetchall()[0]
 
+    def _any(self, condition: str) -> bool:
+        return bool(self.database.sql(f"select 1 from {self.table} where {condition} limit 1").fetchall())
+
     @cached_property
     def span(self) -> tuple[int, int]:
         """The first and the last time, as the log has them."""
@@ -114,11 +122,10 @@ class Log:
     def step_ms(self) -> int:
         """The coarsest unit that all times are rounded to, if that heaps up events in an instant. Else 1."""
         (first, last), events = self.span, self.damage.read
-        rounded = self.one(", ".join(f"bool_and((time_ms - {first}) % {step} = 0)" for step in _STEPS))
-        if rounded[0] and (last > first or first % DAY_MS == 0):
+        step = next((step for step in _STEPS if not self._any(f"(time_ms - {first}) % {step} != 0")), 1)
+        if step == DAY_MS and (last > first or first % DAY_MS == 0):
             return DAY_MS
         # A few rows that were written by hand have round times too.
-        step = next((step for step, fits in zip(_STEPS, rounded, strict=True) if fits), 1)
         return step if events >= max(100, 2 * (last - first) / step) and last > first else 1
 
     @property
