@@ -1,5 +1,6 @@
 """`recstress`: the way in and the way out. All else is imported behind the guard, so that an early Ctrl-C is caught."""
 
+import gc
 import io
 import os
 import signal
@@ -66,4 +67,5 @@ def main(words: Sequence[str] | None = None) -> int:
 
     # numpy's threads would spin on the core that the generator or the target needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(20_000)  # imports make many objects and little garbage
     return guarded(dispatch)

@@ -17,6 +17,7 @@ from recstress.logs.ahead import ahead
 from recstress.logs.database import Database, open_database
 from recstress.logs.event import EVENTS
 from recstress.logs.log import Log, Tell, open_log, silently
+from recstress.plan.events import SPOOLED, SPOOLED_ORP
 from recstress.plan.listing import list_history, list_items, list_users
 from recstress.plan.lookups import add_lookups
 from recstress.plan.source import Inputs
@@ -116,8 +117,9 @@ def _from_log(
         catalogue = [lists["item"]] if "item" in lists else []
         inputs.text_ids |= {"item" for file in catalogue if "item" in file.text_ids}
         inputs.listing = list_items([log, *catalogue], scenario, spool)
-        events = chain.from_iterable(map(_pieces, ahead(_to_send(log, scenario, inputs, end_ms))))
-        inputs.events = append_batches(spool, EVENTS.append(pa.field("site", pa.int16())), events, log.has_bodies)
+        schema = SPOOLED_ORP if log.has_bodies else SPOOLED
+        events = (batch.select(schema.names) for batch in ahead(_to_send(log, scenario, inputs, end_ms)))
+        inputs.events = append_batches(spool, schema, chain.from_iterable(map(_pieces, events)), log.has_bodies)
         add_lookups(scenario, lists, log, inputs, spool)
     if isinstance(load, Replay):
         assert inputs.span_ms
@@ -154,7 +156,8 @@ def _to_send(log: Log, scenario: Scenario, inputs: Inputs, end_ms: int | None) -
             asked = np.floor((views + np.arange(len(rows) + 1)) * scenario.load.request_share + 1e-6)
             kinds[rows[np.diff(asked) > 0]], views = REQUEST, views + len(rows)
             events = events.set_column(EVENTS.get_field_index("kind"), "kind", pa.array(kinds))
-        events = events.append_column("site", pc.index_in(events["publisher"], publishers).cast(pa.int16()))
+        sites = pc.index_in(events["publisher"], publishers) if len(publishers) > 1 else np.zeros(len(events), np.int16)
+        events = events.append_column("site", pa.array(sites).cast(pa.int16()))
         inputs.span_ms = events["time_ms"][-1].as_py() - inputs.start_ms + 1
         viewing = np.array(events["kind"]) != ITEM_UPDATE
         inputs.gaps |= {

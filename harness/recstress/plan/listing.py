@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import IO
 
 import numpy as np
 import pyarrow as pa
+from duckdb import NotImplementedException
 from duckdb.func import PythonUDFType
 
 from recstress.errors import Refusal
@@ -24,8 +26,8 @@ MAX_ITEMS = 20_000_000
 MAX_USERS = 200_000_000
 _MOST_IN_LOG = 30_000  # publishers
 _MOST_COMING = 20_000  # items of all publishers that come out during a run
-# A cast that fails is slow, so what cannot start a number is not tried.
-_IS_NUMBER = "if({0} < ':', coalesce(try_cast({0} as bigint)::varchar = {0}, false), false)"
+# A cast that fails is slow, so what cannot be a number is not tried.
+_IS_NUMBER = "if({0} < ':' and strlen({0}) <= 20, coalesce(try_cast({0} as bigint)::varchar = {0}, false), false)"
 
 
 def _hashed(texts: pa.ChunkedArray) -> pa.Array:
@@ -37,7 +39,7 @@ def _hashed(texts: pa.ChunkedArray) -> pa.Array:
 
 def key_in(database: Database, column: str) -> str:
     """`keys.keys_of` in SQL."""
-    if not database.sql("from duckdb_functions() where function_name = 'hashed'").fetchall():
+    with suppress(NotImplementedException):  # if it is there already
         database.create_function("hashed", _hashed, ["varchar"], "bigint", type=PythonUDFType.ARROW)
     return f"if({_IS_NUMBER.format(column)}, try_cast({column} as bigint), hashed({column}))"
 

@@ -120,7 +120,7 @@ class Logged:
             rows[missing] = np.array([text is None for text in texts])[places]
         rows["article"] = np.where(rows["no_item"], -1, self.catalogue.locate(rows["item"].tolist(), time_ms))
         rows["limit"] = limit = self._scenario.world.limit
-        if events["body"].null_count < len(events):
+        if "body" in events.column_names:
             rows["detail"] = np.array([body and body.encode() for body in events["body"].to_pylist()], object)[places]
             rows["limit"] = np.array([wanted or limit for wanted in events["limit"].to_pylist()])[places]
         return rows

@@ -11,13 +11,13 @@ from recstress.errors import Refusal, suggest
 from recstress.logs.cells import EMPTY, read_ids
 from recstress.logs.columns import Wanted
 from recstress.logs.database import BATCH, Database, literal
-from recstress.logs.event import views_in
 from recstress.logs.log import Log
 from recstress.logs.order import store
 from recstress.logs.table import DataFile
+from recstress.plan.events import spooled_views
 from recstress.plan.listing import key_in, write_texts
 from recstress.plan.source import Inputs
-from recstress.plan.spool import Keyed, put, read_batches, reserve
+from recstress.plan.spool import Keyed, put, reserve
 from recstress.scenario.model import Scenario
 from recstress.scenario.placeholders import FILES
 
@@ -45,10 +45,9 @@ def add_lookups(scenario: Scenario, lists: dict[str, Log], sent: Log | None, inp
 
 def _views(files: list[Log], sent: Log | None, inputs: Inputs, spool: IO[bytes]) -> Keyed:
     database, tables = (sent or files[0]).database, [file.table for file in files]
-    if inputs.events:  # these have the times at which they are sent, which may be finer than the file's
+    if inputs.events:
         spool.flush()
-        batches = map(views_in, read_batches(spool, inputs.events))
-        tables += ["sent_views"] * store(database, "sent_views", batches)
+        tables += ["sent_views"] * store(database, "sent_views", spooled_views(spool, inputs))
     rows = " union all ".join(
         f"""select "user" as id, item as value, coalesce(time_ms, {_NO_TIME}) as time_ms, rowid as place
         from {table} where "user" is not null and item is not null"""

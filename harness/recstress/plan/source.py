@@ -16,7 +16,7 @@ class Inputs(msgspec.Struct):
 
     listing: Listing | None = None
     users: IdSection | None = None
-    events: Section | None = None  # a log's, in time order: an Arrow stream of EVENTS with their `site`
+    events: Section | None = None  # a log's, as an Arrow stream; see events.py
     history: Section | None = None  # an Arrow stream of HISTORY
     text_ids: set[str] = set()  # of publisher, user and item, those that are not all numbers
     start_ms: int | None = None  # the time of a log's first event

@@ -21,9 +21,8 @@ SCHEMA = pa.schema(
 def write_catalogue(path: Path, plan: Plan) -> None:
     until_ms = int(plan.timeline.time_ms(np.array([plan.timeline.length]))[0])
     publishers = pa.array(map(str, plan.catalogue.publishers), pa.string())
-    with pq.ParquetWriter(
-        path, SCHEMA, compression="zstd", use_dictionary=["publisher"], write_statistics=False
-    ) as writer:
+    options = {"use_dictionary": ["publisher"], "column_encoding": {"added_ms": "DELTA_BINARY_PACKED"}}
+    with pq.ParquetWriter(path, SCHEMA, compression="zstd", write_statistics=False, **options) as writer:
         for items, sites, added_ms, turns in plan.catalogue.entries(until_ms):
             turn_type = SCHEMA.field("withdrawn_ms").type
             columns = [

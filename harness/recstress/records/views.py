@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recstress.errors import Refusal
-from recstress.logs.event import VIEWS, views_in
+from recstress.logs.ahead import ahead
+from recstress.logs.event import VIEWS
+from recstress.plan.events import spooled_views
 from recstress.plan.plan import Plan
-from recstress.plan.spool import read_batches
 
 _BATCH = 2**16  # rows
 _IN_GROUP = 32  # of the spool's batches
@@ -19,10 +20,10 @@ _IN_GROUP = 32  # of the spool's batches
 def write_views(path: Path, plan: Plan) -> None:
     if not (plan.spool and plan.inputs.events):
         return
-    views = map(views_in, read_batches(plan.spool, plan.inputs.events))
+    views = spooled_views(plan.spool, plan.inputs)
     options = {"use_dictionary": ["publisher"], "column_encoding": {"time_ms": "DELTA_BINARY_PACKED"}}
     with pq.ParquetWriter(path, VIEWS, compression="zstd", write_statistics=["time_ms"], **options) as writer:
-        while group := list(islice(views, _IN_GROUP)):
+        for group in ahead(iter(lambda: list(islice(views, _IN_GROUP)), [])):
             writer.write_table(pa.Table.from_batches(group))
 
 
