@@ -74,6 +74,7 @@ SPELLINGS = {
     "seconds": lambda at: f"{at.timestamp():.0f}",
     "nanoseconds": lambda at: f"{at.timestamp():.0f}000000000",
     "iso": datetime.isoformat,
+    "padded": lambda at: f" {at.timestamp():.0f} ",
     "offset": lambda at: at.astimezone(timezone(timedelta(hours=5.5))).isoformat(" ", "milliseconds"),
     "javascript": lambda at: f"{at + timedelta(hours=1):%a %b %d %Y %H:%M:%S} GMT+0100 (CET)",
     **{

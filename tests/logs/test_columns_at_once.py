@@ -46,7 +46,7 @@ def test_a_column_is_all_numbers_if_each_id_is_one(ids):
     assert all_numbers(pa.array(ids, pa.string())) == expected
 
 
-@pytest.mark.parametrize("form", ["Größe {}", "商品{}", "10.0.{}.1", "-{}", "1{:019}"])
+@pytest.mark.parametrize("form", ["Größe {}", "商品{}", "10.0.{}.1", "-{}", " {} ", "1{:019}"])
 def test_usual_ids_are_not_read_one_by_one(form):
     rows = "".join(f"{MS},{form.format(number)},5\n" for number in range(1, 2000))
     with patch.object(cells, "canonical", wraps=canonical) as singly:
@@ -72,7 +72,11 @@ def _table(path):
 CELL = st.sampled_from(
     ["1", "2", "3", "", " ", '"4"', '"5,6"', '"7', '8"', ' "9"', '  "9"', '"1, ""2"""', 'x"y', "#", '""']
 )
-LINE = st.lists(CELL, min_size=3, max_size=3) | st.lists(CELL, max_size=5) | st.just(["a", "b", "c"])
+LINE = (
+    st.lists(CELL, min_size=3, max_size=3)
+    | st.lists(CELL, max_size=5)
+    | st.sampled_from([["a", "b", "c"], ["1", "2", "3", ""]])
+)
 
 
 @given(st.lists(LINE, max_size=25), st.sampled_from([",", "\t", "::"]), st.sampled_from([30, 1000]))
@@ -95,6 +99,13 @@ def test_an_odd_line_does_not_make_the_others_go_one_by_one(odd, rows, damaged):
         found = read(f"time,user,item,note\n{half}{odd}\n{half}")
     assert (len(found.events), [line for _, line, _ in found.log.damage.first]) == (2000 + rows, [1002] * damaged)
     assert singly.call_count <= 1
+
+
+def test_rows_that_end_with_a_separator_do_not_go_one_by_one():
+    with patch.object(Delimited, "_record", autospec=True, side_effect=Delimited._record) as singly:
+        found = read("time,user,item\n" + f"{MS},7,5,\n" * 1000 + f"{MS},7,\n")
+    assert [event[4] for event in found.events] == [5] * 1000 + [None]
+    assert singly.call_count == 1
 
 
 def test_small_batches_are_stored_together_and_in_order(monkeypatch):

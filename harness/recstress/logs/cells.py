@@ -28,7 +28,7 @@ _NUMBER_AS_ID = re.compile(rf"[1-9]\d{{0,14}}(\.0)?|[1-9]\d{{0,2}}([,'’ ]\d{{3
 _DOTTED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 _ADDRESS = re.compile(r"\d{1,3}(\.[12]\d\d){3}")  # a client's, as in an access log
 # Together, these find every cell that `read_id` would change or refuse, or that `doubt_about` has a word on.
-_UNUSUAL = r"^\s|\s$|^#|^-?\d+([.,]\d+([eE]\+\d+)?|([.,' ]\d{3})+)$|^(?i:n/?a|nan|null|none|-|\\n|<na>)$"
+_UNUSUAL = r"^#|^-?\d+([.,]\d+([eE]\+\d+)?|([.,' ]\d{3})+)$|^(?i:n/?a|nan|null|none|-|\\n|<na>)$"
 _NO_WORD = r"^[^\pL!-~]|[^\pL\pM!-~]$|^[-\d].*[^ -~]|[\x{ff01}-\x{ff5e}]"  # in any script
 _LONGEST = 1000
 _PLAIN = (string.ascii_letters + string.digits + "_-:=").encode()
@@ -128,11 +128,12 @@ def read_ids(cells: pa.Array, problems: Problems, doubts: Callable[[str], None])
             unusual = pc.replace_with_mask(unusual, short, names_nothing)
         else:
             composed = others.isascii() or is_normalized("NFC", str(_bytes_of(cells).data, errors="replace"))
+            cells = pc.ascii_trim_whitespace(cells)
             if pc.any(pc.ends_with(cells, ".0")).as_py():
                 cells = pc.replace_substring_regex(cells, f"^{_WHOLE}$", r"\1")
             pattern = f"{_UNUSUAL}|{_NO_WORD if composed else '[^ -~]'}"
             unusual = pc.or_(unusual, pc.match_substring_regex(cells, pattern))
-    if pc.min(lengths).as_py() == 0:
+    if pc.min(pc.binary_length(cells)).as_py() == 0:
         cells = pc.if_else(pc.equal(cells, ""), None, cells)
     if pc.any(unusual).as_py():
         cells = pc.replace_with_mask(cells, unusual, pa.array(read_each(cells, unusual, read, problems), pa.string()))

@@ -65,6 +65,8 @@ class Times:
             for row in np.flatnonzero((times < 0) | (times >= _LAST_MS)).tolist():
                 problems.setdefault(row, "the time is missing, or outside the years 1970 to 2099")
             return times
+        if len(cells) and (first := cells[0].as_py()) != first.strip():
+            cells = pc.ascii_trim_whitespace(cells)
         if len(cells) and re.search(_GMT_OFFSET, cells[0].as_py()):
             cells = pc.replace_substring_regex(cells, _GMT_OFFSET, r"\1")
         times = self._quickly(cells)

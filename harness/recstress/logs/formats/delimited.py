@@ -60,9 +60,12 @@ class Delimited:
             skipped.append(row.number - 1)
             return "skip" if len(skipped) < _MOST_SKIPPED else "error"
 
+        text, separator = _without_odd_quotes(block.text, self._separator), self._separator.encode()
+        if text[: text.index(b"\n")].split(separator)[len(self.header) :] == [b""]:  # some tools end each row so
+            text = text.replace(separator + b"\n", b"\n")
         with suppress(pa.ArrowInvalid):
             table = pyarrow.csv.read_csv(
-                pa.py_buffer(_without_odd_quotes(block.text, self._separator)),
+                pa.py_buffer(text),
                 # With threads, Arrow does not number rows, and now and then fails "for an unknown reason".
                 pyarrow.csv.ReadOptions(column_names=list(map(str, range(len(self.header)))), use_threads=False),
                 pyarrow.csv.ParseOptions(delimiter=self._separator, ignore_empty_lines=False, invalid_row_handler=skip),
