@@ -3,6 +3,7 @@
 # Locust must be imported first, since it patches the standard library.
 from locust.env import Environment  # isort: skip
 
+import gc
 import logging
 import signal
 import socket
@@ -62,6 +63,7 @@ def _worker(environment: Environment, host: str, port: str) -> None:
 
 if __name__ == "__main__":
     logging.basicConfig(level=logging.ERROR)
+    gc.freeze()  # so that the collection before a load need not go through all that was imported
     seal()
     role, *arguments = sys.argv[1:]
     for number in (signal.SIGTERM, signal.SIGINT):
