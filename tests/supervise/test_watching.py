@@ -1,15 +1,13 @@
 """Watching a run, stopping it early, and finding its slow requests afterwards."""
 
 import json
-import shutil
-import subprocess
 import time
 
 import pytest
 import requests
 
-from recstress.children import Child, free_port
-from support.commands import cli, finish, scenario_file, start, summary_of, wait_for
+from recstress.children import free_port
+from support.commands import cli, finish, scenario_file, serving, start, summary_of, wait_for
 from support.servers import http, recs
 
 REQUESTS = {"mix": {"recommendation_request": 1}, "error_notices": False, "clicks": {"base": 0}, "cold_start": True}
@@ -72,28 +70,18 @@ def test_a_port_that_is_taken_is_refused(mock):
 
 
 @pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("prometheus"), reason="it needs Prometheus")
 def test_prometheus_ends_with_the_summarys_counts(tmp_path, mock):
     ours, theirs = free_port(), free_port()
     job = {"job_name": "recstress", "scrape_interval": "1s", "static_configs": [{"targets": [f"127.0.0.1:{ours}"]}]}
     (tmp_path / "prometheus.yml").write_text(json.dumps({"scrape_configs": [job]}))
-    prometheus = Child(
-        [
-            "prometheus",
-            f"--web.listen-address=127.0.0.1:{theirs}",
-            "--config.file=prometheus.yml",
-            "--storage.tsdb.path=data",
-        ],
-        stderr=subprocess.DEVNULL,
-    )
+    flags = [f"--web.listen-address=127.0.0.1:{theirs}", "--config.file=prometheus.yml", "--storage.tsdb.path=data"]
 
     def query(text):
         reply = requests.get(f"http://127.0.0.1:{theirs}/api/v1/query", {"query": text}, timeout=5)
         found = reply.json()["data"]["result"] if reply.ok else []
         return {each["metric"].get("code", ""): float(each["value"][1]) for each in found}
 
-    try:
-        assert prometheus.wait_for_port("127.0.0.1", theirs, 30)
+    with serving(["prometheus", *flags], theirs):
         wait_for(lambda: query("up"))
         server = mock(lambda request: http(recs([])) if len(server.seen) % 7 == 0 else http())
         faults = [{"kind": "reset", "share": 0.3, "from": "2s", "until": "5s"}]
@@ -116,5 +104,3 @@ def test_prometheus_ends_with_the_summarys_counts(tmp_path, mock):
         assert seconds * 1000 == pytest.approx(found["latency_ms"]["mean"] * found["requests"])
         assert [query(f"{end}_over_time(recstress_fault_active[1m])")[""] for end in ("max", "last")] == [1, 0]
         assert query("max_over_time(recstress_generator_lag_seconds[1m])")[""] > 0
-    finally:
-        prometheus.stop()

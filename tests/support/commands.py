@@ -3,6 +3,7 @@
 import contextlib
 import io
 import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -10,8 +11,10 @@ import time
 from pathlib import Path
 
 import psutil
+import pytest
 from benchmarks.cases import scenario_file as scenario_file
 
+from recstress.children import Child
 from recstress.cli.main import main
 
 ROOT = Path(__file__).parents[2]
@@ -21,6 +24,19 @@ BIN = Path(sys.executable).parent
 def start(*words, program="recstress", prefix=(), **options):
     command = [*map(str, prefix), str(BIN / program), *map(str, words)]
     return psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options)
+
+
+@contextlib.contextmanager
+def serving(command, port):
+    """Another's server. The test is skipped where it is not installed."""
+    if not shutil.which(command[0]):
+        pytest.skip(f"it needs {command[0]}")
+    child = Child(list(map(str, command)), stdout=subprocess.DEVNULL)
+    try:
+        assert child.wait_for_port("127.0.0.1", port, 30)
+        yield
+    finally:
+        child.stop()
 
 
 def finish(process, timeout=180):

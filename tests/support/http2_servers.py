@@ -2,29 +2,14 @@
 
 import contextlib
 import json
-import shutil
-import subprocess
 
-import pytest
-
-from recstress.children import Child, free_port
+from recstress.children import free_port
+from support.commands import serving
 from support.servers import GOOD
 
 BODY = json.dumps({"data": GOOD})
 DESCRIBED = {"protocol": "http", "http2": True, "recommend": {"path": "/recs", "items": "data"}}
 PATIENT = {"deadline": "1s", "give_up": "1.5s", "calm": False, "mix": {"recommendation_request": 1}}
-
-
-@contextlib.contextmanager
-def _serving(command, port):
-    if not shutil.which(command[0]):
-        pytest.skip(f"it needs {command[0]}")
-    child = Child(list(map(str, command)), stdout=subprocess.DEVNULL)
-    try:
-        assert child.wait_for_port("127.0.0.1", port, 20)
-        yield
-    finally:
-        child.stop()
 
 
 @contextlib.contextmanager
@@ -46,7 +31,7 @@ def nginx(folder, settings="", authority=None):
                 location /recs {{ return 200 '{BODY}'; }}
             }}
         }}""")
-    with _serving(["nginx", "-p", folder, "-c", folder / "nginx.conf"], port):
+    with serving(["nginx", "-p", folder, "-c", folder / "nginx.conf"], port):
         yield f"http{'s' * bool(tls)}://127.0.0.1:{port}"
 
 
@@ -54,7 +39,7 @@ def nginx(folder, settings="", authority=None):
 def nghttpd(folder, *flags):
     (folder / "recs").write_text(BODY)
     port = free_port()
-    with _serving(["nghttpd", "--no-tls", "--address=127.0.0.1", f"--htdocs={folder}", *flags, port], port):
+    with serving(["nghttpd", "--no-tls", "--address=127.0.0.1", f"--htdocs={folder}", *flags, port], port):
         yield f"http://127.0.0.1:{port}"
 
 

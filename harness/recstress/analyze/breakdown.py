@@ -22,7 +22,7 @@ def breakdown(records: Records, by: str) -> pd.DataFrame:
     """With columns such as `errors.408` and `ctr.expected`. None of the records may be a cell."""
     requests = records.requests.copy(deep=False)
     if by in _OF_TRAITS:
-        requests[by] = traits(records)[by]
+        requests[by] = traits(records, history=by == "history")[by]
     elif by == "time":
         edges = time_steps(records.timeline.length)[:-1]
         requests[by] = edges[np.searchsorted(edges, requests["due_s"], side="right") - 1].round(6)

@@ -1,12 +1,11 @@
 """How far a target's lists moved from its baseline's, request by request, and for whom they moved most."""
 
-import re
-
 import numpy as np
 import pandas as pd
 from msgspec import Struct
 from scipy import stats
 
+from recstress.analyze import shards
 from recstress.analyze.frames import Records
 from recstress.analyze.intervals import Interval
 from recstress.analyze.lists.keys import NO_KEY
@@ -15,7 +14,6 @@ from recstress.records.folder import requests_to
 
 _MOST_ITEMS = 2_000_000  # in the lists that are compared
 _FEWEST_USERS, _NAMED = 5, 10
-_LARGEST_SHARD_COUNT = 64
 _STRAYS = 0.001  # a fallback may hold a few items that the index lacks
 _CHANCE = 1e-4
 
@@ -100,20 +98,20 @@ def _group(pairs: pd.DataFrame, unrelated: float, records: Records) -> Group | N
 
 def _shard(ids: list[str], apart: np.ndarray) -> tuple[str | None, np.ndarray]:
     """The remainder that most of these users' numbers leave, if it is beyond chance; and all the users who leave it."""
-    numbers = np.array([int(found[0]) if (found := re.search(r"\d{1,18}$", each)) else -1 for each in ids])
-    shards = [
-        (count, remainder, (numbers >= 0) & (numbers % count == remainder))
-        for count in range(2, _LARGEST_SHARD_COUNT + 1)
-        for remainder in [np.bincount(numbers[apart] % count).argmax()]
-    ]
-    chances = [
-        stats.hypergeom.logsf((inside & apart).sum() - 1, len(ids), apart.sum(), inside.sum()) for *_, inside in shards
-    ]
-    count, remainder, inside = shards[int(np.argmin(chances))]
-    searched, both = _LARGEST_SHARD_COUNT**2 / 2, (inside & apart).sum()
-    if min(chances) > np.log(_CHANCE / searched) or both < 0.5 * max(apart.sum(), inside.sum()):
+    known, numbers = shards.numbered(ids)
+    if not apart[known].any():
         return None, apart
-    return f"id mod {count} = {remainder}", inside
+
+    def likeliest(count: int) -> tuple[float, str, np.ndarray]:
+        remainder, inside = int(np.bincount(numbers[apart[known]] % count).argmax()), np.zeros(len(ids), bool)
+        inside[known] = numbers % count == remainder
+        chance = stats.hypergeom.logsf((inside & apart).sum() - 1, len(ids), apart.sum(), inside.sum())
+        return float(chance), shards.name(count, remainder), inside
+
+    chance, pattern, inside = min(map(likeliest, shards.COUNTS), key=lambda shard: shard[0])
+    if chance > np.log(_CHANCE / shards.SEARCHED) or (inside & apart).sum() < 0.5 * max(apart.sum(), inside.sum()):
+        return None, apart
+    return pattern, inside
 
 
 def newer_than_offered(baseline: Records, other: Records) -> float | None:

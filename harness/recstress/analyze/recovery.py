@@ -1,13 +1,10 @@
 """The time that a target takes to recover after a fault, or a rise in load."""
 
-from itertools import pairwise
-
 import numpy as np
 from msgspec import Struct
 
 from recstress.analyze.frames import Records
 
-RISE = 1.5
 _CALM_SECONDS, _CALM_REQUESTS = 1.0, 20
 
 
@@ -18,9 +15,8 @@ class Recovery(Struct, frozen=True):
 
 
 def rises(records: Records) -> list[float]:
-    """The moments at which the planned rate steps up by half or more."""
-    pairs = pairwise([] if records.scenario.load.gradual else records.timeline.pieces)
-    return [after.start for before, after in pairs if after.rate >= RISE * before.rate and after.rate]
+    """The moments at which the planned rate steps up."""
+    return [] if records.scenario.load.gradual else [piece.start for piece in records.timeline.rises()]
 
 
 def recoveries(records: Records) -> list[Recovery]:

@@ -15,6 +15,7 @@ from msgspec import Struct
 from numpy.typing import ArrayLike
 from scipy.special import rel_entr
 
+from recstress.analyze import shards
 from recstress.analyze.frames import Records
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.reading import NO_LABEL
@@ -25,7 +26,7 @@ _ENOUGH = -math.log(0.001)  # evidence
 _FEWEST, _LIKELIER = 5, 3
 _LEAST_PART, _LEAST_PART_IN_TIME = 0.25, 0.5  # of the trouble, that a slice must hold
 _NEIGHBOURS = (3, 30)  # on each side
-_MOST_SHARDS, _NAMED = 64, 5
+_NAMED = 5
 _HISTORIES = (1, 3, 10, 30, 100, 300, 1000)
 _SLOWER, _SLOWER_MS = 1.5, 10  # than the median, both
 _OF_A_LABEL = 0.8  # its evidence counts less, since a reply's label may be an effect of the trouble
@@ -97,15 +98,14 @@ class _Search:
         if members.sum() > 1 and max(self._of(follows), each.max() - math.log(len(names))) > _ENOUGH:
             cost = members.sum() * math.log(math.e * len(names) / members.sum())
             yield _Group(max(self._of(members[codes]) - cost, _ENOUGH), by, None, members[codes])
-        digits = pd.Series(names.astype(str)).str.extract(r"(\d{1,18})$", expand=False)
-        known = np.flatnonzero(digits.notna())
-        numbers, first = digits[known].astype(np.int64).to_numpy(), np.unique(codes, return_index=True)[1][known]
-        for count in range(2, _MOST_SHARDS + 1) if len(known) else ():
+        known, numbers = shards.numbered(names)
+        first = np.unique(codes, return_index=True)[1][known]
+        for count in shards.COUNTS if len(known) else ():
             # Each id counts once here, or one busy user would put the blame on a whole shard.
             once = _evidence(*self._sums(numbers % count, first))
-            if once.max() - (cost := math.log(_MOST_SHARDS**2 / 2)) > _ENOUGH:
+            if once.max() - (cost := math.log(shards.SEARCHED)) > _ENOUGH:
                 inside = np.isin(codes, known[numbers % count == once.argmax()])
-                yield _Group(self._of(inside) - cost, by, f"id mod {count} = {once.argmax()}", inside)
+                yield _Group(self._of(inside) - cost, by, shards.name(count, int(once.argmax())), inside)
 
     def histories(self) -> Iterator[_Group]:
         lengths, known = self._requests["history"].to_numpy(), self._requests["followed"].to_numpy()

@@ -14,8 +14,8 @@ from recstress.records.folder import requests_to
 NOBODY, NO_ITEM = "(anonymous)", "(no item)"
 
 
-def traits(records: Records) -> pd.DataFrame:
-    """A row for each request. None of them may be a cell."""
+def traits(records: Records, history: bool = True) -> pd.DataFrame:
+    """A row for each request. None of them may be a cell. The `history` takes a pass over all views."""
     columns = ["user", "anonymous", "item", "no_item", "call"]
     found = records.source.table(columns, requests_to(records.target)).take(records.requests["row"].to_numpy())
     frame = found.to_pandas(strings_to_categorical=True).set_axis(records.requests.index)
@@ -23,8 +23,9 @@ def traits(records: Records) -> pd.DataFrame:
         frame[column] = (
             frame[column].cat.set_categories(frame[column].cat.categories.union([word])).mask(frame[absent], word)
         )
-    history = np.where(frame["anonymous"], 0, _earlier_views(records, keys_of(found["user"])))
-    return pd.DataFrame(frame[["user", "item", "call"]].assign(history=history))
+    if history:
+        frame["history"] = np.where(frame["anonymous"], 0, _earlier_views(records, keys_of(found["user"])))
+    return pd.DataFrame(frame.drop(columns=["anonymous", "no_item"]))
 
 
 def _earlier_views(records: Records, users: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import socket
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
-from itertools import pairwise, product
+from itertools import product
 
 import psutil
 
@@ -35,7 +35,7 @@ from recstress.scenario.targets import Target
 from recstress.secret import Secrets
 from recstress.toxiproxy.server import Server, chain
 
-_MOST_PROXIES, _MANY_CONNECTIONS, _RISE = 32, 100, 1.5
+_MOST_PROXIES, _MANY_CONNECTIONS = 32, 100
 _SPARE_FILES = 48  # for imports, Toxiproxy's API, the ping and a user's own tasks
 _LOCAL_PORTS = 25_000  # a little under what Linux has for connections to one address
 
@@ -138,9 +138,8 @@ class Network:
         With `ahead`, connections are opened in the second before the load starts or jumps.
         """
         pools = [[self._pool(route, requests) for route in routes] for requests in (True, False)]
-        pieces, among = self._plan.timeline.pieces, self._order.workers * len(routes)
-        rises = [pieces[0], *(later for earlier, later in pairwise(pieces) if later.rate > _RISE * earlier.rate)]
-        for piece, pool in product(rises, pools[0]) if ahead else ():
+        timeline, among = self._plan.timeline, self._order.workers * len(routes)
+        for piece, pool in product([timeline.pieces[0], *timeline.rises()], pools[0]) if ahead else ():
             self.routes.events.append((piece.start - 1, partial(pool.expect, piece.rate / among)))
         return [each[0] if len(each) == 1 else Spread(each) for each in pools]
 

@@ -1,6 +1,6 @@
 """A client's side of one HTTP/2 connection (RFC 9113), from bytes to streams. It has no socket. On the hot path.
 
-The library `h2` does the same at a fifth of the speed, and the tests hold this against it.
+The library `h2` does the same, but too slowly for a load generator. The tests hold this against it.
 """
 
 import struct

@@ -1,15 +1,17 @@
 """When: a load shape's rate over the run, its phases, and the world's clock that goes with it."""
 
 from collections.abc import Iterator
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recstress.plan.rows import CHUNK, Floats
-from recstress.scenario.load import Load
+from recstress.scenario.load import Load, Piece
 
 DAY_MS = 86_400_000
 MONDAY_MS = 1_456_099_200_000  # 22 February 2016, the first day of the paper's second period
+_RISE = 1.5
 
 
 class Timeline:
@@ -22,6 +24,10 @@ class Timeline:
         self.rates = np.array([piece.rate for piece in self.pieces])
         self.expected = np.append(0, np.cumsum(self.rates * np.diff(self.edges)))
         self._phase_of = np.array([self.phases.index(piece.phase) for piece in self.pieces])
+
+    def rises(self) -> list[Piece]:
+        """The pieces at whose start the rate steps up by half or more."""
+        return [after for before, after in pairwise(self.pieces) if after.rate >= _RISE * before.rate and after.rate]
 
     def arrivals(self, seed: int) -> Iterator[tuple[Floats, Floats]]:
         """Due times, each with a number in [0, 1). A Poisson process: unit steps along the expected count."""

@@ -12,7 +12,7 @@ from recstress.errors import suggest
 from recstress.plan.rows import Row
 from recstress.protocols.codec import Peer
 from recstress.protocols.templates import as_text, json_parts, renderer, text_parts, value_of
-from recstress.scenario.placeholders import LISTS, Placeholder, placeholders_in, split
+from recstress.scenario.placeholders import LISTS, Placeholder, alone, placeholders_in
 
 MISFIT = (ValueError, TypeError, json_format.Error)
 Field = Any  # each of protobuf's implementations has a class of its own
@@ -35,11 +35,6 @@ def has_own_json(descriptor: Descriptor) -> bool:
 
 def field_named(descriptor: Descriptor, name: str) -> Field | None:
     return next((field for field in descriptor.fields if name in (field.name, field.json_name)), None)
-
-
-def _alone(template: object) -> Placeholder | None:
-    pieces = split(template) if isinstance(template, str) else []
-    return pieces[1] if pieces[::2] == ["", ""] and isinstance(pieces[1], Placeholder) else None
 
 
 class Builder:
@@ -81,7 +76,7 @@ class Builder:
         return field.name, self._several(field, template) if field.is_repeated else self._one(field, template)
 
     def _several(self, field: Field, template: object) -> _Make:
-        if field.message_type or not (found := _alone(template)):
+        if field.message_type or not (found := alone(template)):
             makers = [self._one(field, part) for part in (template if isinstance(template, list) else [template])]
             return lambda row: [each for make in makers if (each := make(row)) is not None]
         value, convert = self._value(field, found), self._converter(field)
@@ -93,7 +88,7 @@ class Builder:
         if field.message_type:
             return self.message(field.message_type, template)
         convert = self._converter(field)
-        if found := _alone(template):
+        if found := alone(template):
             value = self._value(field, found)
         elif isinstance(template, str):
             value = renderer(text_parts(template, self._secrets.expand, str))

@@ -13,7 +13,7 @@ import msgspec
 from recstress.plan import rows
 from recstress.plan.rows import Row
 from recstress.plan.traces import TRACE_ID
-from recstress.scenario.placeholders import LISTS, Placeholder, split
+from recstress.scenario.placeholders import LISTS, Placeholder, alone, split
 from recstress.secret import Secrets
 from recstress.taxonomy import CLICK
 
@@ -103,7 +103,7 @@ def text_parts(template: str, literal: Callable[[str], str], escape: Callable[[s
     return [literal(part) if isinstance(part, str) else _filler(part, escape) for part in split(template)]
 
 
-def _alone(found: Placeholder, text_ids: Set[str]) -> list[Part]:
+def _typed(found: Placeholder, text_ids: Set[str]) -> list[Part]:
     """A JSON string that is only a placeholder takes the type of its value. Ids are numbers only if all such are."""
     as_texts = found.form == "text" or (not found.form and ("item" if found.name in LISTS else found.name) in text_ids)
     if found.name in _VALUES:
@@ -129,8 +129,8 @@ def json_parts(value: object, secrets: Secrets, text_ids: Set[str]) -> list[Part
         return ["{", *parts, "}"] if isinstance(value, dict) else ["[", *parts, "]"]
     if not isinstance(value, str):
         return [json.dumps(value)]
-    if len(pieces := split(value)) == 3 and pieces[::2] == ["", ""] and isinstance(pieces[1], Placeholder):
-        return _alone(pieces[1], text_ids)
+    if found := alone(value):
+        return _typed(found, text_ids)
     return ['"', *text_parts(value, lambda text: in_json(secrets.expand(text)), in_json), '"']
 
 

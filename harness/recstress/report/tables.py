@@ -8,6 +8,7 @@ from recstress.analyze.summary import Targets
 from recstress.analyze.target import TargetSummary, with_parts
 from recstress.report.document import Table
 from recstress.report.explanations import EXPLANATIONS
+from recstress.report.statuses import failing
 from recstress.report.text import NONE, count, ms, percent
 from recstress.taxonomy import CLASSES, CODE_OF, MEANINGS, TITLES, status_name
 
@@ -85,7 +86,7 @@ def statuses(targets: Targets) -> Table:
     rows = [
         [name, kind, status_name(status), count(times), percent(times / total)]
         for name, kind, found, total in counted
-        if any(not status.startswith(("2", "OK")) for status in found)
+        if failing(found)
         for status, times in found.items()
     ]
     return Table(

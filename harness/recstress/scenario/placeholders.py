@@ -64,6 +64,14 @@ def split(text: str) -> list[str | Placeholder]:
     return [*parts, "".join(literal) + text[position:]]
 
 
+def alone(template: object) -> Placeholder | None:
+    """The placeholder that is all of a text."""
+    match split(template) if isinstance(template, str) else []:
+        case ["", Placeholder() as found, ""]:
+            return found
+    return None
+
+
 def placeholders_in(value: object) -> Iterator[Placeholder]:
     if isinstance(value, str):
         yield from (part for part in split(value) if isinstance(part, Placeholder))

@@ -1,6 +1,7 @@
 """What must succeed before a target is sent anything: its login, its `ready` check, and gRPC's reflection."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from time import monotonic, sleep
 
 from recstress.errors import Refusal
@@ -17,8 +18,12 @@ _PAUSE = 0.1
 _YES = b"\x08\x01"  # a first field of 1: SERVING in gRPC's health check, and ready in KServe's
 
 
+def _reflects(target: Target) -> bool:
+    return target.protocol == "grpc" and not target.proto
+
+
 def needs_admission(target: Target) -> bool:
-    return bool(target.login or target.ready or (target.protocol == "grpc" and not target.proto))
+    return bool(target.login or target.ready or _reflects(target))
 
 
 class Admission:
@@ -28,15 +33,17 @@ class Admission:
         self._target, self._url, self._secrets, self._servers = target, url, secrets, servers
         self._authority, self.tokens, self.descriptors = authority, None, b""
         if login := target.login:
-            client = (
-                self._client(servers.fill(login.url), False) if login.url else self._client(url, target.speaks_http2)
-            )
+            client = self._client(servers.fill(login.url), False) if login.url else self._own
             if login.url:  # a provider elsewhere may have a public certificate though the target has not
                 client.tls.load_default_certs()
             self.tokens = Tokens(target, client, folder, secrets)
 
     def _client(self, url: str, http2: bool) -> Client:
         return Client(Address.parse(url, self._secrets), tls_context(self._target, self._authority, http2), http2)
+
+    @cached_property
+    def _own(self) -> Client:
+        return self._client(self._url, self._target.speaks_http2)
 
     def attempts(self) -> Iterator[str]:
         """Tries until it succeeds or the time is over, and gives the reason for each failure on the way."""
@@ -59,10 +66,9 @@ class Admission:
         target, tokens, expand = self._target, self.tokens, self._secrets.expand
         if tokens and (not tokens.token or monotonic() > tokens.renew_at):
             tokens.first()
-        reflects = target.protocol == "grpc" and not target.proto
-        if not target.ready and not reflects:
+        if not target.ready and not _reflects(target):
             return
-        client = self._client(self._url, target.speaks_http2)
+        client = self._own
         headers = {name: expand(text) for name, text in target.headers.items() if is_fixed(text)}
         if tokens:
             headers |= {name: expand(text).replace(TOKEN, tokens.token) for name, text in target.token_headers.items()}
@@ -75,7 +81,7 @@ class Admission:
                 raise NotYet(f"{target.ready} answered {status_name(reply.status)}")
             if grpc and not reply.body.startswith(_YES):
                 raise NotYet(f"{target.ready} answered that it does not serve")
-        if reflects:
+        if _reflects(target):
             from recstress.supervise.descriptors import reflected
 
             self.descriptors = reflected(target, client, headers)
