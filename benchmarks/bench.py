@@ -11,14 +11,14 @@ import threading
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
 
 from benchmarks.cases import scenario_file
-from recstress.children import Child, free_port
+from recstress.children import Child
 
 BIN = Path(sys.executable).parent
 GENERATOR, TARGET = (["taskset", "-c", str(core)] for core in sorted(os.sched_getaffinity(0))[:2])
@@ -76,18 +76,18 @@ def serving(command: Sequence[object], port: int) -> Iterator[str]:
         server.stop()
 
 
-@contextmanager
-def nginx(folder: Path) -> Iterator[str]:
-    port = free_port()
-    (folder / "nginx.conf").write_text(f"""
-        daemon off; master_process off; pid {folder}/nginx.pid; error_log stderr;
+def nginx(folder: Path, port: int, more: str = "") -> AbstractContextManager[str]:
+    """It answers ORP at /. `more` goes into its server block, where `${dollar}` stands for a dollar sign."""
+    text = f"""
+        daemon off; master_process off; pid nginx.pid; error_log stderr;
         events {{ worker_connections 8192; }}
         http {{
-            access_log off; keepalive_requests 100000000; default_type application/json;
-            server {{ listen 127.0.0.1:{port} backlog=4096; location / {{ return 200 '{REPLY}'; }} }}
-        }}""")
-    with serving(["nginx", "-p", folder, "-c", folder / "nginx.conf"], port) as url:
-        yield url
+            access_log off; keepalive_requests 100000000; default_type application/json; open_file_cache max=8;
+            geo $dollar {{ default "$"; }}
+            server {{ listen 127.0.0.1:{port} backlog=4096; location = / {{ return 200 '{REPLY}'; }} {more} }}
+        }}"""
+    (folder / "nginx.conf").write_text(text, "latin-1")
+    return serving(["nginx", "-p", folder, "-c", folder / "nginx.conf"], port)
 
 
 def run(out: Path, target: dict[str, Any], rate: float, seconds: float, **settings: Any) -> dict[str, Any]:

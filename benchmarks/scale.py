@@ -45,7 +45,7 @@ def scoring(folder: Path) -> Iterator[list[str]]:
 
 
 def worker_memory(folder: Path) -> Iterator[list[str]]:
-    with nginx(folder) as url:
+    with nginx(folder, free_port()) as url:
         short, long = (run(folder / "run", {"url": url}, 15_000, seconds) for seconds in (34, 340))
     for seconds, found in ((34, short), (340, long)):
         yield [
@@ -91,8 +91,9 @@ Measured by `make benchmark-scale` on {machine()}.
 
 Memory is the peak resident size; of two sizes, the first is the worker's and the second the supervisor's.
 A time to the first message counts from the start of the command, and the whole log
-is read and sorted in it. Those logs are CSV with four columns, and the smaller two are timed as the median of three
-rounds. The scored log has short ORP lines, and a prediction for every seventh. A report's records are those of
+is read and sorted in it. Those logs are CSV with four columns unless the row says otherwise, and up to 3,000,000 rows
+they are timed as the median of five rounds.
+The scored log has short ORP lines, and a prediction for every seventh. A report's records are those of
 five seconds against nginx, repeated.
 The smallest of them is just short enough to be analysed without a sample.""")
 

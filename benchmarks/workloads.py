@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from benchmarks.bench import REPLY, serving
+from benchmarks.bench import nginx
 from recstress.children import free_port
 from recstress.plan.plan import Plan
 from recstress.plan.rows import sendable
@@ -82,7 +82,8 @@ def _orp_body() -> str:
     return (codec.encode(sendable(rows[rows["kind"] == REQUEST])[0])[2] or b"").decode()
 
 
-def _configure(folder: Path, plain: int, secure: int, http2: int) -> None:
+def _configure(folder: Path, secure: int, http2: int) -> str:
+    """Writes what nginx serves, and returns its settings."""
     (folder / "shop.proto").write_text(PROTO)
     (folder / "hundred").write_text(_json(100))
     (folder / "large").write_text(_json(100, 1970))
@@ -90,30 +91,17 @@ def _configure(folder: Path, plain: int, secure: int, http2: int) -> None:
     name = "-subj /CN=nginx -addext subjectAltName=IP:127.0.0.1"
     subprocess.run(f"openssl req -x509 {key} {name} -out cert.pem".split(), cwd=folder, check=True, capture_output=True)
     grpc = _grpc_reply().replace(b"\\", b"\\\\").replace(b"'", b"\\'").decode("latin-1").replace("$", "${dollar}")
-    text = f"""
-        daemon off; master_process off; pid nginx.pid; error_log stderr;
-        events {{ worker_connections 8192; }}
-        http {{
-            access_log off; keepalive_requests 100000000; default_type application/json; open_file_cache max=8;
-            geo $dollar {{ default "$"; }}
-            server {{
-                listen 127.0.0.1:{plain} backlog=4096; listen 127.0.0.1:{secure} ssl backlog=4096;
-                listen 127.0.0.1:{http2} http2 backlog=4096;
-                ssl_certificate cert.pem; ssl_certificate_key key.pem; ssl_protocols TLSv1.3; root {folder};
-                location = / {{ return 200 '{REPLY}'; }}
-                location = /recs {{ return 200 '{_json(20)}'; }}
-                location = /{METHOD} {{
-                    default_type application/grpc; add_trailer grpc-status 0; return 200 '{grpc}';
-                }}
-            }}
-        }}"""
-    (folder / "nginx.conf").write_text(text, "latin-1")
+    return f"""
+        listen 127.0.0.1:{secure} ssl backlog=4096; listen 127.0.0.1:{http2} http2 backlog=4096;
+        ssl_certificate cert.pem; ssl_certificate_key key.pem; ssl_protocols TLSv1.3; root {folder};
+        location = /recs {{ return 200 '{_json(20)}'; }}
+        location = /{METHOD} {{ default_type application/grpc; add_trailer grpc-status 0; return 200 '{grpc}'; }}"""
 
 
 @contextmanager
 def workloads(folder: Path) -> Iterator[dict[str, Workload]]:
     """Starts nginx, which serves them all."""
-    _configure(folder, *(ports := (free_port(), free_port(), free_port())))
+    ports = free_port(), free_port(), free_port()
     plain, secure, http2 = (
         f"{scheme}://127.0.0.1:{port}" for scheme, port in zip(("http", "https", "http"), ports, strict=True)
     )
@@ -126,7 +114,7 @@ def workloads(folder: Path) -> Iterator[dict[str, Workload]]:
     ranker = {"path": "/recs", "json": {"user": "{user}", "from": "{candidates:100}"}, "items": "data[].id"}
     ask = {"method": METHOD, "json": {"user": "{user}", "item": "{item}", "limit": "{limit}"}, "items": "items[].id"}
     candidates = json.dumps({"user": 1_000_000_007, "from": [item["id"] for item in _items(100)]})
-    with serving(["nginx", "-p", folder, "-c", folder / "nginx.conf"], ports[0]):
+    with nginx(folder, ports[0], _configure(folder, *ports[1:])):
         yield {
             "json": described("20 items, 1.8 KB", plain, "/recs"),
             "https": described(
