@@ -8,9 +8,11 @@ import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import duckdb
 import psutil
@@ -20,7 +22,24 @@ from recstress.children import Child
 from recstress.logs.database import literal
 
 _PATIENCE = 900  # seconds, for the first message
-_PANDAS = "import sys, time, pandas; t = time.monotonic(); pandas.read_csv(sys.argv[1]); print(time.monotonic() - t)"
+_ROUNDS = 5
+_OLDER_PANDAS = "3.0.6"  # 3.1 reads CSV several times as fast
+_PANDAS = """
+import sys, time
+sys.path[:0] = sys.argv[2:]
+import pandas
+began = time.monotonic()
+pandas.read_csv(sys.argv[1])
+print(time.monotonic() - began)"""
+_SHAPES: dict[str, tuple[str, dict[str, Any]]] = {
+    "with ids such as `sku-17`": ("csv", {"ids": "'sku-' || {}"}),
+    "with ids such as `Größe 17`": ("csv", {"ids": "'Größe ' || {}"}),
+    "with 64-bit hashes as ids": ("csv", {"ids": "hash({})"}),
+    "with UUIDs": ("csv", {"ids": "md5({}::varchar)::uuid"}),
+    "with a line break in one cell of 10,000": ("csv", {"event": "if(n % 10000 = 0, 'a' || chr(10) || 'b', 'view')"}),
+    "as JSON Lines": ("json", {}),
+    "as Parquet": ("parquet", {}),
+}
 
 
 class Start(NamedTuple):
@@ -29,14 +48,16 @@ class Start(NamedTuple):
     supervisor_mb: float
 
 
-def write_log(path: Path, rows: int, items: int, users: int, text_ids: bool = False) -> None:
-    """A shop's CSV at 36 rows a second, up to 2 s out of order. A third of the rows go to a thousand items."""
+def write_log(path: Path, rows: int, items: int, users: int, ids: str = "{}", event: str = "'view'") -> None:
+    """A shop's log at 36 rows a second, up to 2 s out of order. A third of the rows go to a thousand items.
+
+    `ids` is SQL that makes an id of a number, and `event` SQL for the kind of row `n`.
+    """
     moment = "timestamp '2024-03-01' + to_milliseconds(28 * n + (hash(n) % 2000)::bigint)"
+    item = f"if(n % 3 = 0, hash(n) % 1000, (n - n // 3) * 7919 % {items})::bigint"
     query = f"""
-        select strftime({moment}, '%Y-%m-%d %H:%M:%S') as timestamp,
-            '{"u" * text_ids}' || n * 7919 % {users} as user_id,
-            '{"sku-" * text_ids}' || if(n % 3 = 0, hash(n) % 1000, (n - n // 3) * 7919 % {items}) as item_id,
-            'view' as event
+        select strftime({moment}, '%Y-%m-%d %H:%M:%S') as timestamp, {ids.format(f"(n * 7919 % {users})")} as user_id,
+            {ids.format(item)} as item_id, {event} as event
         from range({rows}) as numbers(n)"""
     duckdb.connect().execute(f"copy ({query}) to {literal(str(path))}")
 
@@ -94,24 +115,31 @@ def _replay(log: Path) -> list[object]:
 
 
 def first_message(folder: Path) -> Iterator[list[str]]:
-    write_log(log := folder / "log.csv", 3_000_000, 2_000_000, 1_000_000)
+    write_full = partial(write_log, rows=3_000_000, items=2_000_000, users=1_000_000)
+    write_full(log := folder / "log.csv")
     write_log(tiny := folder / "tiny.csv", 3000, 2000, 1000)
-    write_log(texts := folder / "texts.csv", 3_000_000, 2_000_000, 1_000_000, text_ids=True)
+    older = folder / "older"
+    install = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", older, f"pandas=={_OLDER_PANDAS}"]
+    subprocess.run([sys.executable, *map(str, install)], check=True)
     rounds = []
-    for _ in range(3):
-        pandas = measure([sys.executable, "-c", _PANDAS, log])
-        starts = (start(folder, _replay(each)).seconds for each in (log, tiny, texts))
-        rounds.append((*starts, pandas.seconds, float(pandas.output)))
-    first, least, with_texts, program, call = map(statistics.median, zip(*rounds, strict=True))
+    for _ in range(_ROUNDS):
+        ours, before = (measure([sys.executable, "-c", _PANDAS, log, *path]) for path in ([], [older]))
+        starts = (start(folder, _replay(each)).seconds for each in (log, tiny))
+        rounds.append((*starts, float(before.output), ours.seconds, float(ours.output)))
+    first, least, *yardsticks = map(statistics.median, zip(*rounds, strict=True))
     yield ["first message, 3,000,000 rows with 2,000,000 items", f"{first:.1f} s", ""]
-    yield ["the same with 3,000 rows", f"{least:.1f} s", ""]
-    for what, seconds in (("a program that calls `pandas.read_csv`", program), ("that call alone", call)):
-        yield [f"against {what} ({seconds:.2f} s)", f"{first / seconds:.1f} times", "at most 5 times"]
-    yield [
-        "the same with ids such as `sku-17`",
-        f"{with_texts:.1f} s ({with_texts / program:.1f} times)",
-        "",
-    ]
+    names = (
+        f"`read_csv` of pandas {_OLDER_PANDAS}",
+        f"a program that calls that of pandas {version('pandas')}",
+        "that call alone",
+    )
+    for name, seconds in zip(names, yardsticks, strict=True):
+        yield [f"against {name} ({seconds:.2f} s)", f"{first / seconds:.1f} times", "at most 5 times"]
+    yield ["first message, 3,000 rows", f"{least:.1f} s", ""]
+    for shape, (suffix, options) in _SHAPES.items():
+        write_full(other := folder / f"other.{suffix}", **options)
+        seconds = statistics.median(start(folder, _replay(other)).seconds for _ in range(_ROUNDS))
+        yield [f"3,000,000 rows {shape}", f"{seconds:.1f} s, {seconds / first:.1f} times as long", ""]
     write_log(log, 30_000_000, 2_000_000, 10_000_000)
     large = start(folder, _replay(log), 15)
     yield [
