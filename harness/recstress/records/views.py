@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recstress.errors import Refusal
-from recstress.logs.ahead import ahead
 from recstress.logs.event import VIEWS
 from recstress.plan.events import spooled_views
 from recstress.plan.plan import Plan
@@ -23,7 +22,7 @@ def write_views(path: Path, plan: Plan) -> None:
     views = spooled_views(plan.spool, plan.inputs)
     options = {"use_dictionary": ["publisher"], "column_encoding": {"time_ms": "DELTA_BINARY_PACKED"}}
     with pq.ParquetWriter(path, VIEWS, compression="zstd", write_statistics=["time_ms"], **options) as writer:
-        for group in ahead(iter(lambda: list(islice(views, _IN_GROUP)), [])):
+        while group := list(islice(views, _IN_GROUP)):
             writer.write_table(pa.Table.from_batches(group))
 
 
