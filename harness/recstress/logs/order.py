@@ -20,7 +20,7 @@ def store(database: Database, table: str, batches: Iterable[pa.RecordBatch]) -> 
 
 
 def _grouped(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
-    """DuckDB copies an insert twice if it is smaller than one of its row groups."""
+    """DuckDB is several times slower with inserts that are smaller than one of its row groups."""
     group, rows, size = [], 0, 0
     for batch in batches:
         group.append(batch)
