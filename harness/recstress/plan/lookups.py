@@ -80,9 +80,8 @@ def _column(name: str, logs: list[Log], spool: IO[bytes]) -> Keyed:
         seen += [title.strip() for table in tables for title in table.header]
         if having := {table: found["value"][0] for table in tables if (found := wanted.by_name(table.header))}:
             log.tell(f"Reading the column {column} of {log.path.name}")
-            database = log.database.execute("create or replace table cells (id varchar, value varchar)")
-            for cells in _cells(having, field):
-                database.from_arrow(cells).insert_into("cells")
+            database = log.database.execute("drop table if exists cells")
+            store(database, "cells", _cells(having, field))
             rows, named = "from cells where id is not null and value != ''", f" and lower(value) not in ({_EMPTY})"
             ((typed,),) = database.sql(f"select bool_and({_IS_JSON}) {rows}{named}").fetchall()
             rows += named if typed else ""  # among texts, NA may be Namibia
@@ -100,7 +99,8 @@ def _column(name: str, logs: list[Log], spool: IO[bytes]) -> Keyed:
 
 
 def _cells(having: dict[DataFile, int], field: str) -> Iterator[pa.RecordBatch]:
-    """Damaged rows have been counted already."""
+    """At least one batch, even if these files have no rows. Damaged rows have been counted already."""
+    yield pa.RecordBatch.from_pylist([], _CELLS)
     for table, column in having.items():
         table.format.any_values = True
         columns = {"id": table.columns()[field]}

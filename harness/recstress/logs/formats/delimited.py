@@ -100,8 +100,7 @@ class Delimited:
                 continue
             cells, length = self._record(lines, at, later)
             line, end = block.first_line + at, at + length
-            if length > 1:
-                is_regular[at:end] = False
+            is_regular[at:end] = False
             if cells is None:
                 damaged(self._path, line, "a quote is opened and not closed")
             elif not "".join(cells).strip() or [cell.strip() for cell in cells] == self._repeated or _is_comment(cells):
