@@ -86,7 +86,7 @@ def test_hits_lost_are_split_by_cause(tmp_path):
     assert score["lost"] == pytest.approx({"408": 0.1, "442": 0.1, "455": 0, "degraded": 0.2}, abs=0.025)
     assert all(low <= score["lost"][cause] <= high for cause, (low, high) in score["lost_intervals"].items())
     assert run.summary["targets"]["t"]["phases"]["steady"]["offline"]["lost"] == score["lost"]
-    assert any("That cost 20%" in finding for finding in run.findings)
+    assert "That cost 20%" in run.findings[2]
 
 
 @pytest.mark.parametrize(("offline", "hits"), [({}, 0), ({"slots": 7}, 0), ({"slots": 7, "window": "1h"}, 10)])

@@ -16,7 +16,9 @@ from recstress.logs.database import open_database
 from recstress.logs.formats.delimited import Delimited
 from support.logs import MS, read, write
 
-NUMBER_LIKE = st.text("019-.,' E+e#Nna/\xa0é", max_size=9) | st.sampled_from(["1.2345E+04", "1.234.567", "#REF!"])
+NUMBER_LIKE = st.text("019-.,' E+e#Nna/\xa0é", max_size=9) | st.sampled_from(
+    ["1.2345E+04", "1.234.567", "null", "#REF!"]
+)
 PLAIN = st.text("01-_:Nna", max_size=6) | st.sampled_from(["NULL", "None", "nan", "x" * 1001])
 ANY_SCRIPT = st.text("1.0-aö商\u0308\u212b\u0663\uff21\u2003\x1f\0’", max_size=5)
 DIGITS = st.text("019", max_size=3)
