@@ -126,15 +126,14 @@ def first_message(folder: Path) -> Iterator[list[str]]:
         ours, before = (measure([sys.executable, "-c", _PANDAS, log, *path]) for path in ([], [older]))
         starts = (start(folder, _replay(each)).seconds for each in (log, tiny))
         rounds.append((*starts, float(before.output), ours.seconds, float(ours.output)))
-    first, least, *yardsticks = map(statistics.median, zip(*rounds, strict=True))
+    first, least, older_call, program, call = map(statistics.median, zip(*rounds, strict=True))
     yield ["first message, 3,000,000 rows with 2,000,000 items", f"{first:.1f} s", ""]
-    names = (
-        f"`read_csv` of pandas {_OLDER_PANDAS}",
-        f"a program that calls that of pandas {version('pandas')}",
-        "that call alone",
-    )
-    for name, seconds in zip(names, yardsticks, strict=True):
-        yield [f"against {name} ({seconds:.2f} s)", f"{first / seconds:.1f} times", "at most 5 times"]
+    for name, seconds, goal in (
+        (f"`read_csv` of pandas {version('pandas')}", call, "at most 5 times"),
+        ("a program that calls it", program, ""),
+        (f"`read_csv` of pandas {_OLDER_PANDAS}", older_call, ""),
+    ):
+        yield [f"against {name} ({seconds:.2f} s)", f"{first / seconds:.1f} times", goal]
     yield ["first message, 3,000 rows", f"{least:.1f} s", ""]
     for shape, (suffix, options) in _SHAPES.items():
         write_full(other := folder / f"other.{suffix}", **options)
