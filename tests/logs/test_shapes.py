@@ -1,34 +1,19 @@
 """Logs in the shapes that public data sets and warehouses give them."""
 
 import bz2
-import json
 import shlex
 import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
-from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 
 from recstress import Refusal
 from recstress.taxonomy import CLICK, IMPRESSION, ITEM_UPDATE, REQUEST
-from support.logs import MS, events, read, write
+from support.logs import MS, TWO, S, events, lines, parquet, read
 
-S = MS // 1000
-TWO = [(MS, IMPRESSION, 1, 7, 5), (MS + 1000, IMPRESSION, 1, 8, 6)]
 POSITIONS = {"user": "1", "item": "2", "time": "4"}
-
-
-def parquet(name="export", **columns):
-    Path(name).parent.mkdir(parents=True, exist_ok=True)
-    pq.write_table(pa.table(columns), name)
-    return Path(name)
-
-
-def lines(*objects):
-    return "".join(json.dumps(each) + "\n" for each in objects)
 
 
 def access(path, status=200, client="192.0.2.1", second=9):
@@ -145,23 +130,6 @@ def test_an_id_that_a_float_has_rounded_is_refused(column):
 )
 def test_a_time_in_parquet(column, expected):
     assert events(parquet(ts=column, user=[1], item=[1]))[0][0] == expected
-
-
-def test_hive_folders_keep_their_columns():
-    for kind, time in (("request", "14:05:09"), ("click", "14:05:10")):
-        parquet(f"log/event={kind}/site=a%2Fb/date=2024-03-31/part-0.parquet", time=[time], user=[7], item=[5])
-    assert events(Path("log")) == [(MS, REQUEST, "a/b", 7, 5), (MS + 1000, CLICK, "a/b", 7, 5)]
-
-
-def test_what_tools_leave_in_a_folder_is_not_data():
-    for name in ("a.csv", "old.csv", ".ipynb_checkpoints/a-checkpoint.csv", "_temporary/0/a.csv"):
-        write(f"user,item,ts\n7,5,{S}\n8,6,{S + 1}\n", f"log/{name}")
-    write("", "log/part-1.csv")
-    write(lines({"add": {"path": "old.csv"}}), "log/_delta_log/0.json")
-    write(
-        lines({"commitInfo": {}}, {"remove": {"path": "old.csv"}}, {"add": {"path": "a.csv"}}), "log/_delta_log/1.json"
-    )
-    assert events(Path("log")) == TWO
 
 
 def test_an_access_log_counts_what_it_leaves_out():

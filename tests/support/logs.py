@@ -1,13 +1,20 @@
 """Logs as tests write and read them."""
 
+import json
 from pathlib import Path
 from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from recstress.ids import canonical
 from recstress.logs.log import Log, open_log
 from recstress.scenario.reading import Reading
+from recstress.taxonomy import IMPRESSION
 
 MS = 1_711_893_909_000  # 2024-03-31 14:05:09
+S = MS // 1000
+TWO = [(MS, IMPRESSION, 1, 7, 5), (MS + 1000, IMPRESSION, 1, 8, 6)]
 
 
 class Read(NamedTuple):
@@ -21,6 +28,16 @@ def write(content, name="export"):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return path
+
+
+def parquet(name="export", **columns):
+    Path(name).parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(columns), name)
+    return Path(name)
+
+
+def lines(*objects):
+    return "".join(json.dumps(each) + "\n" for each in objects)
 
 
 def read(content, kinds=None, encoding="utf-8", **columns):

@@ -1,12 +1,10 @@
-"""Finding a user's files, and reading them as text."""
+"""Reading a user's file as text."""
 
 import io
-import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +14,18 @@ from recstress.errors import Refusal
 MAX_LINE = 2**20
 _FIRST_BLOCK = 2**18  # characters; small, so that a hopeless file is refused at once
 _BLOCK = 2**23
-_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"\x28\xb5\x2f\xfd": "zstd", rb"BZh\d1AY": "bz2"}
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"\x28\xb5\x2f\xfd": "zstd", rb"BZh\d1AY": "bz2", rb"\x04\x22M\x18": "lz4"}
+_EXPORT = "export it as Parquet or CSV"
+_NOT_READ = {
+    rb"PK\x03\x04|\xfd7zXZ|7z\xbc\xaf|\xd0\xcf\x11\xe0": (
+        "a workbook or an archive; unpack it, or save the sheet as CSV (UTF-8)"
+    ),
+    rb"Obj\x01": f"an Avro file; {_EXPORT}",
+    rb"ORC[\x00-\x1f]": f"an ORC file; {_EXPORT}",
+    rb"ARROW1\0": f"an Arrow (Feather) file; {_EXPORT}",
+    rb"SQLite format|.{8}DUCK..\0": f"a database; {_EXPORT}",
+    rb"\x80[\x02-\x05]": f"a Python pickle; {_EXPORT}",
+}
 
 
 class Block(NamedTuple):
@@ -30,45 +39,12 @@ class Block(NamedTuple):
         return self.text.decode().split("\n")[:-1]
 
 
-def files_in(path: Path) -> list[Path]:
-    """The file itself, or the data files below a folder."""
-    if not path.is_dir():
-        return [path]
-    stale = _removed_from_delta_table(path)
-    files = [file for file in path.rglob("*") if not any(map(_hidden, file.relative_to(path).parts))]
-    return sorted(file for file in files if file.is_file() and file.stat().st_size and file not in stale)
-
-
-def _hidden(name: str) -> bool:
-    return name.startswith((".", "_")) and "=" not in name
-
-
-def _removed_from_delta_table(folder: Path) -> set[Path]:
-    """Delta keeps a file that it has rewritten, whose rows would then count twice."""
-    removed: dict[Path, bool] = {}
-    for commit in sorted(folder.rglob("_delta_log/*.json")):
-        for number, line in enumerate(lines_of(commit), 1):
-            try:
-                action = json.loads(line or "{}")
-                for verb in action.keys() & {"add", "remove"}:
-                    removed[commit.parent.parent / unquote(action[verb]["path"])] = verb == "remove"
-            except (ValueError, LookupError, TypeError, AttributeError):
-                raise Refusal(f"{commit}, line {number}: not an entry of a Delta table's log") from None
-    return {file for file, gone in removed.items() if gone}
-
-
-def partitions(file: Path) -> dict[str, str]:
-    """The columns that Hive keeps in the names of folders, such as `event=click`."""
-    pairs = (unquote(part).partition("=") for part in file.parent.parts if "=" in part)
-    return {key: "" if value == "__HIVE_DEFAULT_PARTITION__" else value for key, _, value in pairs}
-
-
 def signature(path: Path) -> bytes:
     if path.exists() and not path.is_file():
         raise Refusal(f"{path}: not a regular file")
     try:
         with path.open("rb") as file:
-            return file.read(8)
+            return file.read(16)
     except OSError as error:
         raise Refusal(f"{path}: {error.strerror}") from None
 
@@ -76,8 +52,9 @@ def signature(path: Path) -> bytes:
 def blocks_of(path: Path, encoding: str = "utf-8") -> Iterator[Block]:
     """The text of a plain or compressed file, with any line ending."""
     start = signature(path)
-    if start.startswith((b"PK\x03\x04", b"\xfd7zXZ", b"7z\xbc\xaf")):
-        raise Refusal(f"{path} is a workbook or an archive; unpack it, or save the sheet as CSV (UTF-8)")
+    for mark, what in _NOT_READ.items():
+        if re.match(mark, start, re.DOTALL):
+            raise Refusal(f"{path} is {what}")
     compression = next((name for mark, name in _COMPRESSIONS.items() if re.match(mark, start)), None)
     line, size = 1, _FIRST_BLOCK
     with path.open("rb") as file:
@@ -88,6 +65,8 @@ def blocks_of(path: Path, encoding: str = "utf-8") -> Iterator[Block]:
                 text += stream.readline(MAX_LINE + 1)
                 if line == 1:
                     text = text.removeprefix("\ufeff")
+                    if "\0ustar" in text[:300]:
+                        raise Refusal(f"{path} is a tar archive; unpack it, and give the folder")
                     if "\0" in text.partition("\n")[0]:
                         raise _not_text(path, 1, encoding)
                 encoded = (text if text.endswith("\n") else text + "\n").encode()

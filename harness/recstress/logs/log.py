@@ -16,7 +16,7 @@ from recstress.logs.damage import Damage
 from recstress.logs.database import BATCH, Database, open_database
 from recstress.logs.event import EVENTS, ONLY_PUBLISHER, ORP_COLUMNS, as_events, views_in
 from recstress.logs.event_log import EventLog
-from recstress.logs.files import files_in
+from recstress.logs.folders import files_in
 from recstress.logs.kinds import CLICK_OR_VIEW
 from recstress.logs.lists import IdList
 from recstress.logs.order import by_time, store

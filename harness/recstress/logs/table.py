@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from recstress.errors import Refusal
 from recstress.logs.columns import Wanted, plain
 from recstress.logs.damage import Damaged
-from recstress.logs.files import head_of, partitions, signature
+from recstress.logs.files import head_of, signature
+from recstress.logs.folders import partitions
 from recstress.logs.formats import Format
 from recstress.logs.formats.access_log import LINE, AccessLog
 from recstress.logs.formats.delimited import Delimited
@@ -42,6 +43,8 @@ def _format_of(path: Path, encoding: str, wanted: Wanted) -> Format:
         raise Refusal(f"{path} is empty")
     if re.match(r"\[\s*(\{|$)", lines[0]):
         raise Refusal(f"{path} is one JSON array; write one object on each line (JSON Lines)")
+    if len(lines) == 1 and re.match(r'\{"[^"]*":\s*\{"0":', lines[0]):
+        raise Refusal(f'{path} is one JSON object of columns; in pandas, write it with orient="records", lines=True')
     if lines[0] == "{":
         raise Refusal(f"{path} spreads an object over several lines; write each on one line (JSON Lines)")
     lines = [line for line in lines if not line.startswith(("#", "//", "```"))]

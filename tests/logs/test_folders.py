@@ -1,0 +1,133 @@
+"""A folder gives each of its rows once, and a file of a kind that is not read is named for what it is."""
+
+import gzip
+import pickle
+import sqlite3
+import tarfile
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+import pandas as pd
+import pyarrow as pa
+import pytest
+
+from recstress import Refusal
+from recstress.taxonomy import CLICK, REQUEST
+from support.logs import MS, TWO, S, events, lines, parquet, write
+
+ROWS = f"user,item,ts\n7,5,{S}\n8,6,{S + 1}\n"
+LOG = Path("log")
+
+
+def commit(version, *actions):
+    write(lines(*actions), f"log/_delta_log/{version:020}.json")
+
+
+def add(path, **more):
+    return {"add": {"path": path, **more}}
+
+
+def test_hive_folders_keep_their_columns():
+    for kind, time in (("request", "14:05:09"), ("click", "14:05:10")):
+        parquet(f"log/event={kind}/site=a%2Fb/date=2024-03-31/part-0.parquet", time=[time], user=[7], item=[5])
+    assert events(LOG) == [(MS, REQUEST, "a/b", 7, 5), (MS + 1000, CLICK, "a/b", 7, 5)]
+
+
+def test_what_tools_leave_in_a_folder_is_not_data():
+    for name in ("a.csv", ".ipynb_checkpoints/a-checkpoint.csv", "_temporary/0/a.csv"):
+        write(ROWS, f"log/{name}")
+    for name in ("README.txt", "notes.md", "LICENSE", "part_manifest", "a.csv.sha256"):
+        write("words", f"log/{name}")
+    write("", "log/part-1.csv")
+    commit(0, {"commitInfo": {}})
+    assert events(LOG) == TWO
+
+
+def test_links_are_followed_and_nothing_counts_twice():
+    write(f"user,item,ts\n7,5,{S}\n", "log/a.csv")
+    write(f"user,item,ts\n8,6,{S + 1}\n", "elsewhere/b.csv")
+    for name, target in (("latest.csv", "a.csv"), ("more", "../elsewhere"), ("again", "."), ("and again", ".")):
+        (LOG / name).symlink_to(target)
+    assert events(LOG) == TWO
+
+
+def test_a_file_beside_its_compressed_copy_is_refused():
+    write(ROWS, "log/a.csv")
+    write(gzip.compress(ROWS.encode()), "log/a.csv.gz")
+    with pytest.raises(Refusal, match=r"both a\.csv and a\.csv\.gz"):
+        events(LOG)
+
+
+@pytest.mark.parametrize("given", ["log", "log/day=a b"])
+def test_a_delta_table_is_read_at_its_latest_version(given):
+    for name in ("rewritten before the checkpoint", "rewritten after it", "never committed"):
+        write(ROWS, f"log/day=a b/{name}")
+    write(f"user,item,ts\n7,5,{S}\n", "log/day=a b/kept")
+    write(f"user,item,ts\n8,6,{S + 1}\n", "log/day=a b/new")
+    kept, old, new = (f"day=a%20b/{name}" for name in ("kept", "rewritten after it", "new"))
+    commit(9, add("day=a%20b/rewritten before the checkpoint"))
+    parquet(f"log/_delta_log/{10:020}.checkpoint.parquet", add=[{"path": kept}, {"path": old}, None])
+    commit(11, add(new), {"remove": {"path": old}}, add(kept), {"remove": {"path": kept}})
+    assert events(Path(given)) == TWO
+
+
+@pytest.mark.parametrize(
+    ("action", "cause"),
+    [
+        (add("a.csv", deletionVector={"cardinality": 1}), "marks deleted rows"),
+        (add("a.csv", partitionValues={"event": "click"}), "partitions' values"),
+        ({"sidecar": {"path": "more.parquet"}}, "sidecar"),
+        (add("b.csv"), "b.csv is missing"),
+        ({"add": 3}, "not an entry"),
+    ],
+)
+def test_a_delta_table_that_would_be_misread_is_refused(action, cause):
+    write(ROWS, "log/a.csv")
+    commit(0, add("a.csv"), action)
+    with pytest.raises(Refusal, match=cause):
+        events(LOG)
+
+
+@pytest.mark.parametrize("given", ["log", "log/data"])
+@pytest.mark.parametrize(("sign", "kind"), [("metadata/v1.metadata.json", "Iceberg"), (".hoodie/a", "Hudi")])
+def test_other_tables_with_versions_are_refused(sign, kind, given):
+    write(ROWS, "log/data/a.csv")
+    write("{}", f"log/{sign}")
+    with pytest.raises(Refusal, match=f"{kind} table"):
+        events(Path(given))
+
+
+def _tar(_, path):
+    with tarfile.open(path, "w:gz") as archive:
+        archive.add(write(ROWS, "a.csv"))
+
+
+def _sqlite(frame, path):
+    with closing(sqlite3.connect(path)) as database:
+        frame.to_sql("events", database)
+
+
+@pytest.mark.parametrize(
+    ("save", "cause"),
+    [
+        (pd.DataFrame.to_feather, "Feather"),
+        (pd.DataFrame.to_orc, "ORC"),
+        (pd.DataFrame.to_json, "lines=True"),
+        (lambda frame, path: write(pickle.dumps(frame), path), "pickle"),
+        (lambda _, path: write(b"Obj\x01\x04\x14avro.codec\xff", path), "Avro"),
+        (lambda _, path: duckdb.connect(path).close(), "a database"),
+        (_sqlite, "a database"),
+        (_tar, "tar archive"),
+    ],
+)
+def test_another_kind_of_file_is_not_blamed_on_its_encoding(save, cause):
+    save(pd.read_csv(write(ROWS)), "other")
+    with pytest.raises(Refusal, match=cause):
+        events(Path("other"))
+
+
+def test_lz4():
+    with pa.CompressedOutputStream("export", "lz4") as file:
+        file.write(ROWS.encode())
+    assert events(Path("export")) == TWO
