@@ -75,6 +75,22 @@ def test_each_event_of_a_list_is_a_row_and_keeps_its_line():
     assert [line for _, line, _ in found.log.damage.first] == [1, 3, 4, 5]
 
 
+@pytest.mark.parametrize(
+    "save", [lambda rows: lines(*rows), lambda rows: parquet(**pa.Table.from_pylist(rows).to_pydict())]
+)
+def test_an_event_with_an_empty_list_of_items_is_a_page_that_is_no_item(save):
+    lists = [
+        {"items": [{"item_id": 5}, {"item_id": 6}]},
+        {"items": []},
+        {"items": None},
+        {},
+        {"items": [{"item_id": 4}]},
+    ]
+    found = read(save([{"ts": MS, "user": user} | items for user, items in enumerate(lists)]))
+    assert [event[3:] for event in found.events] == [(0, 5), (0, 6), (1, None), (2, None), (3, None), (4, 4)]
+    assert not found.log.damage.count
+
+
 def test_a_key_may_first_occur_late_in_a_file():
     early = {"session": 1, "item": 5, "ts": MS}
     assert events(lines(*[early] * 8000, early | {"userId": 9, "event": "request"}))[-1] == (MS, REQUEST, 1, 9, 5)

@@ -69,6 +69,10 @@ class Wanted:
         best = min([outside, *choices], key=lambda names: len(self.missing(names)))
         return choices[0] if best is outside and choices and self.missing(best) else best
 
+    def timed_outside_list(self, header: Sequence[str]) -> bool:
+        """Whether a row is an event even if its list is empty, since the list holds only the event's items."""
+        return any(INSIDE_LIST not in header[place] for place in self.match(header).get("time", ()))
+
 
 def _ends(header: Sequence[str]) -> dict[str, list[tuple[int, bool, int]]]:
     """A nested column also goes by the end of its name, but a less deeply nested one comes first."""

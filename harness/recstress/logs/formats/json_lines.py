@@ -70,6 +70,7 @@ class JsonLines:
         if set(wanted.missing(self.header)) <= {*wanted.given, "user"}:
             self._places = _columns([*head, *self._lines_with(wanted.unmatched(self.header))])
             self.header = wanted.choose_list(list(self._places))
+        self._keeps_empty = wanted.timed_outside_list(self.header)
 
     def _lines_with(self, names: list[str]) -> list[str]:
         """Some lines that may have such a key. One that is left out where it is empty can first occur anywhere."""
@@ -84,7 +85,7 @@ class JsonLines:
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
         chosen = [self._places[self.header[column]] for column in columns]
-        query = _query(chosen)
+        query = _query(chosen, self._keeps_empty)
         for numbers, lines in ahead(map(lines_in, blocks_of(self._path, self._encoding))):
             found = compute(query, line=pa.array(numbers), text=lines)
             sound = np.array(found["sound"])
@@ -112,7 +113,7 @@ def _is_no_value(cell: str) -> bool:
     return False
 
 
-def _query(columns: list[list[Place]]) -> str:
+def _query(columns: list[list[Place]], keeps_empty: bool) -> str:
     """Gives `line`, `sound`, and `cell0` and so on, for each event."""
     places = [place for column in columns for place in column]
     outer, inner = ([place for place in places if bool(place[0]) == in_list] for in_list in (False, True))
@@ -121,7 +122,11 @@ def _query(columns: list[list[Place]]) -> str:
         select line, text, if(starts_with(text, '{{'), try(json_extract_string(text, [{outside}])), null) as outside
         from batch"""
     if inner:
-        events = f"try(json_extract(text, {_pointer(inner[0][0])})::json[])"
+        to_list = _pointer(inner[0][0])
+        events = f"try(json_extract(text, {to_list})::json[])"
+        if keeps_empty:
+            empty = f"outside is not null and coalesce(try(json_extract_string(text, {to_list})), '[]') = '[]'"
+            events = f"if({empty}, ['{{}}'::json], {events})"
         rows = f"select line, outside, unnest(coalesce({events}, [null])) as event from ({rows})"
         rows = f"select line, outside, json_extract_string(event, [{inside}]) as inside from ({rows})"
 

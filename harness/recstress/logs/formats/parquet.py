@@ -43,6 +43,7 @@ class Parquet:
             empty = _flat(file.schema_arrow.empty_table())
         inner = [column for name in _lists(empty) for column in _entries(empty, name).column_names]
         self.header = wanted.choose_list([name for name in empty.column_names if name not in _lists(empty)] + inner)
+        self._keeps_empty = wanted.timed_outside_list(self.header)
 
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:
@@ -60,8 +61,12 @@ class Parquet:
             stored = list(dict.fromkeys(name.partition(INSIDE_LIST)[0] for name in names))
             for batch in file.iter_batches(BATCH // 16 if events else BATCH, columns=stored):
                 table = _flat(pa.table(batch))
-                rows = np.array(pc.list_parent_indices(table[events])) if events else np.arange(len(batch))
-                entries = _entries(table, events) if events else table
+                rows, entries = np.arange(len(batch)), table
+                if events:
+                    sizes = np.array(pc.list_value_length(table[events]).fill_null(0))
+                    rows = rows.repeat(np.maximum(sizes, self._keeps_empty))
+                    listed = sizes[rows] > 0
+                    entries = _entries(table, events).take(pa.array(listed.cumsum() - 1, mask=~listed))
                 found = [entries[name] if name in entries.column_names else table[name].take(rows) for name in names]
                 cells = [self._cells(name, column.combine_chunks()) for name, column in zip(names, found, strict=True)]
                 yield Batch(first + rows, cells)
