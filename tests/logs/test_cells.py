@@ -50,10 +50,50 @@ def test_accents_are_joined_only_where_both_spellings_occur():
         "1.709287200E+09",
         "1.7092872E12",
         "01/Mar/2024:11:00:00 +0100",
+        "2024-03-01 11:00:00.000 +0100 CET m=+0.000041",
+        "2024-03-01T11:00+01:00[Europe/Berlin]",
+        "2024-03-01 05:00:00.000 America/New_York",
+        "Fri Mar 01 11:00:00 CET 2024",
+        "01-MAR-24 10.00.00.000000 AM",
+        "2024-03-01-10.00.00.000000",
+        "2024-03-01_10-00-00",
+        "638448840000000000",
     ],
 )
 def test_a_time(spelling):
     assert events(f"time,user,item\n{spelling},7,5\n")[0][0] == TEN
+
+
+@pytest.mark.parametrize("spelling", ["2024-03-01 10.05", "2024-03-01 10-05", "2024-03-01 10-05-00", "1.3.2024 10.05"])
+def test_a_clock_without_colons_has_no_fraction_and_no_offset(spelling):
+    assert events(f"time,user,item\n{spelling},7,5\n")[0][0] == TEN + 300_000
+
+
+@pytest.mark.parametrize("zone", ["CST", "Europe/Nowhere"])
+def test_an_unclear_zone_is_refused(zone):
+    with pytest.raises(Refusal, match=f"unknown time zone {zone}"):
+        events(f"time,user,item\n2024-03-01 10:00 {zone},7,5\n")
+
+
+@pytest.mark.parametrize("dates", [("24-03-01",), ("24/03/01", "24/03/02"), ("23.12.31", "24.01.01")])
+def test_a_short_year_that_may_come_first_is_refused(dates):
+    with pytest.raises(Refusal, match="may put the year or the day first"):
+        events("time,user,item\n" + "".join(f"{date} 10:00,7,5\n" for date in dates))
+
+
+@pytest.mark.parametrize("dates", [("29/02/24", "01/03/24"), ("2/29/24", "3/1/24"), ("31.12.23", "01.03.24")])
+def test_a_short_year_that_comes_last(dates):
+    assert events("time,user,item\n" + "".join(f"{date} 10:00,7,5\n" for date in dates))[1][0] == TEN
+
+
+@pytest.mark.parametrize("none", ["0", "1970-01-01 01:00:00"])
+def test_the_start_of_1970_among_real_times_is_a_missing_time(none):
+    found = read(f"time,user,item\n{none},7,5\n{MS},7,5\n{MS},7,5\n")
+    assert (found.log.span, [line for _, line, _ in found.log.damage.first]) == ((MS, MS), [2])
+
+
+def test_a_count_from_the_start_of_the_log_may_be_zero():
+    assert [event[0] for event in events("time,user,item\n0,7,5\n90001,7,5\n")] == [0, 90_001_000]
 
 
 @pytest.mark.parametrize("usual", ["2024-03-01 10:00:00", "2024-03-01T10:00:00.25Z", "2024-03-01T11:00:00+01:00"])
@@ -86,6 +126,9 @@ SPELLINGS = {
             "%d/%m/%Y %H:%M:%S",
             "%m/%d/%Y %I:%M:%S %p",
             "%d.%m.%Y %H:%M:%S",
+            "%d.%m.%Y %H.%M.%S",
+            "%Y-%m-%d_%H-%M-%S",
+            "%Y-%m-%d %H:%M:%S +0000 UTC",
             "%d/%b/%Y:%H:%M:%S %z",
         )
     },

@@ -9,9 +9,9 @@ import pyarrow as pa
 from recstress.errors import Refusal
 from recstress.logs.columns import plain
 from recstress.logs.formats.access_log import AccessLog
+from recstress.logs.moments import Moments
 from recstress.logs.paths import likely_pattern
 from recstress.logs.table import DataFile
-from recstress.logs.times import Times
 from recstress.scenario.reading import Reading
 
 _SAMPLE = 200  # rows
@@ -66,7 +66,7 @@ def _guess(file: DataFile) -> dict[str, str]:
 
 
 def _are_times(cells: list[str]) -> bool:
-    times, good = Times("", lambda: [pa.array(["13/01/2024"])]), 0
+    times, good = Moments("", lambda: [pa.array(["13/01/2024"])]), 0
     for cell in cells:
         with suppress(ValueError, Refusal):
             good += times.read(cell) > _EARLIEST_MS

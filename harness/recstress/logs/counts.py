@@ -13,8 +13,8 @@ from recstress.errors import Refusal
 from recstress.logs.cells import TOTAL, read_count
 from recstress.logs.columns import Wanted
 from recstress.logs.damage import Damaged
+from recstress.logs.moments import Moments
 from recstress.logs.table import DataFile
-from recstress.logs.times import Times
 
 Row = dict[str, Any]
 MAX_ROWS = 100_000
@@ -36,7 +36,7 @@ def read_counts(path: Path, encoding: str = "utf-8") -> tuple[pd.DataFrame, list
     table = DataFile(path, Wanted(_COLUMNS, ["system", "requests", "clicks"], {}), encoding)
     if table.missing:
         raise Refusal(table.no_column())
-    days = Times(str(path), lambda: table.column(table.columns()["day"]))
+    days = Moments(str(path), lambda: table.column(table.columns()["day"]))
     rows: dict[tuple[Any, ...], Row] = {}
     spellings: dict[str, str] = {}
     notes: list[str] = []
@@ -68,7 +68,7 @@ def _rows(table: DataFile, damaged: Damaged) -> Iterator[tuple[int, dict[str, st
             yield line, {key: str(cell or "").strip() for key, cell in row.items()}
 
 
-def _row(cells: dict[str, str], days: Times) -> Row:
+def _row(cells: dict[str, str], days: Moments) -> Row:
     row: Row = {}
     for key, text in cells.items():
         if not text:
