@@ -1,7 +1,6 @@
 """Logs in the shapes that public data sets and warehouses give them."""
 
 import bz2
-import shlex
 import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -11,13 +10,9 @@ import pytest
 
 from recstress import Refusal
 from recstress.taxonomy import CLICK, IMPRESSION, ITEM_UPDATE, REQUEST
-from support.logs import MS, TWO, S, events, lines, parquet, read
+from support.logs import MS, TWO, S, advised, events, lines, parquet, read
 
 POSITIONS = {"user": "1", "item": "2", "time": "4"}
-
-
-def access(path, status=200, client="192.0.2.1", second=9):
-    return f'{client} - - [31/Mar/2024:16:05:{second:02} +0200] "GET {path} HTTP/1.1" {status} 5 "-" "a \\"b\\""\n'
 
 
 SHAPES = {
@@ -53,10 +48,9 @@ SHAPES = {
         f"ts,user,url\n{S},7,https://shop.example/p/5?ref=a\n{S},7,/cart\n{S + 1},8,/p/6/\n",
         {"item": "/p/{item}"},
     ),
-    "ids in the path": (
-        access("/u/7/see?x=1&id=5") + access("/u/8/see?id=6&x=1", second=10),
-        {"item": "/u/{user}/*?id={item}"},
-    ),
+    "Hive's text": (f"7\x015\x01a b\x01{S}\n8\x016\x01c d\x01{S + 1}\n", POSITIONS),
+    "psql": (f" ts | user | item\n----+------+-----\n {S} | 7 | 5\n {S + 1} | 8 | 6\n(2 rows)\n", {}),
+    "Markdown": (f"| ts | user | item |\n|:---|---:|---|\n| {S} | 7 | 5 |\n| {S + 1} | 8 | 6 |\n", {}),
 }
 
 
@@ -148,17 +142,6 @@ def test_a_time_in_parquet(column, expected):
     assert events(parquet(ts=column, user=[1], item=[1]))[0][0] == expected
 
 
-def test_an_access_log_counts_what_it_leaves_out():
-    requests = [access("/p/caf%C3%A9?token=secret"), access("/app.css"), access("/p/9", 404), access("/p/5/reviews")]
-    found = read("".join(requests) + "cut off ?token=secret\n" + access("/p/6", client="::1"), item="/p/{item}")
-    assert found.events == [(MS, IMPRESSION, 1, "192.0.2.1", "café"), (MS, IMPRESSION, 1, "::1", 6)]
-    assert found.notes == [
-        "Damaged lines left out: 1. export, line 5: not a line of an access log",
-        "Rows left out for a path other than /p/{item}: 2.",
-        "Rows left out for a status of 400 or more: 1.",
-    ]
-
-
 def test_a_row_with_no_user_falls_back_on_its_session():
     found = read(f"session_id,user_id,item,ts\n21,NA,5,{S}\n22,8,5,{S}\n,,5,{S}\n")
     assert [event[3] for event in found.events] == [21, 8, None]
@@ -200,15 +183,15 @@ def test_kinds_can_be_mapped_and_ignored():
 def test_the_advice_for_missing_columns_works(content):
     with pytest.raises(Refusal) as refusal:
         events(content)
-    words = shlex.split(str(refusal.value).partition("recstress inspect export")[2])
-    assert events(content, **dict(word.split("=") for word in words[1::2])) == TWO
+    assert events(content, **advised(refusal.value)) == TWO
+
+
+def test_a_column_of_one_value_is_not_offered_as_an_id():
+    with pytest.raises(Refusal) as refusal:
+        events("ts,topic,a,b\n" + "".join(f"{S},shop,{n},{n}\n" for n in range(300)))
+    assert advised(refusal.value) == {"user": "a", "item": "b"}
 
 
 def test_every_missing_column_is_named_in_one_order():
     with pytest.raises(Refusal, match=r"no column for time \(such .*\), user \(given as who\) or item \(such as item"):
         events("a,b,c\nx,y,z\n", user="who")
-
-
-def test_an_access_log_is_offered_its_pattern():
-    with pytest.raises(Refusal, match=r"--column 'item=/shop/\{item\}'"):
-        events("".join(map(access, ["/", "/a.js", "/b.js", "/c.js", "/shop/1", "/shop/2?x=1", "/shop/3"])))

@@ -1,6 +1,7 @@
 """Logs as tests write and read them."""
 
 import json
+import shlex
 from pathlib import Path
 from typing import NamedTuple
 
@@ -50,3 +51,9 @@ def read(content, kinds=None, encoding="utf-8", **columns):
 
 def events(content, **options):
     return read(content, **options).events
+
+
+def advised(refusal):
+    """The columns in the command that a refusal offers."""
+    words = shlex.split(str(refusal).partition("recstress inspect export")[2])
+    return dict(word.split("=", 1) for word in words[1::2])

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pyarrow as pa
 
 from recstress.errors import Refusal
-from recstress.logs.columns import plain
+from recstress.logs.columns import Wanted, plain
 from recstress.logs.formats.access_log import AccessLog
 from recstress.logs.moments import Moments
-from recstress.logs.paths import likely_pattern
+from recstress.logs.paths import REQUEST_COLUMNS, likely_pattern
 from recstress.logs.table import DataFile
 from recstress.scenario.reading import Reading
 
@@ -18,7 +18,7 @@ _SAMPLE = 200  # rows
 _MOST_COLUMNS = 100
 _HINTS = {
     "time": "time|date|dat$|stamp|when|ts$|at$",
-    "user": "user|cust|person|member|visit|client|sess|account|review|who|uid",
+    "user": "user|cust|person|member|visit|client|sess|account|review|who|uid|distinct|(c|remote|source)ip$|addr$",
     "item": "item|prod|art|movie|book|song|track|video|asin|isbn|content|what|aid",
 }
 _MEASURE = re.compile("rating|score|price|amount|count$|quantity|duration")
@@ -26,11 +26,10 @@ _EARLIEST_MS = 315_532_800_000  # 1980; a smaller count since 1970 is more likel
 
 
 def missing_columns(file: DataFile, log: object, reading: Reading) -> Refusal:
-    if isinstance(file.format, AccessLog) and file.missing == ["item"]:
-        pattern = likely_pattern(_sample(file, file.header.index("path")))
-        command = replace(reading, columns={**reading.columns, "item": pattern}).command(log)
-        return Refusal(f"{file.path} is a web access log, so say where the item stands in a path. Try: {command}")
     guesses = _guess(file)
+    if isinstance(file.format, AccessLog) and file.missing == ["item"]:
+        command = replace(reading, columns={**reading.columns, **guesses}).command(log)
+        return Refusal(f"{file.path} is a web access log, so say where the item stands in a path. Try: {command}")
     columns = {**reading.columns, **{field: guesses.get(field, "NAME") for field in file.missing}}
     if lacking := [field for field in file.missing if field not in guesses]:
         advice = f"No column looks like the {' or the '.join(lacking)}. If there is one, name it"
@@ -51,6 +50,8 @@ def _guess(file: DataFile) -> dict[str, str]:
     free = {place: _sample(file, place) for place in range(min(len(file.header), _MOST_COLUMNS)) if place not in taken}
     guesses = {}
     for hinted in (True, False):
+        if not hinted and "item" in file.missing and "item" not in guesses and (paths := _paths(file)):
+            guesses["item"] = likely_pattern(free.pop(paths[0], []))
         for field in (field for field in file.missing if field not in guesses):
             fits = _are_times if field == "time" else _are_ids
             named = [
@@ -65,6 +66,12 @@ def _guess(file: DataFile) -> dict[str, str]:
     return guesses
 
 
+def _paths(file: DataFile) -> list[int]:
+    """The columns that a pattern would be held against, if they hold the paths of pages."""
+    places = Wanted(REQUEST_COLUMNS, (), {}).by_name(file.header).get("path", [])
+    return [place for place in places if any("/" in cell for cell in _sample(file, place))]
+
+
 def _are_times(cells: list[str]) -> bool:
     times, good = Moments("", lambda: [pa.array(["13/01/2024"])]), 0
     for cell in cells:
@@ -74,4 +81,6 @@ def _are_times(cells: list[str]) -> bool:
 
 
 def _are_ids(cells: list[str]) -> bool:
-    return sum(bool(cell) and not re.fullmatch(r"-?\d+\.\d*[1-9]\d*", cell) for cell in cells) > len(cells) / 2
+    """A column of one value is no id, and nor is one of fractions or of JSON."""
+    ids = [cell for cell in cells if cell and not re.match(r'-?\d+\.\d*[1-9]\d*$|\{\s*"', cell)]
+    return len(ids) > len(cells) / 2 and (len(set(ids)) > 1 or len(ids) < _SAMPLE)

@@ -19,7 +19,7 @@ from recstress.logs.damage import Damage
 from recstress.logs.event import ONLY_PUBLISHER, as_events
 from recstress.logs.formats.access_log import AccessLog
 from recstress.logs.kinds import IGNORED, Kinds
-from recstress.logs.paths import PLACEHOLDER, ids_in, is_pattern
+from recstress.logs.paths import NO_VIEW, PLACEHOLDER, REQUEST_COLUMNS, ids_in, is_pattern
 from recstress.logs.table import Cells, DataFile
 from recstress.logs.times import Times
 from recstress.scenario.reading import Reading
@@ -38,7 +38,6 @@ COLUMNS = {
 }
 NO_COLUMN = "none"  # as a column's name, for a field that is not to be read
 _OPTIONAL = ("publisher", "kind", "session")
-_PATHS = ["path", "url", "uri", "request_uri", "page_url", "page_location", "page"]
 _CLOCK = r"^\s*\d{1,2}:\d\d"
 
 
@@ -53,7 +52,8 @@ class EventLog:
         self._unwanted = {field for field in _OPTIONAL if given.get(field) == NO_COLUMN}
         given = {field: name for field, name in given.items() if field not in self._unwanted}
         usual = {field: names for field, names in COLUMNS.items() if field not in {*in_path, *self._unwanted}}
-        self._wanted = Wanted(usual | ({"path": _PATHS} if in_path else {}), ["time", "user", "item", "path"], given)
+        usual |= REQUEST_COLUMNS if in_path else {}
+        self._wanted = Wanted(usual, ["time", "user", "item", "path"], given)
         self._times = {field: Times(str(path), partial(self._whole_column, field)) for field in ("time", "date")}
         self.kinds = Kinds(reading.kinds)
         self.formats: dict[str, None] = {}
@@ -77,7 +77,7 @@ class EventLog:
             if field != "date":
                 self._used(field, file.header[column].strip())
         if isinstance(file.format, AccessLog):
-            columns["status"] = file.header.index("status")
+            columns |= {field: file.header.index(field) for field in ("status", "method")}
         for cells in file.read(columns, self._damage.add):
             if len(cells.lines):
                 yield self._events(path, self._pages(cells))
@@ -104,9 +104,10 @@ class EventLog:
             cells.fields.update(ids_in(cells.fields["path"], self._pattern))
             others = np.array(cells.fields["item"].is_null())
             cells = self._leave_out(cells, others, f"for a path other than {self._pattern}")
-        if "status" in cells.fields:
-            failed = np.array(pc.greater_equal(cells.fields["status"], "400"))
-            cells = self._leave_out(cells, failed, "for a status of 400 or more")
+        for reason, (field, values) in NO_VIEW.items():
+            if field in cells.fields:
+                found = pc.match_substring_regex(cells.fields[field].cast(pa.string()), values)
+                cells = self._leave_out(cells, np.array(found), reason)
         return cells
 
     def _events(self, path: Path, cells: Cells) -> pa.RecordBatch:

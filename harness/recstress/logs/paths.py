@@ -1,4 +1,4 @@
-"""Ids inside the paths of a web server's requests, found by a pattern such as /p/{item}."""
+"""A web server's requests: which of them opened a page, and the ids in their paths, by a pattern such as /p/{item}."""
 
 import re
 from collections import defaultdict
@@ -12,6 +12,18 @@ from recstress.errors import Refusal
 from recstress.logs.cells import read_each
 
 PLACEHOLDER = re.compile(r"\{(item|user|publisher)\}")
+REQUEST_COLUMNS = {
+    "path": ["path", "url", "uri", "request_uri", "page_url", "page_location", "page", "cs_uri_stem", "request"],
+    "status": ["status", "status_code", "response_code", "sc_status"],
+    "method": ["method", "request_method", "http_method", "cs_method"],
+}
+# For each reason, a field and its values. A moved page is asked for again, so it would count twice.
+NO_VIEW = {
+    "for a status of 400 or more": ("status", r"^\s*[4-9]\d\d\b"),
+    "as permanent redirects": ("status", r"^\s*30[18]\b"),
+    "as HEAD or OPTIONS requests": ("method", r"^\s*(HEAD|OPTIONS)\b"),
+}
+_REQUEST_LINE = r"^[A-Z]+ (\S+) HTTP/\S+$"
 _ASSET = re.compile(r"\.(css|js|map|png|jpe?g|gif|svg|webp|ico|woff2?|ttf)$", re.IGNORECASE)
 
 
@@ -24,6 +36,8 @@ def ids_in(paths: pa.Array, pattern: str) -> dict[str, pa.Array]:
     fields = PLACEHOLDER.findall(pattern)
     if len(set(fields)) < len(fields):
         raise Refusal(f"the pattern {pattern} has a placeholder twice; write * for a part that may be anything")
+    if pc.any(pc.match_substring(paths, " HTTP/")).as_py():
+        paths = pc.replace_substring_regex(paths, _REQUEST_LINE, r"\1")
     found = pc.extract_regex(paths, _regex(pattern))
     ids = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
     for field, cells in ids.items():
@@ -46,7 +60,7 @@ def likely_pattern(paths: Iterable[str]) -> str:
     """The pattern that finds the most different items."""
     found: defaultdict[str, set[str]] = defaultdict(set)
     for whole in paths:
-        path, _, query = re.sub(r"^https?://[^/]+", "", whole).partition("?")
+        path, _, query = re.sub(r"^https?://[^/]+", "", re.sub(_REQUEST_LINE, r"\1", whole)).partition("?")
         if not _ASSET.search(path):
             *folders, last = path.rstrip("/").split("/")
             found["/".join([*folders, "{item}"])].add(last)

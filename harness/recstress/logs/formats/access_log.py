@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from recstress.logs.ahead import ahead
@@ -15,8 +16,10 @@ from recstress.logs.formats import Batch, lines_in
 # A request that is no HTTP, as a scanner sends, still makes a sound line. It has no path.
 LINE = re.compile(
     r"^(?:\S+:\d+ )?(?P<client>[^\s,]+)(?:, \S+)* \S+ (?P<login>\S+) \[(?P<time>[^\]]+)\] "
-    r'"(?:[A-Z]+ (?P<path>[^\s"]+))?(?:[^"\\]|\\.)*" (?P<status>\d{3})'
+    r'"(?:(?P<method>[A-Z]+) (?P<path>[^\s"]+))?(?:[^"\\]|\\.)*" (?P<status>\d{3})'
 )
+# X-Forwarded-For, as nginx's usual format has it at the end. Behind a proxy, the first field is only the proxy.
+_FORWARDED = r'^(?P<client>\d+\.\d+\.\d+\.\d+|[\da-f]*:[\da-f]*:[\da-f:.]+)(?:,[^"]*)?"$'
 
 
 class AccessLog:
@@ -25,13 +28,22 @@ class AccessLog:
 
     def __init__(self, path: Path, encoding: str) -> None:
         self._path, self._encoding = path, encoding
-        self.header = list(LINE.groupindex)
+        self.header = ["client", "login", "time", "path", "status", "method"]
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
         blocks = map(lines_in, blocks_of(self._path, self._encoding))
-        for numbers, parts in ahead((numbers, pc.extract_regex(lines, LINE.pattern)) for numbers, lines in blocks):
+        for numbers, lines, parts in ahead((*block, pc.extract_regex(block[1], LINE.pattern)) for block in blocks):
             sound = np.array(parts.is_valid())
             for line in numbers[~sound].tolist():
                 damaged(self._path, line, "not a line of an access log")
-            parts = parts.filter(sound)
-            yield Batch(numbers[sound], [parts.field(column) for column in columns])
+            fields = {name: parts.field(name) for name in self.header}
+            fields["client"] = pc.coalesce(_forwarded(lines), fields["client"])
+            yield Batch(numbers, [fields[self.header[column]] for column in columns]).keep(sound)
+
+
+def _forwarded(lines: pa.Array) -> pa.Array:
+    """Null for a line that has no such address."""
+    if not pc.any(pc.match_substring_regex(lines, f'" "{_FORWARDED[1:]}')).as_py():
+        return pa.nulls(len(lines), pa.string())
+    pieces = pc.split_pattern(lines, '" "', max_splits=1, reverse=True)
+    return pc.extract_regex(pieces.values.take(pc.subtract(pieces.offsets[1:], 1)), _FORWARDED).flatten()[0]

@@ -1,6 +1,7 @@
 """CSV and its relatives."""
 
 import csv
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, count
@@ -11,14 +12,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from recstress.errors import Refusal
 from recstress.logs.ahead import ahead
 from recstress.logs.columns import Wanted
 from recstress.logs.damage import Damaged
 from recstress.logs.files import Block, blocks_of
 from recstress.logs.formats import Batch
-from recstress.logs.formats.layout import FOR_COLONS, SEPARATORS, layout, split
+from recstress.logs.formats.layout import FOR_COLONS, SEPARATORS, W3C_HEADER, layout, split
 
 _LONGEST_CELL = 1000  # lines
+# What a database's console or Markdown puts around a table: a rule, or the count of rows.
+_FRAME = re.compile(r"(?=.*(---|===))[-+|:= ]+|\(\d+ rows?\)")
 _MOST_SKIPPED = 10_000  # lines of a block, past which Arrow's reading of the rest does not pay
 
 
@@ -33,6 +37,7 @@ class Delimited:
         self.name = f"{SEPARATORS[separator]} between fields" if len(first) > 1 else "one column"
         self.name += "" if named else ", no header"
         self._repeated = [cell.strip() for cell in first] if named else None
+        self._w3c = head[start].startswith(W3C_HEADER)
         self._first_line = start + 1 + named
         self._separator = FOR_COLONS if separator == "::" else separator
 
@@ -80,9 +85,10 @@ class Delimited:
                 cells = [table[name].combine_chunks() for name in chosen]
                 no_data = pa.array(["", *([self._repeated[columns[0]]] if self._repeated else [])])
                 starts = pc.ascii_trim_whitespace(cells[0])
-                return Batch(lines, cells).keep(
-                    ~np.array(pc.or_(pc.is_in(starts, no_data), pc.starts_with(starts, "#")))
-                )
+                doubtful = pc.or_(pc.is_in(starts, no_data), pc.starts_with(starts, "#"))
+                if self._separator in "| ":
+                    doubtful = pc.or_(doubtful, pc.match_substring(starts, "---"))
+                return Batch(lines, cells).keep(~np.array(doubtful))
         return Batch(np.zeros(0, np.int64), [pa.array([], pa.string())] * len(columns))
 
     def _completed(
@@ -96,7 +102,7 @@ class Delimited:
         for at in chain(np.flatnonzero(~is_regular).tolist(), count(block.length)):
             if at >= len(lines):
                 break
-            if at < end or not lines[at]:
+            if at < end or not lines[at] or _FRAME.fullmatch(lines[at]) or self._is_directive(lines[at]):
                 continue
             cells, length = self._record(lines, at, later)
             line, end = block.first_line + at, at + length
@@ -106,7 +112,7 @@ class Delimited:
             elif not "".join(cells).strip() or [cell.strip() for cell in cells] == self._repeated or _is_comment(cells):
                 continue
             elif len(cells) <= last or "".join(cells[width:]).strip():
-                damaged(self._path, line, f"{len(cells)} cells, where the header has {width}")
+                damaged(self._path, line, f"the header has {width} cells, and this row has {len(cells)}")
             else:
                 numbers.append(line)
                 rows.append(cells)
@@ -114,6 +120,12 @@ class Delimited:
         return regular.keep(is_regular[regular.lines - block.first_line]).merged(
             Batch(np.array(numbers, np.int64), found)
         )
+
+    def _is_directive(self, line: str) -> bool:
+        """A W3C log repeats its header at each restart of the server."""
+        if self._w3c and line.startswith(W3C_HEADER) and split(line, " ") != self.header:
+            raise Refusal(f"{self._path} changes its {W3C_HEADER} line; split the file there, and give the folder")
+        return self._w3c and line.startswith("#")
 
     def _record(self, lines: list[str], at: int, later: Iterator[Block]) -> tuple[list[str] | None, int]:
         """The cells of the row that starts in this line, and how many lines it takes. `lines` grows if need be."""

@@ -7,12 +7,15 @@ from collections import Counter
 from recstress.logs.columns import Wanted
 
 _HEAD = 50  # lines in which the header is looked for
-SEPARATORS = {"\t": "tabs", "::": "::", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
+SEPARATORS = {"\x01": "Ctrl-A", "\t": "tabs", "::": "::", ";": "semicolons", "|": "bars", ",": "commas", " ": "spaces"}
 FOR_COLONS = "\x1f"  # stands in for ::, since a CSV reader takes one character
+W3C_HEADER = "#Fields:"  # of IIS and CloudFront; the names follow, with spaces between them
 _LIKE_DATA = re.compile(r"^\s*-?\d|\d[:/ -]\d|\d{5}")
 
 
 def split(line: str, separator: str) -> list[str]:
+    if line.startswith(W3C_HEADER):
+        return line.removeprefix(W3C_HEADER).split()
     if separator == "::":
         line, separator = line.replace("::", FOR_COLONS), FOR_COLONS
     if line.count('"') % 2:
@@ -23,6 +26,9 @@ def split(line: str, separator: str) -> list[str]:
 def layout(head: list[str], wanted: Wanted) -> tuple[str, int, bool]:
     """The separator, the index of the table's first line, and whether that line is a header."""
     head = head[:_HEAD]
+    for index, line in enumerate(head):
+        if line.startswith(W3C_HEADER):
+            return "\t" if "\t" in "".join(head[index:]) else " ", index, True
     separators = [each for each in SEPARATORS if each == "," or any(each in line for line in head)]
     tables = {separator: [split(line, separator) for line in head] for separator in separators}
     names = Wanted(wanted.usual, (), {field: name for field, name in wanted.given.items() if not name.isdecimal()})
