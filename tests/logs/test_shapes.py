@@ -1,10 +1,13 @@
 """Logs in the shapes that public data sets and warehouses give them."""
 
 import bz2
+import json
 import uuid
 from datetime import UTC, date, datetime
 from decimal import Decimal
+from pathlib import Path
 
+import pandas as pd
 import pyarrow as pa
 import pytest
 
@@ -48,6 +51,11 @@ SHAPES = {
         f"ts,user,url\n{S},7,https://shop.example/p/5?ref=a\n{S},7,/cart\n{S + 1},8,/p/6/\n",
         {"item": "/p/{item}"},
     ),
+    "JSON text in JSON": (
+        lines(*({"ts": t, "payload": json.dumps({"user_id": u, "item_id": i})} for t, _, _, u, i in TWO)),
+        {},
+    ),
+    "JSON text, by path": (f'ts,user,x\n{S},7,"{{""a"": 5}}"\n{S + 1},8,"{{""a"": 6}}"\n', {"item": "x.a"}),
     "Hive's text": (f"7\x015\x01a b\x01{S}\n8\x016\x01c d\x01{S + 1}\n", POSITIONS),
     "psql": (f" ts | user | item\n----+------+-----\n {S} | 7 | 5\n {S + 1} | 8 | 6\n(2 rows)\n", {}),
     "Markdown": (f"| ts | user | item |\n|:---|---:|---|\n| {S} | 7 | 5 |\n| {S + 1} | 8 | 6 |\n", {}),
@@ -83,6 +91,22 @@ def test_an_event_with_an_empty_list_of_items_is_a_page_that_is_no_item(save):
     found = read(save([{"ts": MS, "user": user} | items for user, items in enumerate(lists)]))
     assert [event[3:] for event in found.events] == [(0, 5), (0, 6), (1, None), (2, None), (3, None), (4, 4)]
     assert not found.log.damage.count
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet"])
+def test_a_column_of_json_gives_its_fields(kind):
+    cells = [
+        '{"items": [{"sku": 5}, {"sku": 6}]}',
+        "",
+        '{"items": [',
+        '{"items": [{"sku": [1]}]}',
+        '{"items": [{"sku": 4}]}',
+    ]
+    frame = pd.DataFrame({"ts": pd.Timestamp(MS, unit="ms"), "user": range(5), "event_properties": cells})
+    getattr(frame, f"to_{kind}")("export", index=False)
+    found = read(Path("export"))
+    assert [event[3:] for event in found.events] == [(0, 5), (0, 6), (1, None), (4, 4)]
+    assert [line - (kind == "csv") for _, line, _ in found.log.damage.first] == [3, 4]
 
 
 def test_a_key_may_first_occur_late_in_a_file():

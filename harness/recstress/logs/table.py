@@ -17,6 +17,7 @@ from recstress.logs.folders import partitions
 from recstress.logs.formats import Format
 from recstress.logs.formats.access_log import LINE, AccessLog
 from recstress.logs.formats.delimited import Delimited
+from recstress.logs.formats.json_cells import with_json_cells
 from recstress.logs.formats.json_lines import JsonLines
 from recstress.logs.formats.parquet import Parquet
 
@@ -58,7 +59,7 @@ def _format_of(path: Path, encoding: str, wanted: Wanted) -> Format:
 class DataFile:
     def __init__(self, path: Path, wanted: Wanted, encoding: str) -> None:
         self.path, self.wanted = path, wanted
-        self.format = _format_of(path, encoding, wanted)
+        self.format = with_json_cells(path, _format_of(path, encoding, wanted), wanted)
         own = set(map(plain, self.format.header))
         self._constants = {key: value for key, value in partitions(path).items() if plain(key) not in own}
         self.header = [*self.format.header, *self._constants]
