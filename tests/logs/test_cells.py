@@ -31,6 +31,17 @@ def test_only_an_id_that_is_no_64_bit_number_makes_its_column_text(odd, text):
     assert found.log.text_ids == ({"user"} if text else set())
 
 
+def test_a_browser_s_word_for_nobody_is_no_user():
+    assert [event[3] for event in events(f"time,user,item\n{MS},undefined,5\n{MS},(not set),5\n")] == [None, None]
+
+
+@pytest.mark.parametrize(("rows", "noted"), [(1400, False), (2100, True)])
+def test_a_user_with_most_of_the_events_is_pointed_out(rows, noted):
+    users = ["guest"] * rows + list(range(3000 - rows))
+    notes = read("time,user,item\n" + "".join(f"{MS},{user},5\n" for user in users)).notes
+    assert [note.startswith("The user guest has 70% of all events") for note in notes] == [True] * noted
+
+
 def test_accents_are_joined_only_where_both_spellings_occur():
     rows = "".join(f"{MS},{user},5\n" for user in ("ré", "re\u0301", "mo\u0308"))
     assert [event[3] for event in events("time,user,item\n" + rows)] == ["ré", "ré", "mo\u0308"]

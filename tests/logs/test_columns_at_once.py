@@ -17,9 +17,9 @@ from recstress.logs.formats.delimited import Delimited
 from support.logs import MS, read, write
 
 NUMBER_LIKE = st.text("019-.,' E+e#Nna/\xa0é", max_size=9) | st.sampled_from(
-    ["1.2345E+04", "1.234.567", "null", "#REF!"]
+    ["1.2345E+04", "1.234.567", "null", "#REF!", "1,234", "(not set)"]
 )
-PLAIN = st.text("01-_:Nna", max_size=6) | st.sampled_from(["NULL", "None", "nan", "x" * 1001])
+PLAIN = st.text("01-_:Nna", max_size=6) | st.sampled_from(["NULL", "None", "nan", "undefined", "x" * 1001])
 ANY_SCRIPT = st.text("1.0-aö商\u0308\u212b\u0663\uff21\u2003\x1f\0’", max_size=5)
 DIGITS = st.text("019", max_size=3)
 
@@ -48,11 +48,11 @@ def test_a_column_is_all_numbers_if_each_id_is_one(ids):
     assert all_numbers(pa.array(ids, pa.string())) == expected
 
 
-@pytest.mark.parametrize("form", ["Größe {}", "商品{}", "10.0.{}.1", "-{}", " {} ", "1{:019}"])
+@pytest.mark.parametrize("form", ["Größe {}", "商品{}", "10.0.{}.1", "-{}", " {} ", "1{:019}", '"1,{:03},000"'])
 def test_usual_ids_are_not_read_one_by_one(form):
-    rows = "".join(f"{MS},{form.format(number)},5\n" for number in range(1, 2000))
+    rows = "".join(f"{MS},{form.format(number)},5\n" for number in range(1, 1000))
     with patch.object(cells, "canonical", wraps=canonical) as singly:
-        assert len({event[3] for event in read("time,user,item\n" + rows).events}) == 1999
+        assert len({event[3] for event in read("time,user,item\n" + rows).events}) == 999
     assert singly.call_count < 10
 
 

@@ -101,6 +101,16 @@ def test_init_keeps_the_curve_of_a_thin_log_over_years():
     assert np.flatnonzero(tomllib.loads(Path("like.toml").read_text())["load"]["hourly"]).tolist() == [0, 1]
 
 
+def test_a_few_wrong_clocks_are_named_and_do_not_bend_the_fit():
+    rows = "".join(f"{MS + n * 600_001},{n % 9},{n // 6}\n" for n in range(720))  # 24 new items a day
+    log = write(f"time,user,item\n2001-01-01,1,1\n{rows}2037-01-01,1,1\n")
+    cli("init", "like.toml", "--from", log)
+    assert read_scenario("like.toml").world.publishers[0].articles_per_day == pytest.approx(24, rel=0.05)
+    cause = "far from the others: 2. The others run from 2024-03-31 14:05 to 2024-04-05"
+    assert cause in cli("inspect", log, "--json").stderr
+    assert cause in cli("run", "--replay", log, "--speed", 1000, "--target", "recency", status=2).stderr
+
+
 @pytest.mark.parametrize(
     ("load", "margin"),
     [({"shape": "diurnal", "days": 6, "duration": "10s", "rate": 1200}, 0.15), ({"duration": "2s", "rate": 2000}, 0.5)],

@@ -1,7 +1,6 @@
 """The offline score of a predictions file, or of a replay's records."""
 
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,7 @@ from recstress.analyze.offline import Asked, Rules, Score, View, score
 from recstress.errors import Refusal
 from recstress.logs.event import SLOTS
 from recstress.logs.log import open_log
+from recstress.logs.oddities import dates
 from recstress.logs.predictions import open_predictions
 from recstress.plan.timeline import DAY_MS
 from recstress.records.folder import VIEWS, RunFolder
@@ -29,7 +29,7 @@ _AT_ONCE = 50_000
 def score_files(predictions: Path, path: Path, reading: Reading, rules: Rules) -> Score:
     with open_predictions(predictions, reading.encoding) as predicted, open_log(path, reading) as log:
         if predicted.span[0] > log.end_ms or log.span[0] > predicted.span[1] + rules.window_ms:
-            covered = f"{predictions} covers {_dates(predicted.span)}, but {path} covers {_dates(log.span)}"
+            covered = f"{predictions} covers {dates(predicted.span)}, but {path} covers {dates(log.span)}"
             raise Refusal(f"{covered}; give the log that it answers")
         asked = (Asked._make((*row, row[0] // DAY_MS, 0)) for row in _rows(predicted.batches()))
         views = map(View._make, _rows(batch.select(View._fields) for batch in log.views()))
@@ -39,10 +39,6 @@ def score_files(predictions: Path, path: Path, reading: Reading, rules: Rules) -
 def _rows(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, ...]]:
     for batch in batches:
         yield from zip(*batch.to_pydict().values(), strict=True)
-
-
-def _dates(span: tuple[int, int]) -> str:
-    return " to ".join(f"{datetime.fromtimestamp(ms / 1000, UTC):%Y-%m-%d %H:%M}" for ms in span)
 
 
 def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> Score:

@@ -16,7 +16,7 @@ from recstress.ids import Id, canonical
 T = TypeVar("T")
 Problems = dict[int, str]  # what is wrong with some rows of a batch
 
-EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n", "<na>"}
+EMPTY = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-", "\\n", "<na>", "undefined", "(not set)"}
 ROUNDED = re.compile(r"\d[.,]\d{1,8}E\+\d\d")
 GROUPED = re.compile(r"([1-9]\d{0,2}(?:([.,'’ \xa0\u202f])\d{3})(?:\2\d{3})*)(?:(?!\2)[.,]0+)?")
 TOTAL = re.compile(r"((grand |sub)?totals?|sum|summe|gesamt):?", re.IGNORECASE)
@@ -28,7 +28,7 @@ _NUMBER_AS_ID = re.compile(rf"[1-9]\d{{0,14}}(\.0)?|[1-9]\d{{0,2}}([,'’ ]\d{{3
 _DOTTED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 _ADDRESS = re.compile(r"\d{1,3}(\.[12]\d\d){3}")  # a client's, as in an access log
 # Together, these find every cell that `read_id` would change or refuse, or that `doubt_about` has a word on.
-_UNUSUAL = r"^#|^-?\d+([.,]\d+([eE]\+\d+)?|([.,' ]\d{3})+)$|^(?i:n/?a|nan|null|none|-|\\n|<na>)$"
+_UNUSUAL = r"^#|^-?\d+([.,]\d+([eE]\+\d+)?|([.,' ]\d{3})+)$|^(?i:n/?a|nan|null|none|-|\\n|<na>|undefined|\(not set\))$"
 _NO_WORD = r"^[^\pL!-~]|[^\pL\pM!-~]$|^[-\d].*[^ -~]|[\x{ff01}-\x{ff5e}]"  # in any script
 _LONGEST = 1000
 _PLAIN = (string.ascii_letters + string.digits + "_-:=").encode()
@@ -131,6 +131,9 @@ def read_ids(cells: pa.Array, problems: Problems, doubts: Callable[[str], None])
             cells = pc.ascii_trim_whitespace(cells)
             if pc.any(pc.ends_with(cells, ".0")).as_py():
                 cells = pc.replace_substring_regex(cells, f"^{_WHOLE}$", r"\1")
+            if b"," in others:
+                grouped = pc.match_substring_regex(cells, r"^[1-9]\d{0,2}(,\d{3}){1,4}$")
+                cells = pc.if_else(grouped, pc.replace_substring(cells, ",", ""), cells)
             pattern = f"{_UNUSUAL}|{_NO_WORD if composed else '[^ -~]'}"
             unusual = pc.or_(unusual, pc.match_substring_regex(cells, pattern))
     if pc.min(pc.binary_length(cells)).as_py() == 0:

@@ -4,6 +4,7 @@ import pyarrow as pa
 
 from recstress.ids import Id
 
+DAY_MS = 86_400_000
 SLOTS = 6  # the usual length of an ORP list, and the one that NewsREEL scores
 ONLY_PUBLISHER: Id = 1  # stands in where a file has no publisher column
 

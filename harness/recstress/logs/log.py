@@ -14,18 +14,18 @@ from recstress.logs.ahead import ahead
 from recstress.logs.cells import all_numbers
 from recstress.logs.damage import Damage
 from recstress.logs.database import BATCH, Database, open_database
-from recstress.logs.event import EVENTS, ONLY_PUBLISHER, ORP_COLUMNS, as_events, views_in
+from recstress.logs.event import DAY_MS, EVENTS, ONLY_PUBLISHER, ORP_COLUMNS, as_events, views_in
 from recstress.logs.event_log import EventLog
 from recstress.logs.folders import files_in
 from recstress.logs.kinds import CLICK_OR_VIEW
 from recstress.logs.lists import IdList
+from recstress.logs.oddities import Bulk, bulk_of, one_user_notes
 from recstress.logs.order import by_time, store
 from recstress.logs.orp_log import is_orp_log, read_orp_log
 from recstress.scenario.reading import Reading
 from recstress.taxonomy import CLICK, IMPRESSION, KINDS, REQUEST
 
 MAX_ROWS = 500_000_000
-DAY_MS = 86_400_000
 ID_FIELDS = ("publisher", "user", "item")
 _STEPS = {DAY_MS: "day", 3_600_000: "hour", 60_000: "minute", 1000: "second"}
 _ORP_ROWS = BATCH // 16  # in a batch, since each has a body
@@ -119,6 +119,10 @@ class Log:
         return first, last
 
     @cached_property
+    def bulk(self) -> Bulk:
+        return bulk_of(self.database, self.table, self.span)
+
+    @cached_property
     def step_ms(self) -> int:
         """The coarsest unit that all times are rounded to, if that heaps up events in an instant. Else 1."""
         (first, last), events = self.span, self.damage.read
@@ -170,7 +174,8 @@ class Log:
         return map(views_in, self.in_order())
 
     def notes(self) -> list[str]:
-        notes = [*self.damage.notes(), *self.reader.kinds.unused()]
+        notes = [*self.damage.notes(), *self.reader.kinds.unused(), *self.bulk.notes()]
+        notes += one_user_notes(self.database, self.table, self.damage.read)
         if self.reader.by_session:
             notes.append(f"Rows with no user, whose session stands in for one: {self.reader.by_session:,}.")
         for field in sorted({"user", "item"} - self.named):

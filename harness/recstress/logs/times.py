@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from recstress.logs.cells import Problems, read_each
 from recstress.logs.database import compute, literal
+from recstress.logs.event import DAY_MS
 from recstress.logs.moments import DIGITS, LAST_MS, NUMBER, NUMERIC_DATE, RESPELLINGS, SERIAL_DAYS, Moments, per_second
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\d[ T][\d:.]+(Z|[+-][\d:]+)?")
 _ABOVE_DIGITS = 3e8  # seconds, in 1979; a smaller count may be a date in digits, or start with the log
-_FIRST_DAY_MS = 86_400_000
 _FEW = 200  # cells, for which a search for the format does not pay
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%b %d, %Y", "%a %b %d %Y", "%a, %d %b %Y", "%d/%b/%Y")
 _CLOCKS = ("%H:%M:%S", "%H:%M:%S.%f", "%H:%M", "%I:%M:%S %p", "%I:%M %p")
@@ -31,7 +31,7 @@ class Times(Moments):
 
     def read_all(self, cells: pa.Array, problems: Problems) -> NDArray[np.int64]:
         times = self._milliseconds(cells, problems)
-        early = times < _FIRST_DAY_MS
+        early = times < DAY_MS
         self._dated = self._dated or (not early.all() and times[~early].min() >= _ABOVE_DIGITS * 1000)
         for row in np.flatnonzero(early).tolist() if self._dated else ():
             problems.setdefault(row, "the time is 0 or 1 January 1970, which stands for a missing one")

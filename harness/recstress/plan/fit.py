@@ -6,7 +6,8 @@ import numpy as np
 
 from recstress.errors import Refusal
 from recstress.ids import canonical
-from recstress.logs.log import DAY_MS, Log
+from recstress.logs.event import DAY_MS
+from recstress.logs.log import Log
 from recstress.plan.catalogue import BACKLOG
 from recstress.scenario.world import MAX_ARTICLES, MAX_PUBLISHERS, Publisher, World
 from recstress.taxonomy import IMPRESSION, REQUEST
@@ -39,7 +40,7 @@ def fit_world(log: Log) -> Fit:
         raise Refusal(
             f"{log.path} has more than {MAX_PUBLISHERS} publishers; to read it as one, add --column publisher=none"
         )
-    counted = log.span[1] - log.span[0] >= _DAYS_FOR_FLOW * DAY_MS
+    counted = log.bulk.span[1] - log.bulk.span[0] >= _DAYS_FOR_FLOW * DAY_MS
     flows = _new_items_a_day(log) if counted else {}
     publishers, users, items = [], 0, 0
     for name, share, with_user, with_item, recent in rows.fetchall():
@@ -53,10 +54,10 @@ def fit_world(log: Log) -> Fit:
 
 def _new_items_a_day(log: Log) -> dict[str, float]:
     """Counted in the later half of the log, since at its start every item looks new."""
-    first, last = log.span
+    first, last = log.bulk.span
     query = f"""
         select publisher, count(*) / {(last - first) / 2 / DAY_MS} from (
-            select publisher, item from {log.table} where item is not null
+            select publisher, item from {log.table} where item is not null and time_ms between {first} and {last}
             group by all having min(time_ms) > {(first + last) // 2}
         ) group by all"""
     return dict(log.database.sql(query).fetchall())
@@ -75,7 +76,7 @@ def flow_for(distinct: float, views: int = RECENT) -> float:
 
 def hourly_curve(log: Log) -> list[float] | str:
     """The mean page views in each hour of the day; or why the log cannot tell."""
-    first, last = (ms // _HOUR_MS for ms in log.span)
+    first, last = (ms // _HOUR_MS for ms in log.bulk.span)
     if log.step_ms == DAY_MS:
         return "has no times of day"
     if last - first < 23:

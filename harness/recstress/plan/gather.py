@@ -3,7 +3,6 @@
 import errno
 import math
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -17,6 +16,7 @@ from recstress.logs.ahead import ahead
 from recstress.logs.database import Database, open_database
 from recstress.logs.event import EVENTS
 from recstress.logs.log import Log, Tell, open_log, silently
+from recstress.logs.oddities import dates
 from recstress.plan.events import SPOOLED, SPOOLED_ORP
 from recstress.plan.listing import list_history, list_items, list_users
 from recstress.plan.lookups import add_lookups
@@ -133,11 +133,8 @@ def _check_replay(log: Log, load: Replay, end_ms: int | None) -> None:
     """Before the sorting, so that a refusal comes soon."""
     length = (log.end_ms - log.span[0] + 1) / 1000 / load.speed
     if end_ms is None and length >= MAX_DURATION:
-        first, last = (f"{datetime.fromtimestamp(ms / 1000, UTC):%Y-%m-%d}" for ms in log.span)
-        raise Refusal(
-            f"{log.path} runs from {first} to {last}, and a run lasts at most 7 days; "
-            "raise --speed, or send its events at a --rate"
-        )
+        advice = log.bulk.notes() or ["Raise --speed, or send its events at a --rate"]
+        raise Refusal(f"{log.path} runs from {dates(log.span)}, and a run lasts at most 7 days. {advice[0]}")
     if end_ms is None and log.damage.read / max(length, 1) > MAX_RATE:
         raise Refusal(f"{log.path} comes to more than {MAX_RATE:,} messages a second; lower --speed")
     if log.damage.read > MAX_MESSAGES and log.one(f"count_if(time_ms < {end_ms or 2**62})")[0] > MAX_MESSAGES:

@@ -13,8 +13,8 @@ from duckdb.func import PythonUDFType
 from recstress.errors import Refusal
 from recstress.ids import Id, canonical
 from recstress.logs.database import BATCH, Database
-from recstress.logs.event import HISTORY
-from recstress.logs.log import DAY_MS, Log
+from recstress.logs.event import DAY_MS, HISTORY
+from recstress.logs.log import Log
 from recstress.plan.fixed import LEVELS_IN_DOUBLING, Listing
 from recstress.plan.keys import hashes
 from recstress.plan.spool import IdSection, Section, append, append_batches, mapped, put, reserve
