@@ -123,9 +123,9 @@ def read_ids(cells: pa.Array, problems: Problems, doubts: Callable[[str], None])
     if not _only_digits(cells):
         others = _bytes_of(cells).tobytes().translate(None, _PLAIN)
         if not others:  # a search with _UNUSUAL takes ten times as long
-            short = pc.less_equal(lengths, max(map(len, EMPTY)))
-            names_nothing = pc.is_in(pc.ascii_lower(cells.filter(short)), pa.array(EMPTY - {""}))
-            unusual = pc.replace_with_mask(unusual, short, names_nothing)
+            as_long = pa.array(np.isin(np.array(lengths), list(set(map(len, EMPTY))), kind="sort"))
+            names_nothing = pc.is_in(pc.ascii_lower(cells.filter(as_long)), pa.array(EMPTY - {""}))
+            unusual = pc.replace_with_mask(unusual, as_long, names_nothing)
         else:
             composed = others.isascii() or is_normalized("NFC", str(_bytes_of(cells).data, errors="replace"))
             cells = pc.ascii_trim_whitespace(cells)

@@ -1,5 +1,6 @@
 """Signs that a log's sound rows do not mean what they say."""
 
+from collections import Counter
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -47,8 +48,10 @@ def bulk_of(database: Database, table: str, span: Span) -> Bulk:
 
 def one_user_notes(database: Database, table: str, events: int) -> list[str]:
     """Such a user is most likely a proxy, or a word for all who have not logged in."""
-    sample = f'select mode("user") from {table} where rowid % {events // _SAMPLE + 1} = 0'
-    if events < _FEWEST_EVENTS or (user := database.sql(sample).fetchall()[0][0]) is None:
+    sample = f'select "user" from {table} where rowid % {events // _SAMPLE + 1} = 0'
+    users = [user for (user,) in database.sql(sample).fetchall()]
+    user, sampled = Counter(users).most_common(1)[0]
+    if events < _FEWEST_EVENTS or user is None or sampled < len(users) / 3:
         return []
     its = database.sql(f'select count(*) from {table} where "user" = {literal(user)}').fetchall()[0][0]
     advice = "If that is no single person, empty those cells, or choose another column with --column user=NAME"
