@@ -36,10 +36,11 @@ def test_a_browser_s_word_for_nobody_is_no_user():
 
 
 @pytest.mark.parametrize(("rows", "noted"), [(1400, False), (2100, True)])
-def test_a_user_with_most_of_the_events_is_pointed_out(rows, noted):
-    users = ["guest"] * rows + list(range(3000 - rows))
-    notes = read("time,user,item\n" + "".join(f"{MS},{user},5\n" for user in users)).notes
-    assert [note.startswith("The user guest has 70% of all events") for note in notes] == [True] * noted
+@pytest.mark.parametrize(("field", "other"), [("user", "item"), ("item", "user")])
+def test_an_id_with_most_of_the_events_is_pointed_out(rows, noted, field, other):
+    ids = ["guest"] * rows + list(range(3000 - rows))
+    notes = read(f"time,{field},{other}\n" + "".join(f"{MS},{each},{n}\n" for n, each in enumerate(ids))).notes
+    assert [note.startswith(f"The {field} guest has 70% of all events") for note in notes] == [True] * noted
 
 
 def test_accents_are_joined_only_where_both_spellings_occur():
@@ -69,6 +70,8 @@ def test_accents_are_joined_only_where_both_spellings_occur():
         "2024-03-01-10.00.00.000000",
         "2024-03-01_10-00-00",
         "638448840000000000",
+        '"Mar 1, 2024 @ 10:00:00.000"',
+        "2024年3月1日 10:00",
     ],
 )
 def test_a_time(spelling):
@@ -101,6 +104,13 @@ def test_a_short_year_that_comes_last(dates):
 def test_the_start_of_1970_among_real_times_is_a_missing_time(none):
     found = read(f"time,user,item\n{none},7,5\n{MS},7,5\n{MS},7,5\n")
     assert (found.log.span, [line for _, line, _ in found.log.damage.first]) == ((MS, MS), [2])
+
+
+def test_small_numbers_beside_a_column_of_dates_are_not_taken_for_the_time():
+    content = f"user,item,time,created_at\n7,5,42,{MS}\n"
+    with pytest.raises(Refusal, match="--column time=created_at"):
+        events(content)
+    assert [events(content, time=name)[0][0] for name in ("created_at", "time")] == [MS, 42_000]
 
 
 def test_a_count_from_the_start_of_the_log_may_be_zero():

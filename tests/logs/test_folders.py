@@ -40,6 +40,7 @@ def test_what_tools_leave_in_a_folder_is_not_data():
     for name in ("README.txt", "notes.md", "LICENSE", "part_manifest", "a.csv.sha256"):
         write("words", f"log/{name}")
     write("", "log/part-1.csv")
+    write(gzip.compress(b""), "log/part-2.csv.gz")
     commit(0, {"commitInfo": {}})
     assert events(LOG) == TWO
 

@@ -56,6 +56,16 @@ SHAPES = {
         {},
     ),
     "JSON text, by path": (f'ts,user,x\n{S},7,"{{""a"": 5}}"\n{S + 1},8,"{{""a"": 6}}"\n', {"item": "x.a"}),
+    "names beside ids": (f"customer,customer_id,product,product_id,ts\nAnn,7,Hat,5,{S}\nAnn,8,Hat,6,{S + 1}\n", {}),
+    "a user's time and an item's type": (
+        lines(
+            *(
+                {"user": {"id": u, "ts": 1e9}, "item": {"id": i, "type": "update"}, "meta": {"time": t}}
+                for t, _, _, u, i in TWO
+            )
+        ),
+        {},
+    ),
     "Hive's text": (f"7\x015\x01a b\x01{S}\n8\x016\x01c d\x01{S + 1}\n", POSITIONS),
     "psql": (f" ts | user | item\n----+------+-----\n {S} | 7 | 5\n {S + 1} | 8 | 6\n(2 rows)\n", {}),
     "Markdown": (f"| ts | user | item |\n|:---|---:|---|\n| {S} | 7 | 5 |\n| {S + 1} | 8 | 6 |\n", {}),
@@ -107,6 +117,11 @@ def test_a_column_of_json_gives_its_fields(kind):
     found = read(Path("export"))
     assert [event[3:] for event in found.events] == [(0, 5), (0, 6), (1, None), (4, 4)]
     assert [line - (kind == "csv") for _, line, _ in found.log.damage.first] == [3, 4]
+
+
+def test_objects_with_no_line_break_between_them_are_refused():
+    with pytest.raises(Refusal, match="one object on each line"):
+        events(json.dumps({"ts": MS, "user": 7, "item": 5}) * 2)
 
 
 def test_a_key_may_first_occur_late_in_a_file():
@@ -202,6 +217,7 @@ def test_kinds_can_be_mapped_and_ignored():
         f"7\t2024-03-31T14:05:09Z\t30.23\t-97.79\t5\n8\t{S + 1}\t30.26\t-97.74\t6\n",
         f"asin,overall,reviewerID,unixReviewTime\n5,4.5,7,{S}\n6,1.5,8,{S + 1}\n",
         lines(*({"session": u, "events": [{"aid": i, "ts": t}]} for t, _, _, u, i in TWO)),
+        lines(*({"user": {"id": u, "created_at": 10**9 + u}, "item": i, "seen_at": t} for t, _, _, u, i in TWO)),
     ],
 )
 def test_the_advice_for_missing_columns_works(content):

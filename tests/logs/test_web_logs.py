@@ -27,6 +27,13 @@ def test_an_access_log_is_offered_its_pattern():
         events("".join(map(access, ["/", "/a.js", "/b.js", "/c.js", "/shop/1", "/shop/2?x=1", "/shop/3"])))
 
 
+def test_the_item_may_stand_inside_a_path_and_a_host_before_the_client():
+    content = "".join(f"shop.example {access(f'/p/{item}/reviews')}" for item in (5, 6))
+    with pytest.raises(Refusal) as refusal:
+        events(content)
+    assert [event[3:] for event in events(content, **advised(refusal.value))] == [("192.0.2.1", 5), ("192.0.2.1", 6)]
+
+
 def test_ids_in_the_path():
     content = access("/u/7/see?x=1&id=5") + access("/u/8/see?id=6&x=1", second=10)
     assert events(content, item="/u/{user}/*?id={item}") == TWO

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from recstress.logs.log import Log
-from recstress.logs.oddities import one_user_notes
+from recstress.logs.oddities import lopsided
 from recstress.plan.fit import RECENT, Fit, fit_world, hourly_curve
 from recstress.scenario.load import NEWS_DAY
 from recstress.scenario.reading import Reading
@@ -104,7 +104,7 @@ def from_log(log: Log, reading: Reading, folder: Path) -> tuple[str, list[str]]:
     """A compressed day like the log's, for a file in `folder`; and notes."""
     fit, kinds = fit_world(log), dict(log.kinds)
     notes = [*log.damage.notes(), *log.reader.kinds.unused(), *log.damage.problems(log.path)]
-    notes += one_user_notes(log.database, log.table, log.damage.read)
+    notes += lopsided(log.database, log.table, log.damage.read)
     if not kinds[REQUEST]:
         kinds[REQUEST], kinds[IMPRESSION] = kinds[IMPRESSION], 0
         notes.append("The log has no requests, so each page view asks for a list.")

@@ -59,8 +59,9 @@ def _guess(file: DataFile) -> dict[str, str]:
             ]
             # An id can pass for a count of seconds, but seldom stands after the time.
             for place in reversed(named) if field == "time" and not hinted else named:
-                if not _MEASURE.search(plain(file.header[place])) and fits(free[place]):
-                    guesses[field] = file.header[place].strip() or str(place + 1)
+                name = file.header[place].strip()
+                if not _MEASURE.search(plain(name)) and file.wanted.may_hold(name, field) and fits(free[place]):
+                    guesses[field] = name or str(place + 1)
                     del free[place]
                     break
     return guesses

@@ -1,8 +1,8 @@
 """Which column of a file holds which field."""
 
+import dataclasses
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from unicodedata import normalize
 
@@ -16,11 +16,12 @@ def plain(name: str) -> str:
     return re.sub(r"[\W_]+", "", bare) or name.strip()
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class Wanted:
     usual: Mapping[str, Sequence[str]]  # for each field, the names that mean it, best first
     required: Sequence[str]
     given: Mapping[str, str]  # by the user: a name, or a position that counts from 1
+    not_inside: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)  # objects, by field
 
     def by_name(self, header: Sequence[str]) -> dict[str, list[int]]:
         """For each field, the columns whose names fit it best."""
@@ -33,10 +34,14 @@ class Wanted:
                 ((depth, rank, outer), index)
                 for rank, name in enumerate(names)
                 for depth, outer, index in ends.get(plain(name), ())
+                if not depth or field in self.given or self.may_hold(header[index], field)
             ]
             if fits:
                 found[field] = exact or sorted({index for fit, index in fits if fit == min(fits)[0]})
         return found
+
+    def may_hold(self, name: str, field: str) -> bool:
+        return set(map(plain, name.split(".")[:-1])).isdisjoint(map(plain, self.not_inside.get(field, ())))
 
     def match(self, header: Sequence[str]) -> dict[str, list[int]]:
         found = self.by_name(header)

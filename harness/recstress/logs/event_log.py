@@ -29,13 +29,15 @@ _TIMES = "timestamp datetime time ts event_time time_ms timestamp_ms created_at 
 _DATES = "date day event_date dt"
 COLUMNS = {
     "time": f"{_TIMES} unix_timestamp unix_time time_sec occurred_at date event_date day".split(),
-    "user": ["user", "user_id", "reader", "visitor", "visitor_id", "customer", "customer_id", "uid"],
-    "item": ["item", "item_id", "article", "article_id", "product", "product_id", "sku", "movie_id", "page"],
+    "user": ["user_id", "user", "reader", "visitor_id", "visitor", "customer_id", "customer", "uid"],
+    "item": ["item_id", "item", "article_id", "article", "product_id", "product", "sku", "movie_id", "page"],
     "publisher": ["publisher", "publisher_id", "site", "site_id", "domain", "domain_id", "shop"],
     "kind": ["kind", "event", "event_type", "type", "action", "event_name", "action_type", "interaction_type"],
     "session": ["session_id", "session", "user_session", "anonymous_id", "user_pseudo_id", "client_id", "client"],
     "date": _DATES.split(),  # for a time that is only the hour of the day
 }
+# A user's `created_at` is not the time of the event, and an item's `type` is not its kind.
+_NOT_INSIDE = dict.fromkeys(("time", "date", "kind"), (*COLUMNS["user"], *COLUMNS["item"]))
 NO_COLUMN = "none"  # as a column's name, for a field that is not to be read
 _OPTIONAL = ("publisher", "kind", "session")
 _CLOCK = r"^\s*\d{1,2}:\d\d"
@@ -43,6 +45,8 @@ _CLOCK = r"^\s*\d{1,2}:\d\d"
 
 class EventLog:
     """Reads the tables of one log into batches of EVENTS, and keeps account of them."""
+
+    _needs_time = True
 
     def __init__(self, path: Path, files: list[Path], reading: Reading, damage: Damage) -> None:
         self._path, self._files, self._reading, self._damage = path, files, reading, damage
@@ -53,7 +57,7 @@ class EventLog:
         given = {field: name for field, name in given.items() if field not in self._unwanted}
         usual = {field: names for field, names in COLUMNS.items() if field not in {*in_path, *self._unwanted}}
         usual |= REQUEST_COLUMNS if in_path else {}
-        self._wanted = Wanted(usual, ["time", "user", "item", "path"], given)
+        self._wanted = Wanted(usual, ["time", "user", "item", "path"], given, _NOT_INSIDE)
         self._times = {field: Times(str(path), partial(self._whole_column, field)) for field in ("time", "date")}
         self.kinds = Kinds(reading.kinds)
         self.formats: dict[str, None] = {}
@@ -80,8 +84,20 @@ class EventLog:
             columns |= {field: file.header.index(field) for field in ("status", "method")}
         for cells in file.read(columns, self._damage.add):
             if len(cells.lines):
-                yield self._events(path, self._pages(cells))
+                yield (events := self._events(path, self._pages(cells)))
+                if len(events) and self._needs_time and not self._times["time"].dated:
+                    self._refuse_other_time(file, columns["time"])
             self._damage.refuse_if_hopeless(self._path)
+
+    def _refuse_other_time(self, file: DataFile, column: int) -> None:
+        """Small numbers beside a column of dates are more likely a duration, or a clock without colons."""
+        others = file.header[:column] + file.header[column + 1 :]
+        if "time" not in self._reading.columns and (found := self._wanted.by_name(others).get("time")):
+            chosen, other = file.header[column].strip(), others[found[0]].strip()
+            raise Refusal(
+                f"{file.path}: the time may be {other} or {chosen}, which holds no dates; "
+                f"choose one, as in --column time={other}"
+            )
 
     def _used(self, field: str, name: str) -> None:
         for each in PLACEHOLDER.findall(self._pattern or "") if field == "path" else [field]:

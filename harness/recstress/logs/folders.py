@@ -8,11 +8,13 @@ from urllib.parse import unquote
 
 from recstress.errors import Refusal
 from recstress.logs.delta import DELTA_LOG, current_files
+from recstress.logs.files import lines_of
 
 _ABOUT_THE_DATA = re.compile(
     r"(readme|licen[cs]e)(\.\w+)?|(.*[._-])?manifest(\.json)?|.*\.(md|md5|sha\d+)", re.IGNORECASE
 )
 _COMPRESSED = (".gz", ".bz2", ".zst", ".lz4")
+_SMALL = 100  # bytes; a compressed file with nothing in it has fewer
 _VERSIONED = {"an Iceberg": "metadata/*.metadata.json", "a Hudi": ".hoodie"}
 
 
@@ -21,7 +23,7 @@ def files_in(path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     found = sorted(_walk(path), key=lambda file: len(partitions(file)))  # of two ways to a file, the last is kept
-    files = {file.resolve(): file for file in found if file.is_file() and file.stat().st_size}
+    files = {file.resolve(): file for file in found if _has_data(file)}
     for folder in sorted({folder for file in files for folder in file.parents}):
         for kind, sign in _VERSIONED.items():
             if any(folder.glob(sign)):
@@ -48,6 +50,11 @@ def _walk(top: Path) -> Iterator[Path]:
         inner[:] = sorted(name for name in inner if not _hidden(name) and real not in entered)
         entered.add(real)
         yield from (Path(folder, name) for name in names if not _hidden(name) and not _ABOUT_THE_DATA.fullmatch(name))
+
+
+def _has_data(file: Path) -> bool:
+    size = file.stat().st_size if file.is_file() else 0
+    return any(lines_of(file, "latin-1")) if file.suffix in _COMPRESSED and 0 < size < _SMALL else size > 0
 
 
 def _hidden(name: str) -> bool:

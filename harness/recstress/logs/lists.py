@@ -20,6 +20,8 @@ _ADDED = ["added", "added_at", "published", "published_at", "created", "release_
 class IdList(EventLog):
     """Reads like a log, but needs only the column for `field`, which is item or user."""
 
+    _needs_time = False
+
     def __init__(self, field: str, path: Path, files: list[Path], reading: Reading, damage: Damage) -> None:
         super().__init__(path, files, reading, damage)
         self._field, self._timed = field, True

@@ -19,7 +19,7 @@ from recstress.logs.event_log import EventLog
 from recstress.logs.folders import files_in
 from recstress.logs.kinds import CLICK_OR_VIEW
 from recstress.logs.lists import IdList
-from recstress.logs.oddities import Bulk, bulk_of, one_user_notes
+from recstress.logs.oddities import Bulk, bulk_of, lopsided
 from recstress.logs.order import by_time, store
 from recstress.logs.orp_log import is_orp_log, read_orp_log
 from recstress.scenario.reading import Reading
@@ -175,7 +175,7 @@ class Log:
 
     def notes(self) -> list[str]:
         notes = [*self.damage.notes(), *self.reader.kinds.unused(), *self.bulk.notes()]
-        notes += one_user_notes(self.database, self.table, self.damage.read)
+        notes += lopsided(self.database, self.table, self.damage.read)
         if self.reader.by_session:
             notes.append(f"Rows with no user, whose session stands in for one: {self.reader.by_session:,}.")
         for field in sorted({"user", "item"} - self.named):

@@ -25,6 +25,8 @@ RESPELLINGS = {
     r"(?:GMT|UTC) ?([+-]\d[\d:]*)(?: \(.*\))?": r"\1",  # else read in the POSIX way, with the sign turned round
     r"( [+-]\d{4}) [A-Z+-]\w+(?: m=.*)?$": r"\1",  # Go
     r"([\dZ])\[[\w/+-]+\]$": r"\1",  # Java
+    r"(\d) @ (\d)": r"\1 \2",  # Kibana
+    r"^(\d{4})[年년] ?(\d\d?)[月월] ?(\d\d?)[日일] ?": r"\1-\2-\3 ",
     _DAY + r"(\d\d?)[.-](\d\d)[.-](\d\d)": r"\1 \2:\3:\4",
     _DAY + r"(\d\d?)[.-](\d\d)( |Z|$)": r"\1 \2:\3\4",  # else 10.30 is 10:00:00.30, and 10-05 has an offset
 }
@@ -76,7 +78,7 @@ class Moments:
         if not (text := cell.strip()):
             raise ValueError("the time is missing")
         for spelling, usual in RESPELLINGS.items():
-            text = re.sub(spelling, usual, text)
+            text = re.sub(spelling, usual, text).rstrip()
         if local := _IN_PLACE.fullmatch(text):
             if not (zone := tz.gettz(local[2])):
                 raise _unknown_zone(local[2])

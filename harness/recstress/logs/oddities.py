@@ -12,7 +12,7 @@ from recstress.logs.event import DAY_MS
 
 _FAR_DAYS = 30
 _FAR_SPANS = 10  # times the span of the other events
-_FEWEST_EVENTS = 100  # for a word on their users
+_FEWEST_EVENTS = 100  # for a word on their users and items
 _SAMPLE = 1000  # rows
 
 Span = tuple[int, int]
@@ -46,13 +46,16 @@ def bulk_of(database: Database, table: str, span: Span) -> Bulk:
     return Bulk((int(firsts[near].min()), int(lasts[near].max())), int(counts[~near].sum()))
 
 
-def one_user_notes(database: Database, table: str, events: int) -> list[str]:
-    """Such a user is most likely a proxy, or a word for all who have not logged in."""
-    sample = f'select "user" from {table} where rowid % {events // _SAMPLE + 1} = 0'
-    users = [user for (user,) in database.sql(sample).fetchall()]
-    user, sampled = Counter(users).most_common(1)[0]
-    if events < _FEWEST_EVENTS or user is None or sampled < len(users) / 3:
-        return []
-    its = database.sql(f'select count(*) from {table} where "user" = {literal(user)}').fetchall()[0][0]
-    advice = "If that is no single person, empty those cells, or choose another column with --column user=NAME"
-    return [f"The user {user:.60} has {its / events:.0%} of all events. {advice}."] * (its > events / 2)
+def lopsided(database: Database, table: str, events: int) -> list[str]:
+    """A note for a user or item with most of the events: a proxy, a word for all guests, or the wrong column."""
+    notes = []
+    for field in ("user", "item") if events >= _FEWEST_EVENTS else ():
+        sample = database.sql(f'select "{field}" from {table} where rowid % {events // _SAMPLE + 1} = 0').fetchall()
+        (top,), sampled = Counter(sample).most_common(1)[0]
+        if top is not None and sampled > len(sample) / 3:
+            (its,) = database.sql(f'select count(*) from {table} where "{field}" = {literal(top)}').fetchall()[0]
+            advice = (
+                f"If that is no single {field}, empty those cells, or choose another column with --column {field}=NAME"
+            )
+            notes += [f"The {field} {top:.60} has {its / events:.0%} of all events. {advice}."] * (its > events / 2)
+    return notes

@@ -24,6 +24,7 @@ NO_VIEW = {
     "as HEAD or OPTIONS requests": ("method", r"^\s*(HEAD|OPTIONS)\b"),
 }
 _REQUEST_LINE = r"^[A-Z]+ (\S+) HTTP/\S+$"
+_MOST_PARTS = 20  # of a path
 _ASSET = re.compile(r"\.(css|js|map|png|jpe?g|gif|svg|webp|ico|woff2?|ttf)$", re.IGNORECASE)
 
 
@@ -62,8 +63,9 @@ def likely_pattern(paths: Iterable[str]) -> str:
     for whole in paths:
         path, _, query = re.sub(r"^https?://[^/]+", "", re.sub(_REQUEST_LINE, r"\1", whole)).partition("?")
         if not _ASSET.search(path):
-            *folders, last = path.rstrip("/").split("/")
-            found["/".join([*folders, "{item}"])].add(last)
+            parts = path.rstrip("/").split("/")[:_MOST_PARTS]
+            for place in reversed(range(len(parts))):
+                found["/".join([*parts[:place], "{item}", *parts[place + 1 :]])].add(parts[place])
             for key, _, value in (pair.partition("=") for pair in query.split("&")):
                 if key.lower().endswith("id"):
                     found[f"{path}?{key}={{item}}"].add(value)

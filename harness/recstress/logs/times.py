@@ -27,13 +27,13 @@ class Times(Moments):
     """`read` defines what a cell means. `read_all` gets there faster, with SQL that agrees with it on a sample."""
 
     _query: str | None = None
-    _dated = False  # the times are real dates, and no count from the log's own start
+    dated = False  # the times are real dates, and no count from the log's own start
 
     def read_all(self, cells: pa.Array, problems: Problems) -> NDArray[np.int64]:
         times = self._milliseconds(cells, problems)
         early = times < DAY_MS
-        self._dated = self._dated or (not early.all() and times[~early].min() >= _ABOVE_DIGITS * 1000)
-        for row in np.flatnonzero(early).tolist() if self._dated else ():
+        self.dated = self.dated or bool((times >= _ABOVE_DIGITS * 1000).sum() > (~early).sum() / 2)
+        for row in np.flatnonzero(early).tolist() if self.dated else ():
             problems.setdefault(row, "the time is 0 or 1 January 1970, which stands for a missing one")
         return times
 

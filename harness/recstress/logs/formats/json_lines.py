@@ -9,6 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from recstress.errors import Refusal
 from recstress.logs.ahead import ahead
 from recstress.logs.columns import Wanted
 from recstress.logs.damage import Damaged
@@ -26,6 +27,10 @@ class JsonLines:
     def __init__(self, path: Path, encoding: str, head: list[str], wanted: Wanted) -> None:
         self._path, self._encoding = path, encoding
         self._fields = JsonFields(head, wanted)
+        if not self._fields.header:
+            raise Refusal(
+                f"{path}: none of its first lines is a JSON object with fields; write one object on each line"
+            )
         if set(wanted.missing(self._fields.header)) <= {*wanted.given, "user"}:
             self._fields = JsonFields([*head, *self._lines_with(wanted.unmatched(self._fields.header))], wanted)
         self.header = self._fields.header
