@@ -26,10 +26,11 @@ _EARLIEST_MS = 315_532_800_000  # 1980; a smaller count since 1970 is more likel
 
 
 def missing_columns(file: DataFile, log: object, reading: Reading) -> Refusal:
-    guesses = _guess(file)
     if isinstance(file.format, AccessLog) and file.missing == ["item"]:
-        command = replace(reading, columns={**reading.columns, **guesses}).command(log)
+        pattern = likely_pattern(_sample(file, file.header.index("path")))
+        command = replace(reading, columns={**reading.columns, "item": pattern}).command(log)
         return Refusal(f"{file.path} is a web access log, so say where the item stands in a path. Try: {command}")
+    guesses = _guess(file)
     columns = {**reading.columns, **{field: guesses.get(field, "NAME") for field in file.missing}}
     if lacking := [field for field in file.missing if field not in guesses]:
         advice = f"No column looks like the {' or the '.join(lacking)}. If there is one, name it"

@@ -16,7 +16,7 @@ from recstress.logs.formats import Batch, lines_in
 # A virtual host may come first.
 # A request that is no HTTP, as a scanner sends, still makes a sound line. It has no path.
 LINE = re.compile(
-    r"^(?:\S+ )??(?P<client>[^\s,]+)(?:, \S+)* \S+ (?P<login>\S+) \[(?P<time>[^\]]+)\] "
+    r"^(?:\S+:\d+ |[A-Za-z][\w.-]* )??(?P<client>[^\s,]+)(?:, \S+)* \S+ (?P<login>\S+) \[(?P<time>[^\]]+)\] "
     r'"(?:(?P<method>[A-Z]+) (?P<path>[^\s"]+))?(?:[^"\\]|\\.)*" (?P<status>\d{3})'
 )
 # X-Forwarded-For, as nginx's usual format has it at the end. Behind a proxy, the first field is only the proxy.
