@@ -218,6 +218,7 @@ def test_kinds_can_be_mapped_and_ignored():
         f"asin,overall,reviewerID,unixReviewTime\n5,4.5,7,{S}\n6,1.5,8,{S + 1}\n",
         lines(*({"session": u, "events": [{"aid": i, "ts": t}]} for t, _, _, u, i in TWO)),
         lines(*({"user": {"id": u, "created_at": 10**9 + u}, "item": i, "seen_at": t} for t, _, _, u, i in TWO)),
+        lines(*({"Item": {"timestamp": t, "user_id": u, "item_id": i}} for t, _, _, u, i in TWO)),
     ],
 )
 def test_the_advice_for_missing_columns_works(content):

@@ -1,10 +1,11 @@
 """The logs of web servers, in which a path names the item."""
 
+import pyarrow as pa
 import pytest
 
 from recstress import Refusal
 from recstress.taxonomy import IMPRESSION
-from support.logs import MS, TWO, S, advised, events, lines, read
+from support.logs import MS, TWO, S, advised, events, lines, parquet, read
 
 
 def access(path, status=200, client="192.0.2.1", second=9):
@@ -77,6 +78,12 @@ def test_the_advice_reads_another_server_s_log(content):
         events(content)
     found = read(content, **advised(refusal.value))
     assert (found.events, found.notes) == (TWO, ["Rows left out for a status of 400 or more: 1."])
+
+
+def test_a_status_of_true_or_false_is_no_http_status():
+    columns = {"ts": [MS, MS + 1000], "user": [7, 8], "url": ["/p/5", "/p/6"], "status": [True, False]}
+    assert events(parquet(**columns), item="/p/{item}") == TWO
+    assert events(lines(*pa.table(columns).to_pylist()), item="/p/{item}") == TWO
 
 
 def test_a_log_whose_fields_change_is_refused():

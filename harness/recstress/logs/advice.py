@@ -59,9 +59,10 @@ def _guess(file: DataFile) -> dict[str, str]:
                 place for place in free if not hinted or re.search(_HINTS.get(field, field), plain(file.header[place]))
             ]
             # An id can pass for a count of seconds, but seldom stands after the time.
-            for place in reversed(named) if field == "time" and not hinted else named:
+            named = named[::-1] if field == "time" and not hinted else named
+            for place in sorted(named, key=lambda place: not file.wanted.may_hold(file.header[place], field)):
                 name = file.header[place].strip()
-                if not _MEASURE.search(plain(name)) and file.wanted.may_hold(name, field) and fits(free[place]):
+                if not _MEASURE.search(plain(name)) and fits(free[place]):
                     guesses[field] = name or str(place + 1)
                     del free[place]
                     break

@@ -82,6 +82,10 @@ class EventLog:
                 self._used(field, file.header[column].strip())
         if isinstance(file.format, AccessLog):
             columns |= {field: file.header.index(field) for field in ("status", "method")}
+        else:
+            columns = {
+                field: at for field, at in columns.items() if field not in ("status", "method") or file.has_text(at)
+            }
         for cells in file.read(columns, self._damage.add):
             if len(cells.lines):
                 yield (events := self._events(path, self._pages(cells)))

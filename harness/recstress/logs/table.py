@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -97,3 +98,9 @@ class DataFile:
     def column(self, column: int) -> Iterator[pa.Array]:
         """One column alone, as text."""
         return (cells.fields[""].cast(pa.string()).fill_null("") for cells in self.read({"": column}, lambda *_: None))
+
+    def has_text(self, column: int) -> bool:
+        """False for a column whose first rows are all true, false or nested."""
+        with suppress(Refusal):
+            return len(next(self.column(column), ())) > 0
+        return False
