@@ -48,11 +48,11 @@ def test_a_column_is_all_numbers_if_each_id_is_one(ids):
     assert all_numbers(pa.array(ids, pa.string())) == expected
 
 
-@pytest.mark.parametrize("form", ["Größe {}", "商品{}", "10.0.{}.1", "-{}", " {} ", "1{:019}", '"1,{:03},000"'])
+@pytest.mark.parametrize("form", ["Größe {}", "商品{}", "10.0.{}.1", "-{}", " {} ", "1{:019}", '"{:,},000"'])
 def test_usual_ids_are_not_read_one_by_one(form):
-    rows = "".join(f"{MS},{form.format(number)},5\n" for number in range(1, 1000))
+    rows = "".join(f"{MS},{form.format(number)},5\n" for number in range(1, 2000))
     with patch.object(cells, "canonical", wraps=canonical) as singly:
-        assert len({event[3] for event in read("time,user,item\n" + rows).events}) == 999
+        assert len({event[3] for event in read("time,user,item\n" + rows).events}) == 1999
     assert singly.call_count < 10
 
 

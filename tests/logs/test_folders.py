@@ -60,6 +60,14 @@ def test_a_file_beside_its_compressed_copy_is_refused():
         events(LOG)
 
 
+def test_a_file_that_a_delta_commit_has_removed_is_not_data():
+    for name in ("a.csv", "old.csv"):
+        write(ROWS, f"log/{name}")
+    commit(0, add("old.csv"))
+    commit(1, {"commitInfo": {}}, {"remove": {"path": "old.csv"}}, add("a.csv"))
+    assert events(LOG) == TWO
+
+
 @pytest.mark.parametrize("given", ["log", "log/day=a b"])
 def test_a_delta_table_is_read_at_its_latest_version(given):
     for name in ("rewritten before the checkpoint", "rewritten after it", "never committed"):
@@ -80,7 +88,8 @@ def test_a_delta_table_is_read_at_its_latest_version(given):
         (add("a.csv", partitionValues={"event": "click"}), "partitions' values"),
         ({"sidecar": {"path": "more.parquet"}}, "sidecar"),
         (add("b.csv"), "b.csv is missing"),
-        ({"add": 3}, "not an entry"),
+        ({"add": 3}, "line 2: not an entry"),
+        ([3], "line 2: not an entry"),
     ],
 )
 def test_a_delta_table_that_would_be_misread_is_refused(action, cause):

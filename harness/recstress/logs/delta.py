@@ -14,6 +14,7 @@ from recstress.logs.files import lines_of
 
 DELTA_LOG = "_delta_log"
 _VERBS = ("remove", "add", "sidecar")
+Action = tuple[str, Path, dict[str, Any]]  # its verb, its file, and all that the log says of it
 
 
 def current_files(table: Path, present: set[Path], wanted: Path) -> set[Path]:
@@ -21,18 +22,15 @@ def current_files(table: Path, present: set[Path], wanted: Path) -> set[Path]:
     current: dict[Path, dict[str, Any]] = {}
     named = set()
     for entry in _entries(table / DELTA_LOG):
-        try:
-            # A commit may remove a file and add it again, in either order.
-            for verb, action in sorted(_actions(entry), key=lambda pair: _VERBS.index(pair[0])):
-                if verb == "sidecar":
-                    raise _not_read(table, "has a checkpoint with sidecar files")
-                named.add(file := (table / unquote(action["path"])).resolve())
-                if verb == "add":
-                    current[file] = action
-                else:
-                    current.pop(file, None)
-        except (ValueError, LookupError, TypeError, AttributeError, pa.ArrowException):
-            raise Refusal(f"{entry}: not an entry of a Delta table's log") from None
+        # A commit may remove a file and add it again, in either order.
+        for verb, file, action in sorted(_actions(table, entry), key=lambda each: _VERBS.index(each[0])):
+            if verb == "sidecar":
+                raise _not_read(table, "has a checkpoint with sidecar files")
+            named.add(file)
+            if verb == "add":
+                current[file] = action
+            else:
+                current.pop(file, None)
     if not named & present:  # the log is not about these files
         return present
     for file, action in current.items():
@@ -56,13 +54,23 @@ def _entries(log: Path) -> list[Path]:
     return sorted([*log.glob(f"{latest}.checkpoint*"), *commits])
 
 
-def _actions(entry: Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    if entry.suffix == ".parquet":
-        with entry.open("rb") as file:
-            rows = pq.ParquetFile(file).read(list(_VERBS)).to_pylist()
-    else:
-        rows = [json.loads(line or "{}") for line in lines_of(entry)]
-    return ((verb, row[verb]) for row in rows for verb in _VERBS if row.get(verb))
+def _actions(table: Path, entry: Path) -> Iterator[Action]:
+    place = str(entry)
+    try:
+        if entry.suffix == ".parquet":
+            with entry.open("rb") as file:
+                for row in pq.ParquetFile(file).read(list(_VERBS)).to_pylist():
+                    yield from _actions_in(table, row)
+        else:
+            for number, line in enumerate(lines_of(entry), 1):
+                place = f"{entry}, line {number}"
+                yield from _actions_in(table, json.loads(line or "{}"))
+    except (ValueError, LookupError, TypeError, AttributeError, pa.ArrowException):
+        raise Refusal(f"{place}: not an entry of a Delta table's log") from None
+
+
+def _actions_in(table: Path, row: dict[str, Any]) -> Iterator[Action]:
+    return ((verb, (table / unquote(row[verb]["path"])).resolve(), row[verb]) for verb in _VERBS if row.get(verb))
 
 
 def _not_read(table: Path, reason: str) -> Refusal:
