@@ -27,8 +27,9 @@ _FLOAT = re.compile(r"-?(\d\.\d+e\+\d\d|\d{16,}\.0)")
 _NUMBER_AS_ID = re.compile(rf"[1-9]\d{{0,14}}(\.0)?|[1-9]\d{{0,2}}([,'’ ]\d{{3}}){{1,4}}|{ROUNDED.pattern}")
 _DOTTED = re.compile(r"[1-9]\d{0,2}(\.\d{3})+")
 _ADDRESS = re.compile(r"\d{1,3}(\.[12]\d\d){3}")  # a client's, as in an access log
+_EMPTY_WORDS = "|".join(map(re.escape, sorted(EMPTY - {""})))
 # Together, these find every cell that `read_id` would change or refuse, or that `doubt_about` has a word on.
-_UNUSUAL = r"^#|^-?\d+([.,]\d+([eE]\+\d+)?|([.,' ]\d{3})+)$|^(?i:n/?a|nan|null|none|-|\\n|<na>|undefined|\(not set\))$"
+_UNUSUAL = r"^#|^-?\d+([.,]\d+([eE]\+\d+)?|([.,' ]\d{3})+)$" + f"|^(?i:{_EMPTY_WORDS})$"
 _NO_WORD = r"^[^\pL!-~]|[^\pL\pM!-~]$|^[-\d].*[^ -~]|[\x{ff01}-\x{ff5e}]"  # in any script
 _LONGEST = 1000
 _PLAIN = (string.ascii_letters + string.digits + "_-:=").encode()

@@ -48,10 +48,12 @@ def bulk_of(database: Database, table: str, span: Span) -> Bulk:
 
 def lopsided(database: Database, table: str, events: int) -> list[str]:
     """A note for a user or item with most of the events: a proxy, a word for all guests, or the wrong column."""
+    if events < _FEWEST_EVENTS:
+        return []
+    rows = database.sql(f'select "user", item from {table} where rowid % {events // _SAMPLE + 1} = 0').fetchall()
     notes = []
-    for field in ("user", "item") if events >= _FEWEST_EVENTS else ():
-        sample = database.sql(f'select "{field}" from {table} where rowid % {events // _SAMPLE + 1} = 0').fetchall()
-        (top,), sampled = Counter(sample).most_common(1)[0]
+    for field, sample in zip(("user", "item"), zip(*rows, strict=True), strict=True):
+        top, sampled = Counter(sample).most_common(1)[0]
         if top is not None and sampled > len(sample) / 3:
             (its,) = database.sql(f'select count(*) from {table} where "{field}" = {literal(top)}').fetchall()[0]
             advice = (

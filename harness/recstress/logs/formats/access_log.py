@@ -20,7 +20,7 @@ LINE = re.compile(
     r'"(?:(?P<method>[A-Z]+) (?P<path>[^\s"]+))?(?:[^"\\]|\\.)*" (?P<status>\d{3})'
 )
 # X-Forwarded-For, as nginx's usual format has it at the end. Behind a proxy, the first field is only the proxy.
-_FORWARDED = r'^(?P<client>\d+\.\d+\.\d+\.\d+|[\da-f]*:[\da-f]*:[\da-f:.]+)(?:,[^"]*)?"$'
+_FORWARDED = r'(?P<client>\d+\.\d+\.\d+\.\d+|[\da-f]*:[\da-f]*:[\da-f:.]+)(?:,[^"]*)?"$'
 
 
 class AccessLog:
@@ -44,7 +44,8 @@ class AccessLog:
 
 def _forwarded(lines: pa.Array) -> pa.Array:
     """Null for a line that has no such address."""
-    if not pc.any(pc.match_substring_regex(lines, f'" "{_FORWARDED[1:]}')).as_py():
+    if not pc.any(pc.match_substring_regex(lines, f'" "{_FORWARDED}')).as_py():
         return pa.nulls(len(lines), pa.string())
     pieces = pc.split_pattern(lines, '" "', max_splits=1, reverse=True)
-    return pc.extract_regex(pieces.values.take(pc.subtract(pieces.offsets[1:], 1)), _FORWARDED).flatten()[0]
+    last = pieces.values.take(pc.subtract(pieces.offsets[1:], 1))
+    return pc.extract_regex(last, f"^{_FORWARDED}").flatten()[0]

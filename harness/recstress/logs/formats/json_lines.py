@@ -31,8 +31,9 @@ class JsonLines:
             raise Refusal(
                 f"{path}: none of its first lines is a JSON object with fields; write one object on each line"
             )
-        if set(wanted.missing(self._fields.header)) <= {*wanted.given, "user"}:
-            self._fields = JsonFields([*head, *self._lines_with(wanted.unmatched(self._fields.header))], wanted)
+        usable = set(wanted.missing(self._fields.header)) <= {*wanted.given, "user"}
+        if usable and (later := self._lines_with(wanted.unmatched(self._fields.header))):
+            self._fields = JsonFields([*head, *later], wanted)
         self.header = self._fields.header
 
     def _lines_with(self, names: list[str]) -> list[str]:
