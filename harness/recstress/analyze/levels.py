@@ -50,6 +50,7 @@ class Trial(Level, frozen=True):
 
 class TargetCapacity(Struct, frozen=True):
     rate: float | None
+    unit: str  # what the rate counts: "messages", or the log's "events" if each is sent as several
     requests_per_s: float | None
     at_least: bool
     bracket: list[float | None]  # the highest rate that passed, and the lowest that did not

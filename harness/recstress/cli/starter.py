@@ -25,6 +25,9 @@ algorithm = "recency"  # a stand-in that recstress starts, so that this file run
 # [targets.recommend]
 # path = "/users/{user}/recommendations?n={limit}"
 # items = "data[].id"
+# [targets.impression]  # if it learns from views
+# path = "/views"
+# json = { user = "{user}", item = "{item}" }
 
 # [[faults]]
 # kind = "latency"
@@ -72,29 +75,34 @@ def _table(name: str, entries: Mapping[str, str]) -> list[str]:
     return [f"[{name}]", *lines, ""] if lines else []
 
 
-def _publisher(publisher: Publisher) -> str:
+def _publisher(publisher: Publisher, own_no_item: bool) -> str:
     keys = publisher.model_dump(exclude_none=True) | {"share": round(publisher.share)}
+    if not own_no_item:
+        del keys["no_item"]
     if isinstance(publisher.id, int) and publisher.id >= 2**63:  # TOML has no such number
         keys["id"] = str(publisher.id)
     return f"    {toml_value(keys)},"
 
 
-def _world(fit: Fit, path: str) -> list[str]:
+def _world(fit: Fit, path: str, is_orp: bool) -> list[str]:
+    """Only in ORP's logs, where 0 is the protocol's own id for no item, does each publisher get a share of those."""
     basis = "counted in the log" if fit.flow_counted else f"inferred from the variety of its last {RECENT} views"
     flows = any(publisher.articles_per_day for publisher in fit.publishers)
+    advice = []
+    if fit.anonymous or fit.no_item:
+        advice.append("# These two shares are sent with the id 0. Set them to 0 if your API has no such id.")
+    if fit.no_item and is_orp:
+        advice.append("# A publisher's own no_item, below, goes before the world's. Then set that to 0 as well.")
     return [
         "[world]",
         *([f"catalogue = {toml_value(path)}"] if fit.no_item < 1 else []),
         *([f"users = {toml_value(path)}"] if fit.anonymous < 1 else []),
-        *(
-            ["# These two shares are sent with the id 0. Set them to 0 if your API has no such id."]
-            * bool(fit.anonymous or fit.no_item)
-        ),
+        *advice,
         f"anonymous = {fit.anonymous:.4f}",
         f"no_item = {fit.no_item:.4f}",
         *([f"# articles_per_day is a publisher's flow of new items, {basis}."] if flows else []),
         "publishers = [",
-        *map(_publisher, fit.publishers),
+        *(_publisher(publisher, is_orp) for publisher in fit.publishers),
         "]",
         "",
     ]
@@ -106,8 +114,8 @@ def from_log(log: Log, reading: Reading, folder: Path) -> tuple[str, list[str]]:
     notes = [*log.damage.notes(), *log.reader.kinds.unused(), *log.damage.problems(log.path)]
     notes += lopsided(log.database, log.table, log.damage.read)
     if not kinds[REQUEST]:
-        kinds[REQUEST], kinds[IMPRESSION] = kinds[IMPRESSION], 0
-        notes.append("The log has no requests, so each page view asks for a list.")
+        kinds[REQUEST] = kinds[IMPRESSION]
+        notes.append("The log has no requests, so the mix has a request for each page view.")
     if assumed := isinstance(hourly := hourly_curve(log), str):
         notes.append(f"The log {hourly}, so the hourly curve is the assumed one.")
     rate = fit.views / max((log.bulk.span[1] + log.step_ms - 1 - log.bulk.span[0]) / 1000, 1)
@@ -127,6 +135,6 @@ def from_log(log: Log, reading: Reading, folder: Path) -> tuple[str, list[str]]:
         "[mix]",
         *(f"{KINDS[kind]} = {kinds[kind]}" for kind in (REQUEST, IMPRESSION, ITEM_UPDATE)),
         "",
-        *_world(fit, os.path.relpath(log.path.absolute(), folder)),
+        *_world(fit, os.path.relpath(log.path.absolute(), folder), log.has_bodies),
     ]
     return "\n".join([*lines, _TARGET]), notes

@@ -112,6 +112,7 @@ def _from_log(
             end_ms = inputs.start_ms + math.ceil(round(load.duration * load.speed * 1000, 6)) if load.duration else None
             _check_replay(log, load, end_ms)
         inputs.problems += log.damage.problems(path)
+        inputs.views_ask, inputs.unnamed = not log.kinds[REQUEST], set(FILES) - log.named
         lists = _read_lists(log.database, scenario, tell)
         notes = log.notes() + _account(list(lists.values()), inputs, spool)
         catalogue = [lists["item"]] if "item" in lists else []
@@ -147,7 +148,7 @@ def _to_send(log: Log, scenario: Scenario, inputs: Inputs, end_ms: int | None) -
     publishers, views = pa.array(map(str, inputs.listing.publishers)), 0
     needed, needed_until_ms = _most_arrivals(scenario.load), 0
     for events in log.in_order(end_ms):
-        if not log.kinds[REQUEST]:  # each page view, or every so many, then asks for a list
+        if inputs.views_ask:  # each page view, or every so many, then asks for a list
             kinds = np.array(events["kind"])
             rows = np.flatnonzero((kinds == IMPRESSION) & np.array(events["body"].is_null()))
             asked = np.floor((views + np.arange(len(rows) + 1)) * scenario.load.request_share + 1e-6)
@@ -160,6 +161,7 @@ def _to_send(log: Log, scenario: Scenario, inputs: Inputs, end_ms: int | None) -
         inputs.gaps |= {
             key for key in FILES if events[key].null_count and np.array(events[key].is_null())[viewing].any()
         }
+        inputs.kinds |= set(np.flatnonzero(np.bincount(events["kind"])).tolist())
         yield events
         # A load shape needs only so many, and the views that can still be hits for the last of them.
         if needed > 0:

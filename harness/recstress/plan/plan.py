@@ -8,6 +8,7 @@ import numpy as np
 from recstress.errors import Refusal
 from recstress.plan.contents import Contents
 from recstress.plan.logged import Logged
+from recstress.plan.page_views import outline_with_views, with_views
 from recstress.plan.routing import Routing
 from recstress.plan.rows import Codes, Row, Rows, scatter, sendable
 from recstress.plan.simulated import Simulated
@@ -46,7 +47,15 @@ class Plan:
         targets, needs = [self.scenario.targets[index] for index in group], self.contents.needs
         if needs.keys() & group or any((each.anonymous, each.no_item) != (None, None) for each in targets):
             return self._with_content(group, worker, workers)
-        return (self._share(rows, "seq", group, worker, workers) for rows in self._source.messages())
+        return (self._share(rows, "seq", group, worker, workers) for rows in self._messages(group))
+
+    def _tells_views(self, group: list[int]) -> bool:
+        """An ORP request tells of its page by itself. A described target has a call for that."""
+        return self.inputs.views_ask and any(self.scenario.targets[index].impression for index in group)
+
+    def _messages(self, group: list[int]) -> Iterator[Rows]:
+        messages = self._source.messages()
+        return with_views(messages) if self._tells_views(group) else messages
 
     def _share(self, rows: Rows, by: str, group: list[int], worker: int, workers: int) -> Rows:
         rows = rows[rows[by] % workers == worker] if workers > 1 else rows
@@ -69,7 +78,7 @@ class Plan:
         )
         views = RunViews(history) if history and not logged else None
         step = min(max(_ITEMS_AT_ONCE // (1 + history + contents.longest("candidates", group)), 1), _ROWS_AT_ONCE)
-        for rows in self._source.messages():
+        for rows in self._messages(group):
             if sessions:
                 sessions.assign(rows)
             viewed = views.before(rows) if views else {}
@@ -92,8 +101,9 @@ class Plan:
         Made apart from the workers, whose records are held against it.
         """
         totals = np.zeros(len(self.scenario.targets), np.int64)
-        for outline in self._source.outlines():
+        for events in self._source.outlines():
             for group in self.scenario.groups:
+                outline = outline_with_views(events) if self._tells_views(group) else events
                 index, targets = self._address(*outline, group)
                 counted = targets[outline.kind[index] == REQUEST] if only_requests else targets
                 totals += np.bincount(counted, minlength=len(totals))
@@ -114,6 +124,9 @@ class Plan:
         settings = self.scenario.targets[target]
         takes = settings.takes
         rows = self._source.examples([kind for kind in (ITEM_UPDATE, IMPRESSION, REQUEST) if takes(kind)])
+        if self._tells_views([target]) and IMPRESSION not in rows["kind"]:
+            asked = rows["kind"] == REQUEST
+            rows = np.concatenate([rows[~asked], *with_views([rows[asked]])])
         for kind, detail in ((CLICK, None), (ERROR_NOTICE, 408)):
             if takes(kind) and (kind == CLICK or self.scenario.error_notices):
                 follow_up = rows[rows["kind"] == REQUEST]

@@ -44,7 +44,10 @@ class Routing:
 
     def assign(self, rows: Rows) -> Codes:
         masks = np.zeros(len(rows), np.int64)
-        keys = rows["seq"] + (rows["call"].astype(np.int64) << 48) if self.bits else masks  # each call has its own luck
+        if not self.bits:
+            return masks
+        # The calls of a page, and the view before them, share a seq. Each has its own luck.
+        keys = rows["seq"] + (rows["call"].astype(np.int64) << 48) + (rows["kind"].astype(np.int64) << 56)
         for place, bit in enumerate(self.bits):
             hits = np.array([bit.fault.hits(target.name) for target in self._scenario.targets])
             draw = scatter(keys, self._scenario.seed + 100 + bit.number)

@@ -24,6 +24,10 @@ class Inputs(msgspec.Struct):
     views: Keyed | None = None  # by user, the items that they viewed, for {history:N}
     columns: dict[str, Keyed] = {}  # by placeholder, such as user.country: each id's value, as JSON in an array
     gaps: set[str] = set()  # of user and item, those that some of a log's events lack
+    unnamed: set[str] = set()  # those that all of them lack
+    kinds: set[int] = set()  # of the log's events that are spooled
+    views_ask: bool = False  # the log has no requests, so its views are spooled as requests
+    fingerprints: dict[str, str] = {}  # of what was read from the log, the catalogue and the users
     run_key: int = 0  # keeps trace ids apart from those of other runs
     problems: list[str] = []  # that keep a run on these files from passing
 

@@ -163,7 +163,7 @@ def _holds(name: str, each: TargetCapacity) -> str:
     if each.rate is None:
         return f"{name} passed at no rate that was tried"
     return (
-        f"{name} holds {'at least ' * each.at_least}{number(each.rate)} messages a second "
+        f"{name} holds {'at least ' * each.at_least}{number(each.rate)} {each.unit} a second "
         f"({number(each.requests_per_s)} requests)"
     )
 
@@ -187,7 +187,7 @@ def capacity_page(capacity: Capacity) -> Document:
         "target",
         "limited by",
         "gate that broke first",
-        "messages a second",
+        "rate",
         "requests a second",
         "lowest rate not passed",
     ]
@@ -195,7 +195,7 @@ def capacity_page(capacity: Capacity) -> Document:
         _curves(
             "Against the rate",
             {name: [(each.rate, each) for each in runs] for name, runs in trials.items()},
-            axis("messages a second", "messages a second", tickformat=",", rangemode="tozero"),
+            axis("rate, a second", "a second", tickformat=",", rangemode="tozero"),
             capacity.deadline_ms,
         ),
         _table(
@@ -206,7 +206,7 @@ def capacity_page(capacity: Capacity) -> Document:
         Section(
             "Capacity",
             [
-                Table(header, rows, note="Highest first.", labels=3, deciding=["messages a second"]),
+                Table(header, rows, note="Highest first.", labels=3, deciding=["rate"]),
                 Bullets(capacity.problems),
             ],
             "measured",

@@ -6,7 +6,9 @@ from pathlib import Path
 from msgspec.structs import asdict
 
 from recstress.analyze.levels import Capacity, TargetCapacity, Trial, level_of
+from recstress.analyze.target import TargetSummary
 from recstress.errors import Refusal
+from recstress.plan.timeline import Timeline
 from recstress.records.folder import file_name
 from recstress.scenario.load import MAX_MESSAGES, Constant
 from recstress.scenario.model import Scenario
@@ -48,6 +50,7 @@ class Search:
         self._load = {key: value for key, value in settings["load"].items() if key in ("log", "request_share")}
         taken = [weight for kind, weight in enumerate(scenario.mix.weights) if target.takes(kind)]
         self._requests = 1 if scenario.load.log else scenario.mix.recommendation_request / sum(taken)
+        self._unit = "messages"
         self.trials: dict[float, Trial] = {}
         self._passed: float | None = None
         self._missed: float | None = None
@@ -65,8 +68,8 @@ class Search:
                 announce(f"{self.name} at {rate:,g} a second: {summary.verdict}")
                 if summary.verdict != "inconclusive":
                     break
-            if scenario.load.log and (found := summary.targets[self.name]).planned:
-                self._requests = (found.requests + (found.warm_up.requests if found.warm_up else 0)) / found.planned
+            if scenario.load.log:
+                self._count_requests(scenario, summary.targets[self.name])
             self.trials[rate] = Trial(
                 **asdict(level_of(summary.targets[self.name])), rate=rate, problems=summary.problems
             )
@@ -76,12 +79,21 @@ class Search:
                 self._missed = rate
             rate = next_rate(self._passed, self._missed, lowest, self._highest)
 
+    def _count_requests(self, scenario: Scenario, found: TargetSummary) -> None:
+        """The rate counts a log's events. One of them may be sent as a view and several calls."""
+        events = sum(len(due) for due, _ in Timeline(scenario.load).arrivals(scenario.seed))
+        if events:
+            self._requests = (found.requests + (found.warm_up.requests if found.warm_up else 0)) / events
+        if found.planned > events:
+            self._unit = "events"
+
     def result(self, stopped: bool) -> TargetCapacity:
         edge = self.trials.get(self._missed or 0)
         broke = [gate.name for gate in edge.gates if gate.verdict is Verdict.FAIL] if edge else []
         unbroken = "the generator" if self._missed else "an early stop" if stopped else "--max-rate"
         return TargetCapacity(
             rate=self._passed,
+            unit=self._unit,
             requests_per_s=self._passed and self._passed * self._requests,
             at_least=bool(self._passed) and (stopped or not broke),
             bracket=[self._passed, self._missed],

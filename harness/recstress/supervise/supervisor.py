@@ -36,6 +36,7 @@ from recstress.ids import Id
 from recstress.plan.gather import gather
 from recstress.plan.plan import Plan
 from recstress.plan.rows import Rows
+from recstress.plan.unsent import unsent_calls
 from recstress.protocols import codec_for
 from recstress.protocols.address import Address
 from recstress.protocols.codec import Peer
@@ -76,6 +77,10 @@ class Supervisor:
             index: _read_proto(target) for index, target in enumerate(scenario.targets) if target.protocol == "grpc"
         }
         self._check()
+        for note in unsent_calls(self.scenario, inputs):
+            self.notes.append(note)
+            if not options.quiet:
+                say(note, stderr=True)
         self.interrupted = False
         self.tokens: dict[int, Tokens] = {}  # of the present group, by target
         self._servers: Servers | None = None
