@@ -2,6 +2,7 @@
 
 import json
 import random
+import zlib
 from collections import Counter
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
@@ -47,4 +48,4 @@ class Learner:
         return listing(self.items(user))
 
     def items(self, user):
-        return [f"sku-{self.last.get(user, 0) + step}" for step in range(1, 7)]
+        return [f"sku-{self.last.get(user, zlib.crc32(user.encode()) % 300) + step}" for step in range(1, 7)]

@@ -115,7 +115,10 @@ def _hits(target: TargetSummary, _: float) -> Iterator[str]:
 
 
 def _degraded(target: TargetSummary, _: float) -> Iterator[str]:
-    return chain(list_findings.degraded(target), list_findings.less_personal(target), list_findings.stale(target))
+    yield from list_findings.one_list(target)
+    yield from list_findings.degraded(target)
+    yield from list_findings.less_personal(target)
+    yield from list_findings.stale(target)
 
 
 def _errors(target: TargetSummary, deadline_ms: float) -> Iterator[str]:

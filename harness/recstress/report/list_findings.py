@@ -58,6 +58,15 @@ def degraded(target: TargetSummary) -> Iterator[str]:
         )
 
 
+def one_list(target: TargetSummary) -> Iterator[str]:
+    for gate in target.gates:
+        if gate.name == "one_list" and gate.verdict is Verdict.FAIL and not gate.phase:
+            yield (
+                f"{percent(gate.value, 2)} of the users or items that asked got much the same list, as they do from a "
+                "fallback. If one list for everyone is right for it, set personal = false on the target."
+            )
+
+
 def less_personal(target: TargetSummary) -> Iterator[str]:
     """From the records alone, for a target whose calm answers tell nothing."""
     if target.lists["degraded"] is not None:

@@ -69,6 +69,7 @@ class Recommend(Call):
     items: Expression | None = None
     limit: int | None = Field(default=None, ge=1, le=10_000)
     labels: dict[Key, FieldOrHeader] = Field(default={}, max_length=10)
+    personal: bool | None = None  # in place of its target's
     weight: Weight | None = None
     deadline: Seconds | None = Field(default=None, gt=0)
     gates: Limits | None = None

@@ -50,6 +50,7 @@ ABOUT_LISTS = (
     "flags",
     "degraded",
     "collapsed",
+    "one_list",
     "personalisation",
     "commonest",
     "coverage",
@@ -71,6 +72,7 @@ class Limits(Settings):
     delivery: Share | None = None
     degraded: Most | None = None
     collapsed: Most | None = None
+    one_list: Most | None = None
     personalisation: Share | None = None
     commonest: Most | None = None
     coverage: Share | None = None

@@ -124,6 +124,7 @@ class Target(Started):
     ready: str | None = Field(default=None, pattern="^/")
     login: Login | None = None
     cookies: bool = False
+    personal: bool = True  # false if one list for everyone is right
     anonymous: StandIn | None = None
     no_item: StandIn | None = None
     recommend: Recommend | None = None
