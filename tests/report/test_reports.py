@@ -137,6 +137,8 @@ def test_all_formats_agree(shared):
             (detail,) = cases.pop((name, gate["name"]))
             assert detail.tag == {"pass": "system-out", "fail": "failure", "inconclusive": "error"}[gate["verdict"]]
             assert detail.text.startswith("value {}, limit {}".format(*gate_texts(msgspec.convert(gate, Gate))))
+        for gate in target["not_judged"]:
+            assert cases.pop((name, gate))[0].tag == "skipped"
     assert not cases
 
 

@@ -1,6 +1,8 @@
 import json
+import re
 import threading
 import time
+from collections import deque
 
 import pytest
 
@@ -11,6 +13,7 @@ from recstress.study import capacity
 from recstress.study.capacity import PRECISION, next_rate
 from recstress.supervise.options import Options
 from support.commands import cli, scenario_file
+from support.learner import Learner, listing, target_at, write_views
 from support.servers import http
 from support.synthetic import synthetic
 
@@ -114,3 +117,64 @@ def test_a_sweep_prices_latency(tmp_path):
 def test_a_bad_sweep_is_refused_before_any_run(tmp_path, varied, values, message):
     assert message in cli("sweep", "--vary", varied, "--values", values, status=2).stderr
     assert not list(tmp_path.iterdir())
+
+
+def falling_back_beyond(rate):
+    """A learner that answers the requests over its quota with what is popular."""
+    learner, times = Learner(), deque()
+
+    def reply(request):
+        while times and times[0] < request.at - 0.5:
+            times.popleft()
+        if request.body or len(times) < rate / 2:
+            times.extend([] if request.body else [request.at])
+            return learner(request)
+        return listing([f"sku-{900 + place}" for place in range(6)])
+
+    return reply
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("logged", [True, False])
+def test_a_sweep_gives_no_simulated_figure_where_the_lists_fell_back(tmp_path, mock, logged):
+    log = write_views(users=600)
+    traffic = {"load": {"log": log, "duration": "3s"}}
+    if not logged:
+        traffic = {
+            "load": {"duration": "3s"},
+            "world": {"catalogue": log, "users": log},
+            "mix": {"recommendation_request": 1, "impression": 1},
+        }
+    target = target_at(mock(falling_back_beyond(150)))
+    file = scenario_file(tmp_path, deadline="2s", calm=False, targets=[target], **traffic)
+    shown = cli("sweep", file, "--vary", "rate", "--values", "100,800", "--out", "out").stdout
+    level = result_of(tmp_path, "sweep")["targets"]["t"][1]
+    assert "of the clicks" not in shown
+    if logged:
+        assert level["ctr_change"] is None and -0.9 < level["hits_change"] < -0.4
+        assert re.search(r"rate = 800 costs .* of the hits", shown)
+    else:
+        assert "rate = 800 changes the lists" in shown
+
+
+@pytest.mark.slow
+def test_capacity_from_a_plain_log_counts_the_work_that_views_cause(tmp_path, mock):
+    """A view empties its user's cache, and filling that takes 5 ms, one at a time. So the limit is 200 a second."""
+    lock, free_at, cached, learner = threading.Lock(), [0.0], set(), Learner()
+
+    def reply(request):
+        user = json.loads(request.body)["user"] if request.body else request.path.partition("=")[2]
+        if request.body:
+            cached.discard(user)
+        elif user not in cached:
+            cached.add(user)
+            with lock:
+                done = free_at[0] = max(free_at[0], request.at) + 0.005
+            time.sleep(max(done - time.monotonic(), 0))
+        return learner(request)
+
+    load = {"log": write_views(users=1000), "rate": 125, "duration": "5s"}
+    file = scenario_file(tmp_path, load=load, deadline="200ms", calm=False, targets=[target_at(mock(reply))])
+    assert "events a second" in cli("capacity", file, "--out", "out").stdout
+    found = result_of(tmp_path, "capacity")["targets"]["t"]
+    assert found["rate"] == found["requests_per_s"] == pytest.approx(200, rel=0.15)

@@ -83,7 +83,7 @@ def _cannot_apply(measure: Measure, limit: float, records: Records) -> str | Non
     else:
         by_chance = not Estimate(found.value, found.interval).above_chance
     if by_chance and not _holds(measure, found.value, limit):
-        return f"it was {found.value:.1%}, but of too few for that to be beyond chance"
+        return f"it was {found.value:.1%}, but of too few for that to be beyond chance; send more requests"
     return None
 
 

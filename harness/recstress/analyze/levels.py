@@ -1,5 +1,7 @@
 """The results of several runs at different levels: a sweep, and a search for capacity."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from recstress.analyze.clicks import Ctr
@@ -20,6 +22,7 @@ class Level(Struct, frozen=True):
     error_rate: float | None
     latency_ms: Spread
     gates: list[Gate]
+    not_judged: dict[str, str]
     ctr: Ctr
     measures: dict[str, Estimate]
 
@@ -29,14 +32,25 @@ def level_of(target: TargetSummary) -> Level:
 
 
 class SweepLevel(Level, frozen=True):
+    """Each change is against the first level. With a log it is that in hits, and without that in simulated clicks."""
+
     level: str
-    ctr_change: float | None  # through errors and waiting, against the first level
-    ctr_change_interval: Interval
+    ctr_change: float | None = None  # through errors and waiting
+    ctr_change_interval: Interval = None
+    hits_change: float | None = None  # of the lists that came in time
+    hits_change_interval: Interval = None
+
+    @property
+    def change(self) -> tuple[float | None, Interval]:
+        if self.hits_change is not None:
+            return self.hits_change, self.hits_change_interval
+        return self.ctr_change, self.ctr_change_interval
 
 
 class Sweep(Struct, frozen=True):
     scenario: str
     varied: str
+    priced_in: Literal["hits", "clicks"]
     deadline_ms: float
     loss_per_100ms: float
     problems: list[str]
@@ -58,6 +72,11 @@ class TargetCapacity(Struct, frozen=True):
     limited_by: str
     problems: list[str]
     trials: list[Trial]
+
+    @property
+    def not_judged(self) -> dict[str, str]:
+        """In the trial at the rate that it holds."""
+        return next((trial.not_judged for trial in self.trials if trial.rate == self.rate), {})
 
     @property
     def verdict(self) -> Verdict:

@@ -78,7 +78,7 @@ class Case(NamedTuple):
 
     suite: str
     name: str
-    verdict: Verdict
+    verdict: Verdict | None  # None if it was not judged
     message: str
 
 

@@ -7,12 +7,13 @@ from recstress.report.document import Case, Document
 from recstress.report.text import plain
 from recstress.verdict import Verdict
 
-_TAGS = {Verdict.FAIL: "failure", Verdict.INCONCLUSIVE: "error"}
+_TAGS = {Verdict.FAIL: "failure", Verdict.INCONCLUSIVE: "error", None: "skipped"}
+_COUNTED = {"failures": Verdict.FAIL, "errors": Verdict.INCONCLUSIVE, "skipped": None}
 
 
 def _counts(cases: list[Case]) -> dict[str, str]:
     verdicts = [case.verdict for case in cases]
-    return {"tests": str(len(cases))} | {f"{tag}s": str(verdicts.count(verdict)) for verdict, tag in _TAGS.items()}
+    return {"tests": str(len(cases))} | {name: str(verdicts.count(verdict)) for name, verdict in _COUNTED.items()}
 
 
 def junit(document: Document) -> str:

@@ -4,10 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from recstress.analyze.levels import Capacity, Level, Sweep, SweepLevel, TargetCapacity
 from recstress.analyze.lists.degraded import LIMIT
-from recstress.analyze.measure import Measure
+from recstress.analyze.measure import Estimate, Measure
 from recstress.analyze.measures import MEASURES
 from recstress.report.charts import latency_axis
 from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
+from recstress.report.gaps import with_gaps
 from recstress.report.plots import Json, axis, figure, label, line, rule, share_axis, stacked, unit_axis
 from recstress.report.text import BY_UNIT, NONE, count, listed, number, percent, signed, with_interval
 from recstress.taxonomy import TITLES
@@ -70,28 +71,75 @@ _DOOMED_NOTE = "Where a fault dooms every request, the gates have nothing to jud
 _BASIS = "measured; clicks and CTR are simulated"
 
 
-def _degraded(level: Level) -> str:
-    share = level.measures["degraded"].value or 0
-    return f" {percent(share, 2)} of lists are degraded, which that figure leaves out." * (share > LIMIT)
+def _lists_changed(first: Level, level: Level) -> str | None:
+    """How, as a clause. The simulated clicks know nothing of it."""
+    degraded = level.measures["degraded"]
+    if degraded.above_chance and (degraded.value or 0) > LIMIT:
+        return f"degrades {percent(degraded.value, 2)} of the lists"
+    for name in ("personalisation", "commonest"):
+        before, after = first.measures[name], level.measures[name]
+        if _apart(before, after) and abs((after.value or 0) - (before.value or 0)) > LIMIT:
+            title = MEASURES[name].title
+            return f"changes the lists ({title} goes from {percent(before.value, 2)} to {percent(after.value, 2)})"
+    return None
+
+
+def _apart(before: Estimate, after: Estimate) -> bool:
+    if not before.interval or not after.interval:
+        return False
+    return after.interval[1] < before.interval[0] or after.interval[0] > before.interval[1]
 
 
 def _lists_worth(first: Level, level: Level) -> str:
     before, after = (each.measures["ctr_from_lists"] for each in (first, level))
-    if not (before.value and after.value and before.interval and after.interval):
+    if not (before.value and after.value and _apart(before, after)):
         return ""
     change = after.value / before.value - 1
-    apart = after.interval[1] < before.interval[0] or after.interval[0] > before.interval[1]
-    return f" Beside that, its lists are worth {percent(abs(change), 2)} {'more' if change > 0 else 'less'}." * (
-        apart and abs(change) > LIMIT
+    if abs(change) <= LIMIT:
+        return ""
+    return f" Beside that, its lists are worth {percent(abs(change), 2)} {'more' if change > 0 else 'less'}."
+
+
+def _cost(level: SweepLevel, noun: str) -> str:
+    change, interval = level.change
+    if change is None:
+        return f"has too few {noun} to tell what it costs"
+    low, high = interval or (0, 0)
+    if low <= 0 <= high:
+        return f"makes no clear difference to the {noun}: {_change(level)}"
+    ends = sorted(map(abs, (low, high)))
+    return f"{'costs' if change <= 0 else 'gains'} {with_interval(abs(change), ends, _rounded)} of the {noun}"
+
+
+def _sentence(sweep: Sweep, name: str, level: SweepLevel) -> str:
+    first = sweep.targets[name][0]
+    start = f"{name}: against {first.level}, {sweep.varied} = {level.level}"
+    fail = f"{percent(level.error_rate)} of requests fail"
+    changed = _lists_changed(first, level)
+    if sweep.priced_in == "hits":
+        return f"{start} {_cost(level, 'hits')}, and {fail}." + (f" It {changed}." if changed else "")
+    if changed:
+        return f"{start} {changed}, and {fail}. Simulated clicks cannot price that; give a log to see what it costs."
+    return f"{start} {_cost(level, 'clicks')} through errors and waiting, and {fail}.{_lists_worth(first, level)}"
+
+
+def _method(sweep: Sweep) -> str:
+    if sweep.priced_in == "hits":
+        return (
+            "A hit is a recommended item that its user went on to view, according to the log. Only the lists that came "
+            "in time count. The brackets hold 95% intervals."
+        )
+    return (
+        "Clicks are simulated, with 95% intervals in brackets. It is assumed that a failed request earns none, and "
+        f"that each 100 ms of waiting loses {percent(sweep.loss_per_100ms)} of them (clicks.loss_per_100ms)."
     )
 
 
-def _cost(level: SweepLevel) -> str:
-    change, (low, high) = level.ctr_change or 0, level.ctr_change_interval or (0, 0)
-    if low < 0 < high:
-        return f"makes no clear difference to the clicks: {_change(level)}"
-    ends = sorted(map(abs, (low, high)))
-    return f"{'costs' if change <= 0 else 'gains'} {with_interval(abs(change), ends, _rounded)} of the clicks"
+def _shown_change(sweep: Sweep, name: str, level: SweepLevel) -> float | None:
+    """A change in simulated clicks would mislead where the lists changed."""
+    if sweep.priced_in == "clicks" and _lists_changed(sweep.targets[name][0], level):
+        return None
+    return level.change[0]
 
 
 def _rounded(value: float | None) -> str:
@@ -99,16 +147,17 @@ def _rounded(value: float | None) -> str:
 
 
 def _change(level: SweepLevel) -> str:
-    return with_interval(level.ctr_change, level.ctr_change_interval, lambda value: signed(value, _rounded))
+    return with_interval(*level.change, lambda value: signed(value, _rounded))
 
 
 def _clicks(sweep: Sweep) -> Chart:
     traces = [
-        line(name, [label(each.level) for each in runs], [each.ctr_change for each in runs], index)
+        line(name, [label(each.level) for each in runs], [_shown_change(sweep, name, each) for each in runs], index)
         for index, (name, runs) in enumerate(sweep.targets.items())
     ]
     xaxis = axis(label(sweep.varied), type="category")
-    return Chart("Change in clicks (simulated)", figure(traces, 240, xaxis=xaxis, yaxis=share_axis("")))
+    title = "Change in hits (measured)" if sweep.priced_in == "hits" else "Change in clicks (simulated)"
+    return Chart(title, figure(traces, 240, xaxis=xaxis, yaxis=share_axis("")))
 
 
 def _holds_to(name: str, runs: list[SweepLevel], varied: str) -> str:
@@ -117,22 +166,21 @@ def _holds_to(name: str, runs: list[SweepLevel], varied: str) -> str:
     return f"{name} passes its gates at all {len(runs)} levels of {varied}."
 
 
+def _not_judged(runs: list[SweepLevel]) -> dict[str, str]:
+    """At any level that passed."""
+    return {gate: why for each in runs if each.verdict is Verdict.PASS for gate, why in each.not_judged.items()}
+
+
 def sweep_page(sweep: Sweep) -> Document:
     targets, varied = sweep.targets, sweep.varied
     rows: list[tuple[list[str], Level]] = [
-        ([name, each.level, _change(each)], each) for name, runs in targets.items() for each in runs
-    ]
-    sentences = [
-        f"{name}: against {runs[0].level}, {varied} = {each.level} {_cost(each)}, and {percent(each.error_rate)} of "
-        f"requests fail.{_degraded(each) or _lists_worth(runs[0], each)}"
+        ([name, each.level, NONE if _shown_change(sweep, name, each) is None else _change(each)], each)
         for name, runs in targets.items()
-        for each in runs[1:]
-        if each.ctr_change is not None
+        for each in runs
     ]
-    sentences += [
-        "Clicks are simulated, with 95% intervals in brackets. It is assumed that a failed request earns none, and "
-        f"that each 100 ms of waiting loses {percent(sweep.loss_per_100ms)} of them (clicks.loss_per_100ms)."
-    ] * bool(sentences)
+    sentences = [_sentence(sweep, name, each) for name, runs in targets.items() for each in runs[1:]]
+    if sentences:
+        sentences.append(_method(sweep))
     measures = [measure for measure in _BY_LEVEL if not measure.name.startswith("ctr")]  # so that there is one figure
     blocks: list[Block] = [
         _curves(
@@ -143,17 +191,17 @@ def sweep_page(sweep: Sweep) -> Document:
             measures,
         ),
         _clicks(sweep),
-        _table(["target", varied, "change in clicks"], rows, 2, _DOOMED_NOTE, measures),
+        _table(["target", varied, f"change in {sweep.priced_in}"], rows, 2, _DOOMED_NOTE, measures),
     ]
     sections = [
         Section("Findings", [Bullets(sweep.problems + sentences)], brief=True),
-        Section("Levels", blocks, _BASIS, brief=True),
+        Section("Levels", blocks, "measured" if sweep.priced_in == "hits" else _BASIS, brief=True),
     ]
-    headline = (
-        sweep.problems[0]
-        if sweep.problems
-        else " ".join(_holds_to(name, runs, varied) for name, runs in targets.items())
-    )
+    if sweep.problems:
+        headline = sweep.problems[0]
+    else:
+        headline = " ".join(_holds_to(name, runs, varied) for name, runs in targets.items())
+        headline = with_gaps(headline, {name: _not_judged(runs) for name, runs in targets.items()})
     return Document(
         f"recstress sweep {sweep.scenario}", headline, sections, Verdict.INCONCLUSIVE if sweep.problems else None
     )
@@ -215,5 +263,6 @@ def capacity_page(capacity: Capacity) -> Document:
         Section("Trials", blocks, _BASIS, brief=True),
     ]
     headline = "; ".join(_holds(name, each) for name, each in ranked.items()) + "."
+    headline = with_gaps(headline, {name: each.not_judged for name, each in ranked.items()})
     verdict = None if capacity.verdict == "pass" else capacity.verdict
     return Document(f"recstress capacity {capacity.scenario}", headline, sections, verdict)

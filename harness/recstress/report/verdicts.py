@@ -6,6 +6,7 @@ from recstress.analyze.gates import Gate
 from recstress.analyze.summary import Summary, Targets
 from recstress.analyze.target import TargetSummary
 from recstress.report.document import Case, Table
+from recstress.report.gaps import gap_sentences, with_gaps
 from recstress.report.statuses import failing
 from recstress.report.text import BY_UNIT, counted
 from recstress.verdict import Verdict
@@ -26,11 +27,15 @@ def headline(summary: Summary) -> str:
     targets = summary.targets
     if summary.verdict == "inconclusive":
         return f"{'' if summary.complete else 'The run is incomplete. '}{summary.problems[0]}"
+    passed = {name: target.not_judged for name, target in targets.items() if target.verdict is Verdict.PASS}
     if summary.verdict == "pass":
-        return f"{next(iter(targets)) if len(targets) == 1 else f'All {len(targets)} targets'} passed every gate."
+        who = next(iter(targets)) if len(targets) == 1 else f"All {len(targets)} targets"
+        which = "the gates that could be judged" if any(passed.values()) else "every gate"
+        return with_gaps(f"{who} passed {which}.", passed)
     failed = {name: [gate.title for gate in target.gates if gate.verdict == "fail"] for name, target in targets.items()}
     cut = "" if summary.complete else " The run is incomplete."
-    return "; ".join(f"{name} failed {', '.join(gates)}" for name, gates in failed.items() if gates) + f".{cut}"
+    failures = "; ".join(f"{name} failed {', '.join(gates)}" for name, gates in failed.items() if gates)
+    return with_gaps(f"{failures}.{cut}", {name: passed.get(name, {}) for name in targets})
 
 
 def stands_out(gate: Gate) -> bool:
@@ -51,11 +56,7 @@ def gates_table(targets: Targets) -> Table:
         notes.append("Falling back is right while a link has a fault, so the gate degraded leaves that time out.")
     if any(gate.unbounded and gate.unit == "ms" for _, gate in gates):
         notes.append("A failed request counts as slower than any limit, so failing fast cannot pass a latency gate.")
-    skipped: dict[tuple[str, str], list[str]] = {}
-    for name, target in targets.items():
-        for gate_and_reason in target.not_judged.items():
-            skipped.setdefault(gate_and_reason, []).append(name)
-    notes += [f"The gate {gate} is not judged for {', '.join(names)}: {why}." for (gate, why), names in skipped.items()]
+    notes += gap_sentences({name: target.not_judged for name, target in targets.items()})
     return Table(
         ["target", "gate", "value", "limit", "verdict"],
         rows,
@@ -71,6 +72,8 @@ def cases(summary: Summary) -> Iterator[Case]:
             why = " " + " ".join(target.problems or summary.problems) if gate.verdict == "inconclusive" else ""
             message = "value {}, limit {}.".format(*gate_texts(gate))
             yield Case(name, gate.title, gate.verdict, message + why + _statuses(target, gate))
+        for title, reason in target.not_judged.items():
+            yield Case(name, title, None, f"Not judged, because {reason}.")
 
 
 def _statuses(target: TargetSummary, gate: Gate) -> str:

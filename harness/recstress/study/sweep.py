@@ -3,14 +3,16 @@
 import math
 from collections.abc import Callable
 from pathlib import Path
-from typing import get_args
+from typing import Literal, get_args
 
 import numpy as np
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from recstress.analyze.clicks import Account, Ctr
+from recstress.analyze.hits_change import hits_change, hits_in_time
 from recstress.analyze.intervals import Interval
 from recstress.analyze.levels import Sweep, SweepLevel, level_of
+from recstress.analyze.tally import Ratio
 from recstress.errors import Refusal, suggest
 from recstress.scenario.faults import KINDS
 from recstress.scenario.faults.fault import Fault
@@ -67,21 +69,26 @@ def sweep(
     first = next(iter(scenarios.values()))
     targets: dict[str, list[SweepLevel]] = {target.name: [] for target in first.targets}
     problems: list[str] = []
+    first_hits: dict[str, Ratio | None] = {}
     with until_stopped(problems, lambda: any(targets.values())):
         for number, (level, scenario) in enumerate(scenarios.items(), 1):
             announce(f"{varied} = {level} ({number} of {len(scenarios)})")
-            summary = trial(scenario, options, folder / RUNS / str(number))[1]
+            run, summary = trial(scenario, options, folder / RUNS / str(number))
             for name, target in summary.targets.items():
-                runs = targets[name]
-                change, interval = _change(runs[0].ctr if runs else target.ctr, target.ctr)
-                runs.append(
-                    SweepLevel(**asdict(level_of(target)), level=level, ctr_change=change, ctr_change_interval=interval)
-                )
+                runs, found = targets[name], SweepLevel(**asdict(level_of(target)), level=level)
+                if first.load.log:
+                    hits = hits_in_time(run, name)
+                    change, interval = hits_change(first_hits.setdefault(name, hits), hits, paired=varied != "rate")
+                    runs.append(replace(found, hits_change=change, hits_change_interval=interval if runs else None))
+                else:
+                    change, interval = _change(runs[0].ctr if runs else target.ctr, target.ctr)
+                    runs.append(replace(found, ctr_change=change, ctr_change_interval=interval))
             # Where faults doom every request the gates have nothing to judge, but the point on the curve is fair.
             undecided = [target for target in summary.targets.values() if target.verdict is Verdict.INCONCLUSIVE]
             if not summary.complete or not all(target.doomed == target.requests > 0 for target in undecided):
                 problems += [f"At {level}: {problem}" for problem in summary.problems]
-    return Sweep(first.name, varied, first.deadline * 1000, first.clicks.loss_per_100ms, problems, targets)
+    priced_in: Literal["hits", "clicks"] = "hits" if first.load.log else "clicks"
+    return Sweep(first.name, varied, priced_in, first.deadline * 1000, first.clicks.loss_per_100ms, problems, targets)
 
 
 def _change(first: Ctr, ctr: Ctr) -> tuple[float | None, Interval]:

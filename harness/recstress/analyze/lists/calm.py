@@ -63,6 +63,8 @@ class CalmAnswers:
 
     def _distance(self, items: Items, calm: Items) -> float:
         """About 0 for a list as good as the calm one, and about 1 for one that has nothing to do with it."""
+        if self._alike <= self._unrelated:
+            return 0.0
         if self.steady:
             return float(items != calm if self._ordered else set(items) != set(calm))
         if signature(items) in self._common and set(items) != set(calm):

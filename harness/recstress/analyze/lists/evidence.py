@@ -62,7 +62,14 @@ class ListEvidence:
             can_learn = whole.asked_with_views or whole.notifications
             return weigh(answers, self._requests, self.lists, self._sent if can_learn else None)
         asked = self._folder.scenario.asks_calmly(self._target) and self._folder.manifest.format > 1
-        return Evidence({}, {}, "no calm request got a list" if asked else "no calm requests were sent", None)
+        return Evidence(
+            {},
+            {},
+            "no calm request got a list"
+            if asked
+            else "no calm requests were sent; run with calm = true at the top of the scenario",
+            None,
+        )
 
     @cached_property
     def _added_ms(self) -> np.ndarray:

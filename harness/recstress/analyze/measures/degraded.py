@@ -30,7 +30,7 @@ def outside_link_faults(records: Records) -> Records:
 
 
 def by_default(records: Records) -> float | None:
-    return LIMIT if records.scenario.asks_calmly(records.settings) else None
+    return LIMIT
 
 
 DEGRADED = Measure(
