@@ -12,7 +12,6 @@ from recstress.analyze.derived import Derived
 from recstress.analyze.frames import Records
 from recstress.analyze.summary import Summary, summarise
 from recstress.records.folder import RunFolder, as_builtins
-from recstress.records.manifest import INTERRUPTED
 from recstress.records.parts import part_named
 from recstress.report.document import Document
 from recstress.report.findings import sentences
@@ -21,7 +20,7 @@ from recstress.report.run_page import run_page
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
 from recstress.supervise.options import Options
-from recstress.supervise.start import record_run
+from recstress.supervise.start import recorded
 from recstress.supervise.workers import WorkerOptions
 
 
@@ -95,12 +94,9 @@ def run_scenario(
     """`recstress run`, without the output. Raises `Refusal` where the command would exit with 2."""
     targets = [target] if isinstance(target, str) else list(target)
     overrides = Overrides(targets, seed, rate, duration, str(replay) if replay else None, speed)
-    options = Options(
-        out, WorkerOptions(workers), overrides.command("run", str(scenario), workers), quiet=True, tags=dict(tags or {})
-    )
-    folder = record_run(read_scenario(scenario, overrides), options)
-    run = Run(folder)
-    run.write_reports()
-    if INTERRUPTED in folder.manifest.problems:
-        raise KeyboardInterrupt
+    command = overrides.command("run", str(scenario), workers)
+    options = Options(out, WorkerOptions(workers), command, quiet=True, raises_interrupt=True, tags=dict(tags or {}))
+    with recorded(read_scenario(scenario, overrides), options) as folder:
+        run = Run(folder)
+        run.write_reports()
     return run

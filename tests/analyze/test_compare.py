@@ -6,6 +6,7 @@ from recstress.analyze.compare import compare
 from recstress.analyze.measure import Margins
 from recstress.records.manifest import Busy
 from support.commands import cli
+from support.learner import RECOMMEND, Learner, listing, target_at, write_views
 from support.synthetic import LATE, every, synthetic
 
 REQUESTS_ONLY = {"recommendation_request": 1}
@@ -140,3 +141,45 @@ def test_rank_agreement_is_kendalls_tau(tmp_path, appeals, tau):
 
     (agreement,) = compare([run("first", (1, 2, 3)), run("second", appeals)], None, Margins()).rankings.agreement
     assert agreement.tau == pytest.approx(tau)
+
+
+def test_a_slow_tail_is_a_regression(tmp_path):
+    folders = [synthetic(tmp_path / "a", 5000), synthetic(tmp_path / "b", 5000, every(30, latency_ms=95.0))]
+    (found,) = compare(folders, None, Margins()).comparisons
+    assert [gate.name for gate in found.gates if gate.verdict == "fail"] == ["p99"]
+
+
+def test_a_run_at_another_rate_cannot_pass(tmp_path):
+    synthetic(tmp_path / "a", load={"rate": 100})
+    synthetic(tmp_path / "b", load={"rate": 101})
+    assert "the runs differ in load" in cli("compare", "a", "b", status=3).stdout.splitlines()[-2]
+
+
+def run_of_log(run, server, folder, users=400, **settings):
+    folder.mkdir()
+    load = {"log": write_views(folder / "views.csv", users), "rate": 300, "duration": "1s"}
+    return run(**{"load": load, "deadline": "2s", "calm": False, "targets": [target_at(server)]} | settings).path
+
+
+def test_a_log_counts_by_what_it_holds_and_nothing_is_dropped_without_a_word(run, mock, tmp_path):
+    def against_the_first(name, **changes):
+        other = run_of_log(run, mock(Learner()), tmp_path / name, **changes)
+        found = json.loads(cli("compare", first, other, "--json", "--latency-margin", 500, status=None).stdout)
+        return found["verdict"], {gate["name"]: gate["reason"] for gate in found["comparisons"][0]["gates"]}
+
+    first = run_of_log(run, mock(Learner()), tmp_path / "first")
+    assert against_the_first("same")[0] == "pass"
+    verdict, gates = against_the_first("other", users=401)
+    assert verdict == "inconclusive" and "differ in load" in gates["same_traffic"]
+    verdict, gates = against_the_first("window", offline={"slots": 5})
+    assert verdict == "inconclusive" and "hits per mille cannot be compared" in gates["same_traffic"]
+    assert "coverage" in gates
+
+
+def test_a_target_that_lacks_the_check_of_its_lists_cannot_pass(run, mock):
+    server = mock(lambda request: listing([f"{request.path}-{place}" for place in range(6)]))
+    target = {"name": "t", "url": server.url, "protocol": "http", "recommend": RECOMMEND}
+    settings = {"load": {"rate": 300, "duration": "1s"}, "deadline": "2s", "targets": [target]}
+    checked, unchecked = (run(calm=calm, **settings).path for calm in (True, False))
+    shown = cli("compare", checked, unchecked, "--latency-margin", 500, status=3).stdout
+    assert "degraded: the baseline was judged on this and the target was not" in shown

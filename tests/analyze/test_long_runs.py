@@ -1,6 +1,7 @@
 """A long run is analysed as cells and a sample. Here a short one is, and is held against its own exact figures."""
 
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
@@ -8,7 +9,9 @@ from hypothesis import strategies as st
 
 import recstress
 from recstress.analyze import cells, sample, values
+from recstress.analyze.lists.store import Lists
 from recstress.analyze.values import Values
+from support.commands import cli
 from support.shop import Shop
 from support.synthetic import synthetic
 
@@ -103,3 +106,19 @@ def test_pages_labels_and_calm_answers_in_a_long_run(run, mock, as_if_long):
     assert found["calls"]["first"]["lists"]["degraded"] == 0
     by_value = found["calls"]["first"]["labels"]["next"].values()
     assert sum(each["requests"] for each in by_value) == exact["calls"]["first"]["requests"]
+
+
+def test_an_export_holds_only_some_users_at_a_time(tmp_path, monkeypatch):
+    def columns(index, due):
+        return {"user": str(index % 50), "item": str(index // 50), "time_ms": index, "items": [str(index % 7 * 9)]}
+
+    folder = synthetic(tmp_path / "run", 3000, columns)
+    cli("export", folder.path, "--csv", "whole.csv")
+    held, read = [], Lists.__init__
+    monkeypatch.setattr(Lists, "__init__", lambda lists, *given: read(lists, *given) or held.append(len(lists.users)))
+    monkeypatch.setattr(sample, "MOST_MESSAGES", 500)
+    cli("export", folder.path, "--csv", "in-parts.csv")
+    assert max(held) < 1500
+    assert (tmp_path / "in-parts.csv").read_text() == (tmp_path / "whole.csv").read_text()
+    seen = [index // 50 > index % 7 * 9 for index in range(3000)]
+    assert pd.read_csv("in-parts.csv")["already_seen"].tolist() == seen

@@ -46,3 +46,18 @@ def test_the_run_at_which_latency_rose_is_named_with_its_tags(tmp_path):
     assert {(each["run"], each["worse"]) for each in changes} == {("night-8", True)}
     assert json.loads(cli("trend", *level, "--json").stdout)["changes"] == []
     assert "2 to 1,000 run folders" in cli("trend", level[0], level[0], status=2).stderr
+
+
+@pytest.mark.parametrize("earlier", [1, 8])
+def test_a_newest_run_that_is_far_slower_is_named(tmp_path, earlier):
+    line = cli("trend", *nights(tmp_path / "a", [2] * earlier + [60])).stdout.splitlines()[-2]
+    assert f"in the newest run, night-{earlier + 1}" in line and "p50 rose from" in line
+
+
+def test_a_damaged_folder_is_left_out(tmp_path):
+    folders = nights(tmp_path / "a", [20] * 5)
+    (folders[1] / "manifest.json").write_text("{")
+    next(folders[2].glob("records/*")).write_bytes(b"PAR1")
+    found = json.loads(cli("trend", *folders, "--json").stdout)
+    assert [run["name"] for run in found["runs"]] == ["night-1", "night-4", "night-5"]
+    assert sum("is left out" in note for note in found["notes"]) == 2

@@ -12,6 +12,7 @@ import psutil
 import pytest
 
 import recstress
+from recstress.report import pages
 from support.commands import (
     all_gone,
     cli,
@@ -229,6 +230,8 @@ def test_a_password_typed_in_a_url_is_not_kept(tmp_path, mock):
 
 DAEMON = """
 import os, sys
+from recstress.report import pages
+from support.commands import scenario_file
 if os.fork():
     sys.exit()
 os.setsid()
@@ -249,3 +252,11 @@ def test_a_command_that_puts_itself_in_the_background_is_watched_and_stopped(run
     assert manifest["usage"]["target"]["memory_mb"][0] > 1
     with contextlib.suppress(psutil.NoSuchProcess):
         assert psutil.Process(int((tmp_path / "pid").read_text())).status() == psutil.STATUS_ZOMBIE
+
+
+def test_a_signal_while_the_reports_are_written_does_not_lose_them(tmp_path, monkeypatch):
+    markdown = pages.markdown
+    monkeypatch.setattr(pages, "markdown", lambda page: os.kill(os.getpid(), signal.SIGTERM) or markdown(page))
+    file = scenario_file(tmp_path, deadline="2s", load={"duration": "500ms"}, targets=[{"algorithm": "recency"}])
+    assert "PASS" in cli("run", file, "--out", "run").stdout
+    assert (tmp_path / "run" / "report.html").exists()

@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 import psutil
 
-from recstress.children import Child
+from recstress.children import Child, free_port
 from recstress.drive.orders import Batch, Done, Start
 from recstress.drive.packed_rows import PackedRows
 from recstress.plan.plan import Plan
@@ -34,6 +34,10 @@ def test_rows_survive_packing():
     )
 
 
+def ask(supervisor, rows, budget_s):
+    return [answer.items or answer.reason for (answer,) in supervisor.ask_calls(rows, budget_s)]
+
+
 def test_asking_before_and_after_the_load(mock):
     def echo(request):
         return http(recs([request.message["context"]["simple"]["57"] + 1]))
@@ -44,10 +48,10 @@ def test_asking_before_and_after_the_load(mock):
         {"targets": [{"url": server.url}], "mix": {"recommendation_request": 1, "impression": 1}} | settings
     )
     with ExitStack() as stack:
-        supervisor = stack.enter_context(supervised(scenario, Options()))
+        supervisor = stack.enter_context(supervised(scenario, Options(), stack))
         planned = np.concatenate(list(supervisor.plan.chunks([0])))
         supervisor.prepare([0], None, stack, keep_share=0.5)
-        before = supervisor.ask(planned[:20], 30)
+        before = ask(supervisor, planned[:20], 30)
         assert before == [[row["user"] + 1] if row["kind"] == REQUEST else "ok" for row in planned[:20]]
         assert set(planned[:20]["kind"]) == {REQUEST, IMPRESSION}
         supervisor.tell(Start())
@@ -56,13 +60,13 @@ def test_asking_before_and_after_the_load(mock):
         kept = done.kept.unpack()
         drawn = (planned["kind"] == REQUEST) & (scatter(planned["seq"], scenario.seed + 9) < 0.5)
         assert kept.tolist() == planned[drawn].tolist()
-        assert supervisor.ask(kept, 30) == [[user + 1] for user in kept["user"]]
+        assert ask(supervisor, kept, 30) == [[user + 1] for user in kept["user"]]
         assert len(server.seen) == 20 + len(planned) + len(kept)
         server.reply, start = after(60), time.monotonic()
-        assert supervisor.ask(kept, 0.2) == []
+        assert ask(supervisor, kept, 0.2) == []
         assert time.monotonic() - start < 5
         server.reply = lambda request: http(status=500)
-        assert supervisor.ask(kept[:2], 30) == ["http_status"] * 2
+        assert ask(supervisor, kept[:2], 30) == ["http_status"] * 2
 
 
 def test_the_delivery_of_the_warm_up_is_recorded(run, mock):
@@ -106,3 +110,16 @@ def test_a_busy_neighbour_counts_and_the_run_does_not():
         with_it, without = MachineWatch([spinner.process.pid], set()), MachineWatch([], set())
         wait_for(lambda: psutil.Process(spinner.process.pid).cpu_times().user > 0.5)
         assert without.so_far().others - with_it.so_far().others > 0.1 / psutil.cpu_count()
+
+
+def test_a_model_behind_a_local_proxy_is_no_other_work(mock):
+    with ExitStack() as stack:
+        proxy, port = mock(), free_port()
+        model = Child(
+            [sys.executable, "-c", f"import socket\ns = socket.create_server(('127.0.0.1', {port}))\nwhile s: pass"]
+        )
+        stack.callback(model.stop)
+        assert model.wait_for_port("127.0.0.1", port, 30)
+        local, remote = MachineWatch([], {proxy.port}), MachineWatch([], set())
+        wait_for(lambda: psutil.Process(model.process.pid).cpu_times().user > 0.7)
+        assert remote.so_far().others - local.so_far().others > 0.1 / psutil.cpu_count()

@@ -34,6 +34,14 @@ def _step(before: np.ndarray, after: np.ndarray, error: float, at: int) -> Step:
     return Step(2 * float(special.stdtr(freedom, -size)), at, float(before.mean()), float(after.mean()))
 
 
+def lone_step(earlier: np.ndarray, newest: float, errors: np.ndarray) -> Step:
+    """From the level of some runs to one more run, which no later one has confirmed yet."""
+    level = float(np.median(earlier))
+    if len(earlier) < FEWEST_BEFORE:
+        return Step(1, len(earlier), level, newest)
+    return _step(earlier, np.array([newest]), float(np.median(errors)), len(earlier))
+
+
 def steps(values: np.ndarray, errors: np.ndarray, matters: Callable[[float, float], bool], chance: float) -> list[Step]:
     """`errors` are the runs' own standard errors. `chance` is that of finding any step in a series that has none."""
     tries = max(len(values) - FEWEST_BEFORE - FEWEST_AFTER + 1, 1) * len(

@@ -79,12 +79,13 @@ def compare(folders: list[RunFolder], baseline: str | None, margins: Margins) ->
     problems += [f"{label} was stopped early, so its figures are not those of the whole run." for label in cut]
     verdict = worst(gate.verdict for each in comparisons for gate in each.gates)
     for name, folder in zip(names[1:], folders[1:], strict=True):
-        if keys := changed(folders[0].scenario, folder.scenario, CONDITIONS):
-            notes.append(
-                f"{name} and {names[0]} had different scenarios ({', '.join(keys)}), which may explain a difference."
-                + " Their worlds differ, so CTR is not compared." * bool(set(keys) & set(WORLD))
-                + " Nor are hits, coverage and new items." * bool(set(keys) & set(WORLD) & set(SAME_TRAFFIC))
-            )
+        if keys := changed(folders[0], folder, CONDITIONS):
+            note = f"{name} and {names[0]} had different scenarios ({', '.join(keys)}), which may explain a difference."
+            if set(keys) & set(WORLD):
+                note += " Their worlds differ, so CTR is not compared."
+            if set(keys) & set(SAME_TRAFFIC):
+                note += " Nor are hits, coverage and new items."
+            notes.append(note)
     return Compared(
         verdict=Verdict.INCONCLUSIVE if problems else verdict if gated else None,
         problems=problems,

@@ -23,7 +23,7 @@ NO_LIST = Unknown("no request got a list")
 
 PLAN = ("load", "mix", "world", "assignment", "cold_start")
 WORLD = (*PLAN, "seed", "clicks")
-SAME_TRAFFIC = ("load", "mix", "world", "offline")
+SAME_TRAFFIC = ("load", "mix", "world")
 
 
 SURELY = 1.35  # from 95% to 99.2%

@@ -9,6 +9,7 @@ from scipy import stats
 
 from recstress.analyze.differences import Comparison, Difference, Tallies, cause, differences, tallies
 from recstress.analyze.frames import Records
+from recstress.analyze.gates import Gate
 from recstress.analyze.hits_lost import FEWEST_HITS
 from recstress.analyze.measure import PLAN, SAME_TRAFFIC, WORLD, Margins, Measure, Unknown
 from recstress.analyze.measures import MEASURES, gated_by
@@ -16,7 +17,6 @@ from recstress.analyze.movement import Movement, movement, newer_than_offered
 from recstress.analyze.tally import Ratio, Tally
 from recstress.analyze.target import TargetSummary
 from recstress.records.folder import RunFolder
-from recstress.scenario.model import Scenario
 from recstress.verdict import Verdict
 
 _STALE = 0.01  # of the items that the baseline offers
@@ -47,12 +47,19 @@ class GatedComparison(Comparison, frozen=True):
     movement: Movement | None
 
 
-def changed(first: Scenario, second: Scenario, keys: tuple[str, ...]) -> list[str]:
-    """A file counts by its name alone, since each CI job has a folder of its own."""
-    settings = [first.settings(), second.settings()]
-    for each in settings:
-        for table, key in (("load", "log"), ("world", "catalogue"), ("world", "users")):
-            each[table][key] = Path(each[table].get(key, "")).name
+def changed(first: RunFolder, second: RunFolder, keys: tuple[str, ...]) -> list[str]:
+    """The keys of the scenario in which two runs differ.
+
+    A file counts by its fingerprint. Where a run has none, the file's name and a log's first time stand in for it.
+    """
+    folders = (first, second)
+    settings = [folder.scenario.settings() for folder in folders]
+    for table, key in (("load", "log"), ("world", "catalogue"), ("world", "users")):
+        both_have_one = all(key in folder.manifest.fingerprints for folder in folders)
+        for folder, each in zip(folders, settings, strict=True):
+            start_ms = folder.manifest.log_start_ms if key == "log" else None
+            stand_in = Path(each[table].get(key, "")).name, start_ms
+            each[table][key] = folder.manifest.fingerprints[key] if both_have_one else stand_in
     return [key for key in keys if settings[0][key] != settings[1][key]]
 
 
@@ -86,18 +93,46 @@ class Baseline:
                         not_judged[name] = excuse
                     else:
                         gates.append(gate)
+            lacking, not_compared = self._lacking(side)
+            gates += lacking
+            not_judged |= not_compared
             gates += _group_gate(moved, margins) + self._stale_gate(records, found) + self._own_failures(side)
             gates = [self._allow_for_machine(gate, side) for gate in gates]
         twins = side.folder is base.folder and records.scenario.are_twins(base.target, side.target)
-        return GatedComparison(side.label, base.label, twins, cause(found), found, gates, not_judged, moved)
+        return GatedComparison(
+            side.label, base.label, twins, cause(found), found, gates, not_judged, side.folder.publishable(moved)
+        )
 
     def _comparable(self, side: Side) -> Tallies:
         """With other readers or items, some measures would differ for any target."""
-        differing = set(changed(self._side.folder.scenario, side.folder.scenario, (*WORLD, "offline")))
+        differing = set(changed(self._side.folder, side.folder, (*WORLD, "offline")))
         return {name: tally for name, tally in self._tallies.items() if not differing & set(MEASURES[name].rests_on)}
 
+    def _lacking(self, side: Side) -> tuple[list[RegressionGate], dict[str, str]]:
+        """What the baseline was judged on and the target cannot be. Where only the seed differs, it is no gate."""
+        differing = changed(self._side.folder, side.folder, (*WORLD, "offline"))
+        gates, not_compared, lost = [], {}, []
+        for name, tally in self._tallies.items():
+            measure = MEASURES[name]
+            keys = [key for key in differing if key in measure.rests_on]
+            if keys and measure.margin and measure.always_shown and not isinstance(tally, Unknown):
+                if keys == ["seed"]:
+                    not_compared[name] = "the runs have different seeds; give both the same --seed"
+                else:
+                    lost.append(measure.title)
+        if lost or set(differing) & set(SAME_TRAFFIC):
+            what = f"{', '.join(lost)} cannot be compared" if lost else "they were not tested alike"
+            reason = f"the runs differ in {', '.join(differing)}, so {what}; run both with the same scenario and files"
+            gates.append(RegressionGate("same_traffic", None, False, Verdict.INCONCLUSIVE, reason))
+        for gate in self._side.summary.gates:
+            why = side.summary.not_judged.get(gate.title)
+            if why and _has_no_figure(side, gate):
+                reason = f"the baseline was judged on this and the target was not, as {why}"
+                gates.append(RegressionGate(gate.title, None, False, Verdict.INCONCLUSIVE, reason, own=True))
+        return gates, not_compared
+
     def _differences(self, other: Tallies, side: Side) -> dict[str, Difference]:
-        paired = not changed(self._side.folder.scenario, side.folder.scenario, PLAN)
+        paired = not changed(self._side.folder, side.folder, PLAN)
         return differences(self._comparable(side), other, paired)
 
     def _stale_gate(self, records: Records, found: dict[str, Difference]) -> list[RegressionGate]:
@@ -127,6 +162,11 @@ class Baseline:
         return replace(gate, verdict=Verdict.INCONCLUSIVE, reason=reason)
 
 
+def _has_no_figure(side: Side, gate: Gate) -> bool:
+    figure = side.summary.measures.get(gated_by(gate.name).name)
+    return figure is not None and figure.value is None
+
+
 def _taken_by_others(side: Side) -> float | None:
     busy = side.folder.manifest.busy.get(side.target)
     return busy.others + busy.stolen if busy else None
@@ -149,7 +189,7 @@ def _spoilt(found: dict[str, Difference]) -> bool:
 
 
 def _no_yardstick(measure: Measure, found: dict[str, Difference], gate: RegressionGate) -> str | None:
-    if _spoilt(found) and measure.rests_on == SAME_TRAFFIC and gate.verdict is not Verdict.PASS:
+    if _spoilt(found) and measure.name in ("hits", "coverage", "new_items") and gate.verdict is not Verdict.PASS:
         return "the baseline owes its figure to items that users had already seen"
     return None
 

@@ -73,11 +73,16 @@ class Sample(RunFolder):
         return PartFolder(self, target, name) if (name := folder.call or folder.page) else self
 
 
+def weight_of(folder: RunFolder) -> float:
+    """The memory that the records of its largest target take, counted in messages."""
+    (messages, items), planned = folder.size, folder.manifest.planned.values()
+    return max(messages, items / _ITEMS_FOR_A_MESSAGE) * max(planned) / max(sum(planned), 1)
+
+
 def sample_of(folder: RunFolder) -> Sample | None:
     """None if the run is short enough to need none. A step is a power of 2, so two runs share the smaller sample."""
     if (whole := folder.whole) not in _samples:
-        (messages, items), planned = whole.size, whole.manifest.planned.values()
-        weight = max(messages, items / _ITEMS_FOR_A_MESSAGE) * max(planned) / max(sum(planned), 1)
+        (messages, _), weight = whole.size, weight_of(whole)
         long = weight > MOST_MESSAGES
         step = 2 ** math.ceil(math.log2(weight / MOST_MESSAGES / _SAMPLED)) if long else 1
         _samples[whole] = Sample(whole, step, messages) if long else None

@@ -39,6 +39,7 @@ def summarise(folder: RunFolder) -> Summary:
     problems = [problem[0].upper() + problem[1:] + "." for problem in manifest.problems]
     if not manifest.finished:
         problems.append("The run did not finish: it was killed, its disk was full, or it is still going.")
+    problems += [f"The run folder has lost {name}; put it back, or run again." for name in folder.missing_files()]
     targets, kept = {}, dict[str, dict[str, Tallies]]()
 
     def figures(part: RunFolder, name: str, sound: bool) -> TargetSummary:
@@ -54,7 +55,7 @@ def summarise(folder: RunFolder) -> Summary:
             targets[name] = joined(found, {key: figures(part, name, found.trusted) for key, part in parts.items()})
     whole = all(each.planned == each.recorded for each in targets.values())
     accounted = all(each.planned == each.recorded or name in manifest.stopped_early for name, each in targets.items())
-    return Summary(
+    summary = Summary(
         format=FORMAT,
         verdict=worst(each.verdict for each in targets.values()) if accounted else Verdict.INCONCLUSIVE,
         complete=whole and manifest.finished and INTERRUPTED not in manifest.problems,
@@ -74,6 +75,7 @@ def summarise(folder: RunFolder) -> Summary:
         comparisons=_side_by_side(scenario, kept) if whole else [],
         experiment=_experiment(scenario, targets),
     )
+    return folder.publishable(summary)
 
 
 def _hiccups(targets: Targets, scenario: Scenario) -> list[str]:

@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from msgspec import Struct
 
-from recstress.analyze.changes import FEWEST_AFTER, FEWEST_BEFORE, steps
+from recstress.analyze.changes import FEWEST_BEFORE, lone_step, steps
 from recstress.analyze.compare import CONDITIONS, run_names
 from recstress.analyze.measure import Estimate, Margins, Measure
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.regression import changed
-from recstress.analyze.summary import summarise
+from recstress.analyze.summary import Summary, summarise
 from recstress.analyze.target import with_parts
 from recstress.errors import Refusal
 from recstress.records.folder import RunFolder
@@ -19,6 +20,7 @@ from recstress.verdict import Verdict
 
 MAX_RUNS = 1000
 _CHANCE = 0.02  # of a false change in any of a target's measures
+_CHANCE_OF_NEWEST = 0.002  # that the newest run stands out in any of them
 _LATENCY_SHARE, _LATENCY_MS, _LEAST_SHARE = 0.1, 0.5, 0.05
 _WATCHED = [each for name, each in MEASURES.items() if each.margin or name in ("p99", "degraded", "commonest")]
 
@@ -39,6 +41,7 @@ class Change(Struct, frozen=True):
     after: float
     worse: bool
     scenario_changed: list[str]  # the keys in which that run's scenario differs from the one before
+    confirmed: bool  # false if only the newest run shows it
 
 
 class Trend(Struct, frozen=True):
@@ -46,6 +49,7 @@ class Trend(Struct, frozen=True):
     series: dict[str, dict[str, list[Estimate | None]]]  # by target and measure, an entry for each run
     changes: list[Change]
     notes: list[str]
+    left_out: int  # the folders that could not be read, and the targets' runs that could not be trusted
 
 
 def _matters(measure: Measure, before: float, after: float) -> bool:
@@ -55,15 +59,30 @@ def _matters(measure: Measure, before: float, after: float) -> bool:
     return abs(after - before) > min(margins)
 
 
-def trend(folders: Sequence[RunFolder], announce: Callable[[str], None]) -> Trend:
-    """The runs are put in the order in which they started."""
-    if not 2 <= len(folders) <= MAX_RUNS:
+def _readable(
+    paths: Sequence[Path], announce: Callable[[str], None], notes: list[str]
+) -> list[tuple[RunFolder, Summary]]:
+    """In the order in which they started. A folder that is damaged is left out, with a note."""
+    found = []
+    for number, path in enumerate(paths, 1):
+        announce(f"{path.resolve().name} ({number} of {len(paths)})")
+        try:
+            folder = RunFolder.open(path)
+            found.append((folder, summarise(RunFolder(path, folder.manifest))))  # a copy, so its catalogue is not kept
+        except Refusal as refusal:
+            notes.append(f"{path} is left out: {refusal}.")
+    if len(found) < 2:
+        raise Refusal(f"a trend takes at least 2 runs that can be read. {notes[0]}")
+    return sorted(found, key=lambda run: run[0].manifest.started)
+
+
+def trend(paths: Sequence[Path], announce: Callable[[str], None]) -> Trend:
+    if not 2 <= len(paths) <= MAX_RUNS:
         raise Refusal(f"a trend takes 2 to {MAX_RUNS:,} run folders")
-    folders = sorted(folders, key=lambda folder: folder.manifest.started)
     runs, series, notes = list[TrendRun](), dict[str, dict[str, list[Estimate | None]]](), list[str]()
-    for place, (name, folder) in enumerate(zip(run_names(folders), folders, strict=True)):
-        announce(f"{name} ({place + 1} of {len(folders)})")
-        summary = summarise(RunFolder(folder.path, folder.manifest))  # so that its catalogue is not kept
+    readable = _readable(paths, announce, notes)
+    folders = [folder for folder, _ in readable]
+    for place, (name, (folder, summary)) in enumerate(zip(run_names(folders), readable, strict=True)):
         runs.append(TrendRun(name, folder.manifest.started, summary.tags, summary.verdict))
         for target, figures in summary.targets.items():
             if not figures.trusted or target in folder.manifest.stopped_early:
@@ -83,11 +102,14 @@ def trend(folders: Sequence[RunFolder], announce: Callable[[str], None]) -> Tren
         }
         for target, its in series.items()
     }
-    if len(folders) < FEWEST_BEFORE + FEWEST_AFTER:
-        notes.append(f"A change shows only with {FEWEST_BEFORE} runs before it and {FEWEST_AFTER} after it.")
+    left_out = len(notes)
+    if len(folders) <= FEWEST_BEFORE:
+        notes.append(f"A small change shows only with {FEWEST_BEFORE} runs before it.")
     changes = [each for target, its in series.items() for each in _changes(target, its, runs, folders)]
     order = [run.name for run in runs]
-    return Trend(runs, series, sorted(changes, key=lambda each: (-order.index(each.run), not each.worse)), notes)
+    return Trend(
+        runs, series, sorted(changes, key=lambda each: (-order.index(each.run), not each.worse)), notes, left_out
+    )
 
 
 def _changes(
@@ -99,10 +121,31 @@ def _changes(
         values = np.array([each.value for each in known.values()], float)
         errors = np.array([np.ptp(each.interval or [0]) / 4 for each in known.values()])
         places = list(known)
-        for step in steps(values, errors, partial(_matters, measure), _CHANCE / len(watched)):
+        found = steps(values, errors, partial(_matters, measure), _CHANCE / len(watched))
+        since = found[-1].at if found else 0
+        if len(known) - since > 1 and places[-1] == len(runs) - 1:
+            step = lone_step(values[since:-1], values[-1], errors[since:])._replace(at=len(known) - 1)
+            beyond_noise = step.chance < _CHANCE_OF_NEWEST / len(watched) and _matters(measure, step.before, step.after)
+            if beyond_noise or _far_from_all(measure, list(known.values())[since:]):
+                found.append(step)
+        for step in found:
             last, first = places[step.at - 1], places[step.at]
-            keys = changed(folders[last].scenario, folders[first].scenario, tuple(set(CONDITIONS) - {"seed"}))
+            keys = sorted(changed(folders[last], folders[first], tuple(set(CONDITIONS) - {"seed"})))
             worse = (step.after < step.before) == measure.higher_is_better
-            yield Change(
-                target, measure.name, runs[first].name, runs[first].tags, step.before, step.after, worse, sorted(keys)
-            )
+            run, confirmed = runs[first], step.at < len(known) - 1
+            yield Change(target, measure.name, run.name, run.tags, step.before, step.after, worse, keys, confirmed)
+
+
+def _far_from_all(measure: Measure, estimates: list[Estimate]) -> bool:
+    """Whether the last lies as far from each of the others as would fail `compare`. That takes no series."""
+    low, high = _ends(estimates[-1])
+    gaps = []
+    for earlier in estimates[:-1]:
+        earlier_low, earlier_high = _ends(earlier)
+        margin = measure.margin(Margins(), earlier.value or 0) if measure.margin else _LEAST_SHARE
+        gaps.append(((low - earlier_high) / max(margin, 1e-9), (earlier_low - high) / max(margin, 1e-9)))
+    return bool((np.min(gaps, axis=0) > 1).any())
+
+
+def _ends(estimate: Estimate) -> list[float]:
+    return estimate.interval or [estimate.value or 0] * 2

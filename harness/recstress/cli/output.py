@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from recstress.errors import EXIT_STATUS, Refusal
+from recstress.interruptions import finishing
 from recstress.records.folder import PAGES, claim, json_text
 from recstress.report.document import Document
 from recstress.report.pages import write_pages
@@ -36,7 +37,8 @@ def deliver(document: Document, given: Namespace, figures: object, folder: Path 
     document.subtitle = " · ".join(filter(None, (made, document.subtitle)))
     document.command = shlex.join(["recstress", *map(conceal, given.words)])
     if folder:
-        write_pages(folder, document, f"{given.command}.json", figures)
+        with finishing():
+            write_pages(folder, document, f"{given.command}.json", figures)
     if as_json:
         print(json_text(figures))
     else:

@@ -40,7 +40,7 @@ def compare(given: Namespace) -> int:
 
 def trend(given: Namespace) -> int:
     paths = {Path(run).resolve(): run for run in given.runs}  # one that is named twice would count twice
-    result = trending.trend(list(map(RunFolder.open, paths.values())), partial(say, stderr=True))
+    result = trending.trend(list(map(Path, paths.values())), partial(say, stderr=True))
     with folder_for("trend", given.out) as folder:
         return deliver(trend_page(result), given, result, folder)
 

@@ -1,6 +1,7 @@
 """`run`, `check` and `report`."""
 
 from argparse import Namespace
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -12,7 +13,7 @@ from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
 from recstress.supervise.exchange import exchange_one_of_each
 from recstress.supervise.options import Options
-from recstress.supervise.start import record_run
+from recstress.supervise.start import recorded
 from recstress.supervise.workers import WorkerOptions
 from recstress.taxonomy import CODE_OF
 
@@ -58,12 +59,13 @@ def run(given: Namespace) -> int:
         place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         say(f"Waiting for {options.workers.remote} of: recstress worker {place}", stderr=True)
     options = replace(options, tags=dict(given.tag))
-    if not given.metrics:
-        return conclude(record_run(scenario, options))
-    from recstress.supervise.metrics import served
+    with ExitStack() as stack:
+        if given.metrics:
+            from recstress.supervise.metrics import served
 
-    with served(scenario, *given.metrics) as metrics:
-        return conclude(record_run(scenario, replace(options, metrics=metrics)))
+            options = replace(options, metrics=stack.enter_context(served(scenario, *given.metrics)))
+        with recorded(scenario, options) as folder:
+            return conclude(folder)
 
 
 def report(given: Namespace) -> int:

@@ -10,7 +10,7 @@ from recstress.drive.orders import Channel
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
 from recstress.supervise.options import Options
-from recstress.supervise.start import record_run
+from recstress.supervise.start import recorded
 from recstress.supervise.workers import WorkerOptions
 
 
@@ -21,7 +21,8 @@ def _supervise() -> int:
     )
     workers = WorkerOptions(channel=Channel(socket.socket(fileno=int(sys.argv[1]))))
     options = Options(flags["out"], workers, overrides.command("run", flags["scenario"]))
-    return conclude(record_run(read_scenario(flags["scenario"], overrides), options))
+    with recorded(read_scenario(flags["scenario"], overrides), options) as folder:
+        return conclude(folder)
 
 
 if __name__ == "__main__":

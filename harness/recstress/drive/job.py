@@ -16,16 +16,16 @@ from numpy.typing import NDArray
 from recstress.drive.closed_loop import ClosedLoop
 from recstress.drive.cookies import Jars
 from recstress.drive.credentials import Credentials
+from recstress.drive.flight import Flight
 from recstress.drive.hook import Hook, Hooked
 from recstress.drive.loop_clock import LoopClock
 from recstress.drive.network import Network
-from recstress.drive.orders import Answers, Ask, Done, Prepare, Ready, Report, Warming
+from recstress.drive.orders import Answer, Answers, Ask, Done, Prepare, Ready, Report, Warming
 from recstress.drive.pacer import Pacer
 from recstress.drive.packed_rows import PackedRows
 from recstress.drive.pages import Pages
 from recstress.drive.readiness import Readiness
 from recstress.drive.recorder import Recorder
-from recstress.ids import Id
 from recstress.plan.plan import Plan
 from recstress.plan.rows import DETAIL, Rows, blank, scatter, sendable
 from recstress.scenario.model import Scenario
@@ -125,15 +125,19 @@ class Job:
 
     def ask(self, order: Ask) -> Answers:
         """A page counts only if all its calls had an outcome."""
-        rows, answers = order.rows.unpack(), list[dict[int, list[Id] | str]]()
+        rows, answers = order.rows.unpack(), list[list[Answer]]()
         flights = iter(self._in_turn.send(rows, 1, self._scenario.give_up, order.budget_s))
         for row in sendable(rows):
             calls = self._pages.calls_in(row) if self._pages else [0]
             if len(its := list(islice(flights, len(calls)))) < len(calls):
                 break
             places = calls if len(calls) == 1 else [flight.row[DETAIL]["call"] for flight in its]
-            answers.append(dict(zip(places, map(self._recorder.answer, its), strict=True)))
+            answers.append([self._answer(call, flight) for call, flight in zip(places, its, strict=True)])
         return Answers(answers)
+
+    def _answer(self, call: int, flight: Flight) -> Answer:
+        found = self._recorder.answer(flight)
+        return Answer(call, flight.reason, flight.status, found if isinstance(found, list) else [])
 
     def _drain(self, index: int) -> bool:
         """Waits until the target has worked off what an earlier run left it with."""

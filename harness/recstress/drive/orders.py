@@ -9,6 +9,10 @@ from recstress.drive.batch import Batch
 from recstress.drive.packed_rows import PackedRows
 from recstress.ids import Id
 from recstress.plan.source import Inputs
+from recstress.taxonomy import CODE_OF, GRPC_NAMES, GRPC_STATUS, SKIPPED
+
+_GRPC_REFUSALS = ("UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED")
+TURNED_AWAY = (401, 403, 429, *(GRPC_STATUS + GRPC_NAMES.index(name) for name in _GRPC_REFUSALS))
 
 
 class LogPiece(msgspec.Struct, tag=True):
@@ -79,8 +83,26 @@ class Ready(msgspec.Struct, tag=True):
     addresses: dict[str, list[str]] = {}
 
 
+class Answer(msgspec.Struct):
+    """How one call went that was sent outside the run."""
+
+    call: int
+    reason: str
+    status: int
+    items: list[Id]
+
+    @property
+    def skipped(self) -> bool:
+        return self.reason in SKIPPED
+
+    @property
+    def shows_life(self) -> bool:
+        """A server that turns us away for an expired token, or for a quota, is still there."""
+        return CODE_OF[self.reason] in (0, 442) or self.status in TURNED_AWAY
+
+
 class Answers(msgspec.Struct, tag=True):
-    answers: list[dict[int, list[Id] | str]]  # for each row, by call
+    answers: list[list[Answer]]  # for each row
 
 
 class Refused(msgspec.Struct, tag=True):

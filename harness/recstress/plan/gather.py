@@ -18,6 +18,7 @@ from recstress.logs.event import EVENTS
 from recstress.logs.log import Log, Tell, open_log, silently
 from recstress.logs.oddities import dates
 from recstress.plan.events import SPOOLED, SPOOLED_ORP
+from recstress.plan.fingerprints import EventsFingerprint, of_sections
 from recstress.plan.listing import list_history, list_items, list_users
 from recstress.plan.lookups import add_lookups
 from recstress.plan.source import Inputs
@@ -43,6 +44,10 @@ def gather(scenario: Scenario, spool: IO[bytes], tell: Tell = silently) -> tuple
             scenario = scenario.model_copy(update={"mix": mix_as_sent(scenario)})
             notes = _from_lists(scenario, inputs, spool, tell)
         spool.flush()
+        if scenario.world.catalogue and inputs.listing:
+            inputs.fingerprints["catalogue"] = of_sections(spool, inputs.listing.keys)
+        if inputs.users:
+            inputs.fingerprints["users"] = of_sections(spool, inputs.users.numbers, inputs.users.text)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT):
             raise
@@ -119,8 +124,11 @@ def _from_log(
         inputs.text_ids |= {"item" for file in catalogue if "item" in file.text_ids}
         inputs.listing = list_items([log, *catalogue], scenario, spool)
         schema = SPOOLED_ORP if log.has_bodies else SPOOLED
-        events = (batch.select(schema.names) for batch in ahead(_to_send(log, scenario, inputs, end_ms)))
+        fingerprint = EventsFingerprint()
+        to_send = ahead(fingerprint.passing(_to_send(log, scenario, inputs, end_ms)))
+        events = (batch.select(schema.names) for batch in to_send)
         inputs.events = append_batches(spool, schema, chain.from_iterable(map(_pieces, events)), log.has_bodies)
+        inputs.fingerprints["log"] = fingerprint.text()
         add_lookups(scenario, lists, log, inputs, spool)
     if isinstance(load, Replay):
         assert inputs.span_ms

@@ -9,15 +9,17 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import msgspec
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
+from msgspec.structs import replace
 
 from recstress.errors import Refusal, suggest
+from recstress.personal_data import addresses_in, without_addresses
 from recstress.records import catalogue, format_1
 from recstress.records.calm import CALM
 from recstress.records.manifest import FORMAT, Manifest
@@ -26,6 +28,7 @@ from recstress.scenario.expressions import STORED
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import KINDS, REQUEST, SKIPPED
 
+T = TypeVar("T")
 VIEWS, CATALOGUE, HISTORY = "views.parquet", "catalogue.parquet", "history.parquet"
 PAGES = ("report.html", "report.md", "junit.xml")
 CONTENTS = ("manifest.json", "records", "logs", VIEWS, CATALOGUE, HISTORY, CALM, "summary.json", *PAGES)
@@ -133,8 +136,30 @@ class RunFolder:
             raise Refusal(f"{self.path} has no target {name!r}; {suggest(name, names)}")
         return name or names[0]
 
+    def missing_files(self) -> list[str]:
+        """Those that the run wrote, and without which its verdict could be kinder."""
+        manifest, scenario = self.manifest, self.scenario
+        written = set(manifest.files)
+        ran_to_its_end = manifest.finished and not manifest.problems and not manifest.stopped_early
+        if (
+            manifest.format == 2
+            and manifest.workers
+            and ran_to_its_end
+            and any(map(scenario.asks_calmly, scenario.targets))
+        ):
+            written.add(CALM)
+        return sorted(name for name in written if not (self.path / name).exists())
+
+    def publishable(self, content: T) -> T:
+        """Without email addresses, but for those that the owner wrote into the scenario, the command or the tags."""
+        own = json.dumps([self.manifest.scenario, self.manifest.command, self.manifest.tags], ensure_ascii=False)
+        return without_addresses(content, addresses_in(own))
+
     def save(self) -> None:
-        write_json(self.path / "manifest.json", self.manifest)
+        notes, problems, samples = self.publishable(
+            [self.manifest.notes, self.manifest.problems, self.manifest.samples]
+        )
+        write_json(self.path / "manifest.json", replace(self.manifest, notes=notes, problems=problems, samples=samples))
 
     def abandon(self) -> None:
         """For a run that sent no load, so that the same --out can be used again."""

@@ -62,6 +62,10 @@ def _sentences(comparison: GatedComparison) -> Iterator[str]:
     yield from findings.about_difference(comparison)
     if comparison.movement:
         yield from list_findings.about_movement(comparison.target, comparison.baseline, comparison.movement)
+    yield from _not_judged(comparison)
+
+
+def _not_judged(comparison: GatedComparison) -> Iterator[str]:
     for name, reason in comparison.not_judged.items():
         yield f"{comparison.target} is not judged on {MEASURES[name].title}: {reason}."
 
@@ -164,15 +168,23 @@ def compare_page(result: Compared) -> Document:
             brief=True,
         ),
     ]
-    cases = [case for case, _ in gates] + [
-        Case("runs", "conclusive", Verdict.INCONCLUSIVE, problem) for problem in result.problems
+    gaps = [sentence for each in comparisons for sentence in _not_judged(each)]
+    skipped = [
+        Case(each.target, name, None, f"Not judged, because {reason}.")
+        for each in comparisons
+        for name, reason in each.not_judged.items()
     ]
+    cases = (
+        [case for case, _ in gates]
+        + skipped
+        + [Case("runs", "conclusive", Verdict.INCONCLUSIVE, problem) for problem in result.problems]
+    )
     failed = groupby((case for case in cases if case.verdict is Verdict.FAIL), lambda case: case.suite)
     worse = "; ".join(f"{name} regressed in {', '.join(case.name for case in group)}" for name, group in failed)
     opening = " ".join(standings[:2]) or "No target is better than another: no large difference is beyond chance."
     headline = {
         None: f"{opening} Name a --baseline to gate on the differences.",
-        "pass": f"{opening} Nothing is worse than the baseline by more than its margin.",
+        "pass": " ".join([opening, "Nothing is worse than the baseline by more than its margin.", *gaps]),
         "fail": " ".join([*standings[:1], f"{worse}."]),
         "inconclusive": " ".join([*result.problems, *undecided][:1]),
     }[result.verdict]

@@ -48,7 +48,9 @@ def run_page(folder: RunFolder, summary: Summary) -> Document:
         Section("Lists in detail", [list_tables.in_parts(each), list_tables.freshness(each)], "measured"),
         Section("Response times", _response_times(targets, scenario), "measured"),
         Section("The slowest requests", slice_findings.slowest(dict(findings.worst_first(targets))), "measured"),
-        Section("Errors in detail", [Bullets(further), *_details(targets, manifest)], "measured"),
+        Section(
+            "Errors in detail", [Bullets(further), *_details(targets, folder.publishable(manifest.samples))], "measured"
+        ),
         Section("Faults and recovery", _faults(each, scenario), "measured"),
         Section("Clicks", [click_tables.click_totals(simulated, assumed)], "simulated", brief=True),
         Section("Where the clicks went", _clicks(simulated), "simulated"),
@@ -174,8 +176,8 @@ def _sample(sample: Sample) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _details(targets: Targets, manifest: Manifest) -> list[Block]:
-    ordered = sorted(manifest.samples, key=lambda sample: (list(targets).index(sample.target), sample.shows))
+def _details(targets: Targets, kept: list[Sample]) -> list[Block]:
+    ordered = sorted(kept, key=lambda sample: (list(targets).index(sample.target), sample.shows))
     samples = [
         Code(
             "\n\n".join(map(_sample, group)),

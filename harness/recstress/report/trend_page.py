@@ -8,6 +8,7 @@ from recstress.analyze.trend import Change, Trend
 from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
 from recstress.report.plots import Json, axis, band, figure, label, line, rule, share_axis
 from recstress.report.text import BY_UNIT, NONE, counted, moment, percent, signed, tags
+from recstress.verdict import Verdict
 
 _IN_TABLE = ("error_rate", "p50", "p95", "p99", "degraded", "personalisation", "hits")
 
@@ -28,13 +29,23 @@ def _sentences(trend: Trend) -> Iterator[str]:
     for run, changes in groupby(trend.changes, lambda change: change.run):
         for target, group in groupby(sorted(changes, key=lambda change: change.target), lambda change: change.target):
             first, *rest = group
-            keys = ", ".join(first.scenario_changed)
-            yield (
-                f"{target}: from the run {run}{f' ({tags(first.tags)})' * bool(first.tags)} on, "
-                + "; ".join(map(_what, (first, *rest)))
-                + "."
-                + f" The scenario changed there too ({keys})." * bool(keys)
-            )
+            named = f"{run} ({tags(first.tags)})" if first.tags else run
+            when = f"from the run {named} on" if first.confirmed else f"in the newest run, {named}"
+            sentence = f"{target}: {when}, {'; '.join(map(_what, (first, *rest)))}."
+            if first.scenario_changed:
+                sentence += f" The scenario changed there too ({', '.join(first.scenario_changed)})."
+            yield sentence
+
+
+def _headline(trend: Trend, sentences: list[str]) -> str:
+    headline = f"No measure changed beyond chance in these {counted(len(trend.runs), 'run')}."
+    if sentences:
+        headline = sentences[0]
+    if trend.runs[-1].verdict is not Verdict.PASS:
+        headline += f" The newest run's verdict is {trend.runs[-1].verdict}."
+    if trend.left_out:
+        headline += " Some runs are left out, as the findings say."
+    return headline
 
 
 def _chart(trend: Trend, name: str) -> Chart:
@@ -88,14 +99,14 @@ def trend_page(trend: Trend) -> Document:
         for name in drawn
         if name in changed or MEASURES[name].margin or MEASURES[name].by_level or MEASURES[name].of_lists
     ]
-    method = "A change is a step to a new level that holds for two runs or more, beyond the noise from run to run."
+    method = (
+        "A change is a step to a new level that holds for two runs or more, beyond the noise from run to run. "
+        "The newest run is also named if it stands out alone."
+    )
     sections = [
         Section("Findings", [Bullets([*sentences, *trend.notes, method])], brief=True),
         Section("Measures that changed", [_chart(trend, name) for name in drawn if name in changed]),
         Section("Runs", _tables(trend), "measured", brief=True),
         Section("Measures that held", [_chart(trend, name) for name in drawn if name not in changed]),
     ]
-    headline = (
-        sentences[0] if sentences else f"No measure changed beyond chance in these {counted(len(trend.runs), 'run')}."
-    )
-    return Document("recstress trend", headline, sections)
+    return Document("recstress trend", _headline(trend, sentences), sections)

@@ -8,21 +8,19 @@ from pathlib import Path
 from recstress.analyze.summary import Summary, summarise
 from recstress.errors import Refusal
 from recstress.records.folder import RunFolder, write_json
-from recstress.records.manifest import INTERRUPTED
 from recstress.scenario.model import Scenario
 from recstress.supervise.options import Options
-from recstress.supervise.start import record_run
+from recstress.supervise.start import recorded
 
 RUNS = "runs"
 
 
 def trial(scenario: Scenario, options: Options, out: Path) -> tuple[RunFolder, Summary]:
     """Waits first for a target that is still busy with the trial before. Raises KeyboardInterrupt as the user did."""
-    run = record_run(scenario.model_copy(update={"stop_early": False}), replace(options, out=out, drain=True))
-    summary = summarise(run)
-    write_json(run.path / "summary.json", summary)
-    if INTERRUPTED in run.manifest.problems:
-        raise KeyboardInterrupt
+    options = replace(options, out=out, drain=True, raises_interrupt=True)
+    with recorded(scenario.model_copy(update={"stop_early": False}), options) as run:
+        summary = summarise(run)
+        write_json(run.path / "summary.json", summary)
     return run, summary
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow.dataset as ds
 
 from recstress.analyze.lists.calm import CalmAnswers
+from recstress.drive import orders
 from recstress.errors import Refusal
-from recstress.ids import Id
 from recstress.plan.rows import Codes, Rows, blank, scatter
 from recstress.records.calm import Answer, Stage, write_calm
 from recstress.records.folder import RunFolder, requests_to
@@ -91,8 +91,8 @@ class CalmRequests:
             asked = self._ask(self._probes[index], start + _BEFORE_SHARE * self._seconds, Stage.BEFORE)
             self._probes[index], self._spent[index] = self._probes[index][:asked], time.monotonic() - start
 
-    def after(self, kept: list[Rows]) -> None:
-        """`kept` holds the requests that the workers sampled."""
+    def after(self, kept: list[Rows]) -> bool:
+        """`kept` holds the requests that the workers sampled. Returns whether any target is asked calmly."""
         sample = self._shuffled(np.concatenate([blank(0), *kept]))
         manifest = self._folder.manifest
         for index in self._targets:
@@ -104,6 +104,7 @@ class CalmRequests:
             others = sample[(sample["target"] == index) & ~np.isin(sample["seq"], probes["seq"])]
             self._ask_again(index, np.concatenate([probes, others]))
         self._save()
+        return bool(self._targets)
 
     def _ask_again(self, index: int, rows: Rows) -> None:
         """In rounds. Each ends with the same few requests, which show whether the answers move with the clock."""
@@ -199,14 +200,14 @@ class CalmRequests:
             )
         return len(rows)
 
-    def _keep(self, rows: Rows, found: list[dict[int, list[Id] | str]], stage: Stage) -> None:
+    def _keep(self, rows: Rows, found: list[list[orders.Answer]], stage: Stage) -> None:
         for (index, seq), answers in zip(rows[["target", "seq"]].tolist(), found, strict=False):
             target = self._scenario.targets[index]
             names = list(target.calls) or [""]
             self._answers += [
-                Answer(target.name, stage, seq, list(map(str, items)), names[call])
-                for call, items in answers.items()
-                if isinstance(items, list)
+                Answer(target.name, stage, seq, list(map(str, answer.items)), names[answer.call])
+                for answer in answers
+                if answer.items
             ]
 
     def _of(self, index: int) -> list[Answer]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import socket
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -30,6 +31,24 @@ def listeners(ports: set[int]) -> set[int]:
     return set()
 
 
+def local_servers() -> set[int]:
+    """The processes that take connections. Behind a proxy on this machine, any of them may be the target.
+
+    Where the system does not say who has a socket, that is every process of another user.
+    Those that this process descends from are left out, since all work on the machine may descend from them too.
+    """
+    try:
+        sockets = psutil.net_connections("all")
+    except psutil.Error:  # some systems tell only root
+        return set()
+    serving = [each for each in sockets if each.status == "LISTEN" or (each.family == socket.AF_UNIX and each.laddr)]
+    found = {each.pid for each in serving if each.pid}
+    if os.getuid() and any(not each.pid for each in serving if each.status == "LISTEN"):
+        processes = psutil.process_iter(["uids"])
+        found |= {each.pid for each in processes if each.info["uids"] and each.info["uids"].real != os.getuid()}
+    return found - {os.getpid(), *(each.pid for each in psutil.Process().parents())}
+
+
 def _waiting() -> float | None:
     with suppress(OSError):
         if found := re.search(r"some .*total=(\d+)", Path("/proc/pressure/cpu").read_text()):
@@ -37,23 +56,26 @@ def _waiting() -> float | None:
     return None
 
 
+def _with_descendants(roots: set[int]) -> list[psutil.Process]:
+    processes = list(psutil.process_iter(["ppid"]))
+    family = set(roots)
+    while children := {each.pid for each in processes if each.info["ppid"] in family} - family:
+        family |= children
+    return [each for each in processes if each.pid in family]
+
+
 class MachineWatch:
-    """The run is the given processes, those that listen on the given local ports, and all their children."""
+    """The run is the given processes, all their children, and the machine's servers if it has a local port."""
 
     def __init__(self, processes: Iterable[int], ports: set[int]) -> None:
-        self._roots = {*processes, *listeners(ports)}
+        self._roots = {*processes, *listeners(ports), *(local_servers() if ports else ())}
         usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(psutil.cpu_count() or 1)
         self._cores = set(usable)
         self._first = self._read()
 
     def _read(self) -> _Reading:
-        family: set[psutil.Process] = set()
-        for pid in self._roots:
-            with suppress(psutil.Error):
-                root = psutil.Process(pid)
-                family |= {root, *root.children(recursive=True)}
         ours = 0.0
-        for member in family:
+        for member in _with_descendants(self._roots):
             with suppress(psutil.Error):
                 ours += sum(member.cpu_times()[:4])
         cores = [times for number, times in enumerate(psutil.cpu_times(percpu=True)) if number in self._cores]

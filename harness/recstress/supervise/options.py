@@ -16,6 +16,7 @@ class Options:
     workers: WorkerOptions = field(default_factory=WorkerOptions)
     command: str = ""  # repeats the run
     quiet: bool = False
+    raises_interrupt: bool = False  # once the reports are written, for a caller that has more to do
     drain: bool = False  # wait for a target that an earlier run may have left busy
     tags: dict[str, str] = field(default_factory=dict)
     metrics: "Metrics | None" = None

@@ -21,7 +21,7 @@ from recstress.records.views import write_views
 from recstress.records.writer import RecordWriter
 from recstress.secret import conceal
 from recstress.supervise.calm import CalmRequests
-from recstress.supervise.last_check import why_dead
+from recstress.supervise.last_check import TRIES, why_dead
 from recstress.supervise.machine import MachineWatch
 from recstress.supervise.progress import Progress
 from recstress.supervise.servers import Servers
@@ -48,6 +48,7 @@ class Recording:
             fault_bits=fault_bits(self._plan.routing),
             log_start_ms=self._plan.inputs.start_ms,
             log_span_ms=self._plan.inputs.span_ms,
+            fingerprints=self._plan.inputs.fingerprints,
             notes=supervisor.notes,
             warm_up=supervisor.warm_up,
             addresses=supervisor.addresses,
@@ -56,13 +57,14 @@ class Recording:
         self._folder = RunFolder.create(supervisor.options.out, self._manifest)
         self._writer = RecordWriter(self._folder.path / "records", self._plan)
         self._disk_failed = False
+        self._origin = 0.0  # of the present group's load, on the monotonic clock
         self._quota, self._metrics, self._gates = Quota(), supervisor.options.metrics, None
         if self._scenario.stop_early:
             from recstress.supervise.lost_gates import LostGates
 
             self._gates = LostGates(self._folder, self._plan)
         self._answers: list[Answer] = []
-        self._served: set[int] = set()  # the targets that have answered a request with a 2xx
+        self._served: dict[int, list[int]] = {index: [] for index in range(len(names))}  # the first few, by seq
         self._kept: list[Rows] = []  # the sample of the present group's requests, from each worker
         writers = {CATALOGUE: write_catalogue, HISTORY: write_history, VIEWS: write_views}
         try:
@@ -95,6 +97,7 @@ class Recording:
                 f"{count:,} messages for {name} waited for a connection while it was answering in time, which does not "
                 "count against it. Raise `connections` or the limit on open files (ulimit -n), or add workers."
             )
+        self._manifest.files = sorted(file.name for file in self._folder.path.glob("*.parquet"))
         self._manifest.finished = True
         self._save(last=True)
         return self._folder
@@ -111,7 +114,9 @@ class Recording:
             stopped = self._scenario.targets[group[0]].name in self._manifest.stopped_early
             if self._manifest.problems or supervisor.interrupted or supervisor.workers.lost or stopped:
                 return
-            calm.after(self._kept)
+            self._check_alive(group, servers)
+            if calm.after(self._kept):
+                self._check_alive(group, servers)
         calm.control(start_s)
 
     def _problem(self, problem: str) -> None:
@@ -189,20 +194,27 @@ class Recording:
                 self._manifest.notes.append(f"{trouble[0].upper()}{trouble[1:]}.")
             elif trouble:
                 self._problem(trouble)
-        self._save()
-        for index, name in names.items():
-            alive_so_far = index in self._served and name not in self._manifest.crashes and not stopping
-            if alive_so_far and not self._manifest.problems and (reason := why_dead(supervisor, index)):
-                self._manifest.dead[name] = reason
-        self._watch(servers, monotonic() - origin, measure=False)
+        self._origin = origin
+        self._save(last=True)
+
+    def _check_alive(self, group: list[int], servers: Servers) -> None:
+        manifest = self._manifest
+        for index in group:
+            name = self._scenario.targets[index].name
+            ended = name in manifest.crashes or name in manifest.dead
+            if not ended and self._served[index] and (reason := why_dead(self._supervisor, index, self._served[index])):
+                manifest.dead[name] = reason
+        self._watch(servers, monotonic() - self._origin, measure=False)
         self._save(last=True)
 
     def _keep(self, worker: int, batch: Batch) -> None:
         if not self._disk_failed:
             self._writer.add(worker, batch)
-        if len(self._served) < len(self._scenario.targets):
-            out = np.frombuffer(batch.outcomes, OUTCOME)
-            self._served.update(out["target"][(out["kind"] == REQUEST) & (out["status"] // 100 == 2)].tolist())
+        for index, served in self._served.items():
+            if len(served) < TRIES:
+                out = np.frombuffer(batch.outcomes, OUTCOME)
+                good = (out["target"] == index) & (out["kind"] == REQUEST) & (out["status"] // 100 == 2)
+                served += out["seq"][good][:TRIES].tolist()
         for watcher in (self._metrics, self._gates):
             if watcher:
                 watcher.add(batch)

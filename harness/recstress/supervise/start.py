@@ -15,16 +15,25 @@ if TYPE_CHECKING:
 
 
 @contextmanager
-def supervised(scenario: Scenario, options: Options) -> Iterator["Supervisor"]:
+def supervised(scenario: Scenario, options: Options, outer: ExitStack) -> Iterator["Supervisor"]:
     raise_open_file_limit()
     with start_workers(options.workers) as workers, ExitStack() as stack:
         from recstress.supervise.supervisor import Supervisor
 
-        yield Supervisor(scenario, options, workers, stack)
+        yield Supervisor(scenario, options, workers, stack, outer)
 
 
-def record_run(scenario: Scenario, options: Options) -> "RunFolder":
-    with supervised(scenario, options) as supervisor:
-        from recstress.supervise.recording import Recording
+@contextmanager
+def recorded(scenario: Scenario, options: Options) -> Iterator["RunFolder"]:
+    """Gives the folder of the finished run. The reports are written inside, where one signal does not stop them."""
+    with ExitStack() as outer:
+        with supervised(scenario, options, outer) as supervisor:
+            from recstress.supervise.recording import Recording
 
-        return Recording(supervisor).run()
+            folder = Recording(supervisor).run()
+        signals = supervisor.interruptions
+        signals.bear_one_more()
+        del supervisor  # the analysis needs the room
+        yield folder
+        if signals.count and options.raises_interrupt:
+            raise KeyboardInterrupt

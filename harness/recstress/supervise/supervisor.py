@@ -3,11 +3,9 @@
 import math
 import os
 import re
-import signal
 import tempfile
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from importlib.util import find_spec
 from pathlib import Path
 from time import monotonic
@@ -17,6 +15,7 @@ from msgspec.structs import replace
 
 from recstress.children import accepts
 from recstress.drive.orders import (
+    Answer,
     Answers,
     Ask,
     End,
@@ -32,7 +31,7 @@ from recstress.drive.orders import (
 )
 from recstress.drive.packed_rows import PackedRows
 from recstress.errors import Refusal
-from recstress.ids import Id
+from recstress.interruptions import noted_interruptions
 from recstress.plan.gather import gather
 from recstress.plan.plan import Plan
 from recstress.plan.rows import Rows
@@ -60,7 +59,10 @@ _WAITING = "waiting until it is ready"
 class Supervisor:
     """Checks all that can be checked before any load, and gets each group ready."""
 
-    def __init__(self, scenario: Scenario, options: Options, workers: Workers, stack: ExitStack) -> None:
+    def __init__(
+        self, scenario: Scenario, options: Options, workers: Workers, stack: ExitStack, outer: ExitStack
+    ) -> None:
+        """`stack` is closed before the workers end, and `outer` after that. Until then, signals are only noted."""
         self.options, self.workers = options, workers
         for path in (Path(options.out or ".").absolute(), scenario.folder):
             if re.search("[\ud800-\udfff]", str(path)):
@@ -81,12 +83,11 @@ class Supervisor:
             self.notes.append(note)
             if not options.quiet:
                 say(note, stderr=True)
-        self.interrupted = False
         self.tokens: dict[int, Tokens] = {}  # of the present group, by target
         self._servers: Servers | None = None
         self.addresses: dict[str, list[str]] = {}
         self.warm_up: dict[str, dict[str, WarmUp]] = {}
-        stack.enter_context(self._catch_signals())
+        self.interruptions = outer.enter_context(noted_interruptions())
 
     def _check(self) -> None:
         scenario, remote = self.scenario, self.options.workers.remote
@@ -120,18 +121,9 @@ class Supervisor:
                     ):
                         raise Refusal(self.secrets.mask(f"target {target.name}: {mistake}"))
 
-    @contextmanager
-    def _catch_signals(self) -> Iterator[None]:
-        def interrupt(*_: object) -> None:
-            self.interrupted = True
-
-        numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-        earlier = [signal.signal(number, interrupt) for number in numbers]
-        try:
-            yield
-        finally:
-            for number, handler in zip(numbers, earlier, strict=True):
-                signal.signal(number, handler)
+    @property
+    def interrupted(self) -> bool:
+        return self.interruptions.count > 0
 
     def prepare(
         self, group: list[int], logs: Path | None, stack: ExitStack, check: bool = False, keep_share: float = 0
@@ -189,14 +181,10 @@ class Supervisor:
                     "If it does expire, set lifetime."
                 )
 
-    def ask(self, rows: Rows, budget_s: float) -> list[list[Id] | str]:
-        """As `ask_calls`, but of a page only the first call's answer."""
-        return [next(iter(answers.values())) for answers in self.ask_calls(rows, budget_s)]
-
-    def ask_calls(self, rows: Rows, budget_s: float) -> list[dict[int, list[Id] | str]]:
+    def ask_calls(self, rows: Rows, budget_s: float) -> list[list[Answer]]:
         """Has the first worker send these outside the run: one at a time, with no fault, record or follow-up.
 
-        Gives each call's list, or else its reason, as far as it got within the budget or before an interruption.
+        Gives the answers to each row's calls, as far as it got within the budget or before an interruption.
         For a prepared group, before its start or once every worker is done.
         """
         if self.interrupted or self.workers.lost or 0 in self.workers.failed:

@@ -27,7 +27,7 @@ MEASURES = [
         higher_is_better=True,
         gate="hits",
         margin=lambda margins, baseline: margins.lists_share * baseline,
-        rests_on=SAME_TRAFFIC,
+        rests_on=(*SAME_TRAFFIC, "offline"),
         blunt=True,
         by_level=True,
     )

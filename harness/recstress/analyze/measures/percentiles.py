@@ -12,7 +12,7 @@ from recstress.analyze.measure import NO_LIST, NO_REQUEST, Margins, Measure, Unk
 from recstress.analyze.tally import Exact, Percentile, Tally
 from recstress.scenario.gates import percentile_of
 
-_LATENCY_SHARE = 0.1
+_LATENCY_SHARE, _TAIL_SHARE = 0.1, 0.5
 
 
 def _of_waits(point: float, records: Records) -> Tally | Unknown:
@@ -34,6 +34,11 @@ def _margin(margins: Margins, baseline: float) -> float:
     return max(margins.latency_ms, _LATENCY_SHARE * baseline)
 
 
+def _tail_margin(margins: Margins, baseline: float) -> float:
+    """Wider, since one pause of the machine moves the slowest hundredth of a short run."""
+    return max(2.5 * margins.latency_ms, _TAIL_SHARE * baseline)
+
+
 def gated_by(gate: str) -> Measure:
     point = percentile_of(gate)
     fewest = math.ceil(round(100 / (100 - point), 6)) if point < 100 else 1  # so that one can lie beyond it
@@ -43,5 +48,5 @@ def gated_by(gate: str) -> Measure:
 MEASURES = [
     Measure("p50", "p50", "ms", partial(_of_waits, 50), margin=_margin, timed=True, by_level=True),
     Measure("p95", "p95", "ms", partial(_of_waits, 95), margin=_margin, timed=True),
-    Measure("p99", "p99", "ms", partial(_of_waits, 99), by_level=True),
+    Measure("p99", "p99", "ms", partial(_of_waits, 99), margin=_tail_margin, timed=True, by_level=True),
 ]
