@@ -63,6 +63,12 @@ def test_a_template_fills_every_sort_of_field():
         ("items[].item_id", Answer(), "empty_list"),
         ("items[].id", Answer(items=[{"item_id": 4}]), "wrong_shape"),
         ("items[].title", Answer(items=[{"item_id": 4}]), "wrong_shape"),
+        ("items[].item_id", Answer(items=[{"item_id": 4}, {"item_id": 5}, *[{}] * 8]), "wrong_shape"),
+        ("items[?!title].item_id", Answer(items=[{"item_id": 4}, {}, {}]), "wrong_shape"),
+        ("items[].sku", Answer(items=[{"sku": 4}, {}]), "wrong_shape"),
+        ("items[].sku", Answer(items=[{"sku": 4}, {"sku": 0}]), [4, 0]),
+        ("items[].variant.item_id", Answer(items=[{"variant": {"item_id": 4}}, {}]), "wrong_shape"),
+        ("items[?variant].variant.item_id", Answer(items=[{"variant": {"item_id": 4}}, {}]), [4]),
     ],
 )
 def test_the_list_in_a_reply(items, answer, found):

@@ -43,7 +43,8 @@ def _step(target: Target, name: str, call: Call) -> _Step:
     parents = frozenset(map(list(target.calls).index, call.parents))
     values = [each.name for each in used if each.source in call.parents]
     source = call.candidates and f"{call.candidates}.items"
-    offered = max((each.size for each in used if each.name == "candidates"), default=2**31 if source else 0)
+    sizes = [each.size for each in target.sent_with(call) if each.name == "candidates"]
+    offered = max(sizes, default=2**31 if source else 0)
     return _Step(name, absent, parents, values, call.limit, source, offered)
 
 

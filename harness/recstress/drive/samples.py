@@ -56,8 +56,9 @@ class Sampler:
                 sample.request = without_cookies(self._text(head + _BLANK + shown(sent, False)))
             labels = target.requests[call].labels if flight.labels is not None and row[KIND] == REQUEST else ()
             sample.labels = {name: self._text((flight.labels or {}).get(name, "").encode()) for name in labels}
-            if target.requests and flight.reason in ("wrong_shape", "empty_list"):
-                sample.likely_items = self._secrets.mask(suggest_items(body or b"") or "")
+            if target.requests and row[KIND] == REQUEST and flight.reason in ("wrong_shape", "empty_list"):
+                likely = suggest_items(body or b"", target.requests[call].items)
+                sample.likely_items = self._secrets.mask(likely or "")
         else:
             text = self._text(reply)
             sample.reply = (text if items else scrub(text, CODE_OF.get(label) == 442))[:_SAMPLE_CHARACTERS]

@@ -42,7 +42,7 @@ class Needs:
         self.weights = np.cumsum([choice.weight for choice in target.choices])
         self.sizes = np.array([len(choice.calls) for choice in target.choices])
         checked = any(call.expect for call in (*target.requests.values(), *target.notifications.values()))
-        further = any(call.labels or call.limit for call in target.requests.values())
+        further = any(call.labels or call.limit or call.reply_placeholders for call in target.requests.values())
         self.content = bool(
             target.calls or target.cookies or self.gaps or checked or further or self.names - set(ROW_FIELDS)
         )

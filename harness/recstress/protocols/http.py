@@ -93,7 +93,7 @@ class Described(Codec):
 
     def reply_to(self, row: Row, status: int, head: bytes, body: bytes) -> Reply:
         reader = self._readers[row[KIND]] if row[KIND] else self._request_readers[row[DETAIL]["call"]]
-        return reader.read(status, head, body)
+        return reader.read(status, head, body, row)
 
 
 CODEC = Described

@@ -110,6 +110,11 @@ class MessageReader(Reader):
         except UNREADABLE:
             return None, "wrong_shape"
 
+    def _ids(self, found: Any) -> list[Id] | str:
+        """An id that was not set reads as 0. One such may be the item 0, but a second cannot be."""
+        ids = super()._ids(found)
+        return "wrong_shape" if isinstance(ids, list) and ids.count(0) > 1 else ids
+
     def _typed(self, before: list[Step], after: list[Step]) -> Callable[[bytes], list[Id] | None]:
         to_list, entry, is_list = _follow(before, None, self._descriptor, False)
         if not is_list or is_map(entry):
@@ -117,7 +122,7 @@ class MessageReader(Reader):
         to_id, field, several = _follow(after, entry, entry.message_type, False)
         texts = field.cpp_type == FieldDescriptor.CPPTYPE_STRING
         unsigned = field.cpp_type == FieldDescriptor.CPPTYPE_UINT64
-        if several or not (texts or unsigned or field.cpp_type in _SIGNED):
+        if several or field.has_default_value or not (texts or unsigned or field.cpp_type in _SIGNED):
             raise ValueError("no ids")
         entries, id_of = chained([self._parse, *to_list]), chained(to_id) if to_id else None
         canonical, may_be_unset = Canonical().__getitem__, field.has_presence or len(to_id) > 1
@@ -127,7 +132,9 @@ class MessageReader(Reader):
                 ids = list(map(id_of, entries(body)) if id_of else entries(body))
             except UNREADABLE:
                 return None
-            if not 0 < len(ids) <= MAX_ITEMS or ((texts or may_be_unset) and not all(ids)):
+            if not 0 < len(ids) <= MAX_ITEMS:
+                return None
+            if not all(ids) and (texts or may_be_unset or ids.count(0) > 1):
                 return None
             return list(map(canonical, ids)) if texts else None if unsigned and max(ids) >> 63 else ids
 

@@ -35,6 +35,8 @@ def _steps(node: Any) -> list[Step]:
 
 def plain_path(expression: str) -> tuple[list[Step], list[Step]] | None:
     """The steps to a list, and those from each of its entries to the id. None if the expression does more."""
+    if "{" in expression:  # it may have a placeholder
+        return None
     try:
         steps = [*_steps(jmespath.compile(expression).parsed), None]
     except ValueError:

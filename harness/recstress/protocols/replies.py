@@ -6,35 +6,16 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-import jmespath
-from jmespath.visitor import TreeInterpreter
-
 from recstress.ids import Id, canonical
+from recstress.plan.rows import Row
 from recstress.protocols.codec import MAX_ITEMS, NO_LIST, Reply, parse
 from recstress.protocols.paths import Step, TypedIds, plain_path
+from recstress.protocols.search import Search
 from recstress.protocols.templates import as_text
 from recstress.scenario.calls import Call, Recommend
 from recstress.scenario.expressions import HEADER
 
-_ITSELF = {"type": "identity", "children": []}
 _ID_NAMES = re.compile(r"(^|_)(id|sku|ids|skus)$|[a-z]Ids?$|^(item|product|article)s?$|^data$")
-_visit: Callable[[Any, Any], Any] = TreeInterpreter().visit
-
-
-def _dropped(node: Any, value: Any) -> bool:
-    """Whether a result is empty only because no entry has the field. JMESPath leaves such entries out."""
-    if node["type"] in ("subexpression", "pipe"):
-        for child in node["children"]:
-            if _dropped(child, value):
-                return True
-            value = _visit(child, value)
-        return False
-    if node["type"].endswith("projection"):
-        left, _, *condition = node["children"]
-        if _visit(node, value):
-            return False
-        return bool(_visit(node | {"children": [left, _ITSELF, *condition]}, value)) or _dropped(left, value)
-    return node["type"] == "flatten" and _dropped(node["children"][0], value)
 
 
 def _as_ids(found: Any) -> list[Id] | str:
@@ -48,30 +29,25 @@ def _as_ids(found: Any) -> list[Id] | str:
     return list(map(canonical, items)) or "empty_list"
 
 
-class ItemsAt:
-    def __init__(self, expression: str) -> None:
-        self._compiled = jmespath.compile(expression)
-        self.search = self._compiled.search
+class Finder:
+    """Of a header or a field."""
 
-    def ids(self, content: Any) -> list[Id] | str:
-        found = _as_ids(self.search(content))
-        return "wrong_shape" if found == "empty_list" and _dropped(self._compiled.parsed, content) else found
+    def __init__(self, where: str) -> None:
+        self._search = None
+        if where.startswith(HEADER):
+            self._line = re.compile(rb"\n%b:([^\r\n]*)" % re.escape(where.removeprefix(HEADER).encode()), re.IGNORECASE)
+        else:
+            self._search = Search(where)
 
-
-def finder(where: str) -> Callable[[bytes, Any], Any]:
-    """From a reply's head and its JSON to a header or a field; None if it is not there."""
-    if where.startswith(HEADER):
-        line = re.compile(rb"\n%b:([^\r\n]*)" % re.escape(where.removeprefix(HEADER).encode()), re.IGNORECASE)
-        return lambda head, _: found[1].strip().decode(errors="replace") if (found := line.search(head)) else None
-    search = jmespath.compile(where).search
-
-    def find(_: bytes, content: Any) -> Any:
+    def find(self, head: bytes, content: Any, row: Row = ()) -> Any:
+        """In a reply's head and its JSON; None if it is not there."""
+        if self._search is None:
+            found = self._line.search(head)
+            return found[1].strip().decode(errors="replace") if found else None
         try:
-            return search(content)
+            return self._search.value(content, row)
         except NO_LIST:  # a function met a value of the wrong type
             return None
-
-    return find
 
 
 def is_empty(value: object) -> bool:
@@ -83,14 +59,14 @@ class Reader:
 
     def __init__(self, call: Call, keep_items: bool = False) -> None:
         request = call if isinstance(call, Recommend) else None
-        self._expect = finder(call.expect) if call.expect else None
-        self._items = ItemsAt(request.items) if request and request.items else None
+        self._expect = Finder(call.expect).find if call.expect else None
+        self._items = Search(request.items) if request and request.items else None
         self._labels, self._keep = (
-            {name: finder(where) for name, where in table.items()}
+            {name: Finder(where).find for name, where in table.items()}
             for table in ((request.labels, request.keep) if request else ({}, {}))
         )
         if keep_items and request and request.items:
-            self._keep["items"] = finder(request.items)
+            self._keep["items"] = Finder(request.items).find
         self._parses = bool(request or call.expect)
         in_body = request and not all(where.startswith(HEADER) for where in request.labels.values())
         self._searches = bool(call.expect or self._keep or in_body)  # for more than its list
@@ -106,25 +82,31 @@ class Reader:
     def parse(self, body: bytes) -> tuple[Any, str | None]:
         return parse(body)
 
-    def read(self, status: int, head: bytes, body: bytes) -> Reply:
+    def _ids(self, found: Any) -> list[Id] | str:
+        return _as_ids(found)
+
+    def read(self, status: int, head: bytes, body: bytes, row: Row = ()) -> Reply:
+        """`row` is the message that was answered, and fills the placeholders in the call's expressions."""
         items: list[Id] | str | None = self.quickly(body)
         content, unreadable = self.parse(body) if self._parses and (self._searches or not items) else (None, None)
         labels = {
-            name: as_text(value) for name, find in self._labels.items() if not is_empty(value := find(head, content))
+            name: as_text(value)
+            for name, find in self._labels.items()
+            if not is_empty(value := find(head, content, row))
         }
         if status >= 300:
             return Reply("http_status", labels=labels)
         if unreadable and (self._items or (self._expect and unreadable != "empty_body")):
             return Reply(unreadable, labels=labels)
-        if self._expect and ((met := self._expect(head, content)) is False or is_empty(met)):
+        if self._expect and ((met := self._expect(head, content, row)) is False or is_empty(met)):
             return Reply("unexpected", labels=labels)
         try:
-            items = items or (self._items.ids(content) if self._items else [])
+            items = items or (self._ids(self._items.with_gaps(content, row)) if self._items else [])
         except NO_LIST:
             items = "wrong_shape"
         if isinstance(items, str):
             return Reply(items, labels=labels)
-        return Reply("ok", items, labels, {name: find(head, content) for name, find in self._keep.items()})
+        return Reply("ok", items, labels, {name: find(head, content, row) for name, find in self._keep.items()})
 
 
 def _paths(value: Any, path: str) -> Iterator[str]:
@@ -141,11 +123,19 @@ def _paths(value: Any, path: str) -> Iterator[str]:
         yield path
 
 
-def suggest_items(body: bytes) -> str | None:
-    """The JMESPath in a reply that looks most like a list of ids."""
+def _ids_at(expression: str, content: Any) -> list[Id] | None:
+    """Without the entries that have none."""
+    found = _as_ids(Finder(expression).find(b"", content))
+    return found if isinstance(found, list) else None
+
+
+def suggest_items(body: bytes, tried: str | None = None) -> str | None:
+    """The JMESPath in a reply that looks most like a list of ids; none if the one that was `tried` finds some."""
     content, ranked = parse(body)[0], []
+    if tried and _ids_at(tried, content):
+        return None
     for place, path in enumerate(_paths(content, "")):
-        if isinstance(ids := ItemsAt(path).ids(content), list) and not re.search(r"^errors?\b|\bshape$", path):
+        if (ids := _ids_at(path, content)) and not re.search(r"^errors?\b|\bshape$", path):
             named = bool(_ID_NAMES.search(path.rpartition(".")[2].strip('"[]')))
             ranked.append((len(set(ids)) == len(ids) > 1, named, len(set(ids)), -place, path))
     return max(ranked)[-1] if ranked else None

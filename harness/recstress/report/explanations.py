@@ -15,7 +15,7 @@ EXPLANATIONS = {
     "too_large": "got a reply that is too large",
     "empty_body": "got an empty body",
     "not_json": "got a reply that is not JSON",
-    "wrong_shape": "got a reply without the list",
+    "wrong_shape": "got a reply without the list, or with an entry that has no id",
     "empty_list": "got an empty list",
     "unexpected": "got a reply that did not meet expect",
     "parent_failed": "was not sent, as a call that it waits for had failed",

@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_validator
 
 from recstress.errors import suggest
-from recstress.scenario.expressions import Expression, FieldOrHeader
+from recstress.scenario.expressions import Expression, FieldOrHeader, placeholders_in_expression
 from recstress.scenario.gates import Limits
 from recstress.scenario.placeholders import FILES, Placeholder, placeholders_in
 from recstress.scenario.units import Seconds, Settings, Weight
@@ -59,8 +59,22 @@ class Call(Sent):
     expect: Expression | None = None
 
     @property
-    def placeholders(self) -> list[Placeholder]:
+    def searches(self) -> list[str]:
+        """The expressions that read its reply."""
+        return [self.expect] if self.expect else []
+
+    @property
+    def sent_placeholders(self) -> list[Placeholder]:
         return list(placeholders_in([self.path, self.query, self.headers, self.body, self.form]))
+
+    @property
+    def reply_placeholders(self) -> list[Placeholder]:
+        """Those in the expressions that read its reply. They tell the target nothing."""
+        return [each for text in self.searches for each in placeholders_in_expression(text)]
+
+    @property
+    def placeholders(self) -> list[Placeholder]:
+        return self.sent_placeholders + self.reply_placeholders
 
 
 class Recommend(Call):
@@ -76,6 +90,10 @@ class Recommend(Call):
     keep: dict[Key, FieldOrHeader] = {}
     candidates: Key | None = None  # the call whose items they are
     after: list[Key] = []
+
+    @property
+    def searches(self) -> list[str]:
+        return [text for text in (self.expect, self.items, *self.labels.values(), *self.keep.values()) if text]
 
     @property
     def parents(self) -> set[str]:

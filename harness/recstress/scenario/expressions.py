@@ -1,5 +1,6 @@
 """JMESPath in a scenario. The library takes some mistakes without a word, and they would fail every reply."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
@@ -9,22 +10,46 @@ from jmespath.functions import Functions
 from pydantic import AfterValidator, Field, ValidationInfo
 
 from recstress.errors import suggest
+from recstress.scenario.placeholders import NAME, Placeholder, placeholders_in
 
 STORED = {"stored": True}  # the context for a run folder's scenario, which has run already and has its secrets masked
 HEADER = "header:"
+BARE = "\0"  # begins the text that stands for a placeholder without quotes, which keeps the type of its value
+Node = Any  # a dict with a type, children and perhaps a value
 _FUNCTIONS: dict[str, Any] = Functions.FUNCTION_TABLE
+_PLACEHOLDER = rf"(?!\{{\w+:[A-Za-z_]\w*\}})\{{(?:{NAME})(?::\w+)*\}}"  # `{a:b}` is JMESPath's own
+_QUOTED = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*{quote}" for quote in "'\"`")
+_BARE_OR_QUOTED = re.compile(rf"({_PLACEHOLDER})|`\s*({_PLACEHOLDER})\s*`|{_QUOTED}", re.DOTALL)
 
 
-def _nodes(node: Any) -> Iterator[dict[str, Any]]:
+def syntax_tree(text: str) -> Node:
+    """In it, every placeholder is part of a literal or of a field's name. The library shares it, so change nothing."""
+
+    def quoted(match: re.Match[str]) -> str:
+        bare = match[1] or match[2]
+        return f"'{BARE}{bare}'" if bare else match[0]
+
+    return jmespath.compile(_BARE_OR_QUOTED.sub(quoted, text)).parsed
+
+
+def nodes_in(node: Any) -> Iterator[Node]:
     if isinstance(node, dict):
         yield node
         for child in node["children"]:
-            yield from _nodes(child)
+            yield from nodes_in(child)
+
+
+def placeholders_in_expression(text: str) -> Iterator[Placeholder]:
+    if "{" not in text or text.startswith(HEADER):
+        return
+    for node in nodes_in(syntax_tree(text)):
+        if node["type"] in ("literal", "field"):
+            yield from placeholders_in(node["value"])
 
 
 def _expression(text: str, info: ValidationInfo) -> str:
     try:
-        nodes = list(_nodes(jmespath.compile(text).parsed))
+        nodes = list(nodes_in(syntax_tree(text)))
     except (JMESPathError, RecursionError):
         raise ValueError(f'"{text}" is no JMESPath; write one such as "data[].id"') from None
     for node in nodes if info.context != STORED else ():

@@ -13,7 +13,8 @@ FIELDS = (*ROW_FIELDS, *LISTS, "session")
 FILES = ("user", "item")  # as in {user.COLUMN}
 MAX_LIST = 5000
 _FORMS = ("text", "length")
-_BRACES = re.compile(r"(?<!\$)(\{)?\{((?:user|item)\.\w[\w .-]*|[^\W\d][\w-]*(?:\.\w+)?)((?::\w+)*)\}(?(1)\})")
+NAME = r"(?:user|item)\.\w[\w .-]*|[^\W\d][\w-]*(?:\.\w+)?"
+_BRACES = re.compile(r"(?<!\$)(\{)?\{(" + NAME + r")((?::\w+)*)\}(?(1)\})")
 _OPTIONS = re.compile(r"(?::(\d{1,9}))?(?::(text|length))?")
 _AFTER_FIELD, _AFTER_TYPE = re.compile(r"[\w)]\s*$"), re.compile(r"\bfragment\s+\w+\s+on\s+\w+\s*$")
 

@@ -168,15 +168,19 @@ class Target(Started):
         return choices(self.requests, self.pages)
 
     def placeholders(self, *calls: Call) -> list[Placeholder]:
-        """Those that go out with these calls; with none given, with any."""
+        """Those that these calls need a value for; with none given, that any does."""
         calls = calls or (*self.requests.values(), *self.notifications.values())
         return [*placeholders_in(self.headers), *(each for call in calls for each in call.placeholders)]
+
+    def sent_with(self, *calls: Call) -> list[Placeholder]:
+        """The placeholders that go out with these calls."""
+        return [*placeholders_in(self.headers), *(each for call in calls for each in call.sent_placeholders)]
 
     def asked_with(self, field: str) -> bool:
         """Whether a request tells the target its user, item, publisher, history or candidates."""
         if self.protocol == "orp":
             return field not in LISTS
-        return any(each.name == field and each.form != "length" for each in self.placeholders(*self.requests.values()))
+        return any(each.name == field and each.form != "length" for each in self.sent_with(*self.requests.values()))
 
     @property
     def asked_with_views(self) -> bool:

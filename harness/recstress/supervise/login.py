@@ -17,7 +17,7 @@ from recstress.children import Child
 from recstress.errors import Refusal
 from recstress.protocols.address import merge_headers
 from recstress.protocols.codec import parse
-from recstress.protocols.replies import finder
+from recstress.protocols.replies import Finder
 from recstress.protocols.templates import as_text
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
@@ -63,7 +63,7 @@ class Tokens:
     def _lifetime(self, token: str, content: Any) -> float:
         """As the reply says, or else the token itself if it is a JWT."""
         with suppress(ValueError, TypeError):
-            if math.isfinite(seconds := float(finder(self._login.expires_in)(b"", content))):
+            if math.isfinite(seconds := float(Finder(self._login.expires_in).find(b"", content))):
                 return seconds - time.time() if seconds > 1e9 else seconds  # so large a number is a moment
         with suppress(ValueError, TypeError, LookupError):
             return float(parse(base64.urlsafe_b64decode(token.split(".")[1] + "=="))[0]["exp"]) - time.time()
@@ -83,7 +83,7 @@ class Tokens:
             said = self._secrets.mask(err.decode(errors="replace").strip()[-2000:])[-300:]
             raise Refusal(f"its command ended with status {status}" + (f": {said}" if said else ""))
         if isinstance(content := parse(out)[0], dict):
-            return finder(self._login.token)(b"", content), content
+            return Finder(self._login.token).find(b"", content), content
         return out.decode(errors="replace").strip(), None
 
     def _expanded(self, value: Any) -> Any:
@@ -119,7 +119,7 @@ class Tokens:
             error = content.get("error") if isinstance(content, dict) else None
             said = f"it got HTTP {reply.status}" + (f" ({error:.60})" if isinstance(error, str) else "")
             raise NotYet(said) if reply.status >= 500 or reply.status in (404, 429) else Refusal(said)
-        return finder(login.token)(reply.head, content), content
+        return Finder(login.token).find(reply.head, content), content
 
     def keep_fresh(self, tell: Callable[[str], None]) -> None:
         """In the background, until `stop`. `tell` gets each new token."""
