@@ -27,6 +27,7 @@ CODE_OF = {
     "ok": 0,
     **dict.fromkeys(("late", "no_reply", "connect_timeout", "not_sent"), 408),
     **dict.fromkeys(("refused", "reset", "closed", "truncated", "http_status", "bad_http", "tls", "too_large"), 455),
+    "stream_refused": 455,
     **dict.fromkeys(("empty_body", "not_json", "wrong_shape", "empty_list", "unexpected", *SKIPPED), 442),
 }
 REASONS = tuple(CODE_OF)

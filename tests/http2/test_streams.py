@@ -125,7 +125,7 @@ def test_resets_a_cut_and_a_reply_that_is_too_large():
     pair.exchange()
     pair.session.end("closed")
     outcomes = [each.outcome for each in (reset, refused, large, cut, unanswered)]
-    assert outcomes == ["reset", "refused", "too_large", "truncated", "closed"]
+    assert outcomes == ["reset", "stream_refused", "too_large", "truncated", "closed"]
     assert pair.resets == [large.number]
 
 

@@ -2,6 +2,15 @@
 
 import contextlib
 import json
+import socket
+import socketserver
+import threading
+from collections import Counter
+
+import h2.config
+import h2.connection
+import h2.errors
+import h2.events
 
 from recstress.children import free_port
 from support.commands import serving
@@ -41,6 +50,40 @@ def nghttpd(folder, *flags):
     port = free_port()
     with serving(["nghttpd", "--no-tls", "--address=127.0.0.1", f"--htdocs={folder}", *flags, port], port):
         yield f"http://127.0.0.1:{port}"
+
+
+class Refusing(socketserver.ThreadingTCPServer):
+    """Refuses each request's stream `times(user)` times, and then answers. `seen` counts the tries by trace id."""
+
+    daemon_threads = True
+
+    def __init__(self, times):
+        super().__init__(("127.0.0.1", 0), None)
+        self.times, self.seen, self.url = times, Counter(), f"http://127.0.0.1:{self.server_address[1]}"
+        threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
+
+    def finish_request(self, connection, address):
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        server = h2.connection.H2Connection(h2.config.H2Configuration(client_side=False, header_encoding="ascii"))
+        server.initiate_connection()
+        with contextlib.suppress(OSError):
+            while data := connection.recv(2**16):
+                for event in server.receive_data(data):
+                    if isinstance(event, h2.events.RequestReceived):
+                        self._answer(server, event.stream_id, dict(event.headers))
+                connection.sendall(server.data_to_send())
+
+    def _answer(self, server, stream, headers):
+        self.seen[trace := headers["traceparent"].split("-")[1]] += 1
+        if self.seen[trace] <= self.times(int(headers[":path"][1:])):
+            server.reset_stream(stream, h2.errors.ErrorCodes.REFUSED_STREAM)
+        else:
+            server.send_headers(stream, [(":status", "200")])
+            server.send_data(stream, BODY.encode(), end_stream=True)
+
+    def __exit__(self, *exception):
+        self.shutdown()
+        self.server_close()
 
 
 def logged(folder):

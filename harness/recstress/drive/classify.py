@@ -6,11 +6,19 @@ import numpy as np
 
 from recstress.drive.batch import OUTCOME, REASON_CODES
 from recstress.drive.flight import Flight
-from recstress.plan.rows import Floats, Rows
-from recstress.taxonomy import REASONS, REQUEST
+from recstress.plan.rows import Floats, Mask, Rows
+from recstress.taxonomy import GRPC_NAMES, GRPC_STATUS, REASONS, REQUEST
 
 _pack = struct.Struct("12d").pack
 _INDEX = {reason: index for index, reason in enumerate(REASONS)}
+_DEADLINE_EXCEEDED = GRPC_STATUS + GRPC_NAMES.index("DEADLINE_EXCEEDED")
+_EARLY_MS, _EARLY_SHARE = 10, 0.05  # by how much a proxy's timer may run out before ours; Envoy's does by a few ms
+
+
+def _timed_out(out: Rows, deadline_ms: float | Floats) -> Mask:
+    """Where the target's side gave up on our deadline. Much sooner, it has met a time limit of its own."""
+    early = np.minimum(np.maximum(_EARLY_MS, _EARLY_SHARE * deadline_ms), deadline_ms / 2)
+    return np.asarray((out["status"] == _DEADLINE_EXCEEDED) & (out["latency_ms"] >= deadline_ms - early))
 
 
 def classify(flights: list[Flight], numbers: Rows, deadline: float | Floats) -> Rows:
@@ -46,6 +54,7 @@ def classify(flights: list[Flight], numbers: Rows, deadline: float | Floats) -> 
     out["lag_ms"], out["appeal"] = np.minimum(lag * 1000, latency), np.nan
     out["usable"] = (out["reason"] == 0) & (out["kind"] == REQUEST)
     # The first row of the taxonomy wins: whatever comes after the deadline is late.
-    late = (latency > deadline * 1000) & (out["kind"] == REQUEST) & (REASON_CODES[out["reason"]] != 408)
+    overdue = (latency > deadline * 1000) | _timed_out(out, deadline * 1000)
+    late = overdue & (out["kind"] == REQUEST) & (REASON_CODES[out["reason"]] != 408)
     out["reason"][late] = _INDEX["late"]
     return out

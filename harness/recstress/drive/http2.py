@@ -14,7 +14,7 @@ from recstress.drive.streams import MOST_STREAMS, Session, Stream
 from recstress.drive.transport import Owner
 from recstress.drive.wire import Dialler, Tls, Wire
 
-_MOST_REFUSALS = 5  # by connections that served nothing, before a request counts as refused
+_MOST_REFUSALS = 5  # by connections that served nothing, before a request fails
 
 
 class Http2:
@@ -172,6 +172,7 @@ class Slot(Stream):
         self._links, self._transport, self.owner = links, links.transport, owner
         self.flight: Flight | None = None
         self.link: Link | None = None  # while it has a stream, or waits for the link to open
+        self._refused: Flight | None = None  # the last that went a second time
         self.used = self.closed = False
         self.idle_since, self.status, self.head, self.said, self._refusals = 0.0, 0, b"", b"", 0
         newest = links.all[-1] if links.has_room() else links.dial()
@@ -230,7 +231,19 @@ class Slot(Stream):
     def turn_away(self, in_order: bool) -> None:
         assert self.flight
         self.link, self._refusals = None, self._refusals + (not in_order)
-        self.send(self.flight) if self._refusals <= _MOST_REFUSALS else self.fail("refused")
+        if self._refusals <= _MOST_REFUSALS:
+            self.send(self.flight)
+        else:
+            self.fail("stream_refused")
+
+    def refuse(self) -> None:
+        """It goes once more, as from gRPC's own clients. A server may still count a stream that it has answered."""
+        assert self.flight
+        if self._refused is self.flight:
+            self.fail("stream_refused")
+        else:
+            self.link, self._refused = None, self.flight
+            self.send(self.flight)
 
     def alive(self) -> bool:
         return True

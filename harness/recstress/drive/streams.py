@@ -34,7 +34,7 @@ _PREFACE = (
 
 
 class Stream(ABC):
-    """A request. Exactly one of the three methods is called, unless it is cancelled."""
+    """A request. Exactly one of the methods is called, unless it is cancelled."""
 
     number = 0
     reply: Block | None = None
@@ -53,6 +53,10 @@ class Stream(ABC):
 
         `in_order` is false if this connection has served none at all.
         """
+
+    def refuse(self) -> None:
+        """The server has not looked at it, though it was within the server's limits."""
+        self.fail("stream_refused")
 
 
 class Session:
@@ -208,11 +212,7 @@ class Session:
         elif kind == PING and not flags & _ACK:
             self.out.append(_frame(PING, _ACK, 0, payload))
         elif kind == RESET and number in self.streams:
-            refused = struct.unpack(">I", payload)[0] == _REFUSED
-            unforeseen = self.retiring or len(self.streams) > self.limit  # the server's word was on its way
-            stream = self.streams.pop(number)
-            self._blocked.pop(number, None)
-            stream.turn_away(False) if refused and unforeseen else stream.fail("refused" if refused else "reset")
+            self._reset(number, struct.unpack(">I", payload)[0])
         elif kind == GOAWAY:
             last, self.retiring = struct.unpack_from(">I", payload)[0] & _LARGEST, True
             for later in [each for each in self.streams if each > last]:
@@ -221,6 +221,17 @@ class Session:
                     unseen.turn_away(last > 0)
         if self._blocked:
             self._unblock()
+
+    def _reset(self, number: int, code: int) -> None:
+        unforeseen = self.retiring or len(self.streams) > self.limit  # the server's word was on its way
+        stream = self.streams.pop(number)
+        self._blocked.pop(number, None)
+        if code != _REFUSED or stream.reply:
+            stream.fail("reset")
+        elif unforeseen:
+            stream.turn_away(False)
+        else:
+            stream.refuse()
 
     def _settle(self, settings: dict[int, int]) -> None:
         change = settings.get(_STREAM_WINDOW, self._stream_window) - self._stream_window

@@ -1,6 +1,7 @@
 """`protocol = "grpc"`: a described recommender whose messages are protobuf."""
 
 import json
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -49,7 +50,8 @@ class Grpc(Described):
         usual = {name: value for name, value in self._address.headers.items() if name != "Accept-Encoding"} | HEADERS
         usual["grpc-accept-encoding"] = "gzip"
         if isinstance(call, Recommend):  # a notification is never late
-            usual[_TIMEOUT] = f"{max(round((call.deadline or self._peer.deadline) * 1000), 1)}m"
+            deadline_ms = round((call.deadline or self._peer.deadline) * 1000, 6)
+            usual[_TIMEOUT] = f"{max(math.ceil(deadline_ms), 1)}m"  # rounded up, or a server could give up too soon
         head, path = self._head_with(call, usual), (self._address.path.rstrip("/") + call.path).encode()
 
         def misfit(error: Exception) -> Refusal:
@@ -57,7 +59,7 @@ class Grpc(Described):
             return Refusal(self._secrets.mask(f"target {self._target.name}: the json of {call.path[1:]}: {said:.400}"))
 
         try:
-            message = Builder(self._peer).message(self._method(call).input_type, {} if call.body is None else call.body)
+            message = Builder(self._peer).whole(self._method(call).input_type, {} if call.body is None else call.body)
         except MISFIT as error:
             raise misfit(error) from None
 

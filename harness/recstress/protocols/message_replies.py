@@ -1,7 +1,9 @@
 """A protobuf reply, as JMESPath searches it."""
 
+import math
 import struct
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from operator import attrgetter, itemgetter
 from typing import Any
 
@@ -18,7 +20,8 @@ from recstress.protocols.paths import Canonical, Step, chained
 from recstress.protocols.replies import Reader
 from recstress.scenario.calls import Call
 
-UNREADABLE = (DecodeError, ValueError, LookupError, TypeError, struct.error, json_format.Error)
+UNREADABLE = (DecodeError, ValueError, LookupError, TypeError, RecursionError, struct.error, json_format.Error)
+_LIKE_JSON = ("google.protobuf.Struct", "google.protobuf.ListValue", "google.protobuf.Value")
 _SIGNED = (FieldDescriptor.CPPTYPE_INT32, FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT32)
 _TENSORS = {  # by datatype: numpy's type, and the field of InferTensorContents
     **{f"INT{bits}": (f"<i{bits // 8}", "int_contents") for bits in (8, 16, 32)},
@@ -56,8 +59,14 @@ def parser(descriptor: Descriptor) -> Callable[[bytes], Any]:
 
 def plain(message: Any, both_names: bool = False) -> Any:
     """Like protobuf's JSON mapping, but numbers stay numbers, bytes are text, and a 0 is not left out."""
-    if has_own_json(descriptor := message.DESCRIPTOR):
-        return json_format.MessageToDict(message, descriptor_pool=descriptor.file.pool)
+    descriptor = message.DESCRIPTOR
+    if descriptor.full_name == "google.protobuf.Any":
+        return _unpacked(message, both_names)
+    if descriptor.full_name in _LIKE_JSON:
+        return _json_value(message)
+    if has_own_json(descriptor):
+        with suppress(*UNREADABLE):  # as for a Timestamp beyond the year 9999, which then shows its fields
+            return json_format.MessageToDict(message)
     found = {}
     for field in descriptor.fields:
         if field.has_presence and not message.HasField(field.name):
@@ -71,6 +80,39 @@ def plain(message: Any, both_names: bool = False) -> Any:
             value = _plain(field, value, both_names)
         found[field.name] = found[field.json_name if both_names else field.name] = value
     return found
+
+
+def _unpacked(packed: Any, both_names: bool) -> dict[str, Any]:
+    """Of an Any. One whose type is not known, or whose bytes do not fit that, shows its type alone."""
+    found = {"@type": packed.type_url}
+    try:
+        descriptor = packed.DESCRIPTOR.file.pool.FindMessageTypeByName(packed.type_url.rpartition("/")[2])
+        content = plain(GetMessageClass(descriptor).FromString(packed.value), both_names)
+    except UNREADABLE:
+        return found
+    if has_own_json(descriptor):
+        return found | {"value": content}
+    return found | dict(content)
+
+
+def _json_value(message: Any) -> Any:
+    """Of a Struct, a ListValue or a Value. NaN and infinity are null, as they are in a reply in JSON."""
+    name = message.DESCRIPTOR.name
+    if name == "Struct":
+        return {key: _json_value(value) for key, value in message.fields.items()}
+    if name == "ListValue":
+        return list(map(_json_value, message.values))
+    kind = message.WhichOneof("kind")
+    if kind is None or message.DESCRIPTOR.fields_by_name[kind].enum_type:
+        return None
+    value = getattr(message, kind)
+    if isinstance(value, str | bool):
+        return value
+    if not isinstance(value, float):
+        return _json_value(value)
+    if not math.isfinite(value):
+        return None
+    return int(value) if value.is_integer() else value
 
 
 def _plain(field: Field, value: Any, both_names: bool) -> Any:

@@ -22,6 +22,10 @@ _NUMBERS: dict[int, Callable[[Any], Any]] = {
     **dict.fromkeys((FieldDescriptor.CPPTYPE_UINT32, FieldDescriptor.CPPTYPE_UINT64), int),
     **dict.fromkeys((FieldDescriptor.CPPTYPE_FLOAT, FieldDescriptor.CPPTYPE_DOUBLE), float),
 }
+_WRAPPERS = {
+    f"google.protobuf.{name}Value"
+    for name in ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
+}
 
 
 def is_map(field: Field) -> bool:
@@ -37,14 +41,32 @@ def field_named(descriptor: Descriptor, name: str) -> Field | None:
     return next((field for field in descriptor.fields if name in (field.name, field.json_name)), None)
 
 
+def _unwrapped(field: Field) -> Field:
+    """The field that holds the value: the one inside a wrapper such as StringValue, or else the field itself."""
+    if field.message_type and field.message_type.full_name in _WRAPPERS:
+        return field.message_type.fields[0]
+    return field
+
+
+def _unless_missing(template: str, make: _Make) -> _Make:
+    """For a text that must be a number, a time or the like, as it cannot be with a gap in it."""
+    values = list(map(value_of, placeholders_in(template)))
+    return lambda row: None if any(value(row) is None for value in values) else make(row)
+
+
 class Builder:
-    """Raises one of MISFIT where a template, or later a value, does not fit its field."""
+    """Raises one of MISFIT where a template, or later a value, does not fit its field.
+
+    A value that is missing is None. It leaves its field unset, and its entry out of a list or a map.
+    """
 
     def __init__(self, peer: Peer) -> None:
         self._secrets, self._text_ids = peer.secrets, peer.text_ids
 
     def message(self, descriptor: Descriptor, template: object) -> Callable[[Row], Message]:
         new, fixed = GetMessageClass(descriptor), not any(placeholders_in(template))
+        if not fixed and descriptor.full_name == "google.protobuf.Any" and isinstance(template, dict):
+            return self._packed(descriptor, template)
         if fixed or has_own_json(descriptor):
             render = renderer(json_parts(template, self._secrets, self._text_ids))
 
@@ -57,6 +79,30 @@ class Builder:
             raise ValueError(f"{descriptor.full_name} is a message; give a table of its fields")
         fields = [self._field(descriptor, key, part) for key, part in template.items()]
         return lambda row: new(**{name: make(row) for name, make in fields})
+
+    def _packed(self, descriptor: Descriptor, template: dict[str, Any]) -> Callable[[Row], Message]:
+        fields = dict(template)
+        new: Callable[..., Message] = GetMessageClass(descriptor)
+        url = str(fields.pop("@type", ""))
+        try:
+            inner = descriptor.file.pool.FindMessageTypeByName(url.rpartition("/")[2])
+        except KeyError:
+            raise ValueError(f"an Any needs the @type of a message that is known, and {url!r:.100} is none") from None
+        content = self.whole(inner, fields.get("value") if has_own_json(inner) else fields)
+        return lambda row: new(type_url=url, value=content(row).SerializePartialToString())
+
+    def whole(self, descriptor: Descriptor, template: object) -> Callable[[Row], Message]:
+        """A message that cannot be left out. It is empty if its one value is missing."""
+        if not isinstance(template, str):
+            return self.message(descriptor, template)
+        make, empty = self._from_text(descriptor, template), GetMessageClass(descriptor)()
+        return lambda row: empty if (message := make(row)) is None else message
+
+    def _from_text(self, descriptor: Descriptor, template: str) -> _Make:
+        make = self.message(descriptor, template)
+        if descriptor.full_name == "google.protobuf.Value":  # which can be null
+            return make
+        return _unless_missing(template, make)
 
     def _field(self, descriptor: Descriptor, key: str, template: object) -> tuple[str, _Make]:
         if not (field := field_named(descriptor, key)):
@@ -72,26 +118,38 @@ class Builder:
             entries = [
                 (self._converter(key_field)(name), self._one(value_field, part)) for name, part in template.items()
             ]
-            return field.name, lambda row: {name: make(row) for name, make in entries}
+            return field.name, lambda row: {name: each for name, make in entries if (each := make(row)) is not None}
         return field.name, self._several(field, template) if field.is_repeated else self._one(field, template)
 
     def _several(self, field: Field, template: object) -> _Make:
-        if field.message_type or not (found := alone(template)):
+        if _unwrapped(field).message_type or not (found := alone(template)):
             makers = [self._one(field, part) for part in (template if isinstance(template, list) else [template])]
             return lambda row: [each for make in makers if (each := make(row)) is not None]
         value, convert = self._value(field, found), self._converter(field)
-        return lambda row: list(
-            map(convert, each if isinstance(each := value(row), list) else [each] * (each is not None))
-        )
+
+        def entries(row: Row) -> list[Any]:
+            given = value(row)
+            if not isinstance(given, list):
+                given = [given]
+            if None in given:
+                given = [each for each in given if each is not None]
+            return list(map(convert, given))
+
+        return entries
 
     def _one(self, field: Field, template: object) -> _Make:
-        if field.message_type:
+        inner = _unwrapped(field)
+        if field.message_type and not isinstance(template, str):
             return self.message(field.message_type, template)
+        if inner.message_type or (field.message_type and not any(placeholders_in(template))):
+            return self._from_text(field.message_type, str(template))
         convert = self._converter(field)
         if found := alone(template):
             value = self._value(field, found)
         elif isinstance(template, str):
             value = renderer(text_parts(template, self._secrets.expand, str))
+            if inner.cpp_type != FieldDescriptor.CPPTYPE_STRING:
+                value = _unless_missing(template, value)
         else:
             constant = convert(template)
             return lambda _: constant
@@ -99,12 +157,15 @@ class Builder:
 
     def _value(self, field: Field, found: Placeholder) -> _Make:
         name = "item" if found.name in LISTS else found.name
-        if field.cpp_type in _NUMBERS and name in self._text_ids and found.form != "length":
+        if _unwrapped(field).cpp_type in _NUMBERS and name in self._text_ids and found.form != "length":
             raise ValueError(f"{field.full_name} takes numbers, but the ids for {{{found.name}}} are not all numbers")
         return value_of(found)
 
-    @staticmethod
-    def _converter(field: Field) -> Callable[[Any], Any]:
+    def _converter(self, field: Field) -> Callable[[Any], Any]:
+        if field.message_type:
+            wrapper: Callable[..., Message] = GetMessageClass(field.message_type)
+            convert = self._converter(_unwrapped(field))
+            return lambda value: wrapper(value=convert(value))
         if field.type == FieldDescriptor.TYPE_BYTES:
             return lambda value: as_text(value).encode()
         if field.type == FieldDescriptor.TYPE_BOOL:

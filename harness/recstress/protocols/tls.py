@@ -1,12 +1,12 @@
 """A target's TLS settings, tried before any load so that a mistake in them is not taken for the target's failure."""
 
-import os
 import socket
 import ssl
 from contextlib import suppress
 from time import monotonic
 
 from recstress.errors import Refusal
+from recstress.protocols.small_files import small_file
 from recstress.scenario.targets import Target
 
 _PATIENCE = 5.0
@@ -17,8 +17,10 @@ def tls_context(target: Target, authority: str | None, http2: bool) -> ssl.SSLCo
     try:
         context = ssl.create_default_context(cadata=authority)
         if target.client_cert:
-            key = target.client_key and os.path.expandvars(target.client_key)
-            context.load_cert_chain(os.path.expandvars(target.client_cert), key, password=b"")
+            key = small_file("client_key", target.client_key) if target.client_key else None
+            context.load_cert_chain(small_file("client_cert", target.client_cert), key, password=b"")
+    except Refusal as refusal:
+        raise Refusal(f"target {target.name}: {refusal}") from None
     except (OSError, ValueError, TypeError) as error:
         raise Refusal(
             f"target {target.name}: cannot load ca, client_cert or client_key as unencrypted PEM ({error})"

@@ -13,6 +13,7 @@ EXPLANATIONS = {
     "bad_http": "got a reply that is not HTTP",
     "tls": "failed in TLS",
     "too_large": "got a reply that is too large",
+    "stream_refused": "had the HTTP/2 stream refused by a server that was reached",
     "empty_body": "got an empty body",
     "not_json": "got a reply that is not JSON",
     "wrong_shape": "got a reply without the list, or with an entry that has no id",

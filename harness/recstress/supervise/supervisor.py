@@ -39,6 +39,7 @@ from recstress.plan.unsent import unsent_calls
 from recstress.protocols import codec_for
 from recstress.protocols.address import Address
 from recstress.protocols.codec import Peer
+from recstress.protocols.small_files import small_file
 from recstress.protocols.tls import tls_context, tls_mistake
 from recstress.records.manifest import WarmUp
 from recstress.report.status import status
@@ -250,7 +251,7 @@ class Supervisor:
 
 def _read_ca(path: str) -> str:
     try:
-        return Path(os.path.expandvars(path)).read_text(encoding="ascii", errors="ignore")
+        return small_file("ca", path).read_text(encoding="ascii", errors="ignore")
     except OSError as error:
         raise Refusal(f"ca: {path}: {error.strerror}") from None
 
