@@ -26,14 +26,21 @@ class Credentials:
         added = {
             name: text.replace(TOKEN, self._tokens[target]) for name, text in self._headers.get(target, {}).items()
         }
-        if target in self._with_cookies and (jar := self._jars.of(target, row[DETAIL])):
-            fixed = [
-                pair.strip() for name, text in head.headers if name.lower() == "cookie" for pair in text.split(";")
-            ]
-            pairs = [pair for pair in fixed if pair.partition("=")[0] not in jar]
-            added["Cookie"] = "; ".join([*pairs, *(f"{name}={value}" for name, value in jar.items())])
+        if target in self._with_cookies and (cookies := self._cookie_header(row, head, path)):
+            added["Cookie"] = cookies
         if not added:
             return request
         replaced = set(map(str.lower, added))
         kept = [pair for pair in head.headers if pair[0].lower() not in replaced]
         return Head(head.method, (*kept, *added.items())), path, body
+
+    def _cookie_header(self, row: Row, head: Head, path: bytes) -> str:
+        """Empty if the session has none for this path. Its cookies replace the scenario's own of the same name."""
+        headers = {name.lower(): text for name, text in head.headers}
+        plain_path = path.partition(b"?")[0].decode()
+        if not (cookies := self._jars.sent_with(row[TARGET], row[DETAIL], headers.get("host", ""), plain_path)):
+            return ""
+        names = {cookie.name for cookie in cookies}
+        fixed = [pair.strip() for pair in headers.get("cookie", "").split(";")]
+        pairs = [pair for pair in fixed if pair and pair.partition("=")[0] not in names]
+        return "; ".join([*pairs, *(f"{cookie.name}={cookie.value}" for cookie in cookies)])

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from recstress.drive.cookies import Jars, take_cookies
+from recstress.drive.cookies import Jar, Jars
 from recstress.drive.flight import Flight
 from recstress.drive.outcomes import Outcomes
 from recstress.plan.contents import ABSENT, Content
@@ -86,7 +86,7 @@ class Pages(Outcomes):
         if type(content := row[DETAIL]) is not dict:
             return [row]
         if outside and "cookies" in content:
-            content = content | {"jar": dict(*content["cookies"])}
+            content = content | {"jar": Jar(*content["cookies"])}
             row = (*row[:DETAIL], content, *row[PACKED:])
         if row[KIND] == REQUEST:
             steps, calls = self._steps[row[TARGET]], self.calls_in(row)
@@ -121,7 +121,7 @@ class Pages(Outcomes):
                 reply = self._codecs[row[TARGET]].reply_to(row, status, flight.head, flight.body or b"")
                 reason, flight.items, flight.labels, kept = reply.reason, reply.items, reply.labels, reply.kept
                 if "cookies" in content:
-                    take_cookies(self.jars.of(row[TARGET], content), flight.head)
+                    self.jars.take(row[TARGET], content, flight.head)
             if visit := content.get("visit"):
                 self._go_on(visit, flight, now, reason, kept)
         super().add(flight, now, reason, status)
