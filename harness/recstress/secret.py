@@ -1,12 +1,13 @@
 """Secrets: taken from the environment, and kept out of all that a run writes or prints."""
 
 import base64
+import hashlib
 import html
 import json
 import os
 import re
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator
 from urllib.parse import quote, quote_plus
 
 from recstress.errors import Refusal
@@ -15,15 +16,30 @@ VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)\}")
 MASK = "***"
 _SHORTEST = 4  # masking shorter values would garble ordinary text
 _PIECE = 8  # so that a secret which the target cut short or wrapped is still caught
-_MOST_PASSING = 50_000  # pieces; a hook may mint a new token for every message
-_COMMON_FORMS = 5
+_LONGEST_KIB = 32  # more than servers allow in a header; the time and memory for masking grow with it
+_MOST_PASSING = 150_000  # pieces from one source; a hook may mint a new token for every message
+_FEWEST_PASSING = 3  # secrets from one source, however long
+_ANY_HEADER = "secret, perhaps"  # stands for the name of a header that does not say so
+_WORD = r"(?:[A-Z]?[a-z]{2,16}|[A-Z]{2,16})"
 
 
-def _forms(secret: str) -> Iterator[str]:
-    """The ways in which a server may write a value that it echoes."""
+def _common_forms(secret: str) -> set[str]:
+    raw, in_json = os.fsencode(secret), json.dumps(secret)[1:-1]
+    return {secret, quote(raw, safe=""), quote_plus(raw), in_json, in_json.replace("/", "\\/")}
+
+
+def _base64_forms(secret: str) -> set[str]:
+    """Base64 differs with the value's place, and at its ends with its neighbours."""
     raw = os.fsencode(secret)
-    in_url, in_json = quote(raw, safe=""), json.dumps(secret)[1:-1]
-    yield from (secret, in_url, quote_plus(raw), in_json, in_json.replace("/", "\\/"))
+    return {
+        encode(bytes(shift) + raw).decode()[(shift * 8 + 5) // 6 : (shift + len(raw)) * 8 // 6]
+        for shift in range(3)
+        for encode in (base64.b64encode, base64.urlsafe_b64encode)
+    }
+
+
+def _rare_forms(secret: str) -> Iterator[str]:
+    in_url, in_json = quote(os.fsencode(secret), safe=""), json.dumps(secret)[1:-1]
     yield (in_html := html.escape(secret))
     yield re.sub("%..", lambda match: match[0].lower(), in_url)
     yield re.sub("[&<>]", lambda match: f"\\u{ord(match[0]):04x}", in_json)
@@ -32,80 +48,193 @@ def _forms(secret: str) -> Iterator[str]:
     yield from (numbered, numbered.replace("+", "&#43;"), html.escape(secret, quote=False))
     for entity in ("&#{:d};", "&#x{:x};", "&#x{:X};"):
         yield "".join(each if each.isalnum() else entity.format(ord(each)) for each in secret)
-    for shift in range(3):  # Base64 differs with the value's place, and at its ends with its neighbours
-        for encode in (base64.b64encode, base64.urlsafe_b64encode):
-            yield encode(bytes(shift) + raw).decode()[(shift * 8 + 5) // 6 : (shift + len(raw)) * 8 // 6]
+
+
+def check_length(secret: str, what: str = "a secret") -> None:
+    if len(secret) > _LONGEST_KIB * 1024:
+        raise Refusal(f"{what} has {len(secret):,} characters, and a secret may have at most {_LONGEST_KIB} KiB")
+
+
+def _cut(forms: Iterable[str], step: int = 1) -> list[str]:
+    pieces: list[str] = []
+    for form in forms:
+        pieces += [form[start : start + _PIECE] for start in range(0, len(form) - _PIECE, step)]
+        pieces.append(form[-_PIECE:])
+    return pieces
+
+
+def _pieces_of(secret: str, quickly: bool = False) -> list[str]:
+    """Of the ways in which a server may write a value that it echoes. `quickly` is for the send loop."""
+    check_length(secret)
+    if len(secret) < _SHORTEST:
+        return []
+    if quickly:
+        return _cut(_common_forms(secret)) + _cut(_base64_forms(secret), _PIECE)
+    return _cut({*_common_forms(secret), *_base64_forms(secret), *_rare_forms(secret)})
+
+
+def _variable(name: str) -> str:
+    value = os.environ.get(name, "").strip()
+    check_length(value, f"the environment variable {name}")
+    return value
+
+
+class _Passing:
+    """The pieces of the latest secrets from one source."""
+
+    def __init__(self) -> None:
+        self._secrets: deque[list[str]] = deque()
+        self._size = 0
+
+    def add(self, pieces: list[str]) -> list[str]:
+        """Returns those that are now too old."""
+        self._secrets.append(pieces)
+        self._size += len(pieces)
+        forgotten: list[str] = []
+        while self._size - len(forgotten) > _MOST_PASSING and len(self._secrets) > _FEWEST_PASSING:
+            forgotten += self._secrets.popleft()
+        self._size -= len(forgotten)
+        return forgotten
 
 
 class Secrets:
     """Expands `${NAME}`, remembers what it handed out, and masks that in any text."""
 
     def __init__(self) -> None:
-        self._pieces: dict[str, None] = {}
-        self._lengths: set[int] = set()
-        self._lasting = 0  # the pieces that are never forgotten come first
-        self._anchors: set[str] = set()
+        self._pieces: Counter[str] = Counter()  # how often each occurs in the secrets that are known
+        self._lengths: frozenset[int] = frozenset()
+        self._lasting: set[str] = set()
+        self._passing: dict[object, _Passing] = {}  # by source
+        # Of the scenario's values, those that a name such as `password` marks, and those that only might be secret.
+        self._named: set[str] = set()
+        self._doubtful: set[str] = set()
+        self._changes = 0
+        self._anchors = (0, set[str]())  # with the number of changes after which they were found
 
     def expand(self, text: str) -> str:
         def value(match: re.Match[str]) -> str:
-            found = os.environ.get(match[1], "").strip()
-            if not found:
+            if not (found := _variable(match[1])):
                 raise Refusal(f"the scenario uses {match[0]}, but the environment variable {match[1]} is not set")
             self.add(found)
             return found
 
         return VARIABLE.sub(value, text)
 
-    def learn_variables(self, text: str) -> None:
-        """Remembers the value of each `${NAME}` in the text that is set on this host."""
-        for name in VARIABLE.findall(text):
-            self.add(os.environ.get(name, "").strip())
+    def learn(self, text: str, name: str = "") -> None:
+        """Remembers what is typed in a text under that name, and each `${NAME}` in it that is set on this host."""
+        variables = list(map(_variable, VARIABLE.findall(text)))
+        typed = typed_secrets(text, name)
+        for secret in (*variables, *typed):
+            self.add(secret)
+        marked = name != _ANY_HEADER and SENSITIVE.search(name)
+        if marked or SENSITIVE.search(text) or _URL_LOGIN.search(text) or _SCHEME.match(text):
+            self._named.update(variables, typed)
+        else:
+            self._doubtful.update(variables, _take_out(text, name)[1])
 
     def add(self, secret: str, passing: bool = False) -> None:
         """A `passing` one is one of very many. It is known only in its commonest forms, and only for a while."""
-        if len(secret) < _SHORTEST:
-            return
-        for form in set(islice(_forms(secret), _COMMON_FORMS if passing else None)):
-            size = min(len(form), _PIECE)
-            self._lengths.add(size)
-            for start in range(len(form) - size + 1):
-                self._pieces[form[start : start + size]] = None
-        if not passing:
-            self._lasting = len(self._pieces)
-        elif len(self._pieces) > self._lasting + _MOST_PASSING:
-            pieces = list(self._pieces)
-            self._pieces = dict.fromkeys(pieces[: self._lasting] + pieces[-_MOST_PASSING // 2 :])
-        self._anchors = set()
+        if passing:
+            self._add_passing(_pieces_of(secret, quickly=True), None)
+        elif secret not in self._lasting:
+            self._remember(_pieces_of(secret))
+            self._lasting.add(secret)
+
+    def add_token(self, token: str, source: object) -> None:
+        """It is known in every form, until later ones from the same source have long replaced it."""
+        self._add_passing(_pieces_of(token), source)
+
+    def _add_passing(self, pieces: list[str], source: object) -> None:
+        self._remember(pieces)
+        if source not in self._passing:
+            self._passing[source] = _Passing()
+        counts = self._pieces
+        for piece in self._passing[source].add(pieces):
+            if (left := counts[piece] - 1) > 0:
+                counts[piece] = left
+            else:
+                counts.pop(piece)
+
+    def _remember(self, pieces: list[str]) -> None:
+        self._lengths |= set(map(len, pieces))
+        self._pieces.update(pieces)
+        self._changes += 1
 
     def __bool__(self) -> bool:
         return bool(self._pieces)
 
     def mask(self, text: str) -> str:
-        if not self._pieces:
-            return text
-        starts = range(len(text)) if len(text) < len(self._pieces) else self._suspects(text)
-        hidden = sorted(
-            (start, start + size)
-            for size in self._lengths
-            for start in starts
-            if text[start : start + size] in self._pieces
-        )
+        return self._replace(text, lambda _: MASK)
+
+    def disguise(self, text: str, key: bytes) -> str:
+        """Like `mask`, but texts that differ still do, since each mask has a hash of what it hides.
+
+        The hash takes the key, so that it cannot confirm a guess. That of a doubtful value, such as a tenant's name
+        at the start of every id, takes none, so that two runs can be compared.
+        """
+
+        def tagged(hidden: str) -> str:
+            doubtful = any(hidden in each for each in self._doubtful) and not any(
+                hidden in each for each in self._named
+            )
+            data = hidden.encode(errors="backslashreplace")
+            return MASK + hashlib.blake2b(data, digest_size=8, key=b"" if doubtful else key).hexdigest()
+
+        return self._replace(text, tagged)
+
+    def _replace(self, text: str, mask_for: Callable[[str], str]) -> str:
         parts: list[str] = []
         position = 0
-        for start, end in hidden:
-            if start > position or not parts:
-                parts += text[position:start], MASK
-            position = max(position, end)
+        for start, end in self._spans(text):
+            if not self._is_plain_word(hidden := text[start:end]):
+                parts += text[position:start], mask_for(hidden)
+                position = end
         return "".join(parts) + text[position:]
+
+    def _spans(self, text: str) -> list[tuple[int, int]]:
+        """Where the text has pieces of secrets. Those that touch are joined."""
+        pieces = self._pieces
+        if not pieces:
+            return []
+        starts = range(len(text)) if len(text) < len(pieces) else self._suspects(text)
+        found = [
+            (start, min(start + size, len(text)))
+            for size in self._lengths
+            for start in starts
+            if text[start : start + size] in pieces
+        ]
+        spans: list[tuple[int, int]] = []
+        for start, end in sorted(found):
+            if spans and start <= spans[-1][1]:
+                spans[-1] = spans[-1][0], max(spans[-1][1], end)
+            else:
+                spans.append((start, end))
+        return spans
+
+    def _is_plain_word(self, found: str) -> bool:
+        """Whether it is just a word that also occurs in a longer value, as `fallback` does in `recs-fallback-test`.
+
+        A few characters around the word may match by chance. In a named secret it must be a whole word, and no more
+        than half of the secret.
+        """
+        word = max(re.findall(_WORD, found[:100]), key=len, default="")
+        if not word or len(found) - len(word) >= _SHORTEST:
+            return False
+        doubtful = [each for each in self._doubtful if found in each]
+        named = [each for each in self._named if found in each]
+        if found in doubtful or not (doubtful or named):
+            return False
+        return all(2 * len(found) <= len(each) and word in re.split("[^A-Za-z0-9]", each) for each in named)
 
     def _suspects(self, text: str) -> Iterable[int]:
         """The places at which a piece may start. Each piece holds an anchor, and those are few and quick to find."""
-        if not (anchors := self._anchors):
-            anchors = set()
+        changes, anchors = self._anchors
+        if changes != self._changes:
+            changes, anchors = self._changes, set()  # another thread may add a token meanwhile
             for piece in list(self._pieces):
                 if anchors.isdisjoint(piece[at : at + _SHORTEST] for at in range(len(piece))):
                     anchors.add(piece[-_SHORTEST:])
-            self._anchors = anchors
+            self._anchors = changes, anchors
         starts: set[int] = set()
         for anchor in anchors:
             at = text.find(anchor)
@@ -176,7 +305,9 @@ def typed_secrets(text: str, name: str = "") -> list[str]:
 def secret_name(header: str) -> str:
     """Any header may carry a secret, except for a few plain ones."""
     plain = ("accept", "accept-encoding", "accept-language", "connection", "content-type", "host", "user-agent")
-    return header if header.lower() in plain else "secret"
+    if header.lower() in plain or SENSITIVE.search(header):
+        return header
+    return _ANY_HEADER
 
 
 def with_flags(words: list[str]) -> list[tuple[str, str]]:

@@ -44,8 +44,14 @@ class Hooked:
         for name, value in message.headers.items():
             if value != before.get(name) and value != self._learnt.get(name):
                 self._learnt[name] = value
-                for secret in typed_secrets(value, secret_name(name)):
-                    self._count += 1
-                    self._secrets.add(secret, passing=self._count > _LASTING_SECRETS)
+                self._learn(name, value)
         headers = tuple(pair for pair in merge_headers(message.headers).items() if pair[0].lower() != "content-length")
         return Head(quote(message.method), headers), quote(message.path, URL_SAFE).encode(), message.body or None
+
+    def _learn(self, name: str, value: str) -> None:
+        self._count += 1
+        if self._count <= _LASTING_SECRETS:
+            self._secrets.learn(value, secret_name(name))
+        else:
+            for secret in typed_secrets(value, secret_name(name)):
+                self._secrets.add(secret, passing=True)

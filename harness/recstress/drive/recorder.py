@@ -1,8 +1,6 @@
 """From finished messages to a batch of records and the messages that they set off."""
 
-import json
 from collections.abc import Callable
-from functools import lru_cache
 from itertools import chain
 from operator import itemgetter
 
@@ -12,6 +10,7 @@ from recstress.drive.batch import SAMPLES, Batch, deadline_table
 from recstress.drive.classify import classify
 from recstress.drive.flight import Flight
 from recstress.drive.follow_ups import Finished, follow_ups
+from recstress.drive.public import PublicIds, PublicLabels
 from recstress.drive.routes import Routes
 from recstress.drive.samples import Sampler
 from recstress.ids import Id, canonical, pack_ids
@@ -23,7 +22,6 @@ from recstress.secret import Secrets
 from recstress.taxonomy import FLAGS, ITEM_UPDATE, REASONS
 
 _WORKER_SKEW = 0.1  # seconds by which another worker may be ahead, and tell the target of a new article
-_MOST_LABELS, _LONGEST_LABEL = 1024, 100
 
 
 def _leaves_candidates(flight: Flight) -> bool:
@@ -52,7 +50,7 @@ class Recorder:
         self._told_of_items = np.array([target.takes(ITEM_UPDATE) for target in plan.scenario.targets])
         self._deadlines = deadline_table(plan.scenario)
         self._labelled = any(call.labels for target in plan.scenario.targets for call in target.requests.values())
-        self._label_text = lru_cache(_MOST_LABELS)(self._as_json)
+        self._label_text, self._public_ids = PublicLabels(plan, secrets).as_json, PublicIds(plan, secrets)
         self.listener: Callable[[Rows], None] | None = None
 
     def record(self, flights: list[Flight]) -> tuple[Batch, Rows]:
@@ -77,7 +75,9 @@ class Recorder:
                 )
                 clicked = {int(listed[slots.owner[slot]]): items[slot] for slot in picks}
                 out["clicked"][list(clicked)] = True
-            self._mask(items, slots)
+            if self._secrets:
+                for index in np.flatnonzero(slots.codes < 0).tolist():
+                    items[index] = self._public_ids[items[index]]
         if self.listener:
             self.listener(out)
         publishers, users, pages = (pack_ids(list(map(itemgetter(field), rows))) for field in (PUBLISHER, USER, ITEM))
@@ -87,9 +87,6 @@ class Recorder:
                 self._label_text(tuple(flight.labels.items())) if flight.labels else "" for flight in flights
             ]
         return batch, follow_ups(Finished(flights, numbers, out, clicked), self._scenario, contents)
-
-    def _as_json(self, labels: tuple[tuple[str, str], ...]) -> str:
-        return json.dumps({name: self._secrets.mask(value[:1000])[:_LONGEST_LABEL] for name, value in labels})
 
     def _flag(self, flights: list[Flight], out: Rows, listed: np.ndarray, slots: Slots) -> None:
         flags = flag_lists(slots)
@@ -106,19 +103,4 @@ class Recorder:
         """For a message outside the run: its list as a record would have it, or else its reason."""
         if not flight.items:
             return flight.reason
-        items = flight.items
-        if self._secrets:
-            timeline = self._plan.timeline
-            codes = self._plan.catalogue.locate(items, timeline.time_ms(np.full(len(items), timeline.length)))
-            for index in np.flatnonzero(codes < 0).tolist():
-                items[index] = self._masked(items[index])
-        return items
-
-    def _masked(self, item: Id) -> Id:
-        masked = self._secrets.mask(str(item))
-        return item if masked == str(item) else masked
-
-    def _mask(self, items: list[Id], slots: Slots) -> None:
-        """A target may echo a secret as an item."""
-        for index in np.flatnonzero(slots.codes < 0).tolist() if self._secrets else ():
-            items[index] = self._masked(items[index])
+        return [self._public_ids[item] for item in flight.items]

@@ -74,7 +74,7 @@ class Worker:
         elif isinstance(order, Token):
             self._tokens[order.target] = order.value
             if self._job:
-                self._job.secrets.add(order.value, passing=True)
+                self._job.secrets.add_token(order.value, order.target)
         elif isinstance(order, End):
             self._end()
         else:
@@ -131,8 +131,8 @@ class Worker:
         self._job = job = Job(
             order, self._log, stack, hook, self._environment if self._find_hook else None, self._tokens
         )
-        for token in self._tokens.values():
-            job.secrets.add(token)
+        for target, token in self._tokens.items():
+            job.secrets.add_token(token, target)
         if not steps.empty():  # only an End can have come by now
             return
         ready = job.warm_up()

@@ -1,5 +1,6 @@
 """A source of traffic says what is sent, and in which order. The load shape says when."""
 
+import secrets
 from collections.abc import Iterator
 from typing import NamedTuple, Protocol
 
@@ -29,6 +30,7 @@ class Inputs(msgspec.Struct):
     views_ask: bool = False  # the log has no requests, so its views are spooled as requests
     fingerprints: dict[str, str] = {}  # of what was read from the log, the catalogue and the users
     run_key: int = 0  # keeps trace ids apart from those of other runs
+    mask_key: bytes = msgspec.field(default_factory=secrets.token_bytes)  # for `Secrets.disguise`; never stored
     problems: list[str] = []  # that keep a run on these files from passing
 
 

@@ -16,7 +16,7 @@ from recstress.scenario.offline import Offline
 from recstress.scenario.targets import Service, Target, check_url
 from recstress.scenario.units import Name, Seconds, Settings, Share, Size, Word, tidy_keys
 from recstress.scenario.world import Clicks, World
-from recstress.secret import SENSITIVE, Secrets, conceal, secret_name, typed_secrets, with_flags
+from recstress.secret import SENSITIVE, Secrets, conceal, secret_name, with_flags
 from recstress.taxonomy import KINDS
 
 MAX_CONNECTIONS = 20_000
@@ -165,13 +165,11 @@ class Scenario(LogSettings):
         secrets = Secrets()
 
         def learn(text: str, name: str) -> str:
-            secrets.learn_variables(text)
-            for secret in typed_secrets(text, name):
-                secrets.add(secret)
+            secrets.learn(text, name)
             return text
 
         _map_texts(self.settings(), learn)
-        secrets.learn_variables("${RECSTRESS_KEY}")  # a command that the run starts inherits it
+        secrets.learn("${RECSTRESS_KEY}")  # a command that the run starts inherits it
         return secrets
 
 

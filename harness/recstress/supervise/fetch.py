@@ -18,7 +18,7 @@ from recstress.scenario.grpc import HEADERS
 from recstress.scenario.placeholders import placeholders_in
 
 PATIENCE = 10.0
-_MOST_BYTES, _MOST_DESCRIPTORS = 2**20, 2**24
+MOST_BYTES, _MOST_DESCRIPTORS = 2**20, 2**24
 
 
 class NotYet(Refusal):
@@ -50,10 +50,12 @@ class _Awaited(Stream):
         self.found = reply, body, trailers
 
     def fail(self, reason: str) -> None:
+        if reason == "too_large":
+            raise Refusal(f"its reply is larger than {_MOST_DESCRIPTORS >> 20} MiB")
         raise HTTPException(reason)
 
     def turn_away(self, in_order: bool) -> None:
-        self.fail("refused")
+        self.refuse()
 
 
 class Client(NamedTuple):
@@ -82,7 +84,7 @@ class Client(NamedTuple):
             connection.request(method, path, body, {name: value.encode() for name, value in headers.items()})
             reply = connection.getresponse()
             head = "".join(f"\n{name}: {value}" for name, value in reply.getheaders())
-            return Fetched(reply.status, head.encode(), reply.read(_MOST_BYTES))
+            return Fetched(reply.status, head.encode(), reply.read(MOST_BYTES + 1))  # one more shows a cut
 
     def _over_http2(self, method: str, path: str, headers: dict[str, str], body: bytes | None) -> Fetched:
         address, grpc = self.address, HEADERS.items() <= headers.items()

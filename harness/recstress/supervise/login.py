@@ -3,7 +3,9 @@
 import base64
 import json
 import math
+import os
 import re
+import selectors
 import subprocess
 import sys
 import threading
@@ -19,12 +21,41 @@ from recstress.protocols.address import merge_headers
 from recstress.protocols.codec import parse
 from recstress.protocols.replies import Finder
 from recstress.protocols.templates import as_text
+from recstress.scenario.expressions import HEADER
 from recstress.scenario.targets import Target
-from recstress.secret import Secrets
-from recstress.supervise.fetch import Client, NotYet, is_fixed, path_on
+from recstress.secret import Secrets, check_length
+from recstress.supervise.fetch import MOST_BYTES, Client, NotYet, is_fixed, path_on
 
 _COMMAND_SECONDS = 60
 _LEAST_PAUSE, _LONGEST_RETRY = 0.05, 1.0
+_SAID_BYTES = 2000
+
+
+def _check_size(data: bytes, what: str) -> None:
+    if len(data) > MOST_BYTES:
+        raise Refusal(f"{what} is larger than {MOST_BYTES >> 20} MiB, which is too much for a token")
+
+
+def _printed(process: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
+    """A command's output and the end of its errors, once it has ended. Raises TimeoutExpired."""
+    assert process.stdout and process.stderr
+    limit, out, err = time.monotonic() + _COMMAND_SECONDS, b"", b""
+    with process.stdout, process.stderr, selectors.DefaultSelector() as pipes:
+        for pipe in (process.stdout, process.stderr):
+            pipes.register(pipe, selectors.EVENT_READ)
+        while pipes.get_map():
+            if (left := limit - time.monotonic()) <= 0:
+                raise subprocess.TimeoutExpired(process.args, _COMMAND_SECONDS)
+            for key, _ in pipes.select(left):
+                if not (data := os.read(key.fd, 2**16)):
+                    pipes.unregister(key.fileobj)
+                elif key.fileobj is process.stderr:
+                    err = (err + data)[-_SAID_BYTES:]
+                else:
+                    out += data
+            _check_size(out, "what its command prints")
+    process.wait(max(limit - time.monotonic(), 0))
+    return out, err
 
 
 class Tokens:
@@ -52,7 +83,8 @@ class Tokens:
             if not isinstance(token, str) or not re.fullmatch(r"[ -~]+", token):
                 keys = f"; it has {', '.join(content):.200}" if isinstance(content, dict) else ""
                 raise Refusal(f'its reply has no token at "{self._login.token}"{keys}')
-            self._secrets.add(token, passing=bool(self.token))
+            check_length(token, "its token")
+            self._secrets.add_token(token, self._target.name)
             if (lifetime := self._login.lifetime or self._lifetime(token, content)) <= 0:
                 raise Refusal("its token has expired already; check this machine's clock, or set lifetime")
         except Refusal as refusal:
@@ -74,13 +106,13 @@ class Tokens:
         words = [self._secrets.expand(word.replace("{python}", sys.executable)) for word in self._login.command]
         child = Child(words, cwd=self._folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
         try:
-            out, err = child.process.communicate(timeout=_COMMAND_SECONDS)
+            out, err = _printed(child.process)
         except subprocess.TimeoutExpired:
             raise Refusal(f"its command did not end within {_COMMAND_SECONDS} s") from None
         finally:
             child.stop()
         if status := child.process.returncode:
-            said = self._secrets.mask(err.decode(errors="replace").strip()[-2000:])[-300:]
+            said = self._secrets.mask(err.decode(errors="replace").strip())[-300:]
             raise Refusal(f"its command ended with status {status}" + (f": {said}" if said else ""))
         if isinstance(content := parse(out)[0], dict):
             return Finder(self._login.token).find(b"", content), content
@@ -114,6 +146,8 @@ class Tokens:
         headers = merge_headers(self._expanded(shared), headers, self._expanded(login.headers))
         path = path_on(address, self._expanded(login.path or ""), self._encoded(login.query))
         reply = self._client.fetch(login.method, path, headers, body)
+        if reply.status < 300 and not login.token.startswith(HEADER):
+            _check_size(reply.body, "its reply")
         content = parse(reply.body)[0]
         if reply.status >= 300:
             error = content.get("error") if isinstance(content, dict) else None
