@@ -112,14 +112,18 @@ def test_a_busy_neighbour_counts_and_the_run_does_not():
         assert without.so_far().others - with_it.so_far().others > 0.1 / psutil.cpu_count()
 
 
-def test_a_model_behind_a_local_proxy_is_no_other_work(mock):
-    with ExitStack() as stack:
-        proxy, port = mock(), free_port()
-        model = Child(
-            [sys.executable, "-c", f"import socket\ns = socket.create_server(('127.0.0.1', {port}))\nwhile s: pass"]
+def test_a_model_behind_a_local_proxy_is_no_other_work():
+    def listening(work):
+        port = free_port()
+        child = Child(
+            [sys.executable, "-c", f"import socket, time\ns = socket.create_server(('127.0.0.1', {port}))\n{work}"]
         )
-        stack.callback(model.stop)
-        assert model.wait_for_port("127.0.0.1", port, 30)
-        local, remote = MachineWatch([], {proxy.port}), MachineWatch([], set())
+        stack.callback(child.stop)
+        assert child.wait_for_port("127.0.0.1", port, 30)
+        return child, port
+
+    with ExitStack() as stack:
+        (_, proxy_port), (model, _) = listening("time.sleep(60)"), listening("while s: pass")
+        local, remote = MachineWatch([], {proxy_port}), MachineWatch([], set())
         wait_for(lambda: psutil.Process(model.process.pid).cpu_times().user > 0.7)
         assert remote.so_far().others - local.so_far().others > 0.1 / psutil.cpu_count()
