@@ -40,4 +40,6 @@ def write_log(path: Path, seed: int, users: int = 3000) -> None:
             seen.append(item := int(liking.argmax()))
             rows.append((1_767_225_600 + round(second, 3), user, item))
             mood, second = (mood + VECTORS[item]) / 2, second + dice.uniform(10, 60)
-    path.write_text("time,user,item\n" + "".join(f"{time:.3f},{user},sku-{item}\n" for time, user, item in sorted(rows)))
+    path.write_text(
+        "time,user,item\n" + "".join(f"{time:.3f},{user},sku-{item}\n" for time, user, item in sorted(rows))
+    )

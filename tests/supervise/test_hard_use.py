@@ -175,6 +175,7 @@ def test_a_crash_under_load_is_reported_as_that(run, tmp_path):
         mix=REQUESTS_ONLY,
         load={"rate": 50, "duration": "3s"},
         targets=[by_command(tmp_path, 80)],
+        calm=False,
         gates={"error_rate": "100%"},
     )
     assert result.verdict == "fail"

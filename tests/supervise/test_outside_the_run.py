@@ -13,7 +13,6 @@ from recstress.children import Child, free_port
 from recstress.drive.orders import Batch, Done, Start
 from recstress.drive.packed_rows import PackedRows
 from recstress.plan.plan import Plan
-from recstress.plan.rows import scatter
 from recstress.plan.source import Inputs
 from recstress.scenario.model import Scenario
 from recstress.supervise.machine import MachineWatch
@@ -35,7 +34,9 @@ def test_rows_survive_packing():
 
 
 def ask(supervisor, rows, budget_s):
-    return [answer.items or answer.reason for (answer,) in supervisor.ask_calls(rows, budget_s)]
+    rows = rows.copy()
+    rows["due"] = 0
+    return [answer.items or answer.reason for (answer,) in supervisor.ask(rows, budget_s)[0]]
 
 
 def test_asking_before_and_after_the_load(mock):
@@ -43,14 +44,20 @@ def test_asking_before_and_after_the_load(mock):
         return http(recs([request.message["context"]["simple"]["57"] + 1]))
 
     server = mock(echo)
-    settings = {"cold_start": True, "clicks": {"base": 0}, "deadline": "2s", "load": {"rate": 400, "duration": "500ms"}}
+    settings = {
+        "cold_start": True,
+        "calm": True,
+        "clicks": {"base": 0},
+        "deadline": "2s",
+        "load": {"rate": 400, "duration": "500ms"},
+    }
     scenario = Scenario.model_validate(
         {"targets": [{"url": server.url}], "mix": {"recommendation_request": 1, "impression": 1}} | settings
     )
     with ExitStack() as stack:
         supervisor = stack.enter_context(supervised(scenario, Options(), stack))
         planned = np.concatenate(list(supervisor.plan.chunks([0])))
-        supervisor.prepare([0], None, stack, keep_share=0.5)
+        supervisor.prepare([0], None, stack)
         before = ask(supervisor, planned[:20], 30)
         assert before == [[row["user"] + 1] if row["kind"] == REQUEST else "ok" for row in planned[:20]]
         assert set(planned[:20]["kind"]) == {REQUEST, IMPRESSION}
@@ -58,12 +65,11 @@ def test_asking_before_and_after_the_load(mock):
         while not isinstance(done := (supervisor.workers.listen({0}, 1) or [None])[-1], Done):
             assert done is None or isinstance(done, Batch)
         kept = done.kept.unpack()
-        drawn = (planned["kind"] == REQUEST) & (scatter(planned["seq"], scenario.seed + 9) < 0.5)
-        assert kept.tolist() == planned[drawn].tolist()
+        assert kept.tolist() == supervisor.plan.loaded_witnesses(planned).tolist() != []
         assert ask(supervisor, kept, 30) == [[user + 1] for user in kept["user"]]
         assert len(server.seen) == 20 + len(planned) + len(kept)
         server.reply, start = after(60), time.monotonic()
-        assert ask(supervisor, kept, 0.2) == []
+        assert not any(supervisor.ask(kept, 0.2)[0])
         assert time.monotonic() - start < 5
         server.reply = lambda request: http(status=500)
         assert ask(supervisor, kept[:2], 30) == ["http_status"] * 2

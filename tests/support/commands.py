@@ -12,13 +12,19 @@ from pathlib import Path
 
 import psutil
 import pytest
-from benchmarks.cases import scenario_file as scenario_file
+from benchmarks import cases
 
 from recstress.children import Child
 from recstress.cli.main import main
 
 ROOT = Path(__file__).parents[2]
 BIN = Path(sys.executable).parent
+
+
+def scenario_file(folder, **settings):
+    """The mocks need no calm, so their witnesses are asked fast unless the test sets `calm_rate` to None."""
+    settings = {"calm_rate": 1000} | settings
+    return cases.scenario_file(folder, **{key: value for key, value in settings.items() if value is not None})
 
 
 def start(*words, program="recstress", prefix=(), **options):

@@ -10,8 +10,8 @@ import pyarrow.dataset as ds
 
 from recstress.analyze import sample
 from recstress.analyze.blame import with_blame
-from recstress.analyze.lists.hits import Hindsight
 from recstress.analyze.lists.keys import keys_of
+from recstress.analyze.lists.seen import AlreadySeen
 from recstress.analyze.lists.store import Lists
 from recstress.records.folder import RunFolder, requests_to
 from recstress.records.parts import parts_of
@@ -37,8 +37,8 @@ class _SomeUsers(RunFolder):
 def _already_seen(folder: RunFolder, target: Target) -> np.ndarray:
     """The `seq` of each request whose list has that flag. The target has one call."""
     requests = folder.records(["seq", "time_ms"], requests_to(target.name)).reset_index(names="row")
-    hindsight = Hindsight(folder, target.name, requests, Lists(folder, target.name), target.asked_with_views)
-    return np.asarray(requests["seq"][hindsight.seen_in_the_run() | hindsight.seen_in_the_history()])
+    seen = AlreadySeen(folder, target.name, requests, Lists(folder, target.name), target.asked_with_views)
+    return np.asarray(requests["seq"][seen.in_the_run() | seen.in_the_history()])
 
 
 class Derived:
@@ -56,7 +56,10 @@ class Derived:
                     marks[_already_seen(part, part.scenario.target_named(target.name))] = True
 
     def add_to(self, records: pd.DataFrame) -> pd.DataFrame:
-        """`injected` and `already_seen`."""
+        """`injected`, `witness` and `already_seen`."""
+        records.insert(
+            list(records).index("planned") + 1, "witness", records["seq"] >= self._folder.manifest.first_witness
+        )
         seen = np.zeros(len(records), bool)
         for (target, call), marks in self._seen.items():
             asked = ((records["target"] == target) & (records["kind"] == KINDS[REQUEST])).to_numpy()

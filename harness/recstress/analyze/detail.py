@@ -78,7 +78,7 @@ def detail(records: Records, measures: list[Measure]) -> Detail:
 
 def part(records: Records) -> Part:
     measures = [*OF_LISTS, MEASURES["already_seen"], *(FRESHNESS if records.phase else ())]
-    return Part(**asdict(detail(records, measures)), offline=_score(records.sampled) if records.score else None)
+    return Part(**asdict(detail(records, measures)), offline=_score(records.scored) if records.score else None)
 
 
 def _score(records: Records) -> PartScore:

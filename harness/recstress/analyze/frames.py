@@ -71,6 +71,8 @@ class Records:
             if sample and not scenario.load.log:  # a log has every view, but a sample only those of some users
                 users = evidence.lists.users[requests["row"].to_numpy()]
                 requests["followed"] = sample.has_all_of(users) | (users == NO_KEY)
+            if scenario.load.log:  # which lacks the views of a witness
+                requests["followed"] = requests["seq"] < folder.manifest.first_witness
         else:
             requests, evidence, score = requests.assign(signature=0, already_seen=False), None, None
         store = Store() if sample else None
@@ -138,6 +140,11 @@ class Records:
     @cached_property
     def sampled(self) -> Self:
         return self.where(self.requests["at"] < 0) if self._store else self
+
+    @cached_property
+    def scored(self) -> Self:
+        """The requests that can have hits. A witness's own visit is no event of the log."""
+        return self.sampled.where(self.sampled.requests["seq"] < self.folder.manifest.first_witness)
 
     def where(self, chosen: ArrayLike) -> Self:
         """Some of the requests, by a mask or by their places, and no notification."""

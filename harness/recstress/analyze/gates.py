@@ -7,9 +7,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from recstress.analyze.frames import Records
-from recstress.analyze.measure import Estimate, Measure, Unit, Unknown
+from recstress.analyze.measure import Measure, Unit, Unknown, estimate_of
 from recstress.analyze.measures import MEASURES, gated_by
 from recstress.analyze.tally import Share, Tally
+from recstress.analyze.witnesses.shares import Excess
 from recstress.verdict import Verdict
 
 
@@ -62,7 +63,22 @@ def check_gates(records: Records, trusted: bool) -> Checked:
         )
     if not is_part and (records.target in manifest.crashes or records.target in manifest.dead):
         found.gates.append(Gate("crashes", None, "count", 0, False, 1, False, Verdict.FAIL))
-    return found
+    return _with_earlier_failures(found, records)
+
+
+def _with_earlier_failures(checked: Checked, records: Records) -> Checked:
+    """A run that failed on its lists when it was made does not pass now."""
+    failed = {gate.name for gate in checked.gates if gate.verdict is Verdict.FAIL}
+    gates, not_judged = checked
+    for then in records.folder.manifest.failed_then:
+        if (then.target, then.part) == (records.target, records.folder.call) and not failed & {then.name, "degraded"}:
+            gates = [gate for gate in gates if (gate.name, gate.phase) != (then.name, then.phase)]
+            reason = "the release that made this run found that"
+            gates.append(
+                Gate(then.name, then.phase, "share", then.limit, False, then.value, False, Verdict.FAIL, reason)
+            )
+            not_judged.pop(then.name, None)
+    return Checked(gates, not_judged)
 
 
 def _read(measure: Measure, records: Records) -> Tally | Unknown:
@@ -81,7 +97,7 @@ def _cannot_apply(measure: Measure, limit: float, records: Records) -> str | Non
     if isinstance(found, Share):
         by_chance = any(_holds(measure, end, limit) for end in found.if_independent)
     else:
-        by_chance = not Estimate(found.value, found.interval).above_chance
+        by_chance = not estimate_of(found).above_chance
     if by_chance and not _holds(measure, found.value, limit):
         return f"it was {found.value:.1%}, but of too few for that to be beyond chance; send more requests"
     return None
@@ -96,6 +112,8 @@ def _check(measure: Measure, limit: float, records: Records, phase: str | None, 
         verdict = Verdict.INCONCLUSIVE
     elif not _holds(measure, value, limit) and measure.grows and records.step > 1:
         verdict, reason = Verdict.INCONCLUSIVE, "it is missed in a sample of this long run, which may lack items"
+    elif not _holds(measure, value, limit) and isinstance(found, Excess) and not found.beyond_chance:
+        verdict, reason = Verdict.INCONCLUSIVE, "it is missed, but that may be chance; send more requests"
     elif not _holds(measure, value, limit):
         best = _read(measure, records.best_case)
         excused = isinstance(best, Unknown) or _holds(measure, best.value, limit)

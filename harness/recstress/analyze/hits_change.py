@@ -3,9 +3,9 @@
 import numpy as np
 
 from recstress.analyze.frames import Records
-from recstress.analyze.hits_lost import FEWEST_HITS
 from recstress.analyze.intervals import Interval
 from recstress.analyze.tally import WEIGHTS, Ratio
+from recstress.analyze.witnesses.cost import FEWEST_HITS
 from recstress.records.folder import RunFolder
 from recstress.records.parts import parts_of
 
@@ -15,7 +15,7 @@ def hits_in_time(folder: RunFolder, target: str) -> Ratio | None:
     calls: list[RunFolder] = [part for part in parts_of(folder, target).values() if part.call]
     blocks, hits = [], []
     for call in calls or [folder]:
-        records = Records.of(call, target).sampled
+        records = Records.of(call, target).scored
         if records.score and len(records.requests):
             blocks.append(records.blocks)
             hits.append(records.requests["credited_in_time"].to_numpy())

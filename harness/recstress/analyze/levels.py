@@ -10,6 +10,7 @@ from recstress.analyze.intervals import Interval
 from recstress.analyze.latency import Spread
 from recstress.analyze.measure import Estimate
 from recstress.analyze.target import TargetSummary
+from recstress.analyze.witnesses.judgement import WitnessSummary
 from recstress.verdict import Verdict
 
 
@@ -25,6 +26,7 @@ class Level(Struct, frozen=True):
     not_judged: dict[str, str]
     ctr: Ctr
     measures: dict[str, Estimate]
+    witnesses_by_call: dict[str, WitnessSummary]
 
 
 def level_of(target: TargetSummary) -> Level:
@@ -74,9 +76,9 @@ class TargetCapacity(Struct, frozen=True):
     trials: list[Trial]
 
     @property
-    def not_judged(self) -> dict[str, str]:
-        """In the trial at the rate that it holds."""
-        return next((trial.not_judged for trial in self.trials if trial.rate == self.rate), {})
+    def held(self) -> Trial | None:
+        """The trial at the rate that it holds."""
+        return next((trial for trial in self.trials if trial.rate == self.rate), None)
 
     @property
     def verdict(self) -> Verdict:

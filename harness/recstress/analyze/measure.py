@@ -9,6 +9,7 @@ from msgspec import Struct
 from recstress.analyze.frames import Records
 from recstress.analyze.intervals import Interval
 from recstress.analyze.tally import Tally
+from recstress.analyze.witnesses.shares import Excess
 
 Unit = Literal["share", "ms", "s", "count", "per_mille"]
 
@@ -38,6 +39,25 @@ class Estimate(Struct, frozen=True):
     def above_chance(self) -> bool:
         """Whether it is surely above 0. A run has many figures, so this asks more than the 95% interval does."""
         return self.value is not None and self.value > SURELY * ((self.interval or [self.value])[-1] - self.value)
+
+
+class TestedEstimate(Estimate, frozen=True):
+    """Of a share that the witnesses have tested."""
+
+    beyond_chance: bool = False
+    at_least: bool = False
+
+    @property
+    def above_chance(self) -> bool:
+        return self.beyond_chance
+
+
+def estimate_of(found: Tally | Unknown) -> Estimate:
+    if isinstance(found, Unknown):
+        return Estimate(None, reason=found.reason)
+    if isinstance(found, Excess):
+        return TestedEstimate(found.value, found.interval, None, found.beyond_chance, found.at_least)
+    return Estimate(found.value, found.interval)
 
 
 @dataclass(frozen=True)
@@ -73,7 +93,4 @@ class Measure:
     by_level: bool = False  # `capacity` and `sweep` draw it
 
     def estimate(self, records: Records) -> Estimate:
-        found = self.read(records)
-        return (
-            Estimate(None, reason=found.reason) if isinstance(found, Unknown) else Estimate(found.value, found.interval)
-        )
+        return estimate_of(self.read(records))

@@ -45,9 +45,13 @@ def movement(baseline: Records, other: Records) -> Movement | None:
         "row",
         "signature",
         "due_s",
-        *["hits"] * ("hits" in baseline.requests and "hits" in other.requests),
     ]
-    pairs = other.listed.requests[columns].merge(baseline.listed.requests[columns], on="seq", suffixes=("", "_before"))
+    if baseline.score and other.score:
+        columns.append("credited")
+    ours, theirs = (
+        each.scored.listed.requests[columns].rename(columns={"credited": "hits"}) for each in (other, baseline)
+    )
+    pairs = ours.merge(theirs, on="seq", suffixes=("", "_before"))
     lists, before = other.evidence.lists, baseline.evidence.lists
     rows, rows_before = pairs["row"].to_numpy(), pairs["row_before"].to_numpy()
     same = (lists.users[rows] == before.users[rows_before]) & (lists.pages[rows] == before.pages[rows_before])

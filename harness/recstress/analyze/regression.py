@@ -10,12 +10,12 @@ from scipy import stats
 from recstress.analyze.differences import Comparison, Difference, Tallies, cause, differences, tallies
 from recstress.analyze.frames import Records
 from recstress.analyze.gates import Gate
-from recstress.analyze.hits_lost import FEWEST_HITS
 from recstress.analyze.measure import PLAN, SAME_TRAFFIC, WORLD, Margins, Measure, Unknown
 from recstress.analyze.measures import MEASURES, gated_by
 from recstress.analyze.movement import Movement, movement, newer_than_offered
 from recstress.analyze.tally import Ratio, Tally
 from recstress.analyze.target import TargetSummary
+from recstress.analyze.witnesses.cost import FEWEST_HITS
 from recstress.records.folder import RunFolder
 from recstress.verdict import Verdict
 

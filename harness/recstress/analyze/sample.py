@@ -16,7 +16,7 @@ import pyarrow.parquet as pq
 from recstress.analyze.lists.keys import keys_of
 from recstress.errors import Refusal
 from recstress.plan.rows import mixed
-from recstress.records.calm import read_calm
+from recstress.plan.witnesses import Group
 from recstress.records.folder import RunFolder
 from recstress.records.parts import PartFolder
 from recstress.records.writer import SCHEMA
@@ -41,12 +41,7 @@ class Sample(RunFolder):
         for batch in folder.batches(["user"]):
             np.add.at(counts, keys_of(batch["user"]) % _COUNTERS, 1)
         self._busy = counts > max(messages / step / _FEWEST_USERS, 4 * messages / _COUNTERS)
-        calm = [
-            answer.seq
-            for target in self.scenario.targets
-            for call in target.requests or [""]
-            for answer in read_calm(folder.path, target.name, call)
-        ]
+        calm = [answer.seq for answer in folder.calm_answers if answer.group == Group.LOADED]
         try:
             with pq.ParquetWriter(self._scratch / "sample", SCHEMA, compression="zstd") as writer:
                 for batch in folder.batches():

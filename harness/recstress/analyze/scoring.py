@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow as pa
 from msgspec.structs import replace
 
-from recstress.analyze.lists.hits import log_time
 from recstress.analyze.lists.keys import keys_of
 from recstress.analyze.lists.store import Lists
+from recstress.analyze.lists.viewed import log_time
 from recstress.analyze.offline import Asked, Rules, Score, View, score
 from recstress.errors import Refusal
 from recstress.logs.event import SLOTS
@@ -21,6 +21,7 @@ from recstress.logs.predictions import open_predictions
 from recstress.plan.timeline import DAY_MS
 from recstress.records.folder import VIEWS, RunFolder
 from recstress.records.views import read_views
+from recstress.scenario.model import Scenario
 from recstress.scenario.reading import Reading
 
 _AT_ONCE = 50_000
@@ -41,10 +42,18 @@ def _rows(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, ...]]:
         yield from zip(*batch.to_pydict().values(), strict=True)
 
 
+def rules_of(scenario: Scenario) -> Rules:
+    return Rules(scenario.deadline * 1000, scenario.offline.slots or SLOTS, round(scenario.offline.window * 1000))
+
+
 def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> Score:
-    """Adds to the requests how many hits each is `credited` with, and how many `credited_in_time`."""
-    scenario, sent_ms = folder.scenario, requests["time_ms"].to_numpy()
-    rules = Rules(scenario.deadline * 1000, scenario.offline.slots or SLOTS, round(scenario.offline.window * 1000))
+    """Adds to the requests how many hits each is `credited` with, and how many `credited_in_time`.
+
+    A witness's own visit is no event of the log, and is left out. The column `possible_hits` gives a request with no
+    list the mean of those that have one.
+    """
+    rules, sent_ms = rules_of(folder.scenario), requests["time_ms"].to_numpy()
+    logged = requests["seq"].to_numpy() < folder.manifest.first_witness
     # The passes of a log that repeated are set a window apart, so that no list is credited with the next pass's views.
     logged_ms, span_ms = log_time(folder, sent_ms), folder.manifest.log_span_ms or 1
     shifts = (sent_ms - logged_ms) // span_ms * (span_ms + rules.window_ms)
@@ -52,6 +61,7 @@ def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> Sco
 
     def asked() -> Iterator[Asked]:
         order = np.lexsort((requests["seq"], time_ms))
+        order = order[logged[order]]
         for start in range(0, len(order), _AT_ONCE):
             part = requests.iloc[places := order[start : start + _AT_ONCE]]
             rows, valid = part["row"].to_numpy(), (part["usable"] | (part["reason"] == "empty_list")).tolist()
@@ -81,4 +91,6 @@ def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> Sco
     found, scorers = score(asked(), views(), rules)
     for column, scorer in zip(("credited", "credited_in_time"), scorers, strict=True):
         requests[column] = np.bincount(np.asarray(scorer.credited), minlength=len(requests))
+    own, known = requests["credited"].where(requests["usable"] & logged), lists.users[requests["row"].to_numpy()] != 0
+    requests["possible_hits"] = own.fillna(own.groupby(known).transform("mean")).fillna(0)
     return found

@@ -10,7 +10,6 @@ from recstress.analyze.intervals import BLOCKS, Interval, batch_means, binomial
 from recstress.analyze.values import Values
 
 _RESAMPLES = 1000
-_FEWEST_IN_STRATUM = 3
 _LATENCY_GRID = np.geomspace(0.01, 1e6, 4000)  # steps of half a percent
 # How often each resample draws each stretch of the run. There is a second set for a run that met another plan.
 WEIGHTS = np.random.default_rng(0).multinomial(BLOCKS, [1 / BLOCKS] * BLOCKS, (2, _RESAMPLES)).astype(float)
@@ -92,24 +91,6 @@ class Approximate:
 
     def resampled(self, weights: np.ndarray) -> np.ndarray:
         return np.random.default_rng(weights[0].astype(int)).normal(self.value, self.error, len(weights))
-
-
-def stratified(values: np.ndarray, strata: np.ndarray, fewest: int) -> tuple[float, float] | None:
-    """The mean of values of which only a sample is known (the rest are NaN), and its error. None if too few are.
-
-    Where `strata` foretell the values, the estimate is much the sharper. One with too small a sample joins another.
-    """
-    known = ~np.isnan(values)
-    if known.sum() < fewest:
-        return None
-    sampled = np.bincount(strata[known], minlength=strata.max() + 1)
-    strata = np.where(sampled[strata] >= _FEWEST_IN_STRATUM, strata, sampled.argmax())
-    mean = variance = 0.0
-    for part in (strata == stratum for stratum in np.unique(strata)):
-        sample, weight = values[known & part], part.mean()
-        mean += weight * sample.mean()
-        variance += weight**2 * max(sample.var(ddof=1), 1 / (len(sample) + 2)) / len(sample)
-    return float(mean), float(variance**0.5)
 
 
 class Percentile:

@@ -23,6 +23,7 @@ from recstress.analyze.recovery import Recovery, recoveries
 from recstress.analyze.series import Series, series
 from recstress.analyze.slices import Slice, slices
 from recstress.analyze.slowest import SlowRequest, slowest
+from recstress.analyze.witnesses.judgement import WitnessSummary
 from recstress.records.folder import RunFolder, skipped_for
 from recstress.records.manifest import Crash
 from recstress.taxonomy import KINDS, REQUEST, SKIPPED
@@ -59,6 +60,8 @@ class TargetSummary(Detail, frozen=True):
     recoveries: list[Recovery]
     days_with_errors: int
     offline: RunScore | None
+    witnesses: WitnessSummary | None
+    outside: dict[str, int]  # by kind, the messages before and after the load, which no other figure counts
     faults: dict[str, FaultPart]
     unfaulted: Part | None
     phases: dict[str, Part]
@@ -72,6 +75,11 @@ class TargetSummary(Detail, frozen=True):
     sampled_one_in: int  # above 1, the figures of lists and hits rest on a sample
     pages: dict[str, "TargetSummary"] = {}
     calls: dict[str, "TargetSummary"] = {}
+
+    @property
+    def witnesses_by_call(self) -> dict[str, WitnessSummary]:
+        """The only call has no name."""
+        return {name: each.witnesses for name, each in (self.calls or {"": self}).items() if each.witnesses}
 
 
 def with_parts(targets: Mapping[str, TargetSummary]) -> dict[str, TargetSummary]:
@@ -155,7 +163,9 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
         slowest=slowest(records),
         recoveries=recoveries(records.judged),
         days_with_errors=sum(day.failed > 0 for day in days.values()),
-        offline=RunScore(**asdict(records.score), **asdict(hits_lost(records.sampled))) if records.score else None,
+        offline=RunScore(**asdict(records.score), **asdict(hits_lost(records.scored))) if records.score else None,
+        witnesses=records.evidence.witnesses.summary if records.has_lists else None,
+        outside=manifest.outside.get(name, {}) if whole else {},
         faults=by_fault(records),
         unfaulted=part(records.where(requests["effects"] == 0)) if scenario.faults else None,
         phases=by_phase(sent),

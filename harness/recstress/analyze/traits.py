@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from recstress.analyze.frames import Records
-from recstress.analyze.lists.hits import log_time
 from recstress.analyze.lists.keys import keys_of
-from recstress.analyze.lists.viewed import history_of, views_of
+from recstress.analyze.lists.viewed import history_of, log_time, views_of
 from recstress.records.folder import requests_to
 
 NOBODY, NO_ITEM = "(anonymous)", "(no item)"

@@ -4,7 +4,6 @@ import gc
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
-from itertools import islice
 from time import monotonic, process_time
 from typing import IO
 
@@ -16,22 +15,21 @@ from numpy.typing import NDArray
 from recstress.drive.closed_loop import ClosedLoop
 from recstress.drive.cookies import Jars
 from recstress.drive.credentials import Credentials
-from recstress.drive.flight import Flight
 from recstress.drive.hook import Hook, Hooked
 from recstress.drive.loop_clock import LoopClock
 from recstress.drive.network import Network
-from recstress.drive.orders import Answer, Answers, Ask, Done, Prepare, Ready, Report, Warming
+from recstress.drive.orders import Answer, Answers, Ask, Done, Outside, Prepare, Ready, Report, Warming
 from recstress.drive.pacer import Pacer
 from recstress.drive.packed_rows import PackedRows
 from recstress.drive.pages import Pages
 from recstress.drive.readiness import Readiness
 from recstress.drive.recorder import Recorder
 from recstress.plan.plan import Plan
-from recstress.plan.rows import DETAIL, Rows, blank, scatter, sendable
+from recstress.plan.rows import NUMBERS, PACKED, Rows, blank, sendable
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import CODE_OF, KINDS, REASONS, REQUEST, SKIPPED, status_name
 
-_WARM_UP_AT_ONCE = 8
+_WARM_UP_AT_ONCE, _ASKED_AT_ONCE = 8, 200
 _DRAIN_SECONDS = 60
 
 
@@ -90,6 +88,7 @@ class Job:
             self._awaiting = None
             ready.notes += readiness.notes()
         self._drop_connections(keep=1)
+        ready.outside = self._outside()
         return ready
 
     def _warm_up(self, index: int, readiness: Readiness, ready: Ready) -> None:
@@ -125,19 +124,26 @@ class Job:
 
     def ask(self, order: Ask) -> Answers:
         """A page counts only if all its calls had an outcome."""
-        rows, answers = order.rows.unpack(), list[list[Answer]]()
-        flights = iter(self._in_turn.send(rows, 1, self._scenario.give_up, order.budget_s))
-        for row in sendable(rows):
-            calls = self._pages.calls_in(row) if self._pages else [0]
-            if len(its := list(islice(flights, len(calls)))) < len(calls):
-                break
-            places = calls if len(calls) == 1 else [flight.row[DETAIL]["call"] for flight in its]
-            answers.append([self._answer(call, flight) for call, flight in zip(places, its, strict=True)])
-        return Answers(answers)
+        rows = order.rows.unpack()
+        numbered = rows.copy()
+        numbered["seq"] = np.arange(len(rows))
+        answers: list[list[Answer]] = [[] for _ in rows]
+        for flight in self._in_turn.send(numbered, _ASKED_AT_ONCE, self._scenario.give_up, order.budget_s):
+            numbers = np.frombuffer(flight.row[PACKED], NUMBERS)[0]
+            latency_ms, items = (flight.ended - flight.due) * 1000, self._recorder.public_items(flight)
+            answers[numbers["seq"]].append(
+                Answer(int(numbers["call"]), flight.reason, flight.status, latency_ms, items)
+            )
+        for place, row in enumerate(sendable(rows)):
+            if self._pages and len(answers[place]) < len(self._pages.calls_in(row)):
+                answers[place] = []
+        return Answers(answers, PackedRows.of(rows), self._outside())
 
-    def _answer(self, call: int, flight: Flight) -> Answer:
-        found = self._recorder.answer(flight)
-        return Answer(call, flight.reason, flight.status, found if isinstance(found, list) else [])
+    def _outside(self) -> Outside:
+        counts: Outside = {}
+        for (target, kind), count in sorted(self._in_turn.sent.items()):
+            counts.setdefault(self._scenario.targets[target].name, {})[KINDS[kind]] = count
+        return counts
 
     def _drain(self, index: int) -> bool:
         """Waits until the target has worked off what an earlier run left it with."""
@@ -160,15 +166,14 @@ class Job:
         else:
             self._recorder.listener = self._feed_locust if self._statistics else None
             chunks = self._plan.chunks(list(self._order.urls), self._order.worker, self._order.workers)
-            self.pacer.run(self._keeping(chunks) if self._order.keep_share else chunks, origin, report)
+            self.pacer.run(self._keeping(chunks) if self._plan.inputs.witnesses else chunks, origin, report)
         self._drop_connections()
         kept = PackedRows.of(np.concatenate(self._kept))
         return Done(sorted(self._outcomes.problems), process_time() - cpu, held_up=self._network.held_up(), kept=kept)
 
     def _keeping(self, chunks: Iterator[Rows]) -> Iterator[Rows]:
         for rows in chunks:
-            drawn = scatter(rows["seq"], self._scenario.seed + 9) < self._order.keep_share
-            if len(kept := rows[drawn & (rows["kind"] == REQUEST)]):
+            if len(kept := self._plan.loaded_witnesses(rows)):
                 self._kept.append(kept)
             yield rows
 

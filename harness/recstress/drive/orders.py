@@ -15,6 +15,9 @@ _GRPC_REFUSALS = ("UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED")
 TURNED_AWAY = (401, 403, 429, *(GRPC_STATUS + GRPC_NAMES.index(name) for name in _GRPC_REFUSALS))
 
 
+Outside = dict[str, dict[str, int]]  # by target and kind, the messages that have been sent outside the run
+
+
 class LogPiece(msgspec.Struct, tag=True):
     data: bytes
 
@@ -34,12 +37,11 @@ class Prepare(msgspec.Struct, tag=True):
     workers: int
     drain: bool = False
     check: bool = False
-    keep_share: float = 0  # of the requests, whose rows come back in Done
     descriptors: dict[int, bytes] = {}  # of each gRPC target
 
 
 class Ask(msgspec.Struct, tag=True):
-    """Send these outside the run, one at a time."""
+    """Send these outside the run, each as many seconds from now as its due time says."""
 
     rows: PackedRows
     budget_s: float
@@ -81,6 +83,7 @@ class Ready(msgspec.Struct, tag=True):
     notes: list[str] = []
     warm_up: dict[str, dict[str, tuple[int, int]]] = {}  # by target and kind, the messages planned and delivered
     addresses: dict[str, list[str]] = {}
+    outside: Outside = {}
 
 
 class Answer(msgspec.Struct):
@@ -89,6 +92,7 @@ class Answer(msgspec.Struct):
     call: int
     reason: str
     status: int
+    latency_ms: float
     items: list[Id]
 
     @property
@@ -102,7 +106,9 @@ class Answer(msgspec.Struct):
 
 
 class Answers(msgspec.Struct, tag=True):
-    answers: list[list[Answer]]  # for each row
+    answers: list[list[Answer]]  # for each row; none if the time ran out
+    rows: PackedRows  # with the cookies that they had
+    outside: Outside
 
 
 class Refused(msgspec.Struct, tag=True):
@@ -114,7 +120,7 @@ class Done(msgspec.Struct, tag=True):
     cpu_s: float
     memory_mb: float = 0  # the most that was seen
     held_up: dict[str, int] = {}  # by target, the messages that a cap on connections delayed
-    kept: PackedRows = msgspec.field(default_factory=PackedRows)
+    kept: PackedRows = msgspec.field(default_factory=PackedRows)  # the requests of the loaded witnesses
 
 
 Order = LogPiece | SpoolFile | Prepare | Ask | Token | Start | Stop | End

@@ -82,10 +82,13 @@ class Pages(Outcomes):
         return self._choices[row[TARGET]][row[PACKED][_AT["choice"]]]
 
     def open(self, row: Row, due: float, outside: bool = False) -> list[Row]:
-        """What goes when the row is due. A message `outside` the run has the cookies that it had in the run."""
+        """What goes when the row is due. A message `outside` the run has the cookies that it had when it first went.
+
+        Of those that go for the first time, only a witness's has a session.
+        """
         if type(content := row[DETAIL]) is not dict:
             return [row]
-        if outside and "cookies" in content:
+        if outside and "cookies" in content and (content["cookies"] or not content["witness"]):
             content = content | {"jar": Jar(*content["cookies"])}
             row = (*row[:DETAIL], content, *row[PACKED:])
         if row[KIND] == REQUEST:

@@ -75,6 +75,8 @@ class Recorder:
                 )
                 clicked = {int(listed[slots.owner[slot]]): items[slot] for slot in picks}
                 out["clicked"][list(clicked)] = True
+                # The target hears no more of a witness.
+                clicked = {at: item for at, item in clicked.items() if out["seq"][at] < self._plan.first_witness}
             if self._secrets:
                 for index in np.flatnonzero(slots.codes < 0).tolist():
                     items[index] = self._public_ids[items[index]]
@@ -99,8 +101,6 @@ class Recorder:
                 for index in flagged[:SAMPLES].tolist():
                     self._sampler.offer(flights[index], flag, flights[index].items)
 
-    def answer(self, flight: Flight) -> list[Id] | str:
-        """For a message outside the run: its list as a record would have it, or else its reason."""
-        if not flight.items:
-            return flight.reason
-        return [self._public_ids[item] for item in flight.items]
+    def public_items(self, flight: Flight) -> list[Id]:
+        """For a message outside the run: its list as a record would have it."""
+        return [self._public_ids[item] for item in flight.items or ()]

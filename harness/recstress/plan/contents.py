@@ -83,7 +83,7 @@ class Contents:
     ) -> list[Content]:
         needs, seed, seqs = self.needs[index], self._scenario.seed, rows["seq"].tolist()
         lengths, found = needs.lengths[kind], dict[str, list[Any]]()
-        cookies = self._scenario.targets[index].cookies
+        cookies, witnesses = self._scenario.targets[index].cookies, self._inputs.witnesses
         if most := lengths.get("history"):
             earlier = zip(self._in_files(rows, most), seqs, strict=True)
             found["history"] = [[*filed, *(viewed or {}).get(seq, ())][-most:] for filed, seq in earlier]
@@ -93,6 +93,7 @@ class Contents:
             found["session"] = [f"{int(each * 2**52):013x}" for each in scatter(rows["session"], seed + 13).tolist()]
         if cookies:
             found["cookies"] = [[] for _ in seqs]  # gets those that the session had when the message went
+            found["witness"] = [bool(witnesses and seq >= witnesses.first_seq) for seq in seqs]
         for field in needs.gaps:
             found[ABSENT[field]] = rows[ABSENT[field]].tolist()
         for name in lengths.keys() & self._columns.keys():

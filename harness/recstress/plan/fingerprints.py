@@ -29,13 +29,16 @@ def of_sections(spool: IO[bytes], *sections: Section | None) -> str:
 class EventsFingerprint:
     """Each column has a sum of its own, so it does not matter where the batches are cut."""
 
-    def __init__(self) -> None:
-        self._sums = dict.fromkeys(("time_ms", "kind", "site", "user", "item"), 0)
+    def __init__(self, most: float) -> None:
+        """It covers the first `most` events."""
+        self._sums, self._left = dict.fromkeys(("time_ms", "kind", "publisher", "user", "item"), 0), most
 
     def passing(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
+            counted = batch[: int(min(self._left, len(batch)))]
+            self._left -= len(counted)
             for name, total in self._sums.items():
-                self._sums[name] = zlib.crc32(_content(batch[name]), total)
+                self._sums[name] = zlib.crc32(_content(counted[name]), total)
             yield batch
 
     def text(self) -> str:

@@ -2,7 +2,7 @@
 
 import errno
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -20,7 +20,9 @@ from recstress.logs.oddities import dates
 from recstress.plan.events import SPOOLED, SPOOLED_ORP
 from recstress.plan.fingerprints import EventsFingerprint, of_sections
 from recstress.plan.listing import list_history, list_items, list_users
+from recstress.plan.log_users import LogUsers
 from recstress.plan.lookups import add_lookups
+from recstress.plan.recruiting import recruit_from_log, recruit_simulated
 from recstress.plan.source import Inputs
 from recstress.plan.spool import append_batches
 from recstress.plan.timeline import Timeline
@@ -34,15 +36,25 @@ from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
 _BATCH_BYTES = 2**19  # so few that a worker reads them without pausing
 
 
-def gather(scenario: Scenario, spool: IO[bytes], tell: Tell = silently) -> tuple[Scenario, Inputs, list[str]]:
-    """The scenario (a replay now has its length), what the plan needs beside it, and notes for the user."""
+def gather(
+    scenario: Scenario, spool: IO[bytes], tell: Tell = silently, draw: int | None = None
+) -> tuple[Scenario, Inputs, list[str]]:
+    """The scenario (a replay now has its length), what the plan needs beside it, and notes for the user.
+
+    `draw` seeds the choice of witnesses. Without it there are none.
+    """
+    if not any(map(scenario.asks_calmly, scenario.targets)):
+        draw = None
     inputs = Inputs(run_key=new_key())
     try:
         if scenario.load.log:
-            scenario, notes = _from_log(scenario, Path(scenario.load.log), inputs, spool, tell)
+            scenario, notes = _from_log(scenario, Path(scenario.load.log), inputs, spool, tell, draw)
         else:
             scenario = scenario.model_copy(update={"mix": mix_as_sent(scenario)})
             notes = _from_lists(scenario, inputs, spool, tell)
+            if draw is not None:
+                spool.flush()
+                notes += recruit_simulated(scenario, inputs, spool, draw)
         spool.flush()
         if scenario.world.catalogue and inputs.listing:
             inputs.fingerprints["catalogue"] = of_sections(spool, inputs.listing.keys)
@@ -108,7 +120,7 @@ def _account(lists: list[Log], inputs: Inputs, spool: IO[bytes]) -> list[str]:
 
 
 def _from_log(
-    scenario: Scenario, path: Path, inputs: Inputs, spool: IO[bytes], tell: Tell
+    scenario: Scenario, path: Path, inputs: Inputs, spool: IO[bytes], tell: Tell, draw: int | None
 ) -> tuple[Scenario, list[str]]:
     load = scenario.load
     with open_log(path, scenario.reading, tell) as log:
@@ -124,8 +136,14 @@ def _from_log(
         inputs.text_ids |= {"item" for file in catalogue if "item" in file.text_ids}
         inputs.listing = list_items([log, *catalogue], scenario, spool)
         schema = SPOOLED_ORP if log.has_bodies else SPOOLED
-        fingerprint = EventsFingerprint()
-        to_send = ahead(fingerprint.passing(_to_send(log, scenario, inputs, end_ms)))
+        kept_apart: list[str] = []
+        if draw is not None:
+            users = LogUsers(scenario, log, list(lists.values()), inputs.listing.publishers, end_ms)
+            kept_apart, more_notes = recruit_from_log(scenario, inputs, users, draw)
+            notes += more_notes
+        fingerprint = EventsFingerprint(_most_arrivals(load))
+        in_order = fingerprint.passing(log.in_order(end_ms))
+        to_send = ahead(_to_send(_without(in_order, kept_apart), scenario, inputs))
         events = (batch.select(schema.names) for batch in to_send)
         inputs.events = append_batches(spool, schema, chain.from_iterable(map(_pieces, events)), log.has_bodies)
         inputs.fingerprints["log"] = fingerprint.text()
@@ -150,12 +168,21 @@ def _check_replay(log: Log, load: Replay, end_ms: int | None) -> None:
         raise Refusal(f"{log.path}: a run has at most {MAX_MESSAGES:,} messages; give a --duration")
 
 
-def _to_send(log: Log, scenario: Scenario, inputs: Inputs, end_ms: int | None) -> Iterator[pa.RecordBatch]:
+def _without(batches: Iterable[pa.RecordBatch], users: list[str]) -> Iterator[pa.RecordBatch]:
+    left_out = pa.array(users, pa.string())
+    for events in batches:
+        if users:
+            events = events.filter(pc.invert(pc.is_in(events["user"], left_out)))
+        if len(events):
+            yield events
+
+
+def _to_send(batches: Iterable[pa.RecordBatch], scenario: Scenario, inputs: Inputs) -> Iterator[pa.RecordBatch]:
     """The events with their sites. When they have all been taken, `inputs` has their span."""
     assert inputs.listing and inputs.start_ms is not None
     publishers, views = pa.array(map(str, inputs.listing.publishers)), 0
     needed, needed_until_ms = _most_arrivals(scenario.load), 0
-    for events in log.in_order(end_ms):
+    for events in batches:
         if inputs.views_ask:  # each page view, or every so many, then asks for a list
             kinds = np.array(events["kind"])
             rows = np.flatnonzero((kinds == IMPRESSION) & np.array(events["body"].is_null()))
@@ -180,10 +207,7 @@ def _to_send(log: Log, scenario: Scenario, inputs: Inputs, end_ms: int | None) -
 
 
 def _most_arrivals(load: Load) -> float:
-    if isinstance(load, Replay):
-        return math.inf
-    expected = float(Timeline(load).expected[-1])
-    return expected + 10 * math.sqrt(expected) + 100
+    return math.inf if isinstance(load, Replay) else Timeline(load).most_arrivals
 
 
 def _pieces(events: pa.RecordBatch) -> Iterator[pa.RecordBatch]:

@@ -15,6 +15,7 @@ from recstress.plan.spool import read_batches
 from recstress.plan.timeline import Timeline
 from recstress.scenario.load import Replay
 from recstress.scenario.model import Scenario
+from recstress.taxonomy import IMPRESSION
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -41,6 +42,7 @@ class Logged:
         assert inputs.listing and inputs.span_ms and inputs.events
         self._scenario, self._timeline, self._spool = scenario, timeline, spool
         self._events, self._span_ms = inputs.events, inputs.span_ms
+        self._witnesses, self._views_ask = inputs.witnesses, inputs.views_ask
         self._publishers = np.array(inputs.listing.publishers, dtype=object)
         self.catalogue: Catalogue = Fixed(
             inputs.listing, spool, scenario.world, scenario.seed, timeline.start_ms, inputs.span_ms
@@ -58,8 +60,8 @@ class Logged:
 
     def outlines(self) -> Iterator[Outline]:
         first = 0
-        for events, places, time_ms, _ in self._scheduled():
-            yield Outline(first + np.arange(len(places)), _numbers(events["kind"])[places], time_ms)
+        for events, places, time_ms, due in self._scheduled():
+            yield Outline(first + np.arange(len(places)), _numbers(events["kind"])[places], time_ms, due)
             first += len(places)
 
     def warm_up(self, kind: int) -> Iterator[Rows]:
@@ -86,8 +88,19 @@ class Logged:
             due = (time_ms - self._timeline.start_ms) / 1000 / self._timeline.speed
             yield _Due(events, np.arange(len(events)), time_ms, due)
 
+    def _free_arrivals(self) -> Iterator[Floats]:
+        """Without as many as the witnesses' visits add."""
+        witnesses = self._witnesses
+        for due, draws in self._timeline.arrivals(self._scenario.seed):
+            if witnesses and witnesses.apart:
+                views_count = not self._views_ask and IMPRESSION in self._scenario.kinds_taken
+                events = 1 + witnesses.told if views_count else 1
+                due = due[draws >= events * witnesses.request_share * witnesses.share_at(due)]
+            if len(due):
+                yield due
+
     def _at_arrivals(self) -> Iterator[_Due]:
-        arrivals, due = (due for due, _ in self._timeline.arrivals(self._scenario.seed)), np.zeros(0)
+        arrivals, due = self._free_arrivals(), np.zeros(0)
         for events, places, time_ms in self._without_end():
             while len(places):
                 if not len(due) and not len(due := next(arrivals, due)):

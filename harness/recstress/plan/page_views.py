@@ -11,14 +11,14 @@ from recstress.taxonomy import IMPRESSION, REQUEST
 LEAD = 0.02  # the seconds by which a view goes before its request
 
 
-def with_views(chunks: Iterable[Rows]) -> Iterator[Rows]:
-    """Puts an impression before each request. It has the same `seq`, so one worker sends both."""
+def with_views(chunks: Iterable[Rows], below_seq: float = np.inf) -> Iterator[Rows]:
+    """Puts an impression before each request below that `seq`. It has the same `seq`, so one worker sends both."""
     held = blank(0)  # a view of the next chunk may be due before these
     for rows in chunks:
         if not len(rows):
             continue
         earlier = held[held["kind"] == REQUEST]
-        views = _views_for(rows[rows["kind"] == REQUEST], earlier)
+        views = _views_for(rows[(rows["kind"] == REQUEST) & (rows["seq"] < below_seq)], earlier)
         merged = np.concatenate([held, views, rows])
         merged = merged[np.argsort(merged["due"], kind="stable")]
         settled = np.searchsorted(merged["due"], rows["due"][-1] - 2 * LEAD)
@@ -46,4 +46,5 @@ def outline_with_views(outline: Outline) -> Outline:
         np.append(outline.seq, outline.seq[asks]),
         np.append(outline.kind, np.full(asks.sum(), IMPRESSION)),
         np.append(outline.time_ms, outline.time_ms[asks]),
+        np.append(outline.due, outline.due[asks]),
     )

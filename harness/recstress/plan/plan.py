@@ -1,6 +1,8 @@
 """The stream of messages. It depends on the scenario and its files alone, so every worker can make it for itself."""
 
-from collections.abc import Iterator
+from collections import ChainMap
+from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import IO
 
 import numpy as np
@@ -10,12 +12,13 @@ from recstress.plan.contents import Contents
 from recstress.plan.logged import Logged
 from recstress.plan.page_views import outline_with_views, with_views
 from recstress.plan.routing import Routing
-from recstress.plan.rows import Codes, Row, Rows, scatter, sendable
+from recstress.plan.rows import Codes, Row, Rows, blank, scatter, sendable
 from recstress.plan.simulated import Simulated
-from recstress.plan.source import Inputs, Source
+from recstress.plan.source import Inputs, Outline, Source
 from recstress.plan.timeline import Timeline
 from recstress.plan.traces import new_key, traceparents
 from recstress.plan.visitors import LogSessions, RunViews
+from recstress.plan.witnesses import Group, Visit, Waiting, visit_rows, with_visits
 from recstress.scenario.load import MAX_MESSAGES, MAX_RATE
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import CLICK, ERROR_NOTICE, IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
@@ -37,6 +40,8 @@ class Plan:
         )
         self.catalogue = self._source.catalogue
         self.contents = Contents(scenario, inputs, timeline, self.catalogue, spool)
+        self._histories = inputs.witnesses.histories() if inputs.witnesses else {}
+        self.first_witness = inputs.witnesses.first_seq if inputs.witnesses else 2**62
         if timeline.rates.max() > MAX_RATE:
             raise Refusal(f"{scenario.name}: load: the rate peaks above the limit of {MAX_RATE:,} messages a second")
         if timeline.expected[-1] * len(scenario.targets) > MAX_MESSAGES:
@@ -55,7 +60,48 @@ class Plan:
 
     def _messages(self, group: list[int]) -> Iterator[Rows]:
         messages = self._source.messages()
-        return with_views(messages) if self._tells_views(group) else messages
+        if len(self._loaded_visits):
+            messages = with_visits(messages, Waiting(self._loaded_visits))
+        return with_views(messages, self.first_witness) if self._tells_views(group) else messages
+
+    def _outlines(self, group: list[int]) -> Iterator[Outline]:
+        waiting = Waiting(self._loaded_visits)
+        for outline in self._source.outlines():
+            yield outline_with_views(outline) if self._tells_views(group) else outline
+            if len(visits := waiting.up_to(outline.due, outline.time_ms)):
+                yield Outline(*(visits[field] for field in Outline._fields))
+        yield Outline(*(waiting.rest()[field] for field in Outline._fields))
+
+    @cached_property
+    def _loaded_visits(self) -> Rows:
+        witnesses = self.inputs.witnesses
+        if not witnesses:
+            return blank(0)
+        visits = [visit for visit in witnesses.of(Group.LOADED) if visit.due < self.timeline.length]
+        return self._visit_rows(visits, witnesses.told)
+
+    def _visit_rows(self, visits: Sequence[Visit], told: int) -> Rows:
+        return visit_rows(visits, told, self.catalogue, self.scenario.world.limit, self.timeline.start_ms)
+
+    def calm_visits(self, visits: Sequence[Visit], told: int, target: int) -> Rows:
+        """The messages of visits outside the load, as far as the target takes them."""
+        rows, settings = self._visit_rows(visits, told), self.scenario.targets[target]
+        rows = rows[(rows["kind"] == REQUEST) | settings.takes(IMPRESSION)]
+        rows["target"] = target
+        if target in self.contents.needs:
+            rows["choice"] = self.contents.choices(rows["seq"], target)
+        self.contents.fill(rows, self._histories)
+        return np.asarray(rows)
+
+    def loaded_witnesses(self, rows: Rows) -> Rows:
+        """Their requests, among these rows of the plan."""
+        if not (witnesses := self.inputs.witnesses):
+            return rows[:0]
+        if witnesses.apart:
+            chosen = rows["seq"] >= witnesses.first_seq
+        else:
+            chosen = scatter(rows["seq"], self.scenario.seed + 9) < witnesses.share_at(rows["due"])
+        return np.asarray(rows[chosen & (rows["kind"] == REQUEST)])
 
     def _share(self, rows: Rows, by: str, group: list[int], worker: int, workers: int) -> Rows:
         rows = rows[rows[by] % workers == worker] if workers > 1 else rows
@@ -81,7 +127,7 @@ class Plan:
         for rows in self._messages(group):
             if sessions:
                 sessions.assign(rows)
-            viewed = views.before(rows) if views else {}
+            viewed = ChainMap(self._histories, views.before(rows) if views else {})
             rows = self._share(rows, "session" if cookies else "seq", group, worker, workers)
             for index in needs:
                 its = rows["target"] == index
@@ -101,10 +147,9 @@ class Plan:
         Made apart from the workers, whose records are held against it.
         """
         totals = np.zeros(len(self.scenario.targets), np.int64)
-        for events in self._source.outlines():
-            for group in self.scenario.groups:
-                outline = outline_with_views(events) if self._tells_views(group) else events
-                index, targets = self._address(*outline, group)
+        for group in self.scenario.groups:
+            for outline in self._outlines(group):
+                index, targets = self._address(outline.seq, outline.kind, outline.time_ms, group)
                 counted = targets[outline.kind[index] == REQUEST] if only_requests else targets
                 totals += np.bincount(counted, minlength=len(totals))
                 for target in (target for target in group if self.scenario.targets[target].pages):

@@ -1,8 +1,11 @@
 """Readers: who views which page, session by session, and what draws them to an article."""
 
-import numpy as np
+from typing import Any
 
-from recstress.ids import NOBODY
+import numpy as np
+from numpy.typing import NDArray
+
+from recstress.ids import NOBODY, Id
 from recstress.plan.catalogue import CATEGORIES, Catalogue, Traits
 from recstress.plan.rows import HISTORY, Codes, Floats, Rows, choose, scatter
 from recstress.plan.spool import StoredIds
@@ -30,10 +33,17 @@ class Readers:
     """A fixed number of seats, each held by one reader for a session. Every view goes to a seat at random."""
 
     def __init__(
-        self, scenario: Scenario, catalogue: Catalogue, users: StoredIds | None, views_per_second: float
+        self,
+        scenario: Scenario,
+        catalogue: Catalogue,
+        users: StoredIds | None,
+        views_per_second: float,
+        reserved_every: int,
     ) -> None:
+        """If `reserved_every` is above 0, one reader in so many never comes."""
         self._scenario, self._catalogue = scenario, catalogue
-        self._users = users
+        self._users, self._reserved_every = users, reserved_every
+        self._count = users.count if users else scenario.world.readers
         own = {each.id: each.no_item for each in scenario.world.publishers if each.no_item is not None}
         self._no_item = np.array([own.get(name, scenario.world.no_item) for name in catalogue.publishers])
         self._publishers = np.array(catalogue.publishers, dtype=object)
@@ -49,10 +59,10 @@ class Readers:
         seat = random.integers(self._seats, size=count)
         turn = rows["seq"] / (self._seats * _VIEWS_IN_SESSION) + scatter(seat, seed + 1)
         session = turn.astype(np.int64) * self._seats + seat
-        reader = (scatter(session, seed + 2) ** 2 * (self._users.count if self._users else world.readers)).astype(
-            np.int64
-        )
-        users = self._users.take(reader) if self._users else 1_000_000_000 + reader * 7
+        reader = (scatter(session, seed + 2) ** 2 * self._count).astype(np.int64)
+        if self._reserved_every:
+            reader -= (reader + 1) % self._reserved_every == 0
+        users = self._ids(reader)
         rows["session"] = session
         rows["anonymous"] = scatter(session, seed + 3) < world.anonymous
         rows["user"] = np.where(rows["anonymous"], NOBODY, users)
@@ -64,6 +74,15 @@ class Readers:
         rows["limit"] = world.limit
         self.open_pages(rows, np.where(random.random(count) < self._no_item[rows["site"]], -1, self.pick(rows, random)))
         self._remember(rows, seat, session)
+
+    def _ids(self, readers: Codes) -> NDArray[Any]:
+        return self._users.take(readers) if self._users else 1_000_000_000 + readers * 7
+
+    def reserved(self, count: int, every: int, random: np.random.Generator) -> list[Id | None]:
+        """Some of the readers who never come, each once."""
+        among = self._count // every
+        chosen = random.choice(among, min(count, among), replace=False)
+        return list(self._ids((chosen + 1) * every - 1).tolist())
 
     def pick(self, rows: Rows, random: np.random.Generator) -> Codes:
         """Each reader glances at a few articles, the fresher the likelier, and opens one by taste."""

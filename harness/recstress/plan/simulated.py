@@ -9,12 +9,13 @@ from recstress.ids import NOBODY
 from recstress.plan.catalogue import Article, Catalogue, News
 from recstress.plan.fixed import Fixed
 from recstress.plan.readers import Readers
-from recstress.plan.rows import CHUNK, Codes, Floats, Rows, blank, choose
+from recstress.plan.rows import CHUNK, Codes, Floats, Rows, blank, choose, scatter
 from recstress.plan.source import Inputs, Outline
 from recstress.plan.spool import StoredIds
 from recstress.plan.timeline import Timeline
+from recstress.plan.witnesses import MOST_TOLD, Visit, Witnesses
 from recstress.scenario.model import Scenario
-from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
+from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
 
 _WARM_UP_VIEWS = 40  # for each publisher
 
@@ -22,7 +23,7 @@ _WARM_UP_VIEWS = 40  # for each publisher
 class Simulated:
     def __init__(self, scenario: Scenario, inputs: Inputs, timeline: Timeline, spool: IO[bytes] | None) -> None:
         assert spool or not (inputs.listing or inputs.users)
-        self._scenario, self._timeline = scenario, timeline
+        self._scenario, self._timeline, self._witnesses = scenario, timeline, inputs.witnesses
         self._users = StoredIds(spool, inputs.users) if spool and inputs.users else None
         self.catalogue: Catalogue = (
             Fixed(inputs.listing, spool, scenario.world, scenario.seed, timeline.start_ms)
@@ -31,18 +32,47 @@ class Simulated:
         )
 
     def outlines(self) -> Iterator[Outline]:
-        return (outline for _, outline in self._arrivals())
-
-    def _arrivals(self) -> Iterator[tuple[Floats, Outline]]:
         mix, first = np.cumsum(self._scenario.mix.weights), 0
-        for due, draws in self._timeline.arrivals(self._scenario.seed):
-            yield due, Outline(first + np.arange(len(due)), choose(mix, draws), self._timeline.time_ms(due))
+        for chunk, (due, draws) in enumerate(self._timeline.arrivals(self._scenario.seed)):
+            kind = choose(mix, draws)
+            if self._witnesses and self._witnesses.apart:
+                luck = scatter(chunk * CHUNK + np.arange(len(due)), self._scenario.seed + 14)
+                free = luck >= self._taken_by_visits(self._witnesses, kind, due)
+                due, kind = due[free], kind[free]
+            if len(due):
+                yield Outline(first + np.arange(len(due)), kind, self._timeline.time_ms(due), due)
             first += len(due)
+
+    def _taken_by_visits(self, witnesses: Witnesses, kind: Codes, due: Floats) -> Floats:
+        """For each arrival, the chance that it gives way, so that the witnesses change neither rate nor mix."""
+        mix, by_kind = self._scenario.mix, np.zeros(len(KINDS))
+        by_kind[REQUEST] = 1
+        if mix.impression:
+            by_kind[IMPRESSION] = witnesses.told * mix.recommendation_request / mix.impression
+        return np.asarray(by_kind[kind] * witnesses.share_at(due))
+
+    def visits(self, count: int, reserved_every: int, dice: np.random.Generator) -> list[Visit]:
+        """By readers who are kept out of the traffic; or with `reserved_every` = 0, requests like the run's own."""
+        readers, rows = self._readers(), self._at_start(count, REQUEST)
+        rows["seq"] = np.sort(dice.integers(self._timeline.expected[-1] + 1, size=count))
+        readers.fill(rows, dice)
+        rows = dice.permutation(rows)
+        pages = [[] if row["no_item"] else [row["item"]] for row in rows]
+        users = [None if row["anonymous"] else row["user"] for row in rows]
+        if reserved_every:
+            users = readers.reserved(count, reserved_every, dice)
+            pages = np.transpose([self.catalogue.ids(readers.pick(rows, dice)) for _ in range(MOST_TOLD)]).tolist()
+        return [
+            Visit(user, site, items, items[:-1], region=region, interest=interest)
+            for user, items, (site, region, interest) in zip(
+                users, pages, rows[["site", "region", "interest"]].tolist(), strict=False
+            )
+        ]
 
     def messages(self) -> Iterator[Rows]:
         random, readers = np.random.default_rng([self._scenario.seed, 3]), self._readers()
         story, broke = np.array([(piece.story, piece.broke) for piece in self._timeline.pieces]).T
-        for due, (seq, kind, time_ms) in self._arrivals():
+        for seq, kind, time_ms, due in self.outlines():
             rows = blank(len(seq))
             rows["seq"], rows["due"], rows["kind"], rows["time_ms"] = seq, due, kind, time_ms
             rows["draw"] = random.random(len(rows))
@@ -106,4 +136,5 @@ class Simulated:
 
     def _readers(self) -> Readers:
         per_second = self._timeline.expected[-1] / self._timeline.length / self._timeline.speed
-        return Readers(self._scenario, self.catalogue, self._users, per_second)
+        reserved_every = self._witnesses.reserved_every if self._witnesses else 0
+        return Readers(self._scenario, self.catalogue, self._users, per_second, reserved_every)

@@ -8,8 +8,9 @@ import msgspec
 
 from recstress.plan.catalogue import Catalogue
 from recstress.plan.fixed import Listing
-from recstress.plan.rows import Codes, Rows
+from recstress.plan.rows import Codes, Floats, Rows
 from recstress.plan.spool import IdSection, Keyed, Section
+from recstress.plan.witnesses import Witnesses
 
 
 class Inputs(msgspec.Struct):
@@ -29,6 +30,7 @@ class Inputs(msgspec.Struct):
     kinds: set[int] = set()  # of the log's events that are spooled
     views_ask: bool = False  # the log has no requests, so its views are spooled as requests
     fingerprints: dict[str, str] = {}  # of what was read from the log, the catalogue and the users
+    witnesses: Witnesses | None = None
     run_key: int = 0  # keeps trace ids apart from those of other runs
     mask_key: bytes = msgspec.field(default_factory=secrets.token_bytes)  # for `Secrets.disguise`; never stored
     problems: list[str] = []  # that keep a run on these files from passing
@@ -40,6 +42,7 @@ class Outline(NamedTuple):
     seq: Codes
     kind: Codes
     time_ms: Codes
+    due: Floats
 
 
 class Source(Protocol):

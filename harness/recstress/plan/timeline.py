@@ -1,5 +1,6 @@
 """When: a load shape's rate over the run, its phases, and the world's clock that goes with it."""
 
+import math
 from collections.abc import Iterator
 from itertools import pairwise
 
@@ -24,6 +25,12 @@ class Timeline:
         self.rates = np.array([piece.rate for piece in self.pieces])
         self.expected = np.append(0, np.cumsum(self.rates * np.diff(self.edges)))
         self._phase_of = np.array([self.phases.index(piece.phase) for piece in self.pieces])
+
+    @property
+    def most_arrivals(self) -> int:
+        """More than this never come."""
+        expected = float(self.expected[-1])
+        return math.ceil(expected + 10 * math.sqrt(expected) + 100)
 
     def rises(self) -> list[Piece]:
         """The pieces at whose start the rate steps up by half or more."""

@@ -1,55 +1,58 @@
-"""`calm.parquet`: what the targets answered when a sample of the run's requests was asked without hurry."""
+"""`calm.parquet`: the witnesses, and what the targets answered them outside the load."""
 
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
 
+import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from recstress.errors import Refusal
+from recstress.plan.witnesses import Group
 
 CALM = "calm.parquet"
 _SCHEMA = pa.schema(
     {
-        "target": pa.string(),
-        "stage": pa.string(),
+        **dict.fromkeys(("target", "call", "group", "stage"), pa.string()),
         "seq": pa.int64(),
+        "reason": pa.string(),
+        "status": pa.int16(),
+        "latency_ms": pa.float64(),
         "items": pa.list_(pa.string()),
-        "call": pa.string(),
+        "publisher": pa.string(),
+        "user": pa.string(),
+        "item": pa.string(),
+        "next_views": pa.list_(pa.string()),
     }
 )
 
 
 class Stage(StrEnum):
-    BEFORE = "before"  # the load
-    AFTER = "after"  # it has drained
-    AGAIN = "again"  # right after that, which shows the target's own randomness
-    LATER = "later"  # which shows whether it moves with the clock
-    CONTROL_START = "control_start"  # on a new instance, which then gets the whole plan with no fault and no hurry
-    CONTROL = "control"  # in its place in that plan
-    CONTROL_END = "control_end"  # after it
+    UNTOLD = "untold"  # a probe asks before its views are told
+    FIRST = "first"  # the request of its visit
+    AGAIN = "again"  # a probe asks again right after that
+    LATER = "later"  # once the load has drained
 
 
-class Answer(NamedTuple):
+class CalmAnswer(msgspec.Struct):
+    """The first answer to a loaded witness is in the records, and its row here has no outcome."""
+
     target: str
-    stage: str
-    seq: int  # of the request; below 0 for one that is not the run's
-    items: list[str]
-    call: str = ""  # of a target with several
+    call: str  # of a target with several
+    group: Group
+    stage: Stage
+    seq: int  # which names the witness
+    reason: str = "ok"
+    status: int = 0
+    latency_ms: float = 0
+    items: list[str] = []
+    publisher: str = ""
+    # These three stand with the first answer, unless that is a request of the run's own traffic.
+    user: str | None = None
+    item: str | None = None
+    next_views: list[str] = []
 
 
-def write_calm(folder: Path, answers: list[Answer]) -> None:
+def write_calm(folder: Path, answers: list[CalmAnswer]) -> None:
     draft = folder / f".{CALM}"
-    pq.write_table(pa.Table.from_pylist([answer._asdict() for answer in answers], _SCHEMA), draft, compression="zstd")
+    pq.write_table(pa.Table.from_pylist(msgspec.to_builtins(answers), _SCHEMA), draft, compression="zstd")
     draft.replace(folder / CALM)
-
-
-def read_calm(folder: Path, target: str, call: str = "") -> list[Answer]:
-    if not (folder / CALM).exists():
-        return []
-    try:
-        answers = (Answer(**row) for row in pq.read_table(folder / CALM).to_pylist())
-        return [answer for answer in answers if (answer.target, answer.call) == (target, call)]
-    except (pa.ArrowException, OSError) as error:
-        raise Refusal(f"{folder / CALM} is damaged ({str(error)[:200]})") from None

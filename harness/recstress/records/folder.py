@@ -20,8 +20,8 @@ from msgspec.structs import replace
 
 from recstress.errors import Refusal, suggest
 from recstress.personal_data import addresses_in, without_addresses
-from recstress.records import catalogue, format_1
-from recstress.records.calm import CALM
+from recstress.records import catalogue, format_1, format_2
+from recstress.records.calm import CALM, CalmAnswer
 from recstress.records.manifest import FORMAT, Manifest
 from recstress.records.writer import SCHEMA
 from recstress.scenario.expressions import STORED
@@ -104,13 +104,15 @@ class RunFolder:
         file = Path(path) / "manifest.json"
         try:
             content = msgspec.json.decode(file.read_bytes(), type=dict[str, Any])
-            if content.get("format") not in (1, FORMAT):
+            if content.get("format") not in range(1, FORMAT + 1):
                 raise Refusal(
                     f"{path} has format {content.get('format')!r:.20}, and this recstress reads 1 to {FORMAT}; "
                     "upgrade it"
                 )
             if content["format"] == 1:
                 content = format_1.migrate_manifest(content)
+            if content["format"] == 2:
+                content = format_2.migrate_manifest(content, Path(path))
             folder = cls(Path(path), msgspec.convert(content, Manifest))
             folder.scenario  # noqa: B018
         except OSError as error:
@@ -138,17 +140,17 @@ class RunFolder:
 
     def missing_files(self) -> list[str]:
         """Those that the run wrote, and without which its verdict could be kinder."""
-        manifest, scenario = self.manifest, self.scenario
-        written = set(manifest.files)
-        ran_to_its_end = manifest.finished and not manifest.problems and not manifest.stopped_early
-        if (
-            manifest.format == 2
-            and manifest.workers
-            and ran_to_its_end
-            and any(map(scenario.asks_calmly, scenario.targets))
-        ):
-            written.add(CALM)
-        return sorted(name for name in written if not (self.path / name).exists())
+        return [name for name in self.manifest.files if not (self.path / name).exists()]
+
+    @cached_property
+    def calm_answers(self) -> list[CalmAnswer]:
+        if not (self.path / CALM).exists():
+            return []
+        try:
+            rows = pq.read_table(self.path / CALM).to_pylist()
+            return msgspec.convert(format_2.migrate_calm(rows) if self.manifest.format == 2 else rows, list[CalmAnswer])
+        except (pa.ArrowException, OSError, KeyError, msgspec.ValidationError) as error:
+            raise Refusal(f"{self.path / CALM} is damaged ({str(error)[:200]})") from None
 
     def publishable(self, content: T) -> T:
         """Without email addresses, but for those that the owner wrote into the scenario, the command or the tags."""
@@ -235,3 +237,10 @@ def notifications_to(target: str) -> ds.Expression:
 
 def skipped_for(target: str) -> ds.Expression:
     return (ds.field("target") == target) & _skipped()
+
+
+def lists_of(folder: RunFolder, target: str, seqs: list[int]) -> dict[tuple[int, str], list[str]]:
+    """By `seq` and call, the lists that these requests got."""
+    wanted = requests_to(target) & ds.field("usable") & ds.field("seq").isin(pa.array(seqs, pa.int64()))
+    rows = folder.table(["seq", "call", "items"], wanted).to_pylist()
+    return {(row["seq"], row["call"] or ""): row["items"] for row in rows}

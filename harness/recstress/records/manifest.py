@@ -9,8 +9,9 @@ import msgspec
 
 from recstress.drive.batch import Sample
 from recstress.plan.routing import Routing
+from recstress.plan.witnesses import Witnesses
 
-FORMAT = 2
+FORMAT = 3
 INTERRUPTED = "the run was interrupted"
 
 
@@ -61,6 +62,26 @@ class Busy(msgspec.Struct):
     waiting: float | None  # of the time in which some process waited for a core; None if the system does not tell
 
 
+class WitnessDraw(msgspec.Struct):
+    draw: int  # the seed by which they were chosen
+    apart: bool  # the loaded ones made visits of their own, and are no part of the other traffic
+    told: int  # the views that each told
+    first_seq: int  # the messages of those visits have this `seq` or a higher one
+
+    @classmethod
+    def of(cls, witnesses: Witnesses | None) -> "WitnessDraw | None":
+        return cls(witnesses.draw, witnesses.apart, witnesses.told, witnesses.first_seq) if witnesses else None
+
+
+class FailedGate(msgspec.Struct):
+    target: str
+    name: str
+    phase: str | None
+    part: str | None
+    limit: float
+    value: float
+
+
 class WorkerUse(msgspec.Struct):
     memory_mb: float = 0
     cpu_s: float = 0
@@ -103,3 +124,11 @@ class Manifest(msgspec.Struct, kw_only=True):
     held_up: dict[str, int] = {}  # by target, the messages that our own cap on connections delayed
     busy: dict[str, Busy] = {}
     samples: list[Sample] = []
+    witnesses: WitnessDraw | None = None
+    outside: dict[str, dict[str, int]] = {}  # by target and kind, the messages that were sent before and after the load
+    failed_then: list[FailedGate] = []  # of an older run, by a method that is gone
+
+    @property
+    def first_witness(self) -> int:
+        """The lowest `seq` of a witness's own visit."""
+        return self.witnesses.first_seq if self.witnesses else 2**62

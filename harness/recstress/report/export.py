@@ -54,7 +54,8 @@ def write_csv(folder: RunFolder, file: TextIO) -> None:
 
 def write_predictions(folder: RunFolder, target: str, file: TextIO) -> None:
     columns = ["time_ms", "latency_ms", "item", "user", "publisher", "items", "reason"]
-    batches = in_time_order(folder.batches(columns, requests_to(target)))
+    of_the_traffic = ds.field("seq") < folder.manifest.first_witness
+    batches = in_time_order(folder.batches(columns, requests_to(target) & of_the_traffic))
     rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
     for number, (time_ms, latency_ms, *ids, items, reason) in enumerate(rows, 1):
         readable = items or reason == "empty_list"
@@ -83,7 +84,8 @@ def write_log(folder: RunFolder, file: TextIO) -> None:
     if scenario.load.log:
         raise Refusal(f"{folder.path} is a replay; its log is {scenario.load.log}")
     with tempfile.TemporaryFile() as spool:
-        inputs = gather(scenario, spool)[1]
+        drawn = folder.manifest.witnesses
+        inputs = gather(scenario, spool, draw=drawn.draw if drawn else None)[1]
         if not _was_sent(Plan(scenario, inputs, spool), folder):
             raise Refusal(
                 f"the plan of {folder.path} comes out differently now; export it with the versions in its manifest"

@@ -9,7 +9,7 @@ from recstress.analyze.differences import Comparison
 from recstress.analyze.recovery import Recovery
 from recstress.analyze.summary import Summary, Targets
 from recstress.analyze.target import RunScore, TargetSummary, with_parts
-from recstress.report import list_findings, slice_findings
+from recstress.report import list_findings, slice_findings, witness_findings
 from recstress.report.explanations import EXPLANATIONS
 from recstress.report.statuses import failing
 from recstress.report.text import counted, listed, ms, number, percent, secs
@@ -117,6 +117,9 @@ def _hits(target: TargetSummary, _: float) -> Iterator[str]:
 def _degraded(target: TargetSummary, _: float) -> Iterator[str]:
     yield from list_findings.one_list(target)
     yield from list_findings.degraded(target)
+    yield from witness_findings.leak(target)
+    yield from witness_findings.outlasting(target)
+    yield from witness_findings.example(target)
     yield from list_findings.less_personal(target)
     yield from list_findings.stale(target)
 

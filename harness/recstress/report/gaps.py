@@ -2,9 +2,16 @@
 
 from collections.abc import Mapping
 
+from recstress.analyze.levels import Level
+from recstress.analyze.target import TargetSummary
 from recstress.report.text import listed
+from recstress.report.witness_findings import sight_sentences
 
-_IN_WORDS = {"degraded": "whether the lists degrade under load", "one_list": "whether the lists are personal"}
+_IN_WORDS = {
+    "degraded": "whether the lists degrade under load",
+    "leaked": "whether users get each other's lists",
+    "one_list": "whether the lists are personal",
+}
 _MOST = 3  # sentences
 
 
@@ -28,8 +35,16 @@ def gap_sentences(not_judged: Mapping[str, Mapping[str, str]]) -> list[str]:
     return sentences
 
 
-def with_gaps(headline: str, not_judged: Mapping[str, Mapping[str, str]]) -> str:
-    sentences = gap_sentences(not_judged)
+def with_gaps(headline: str, passes: Mapping[str, TargetSummary | Level | None]) -> str:
+    """`passes` has every target, with None for one that did not pass."""
+    not_judged = {name: each.not_judged if each else {} for name, each in passes.items()}
+    witnesses = {
+        f"{name}/{call}" if call else name: found
+        for name, each in passes.items()
+        if each
+        for call, found in each.witnesses_by_call.items()
+    }
+    sentences = gap_sentences(not_judged) + sight_sentences(witnesses, several=len(passes) > 1 or len(witnesses) > 1)
     if len(sentences) > _MOST:
-        sentences[_MOST:] = ["The report names further gates that were not judged."]
+        sentences[_MOST:] = ["The report says what else was judged, and what was not."]
     return " ".join([headline, *sentences])

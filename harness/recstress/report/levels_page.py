@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 
 from recstress.analyze.levels import Capacity, Level, Sweep, SweepLevel, TargetCapacity
-from recstress.analyze.lists.degraded import LIMIT
 from recstress.analyze.measure import Estimate, Measure
 from recstress.analyze.measures import MEASURES
+from recstress.analyze.measures.degraded import LIMIT
 from recstress.report.charts import latency_axis
 from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
 from recstress.report.gaps import with_gaps
@@ -166,9 +166,10 @@ def _holds_to(name: str, runs: list[SweepLevel], varied: str) -> str:
     return f"{name} passes its gates at all {len(runs)} levels of {varied}."
 
 
-def _not_judged(runs: list[SweepLevel]) -> dict[str, str]:
-    """At any level that passed."""
-    return {gate: why for each in runs if each.verdict is Verdict.PASS for gate, why in each.not_judged.items()}
+def _weakest_pass(runs: list[SweepLevel]) -> SweepLevel | None:
+    """Of the levels that passed, the one at which the least was judged."""
+    passed = [each for each in runs if each.verdict is Verdict.PASS]
+    return max(passed, key=lambda each: len(each.not_judged), default=None)
 
 
 def sweep_page(sweep: Sweep) -> Document:
@@ -201,7 +202,7 @@ def sweep_page(sweep: Sweep) -> Document:
         headline = sweep.problems[0]
     else:
         headline = " ".join(_holds_to(name, runs, varied) for name, runs in targets.items())
-        headline = with_gaps(headline, {name: _not_judged(runs) for name, runs in targets.items()})
+        headline = with_gaps(headline, {name: _weakest_pass(runs) for name, runs in targets.items()})
     return Document(
         f"recstress sweep {sweep.scenario}", headline, sections, Verdict.INCONCLUSIVE if sweep.problems else None
     )
@@ -263,6 +264,6 @@ def capacity_page(capacity: Capacity) -> Document:
         Section("Trials", blocks, _BASIS, brief=True),
     ]
     headline = "; ".join(_holds(name, each) for name, each in ranked.items()) + "."
-    headline = with_gaps(headline, {name: each.not_judged for name, each in ranked.items()})
+    headline = with_gaps(headline, {name: each.held for name, each in ranked.items()})
     verdict = None if capacity.verdict == "pass" else capacity.verdict
     return Document(f"recstress capacity {capacity.scenario}", headline, sections, verdict)

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 
 from recstress.analyze.detail import FRESHNESS, Part, PartScore
 from recstress.analyze.differences import Comparison
-from recstress.analyze.lists.degraded import LIMIT
-from recstress.analyze.measure import Estimate
+from recstress.analyze.measure import Estimate, TestedEstimate
+from recstress.analyze.measures.degraded import LIMIT
 from recstress.analyze.movement import Movement
 from recstress.analyze.target import RunScore, TargetSummary
+from recstress.report import witness_findings
 from recstress.report.text import counted, number, percent, secs
 from recstress.verdict import Verdict
 
@@ -34,28 +35,30 @@ def _cost(score: PartScore | RunScore | None) -> str:
     return f" That cost {_about(lost, interval)} of the hits."
 
 
+def _share(found: Estimate) -> str:
+    if isinstance(found, TestedEstimate) and found.at_least:
+        return f"at least {_about(found.value, found.interval)}"
+    return _about(found.value, found.interval)
+
+
 def degraded(target: TargetSummary) -> Iterator[str]:
-    found = target.measures["degraded"]
+    found, were = target.measures["degraded"], witness_findings.what_they_were(target)
     hit = {name: part for name, part in target.faults.items() if _clearly_over(part.measures["degraded"], LIMIT)}
     if _clearly_over(found, LIMIT / 5):
         phases = {name: share for name, part in target.phases.items() if (share := part.lists["degraded"]) is not None}
         worst = max(phases, key=lambda name: phases[name], default="")
-        stands_out = not hit and phases.get(worst, 0) > 1.5 * (found.value or 0)
-        yield (
-            f"{_about(found.value, found.interval)} of its lists were degraded: "
-            "they were not what it answers when calm."
-            + f" In the phase {worst}, {percent(phases.get(worst), 2)} were." * stands_out
-            + _cost(target.offline)
-        )
+        sentence = f"{_share(found)} of its lists were degraded.{were}"
+        if not hit and phases.get(worst, 0) > 1.5 * (found.value or 0):
+            sentence += f" In the phase {worst}, {percent(phases[worst], 2)} were degraded."
+        yield sentence + _cost(target.offline)
+        were = ""
     for name, part in hit.items():
-        under = _about(part.measures["degraded"].value, part.measures["degraded"].interval)
-        yield f"under the fault {name}, {under} of its lists were degraded.{_cost(part.offline)}"
-    if _clearly_over(collapsed := target.measures["collapsed"], LIMIT) and not _clearly_over(found, LIMIT):
-        share = target.lists["commonest"] or 0
-        yield (
-            f"one list went to {percent(share, 2)} of requests, against "
-            f"{percent(share - (collapsed.value or 0), 2)} before the load. That looks like a fallback."
-        )
+        under = _share(part.measures["degraded"])
+        yield f"under the fault {name}, {under} of its lists were degraded.{were}{_cost(part.offline)}"
+    for name, part in target.faults.items():
+        lost = part.offline.lost_intervals["degraded"] if part.offline else None
+        if part.lists["degraded"] is None and lost and lost[0] > 0:
+            yield f"under the fault {name}, the lists that came were worse than without it.{_cost(part.offline)}"
 
 
 def one_list(target: TargetSummary) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from recstress.analyze.detail import FRESHNESS, OF_LISTS, Measured, Part
 from recstress.analyze.hits_lost import CAUSES
-from recstress.analyze.measure import Estimate, Measure
+from recstress.analyze.measure import Estimate, Measure, TestedEstimate
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.summary import Targets
 from recstress.analyze.target import TargetSummary
@@ -20,7 +20,8 @@ def _share(value: float | None) -> str:
 
 def _cell(measure: Measure, figures: Measured, intervals: bool) -> str:
     found = figures.measures.get(measure.name, Estimate(None if figures.lists["commonest"] is None else 0))
-    return with_interval(found.value, found.interval if intervals or measure.name == "degraded" else None, _share)
+    text = with_interval(found.value, found.interval if intervals or measure.name == "degraded" else None, _share)
+    return f"≥\xa0{text}" if isinstance(found, TestedEstimate) and found.at_least else text
 
 
 def _parts(target: TargetSummary) -> dict[str, Part]:
@@ -42,7 +43,7 @@ def totals(targets: Targets) -> Table:
             if (reason := target.measures[measure.name].reason) and measure.gate not in target.not_judged:
                 missing.setdefault((measure.title, reason), []).append(name)
     notes = [
-        "A list is degraded if it differs from the target's own answer when asked without hurry.",
+        "A list is degraded if the load made it worse than the target's own answers in calm.",
         *(f"No figure for {title} of {', '.join(names)}: {reason}." for (title, reason), names in missing.items()),
     ]
     return Table(["target", *(measure.title for measure in _COLUMNS)], rows, note=" ".join(notes), deciding=_DECIDING)

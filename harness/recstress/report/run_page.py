@@ -20,6 +20,7 @@ from recstress.report import (
     slice_findings,
     tables,
     verdicts,
+    witness_findings,
 )
 from recstress.report.compare_page import differences_table
 from recstress.report.document import Block, Bullets, Code, Document, Section, Table
@@ -41,11 +42,19 @@ def run_page(folder: RunFolder, summary: Summary) -> Document:
     each = with_parts(targets)
     sections = [
         Section("Gates", [verdicts.gates_table(targets)], brief=True),
-        Section("Findings", [Bullets(summary.problems + main + summary.notes)], brief=True),
+        Section(
+            "Findings",
+            [Bullets(summary.problems + main + summary.notes + witness_findings.outside_notes(targets))],
+            brief=True,
+        ),
         Section("Errors and latency", _overview(targets), "measured", brief=True),
         Section("Lists", [list_tables.totals(each), list_tables.hits_lost(each)], "measured", brief=True),
         Section("Over time", _over_time(targets, scenario, manifest), "measured"),
-        Section("Lists in detail", [list_tables.in_parts(each), list_tables.freshness(each)], "measured"),
+        Section(
+            "Lists in detail",
+            [list_tables.in_parts(each), *witness_findings.tables(each), list_tables.freshness(each)],
+            "measured",
+        ),
         Section("Response times", _response_times(targets, scenario), "measured"),
         Section("The slowest requests", slice_findings.slowest(dict(findings.worst_first(targets))), "measured"),
         Section(

@@ -27,15 +27,15 @@ def headline(summary: Summary) -> str:
     targets = summary.targets
     if summary.verdict == "inconclusive":
         return f"{'' if summary.complete else 'The run is incomplete. '}{summary.problems[0]}"
-    passed = {name: target.not_judged for name, target in targets.items() if target.verdict is Verdict.PASS}
+    passed = {name: target if target.verdict is Verdict.PASS else None for name, target in targets.items()}
     if summary.verdict == "pass":
         who = next(iter(targets)) if len(targets) == 1 else f"All {len(targets)} targets"
-        which = "the gates that could be judged" if any(passed.values()) else "every gate"
+        which = "the gates that could be judged" if any(each.not_judged for each in targets.values()) else "every gate"
         return with_gaps(f"{who} passed {which}.", passed)
     failed = {name: [gate.title for gate in target.gates if gate.verdict == "fail"] for name, target in targets.items()}
     cut = "" if summary.complete else " The run is incomplete."
     failures = "; ".join(f"{name} failed {', '.join(gates)}" for name, gates in failed.items() if gates)
-    return with_gaps(f"{failures}.{cut}", {name: passed.get(name, {}) for name in targets})
+    return with_gaps(f"{failures}.{cut}", passed)
 
 
 def stands_out(gate: Gate) -> bool:

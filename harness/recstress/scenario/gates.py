@@ -50,6 +50,8 @@ ABOUT_LISTS = (
     "flags",
     "degraded",
     "collapsed",
+    "leaked",
+    "outlasting",
     "one_list",
     "personalisation",
     "commonest",
@@ -72,6 +74,8 @@ class Limits(Settings):
     delivery: Share | None = None
     degraded: Most | None = None
     collapsed: Most | None = None
+    leaked: Most | None = None
+    outlasting: Most | None = None
     one_list: Most | None = None
     personalisation: Share | None = None
     commonest: Most | None = None

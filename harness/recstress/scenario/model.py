@@ -39,6 +39,8 @@ class Scenario(LogSettings):
     error_notices: bool = True
     samples: bool = True
     calm: bool | None = None
+    calm_rate: float | None = Field(default=None, ge=0.1, le=10_000)
+    calm_budget: Seconds | None = Field(default=None, ge=1, le=3600)
     stop_early: bool = False
     traced: Share = 0.01
     assignment: Annotated[Literal["each", "split"], Word] = "each"

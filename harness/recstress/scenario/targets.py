@@ -188,6 +188,20 @@ class Target(Started):
         return self.asked_with("item") or self.asked_with("history")
 
     @property
+    def told_of_pages(self) -> bool:
+        """Whether any message tells it what is being viewed, so that its lists may follow that."""
+        return bool(self.impression) or self.asked_with_views
+
+    @property
+    def tells_users_apart(self) -> bool:
+        return self.cookies or self.asked_with("user") or self.asked_with("history")
+
+    @property
+    def follows_users(self) -> bool:
+        """Whether what a user did before can change that user's list."""
+        return self.cookies or (self.tells_users_apart and self.told_of_pages)
+
+    @property
     def token_headers(self) -> dict[str, str]:
         given = {name: value for name, value in self.headers.items() if TOKEN in value}
         return given or {"Authorization": f"Bearer {TOKEN}"}

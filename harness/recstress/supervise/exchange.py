@@ -13,7 +13,10 @@ from recstress.supervise.start import supervised
 def exchange_one_of_each(scenario: Scenario) -> tuple[list[Sample], list[str]]:
     """The exchanges, and notes."""
     samples = []
-    with ExitStack() as outer, supervised(scenario.changed(faults=[]), Options(quiet=True), outer) as supervisor:
+    with (
+        ExitStack() as outer,
+        supervised(scenario.changed(faults=[], calm=False), Options(quiet=True), outer) as supervisor,
+    ):
         for group in scenario.groups:
             with ExitStack() as running:
                 supervisor.prepare(group, None, running, check=True)

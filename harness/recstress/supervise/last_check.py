@@ -18,6 +18,7 @@ def _first_rows(supervisor: Supervisor, target: int, served: Collection[int]) ->
     for rows in supervisor.plan.chunks([target]):
         found = rows[(rows["kind"] == REQUEST) & np.isin(rows["seq"], list(served))]
         if len(found):
+            found["due"] = 0
             return np.asarray(found)
     return None
 
@@ -35,7 +36,7 @@ def why_dead(supervisor: Supervisor, target: int, served: Collection[int]) -> st
         time.sleep(pause)
         if (left := end - time.monotonic()) <= 0:
             break
-        for page in supervisor.ask_calls(rows[[number % len(rows)]], left):
+        for page in supervisor.ask(rows[[number % len(rows)]], left)[0]:
             sent = [answer for answer in page if not answer.skipped]
             if any(answer.shows_life for answer in sent):
                 return None

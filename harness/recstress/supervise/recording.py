@@ -11,14 +11,15 @@ import numpy as np
 from recstress.drive.batch import OUTCOME, Batch, Quota
 from recstress.drive.orders import Done, Refused, Start, Stop
 from recstress.errors import Refusal
-from recstress.plan.rows import Rows
-from recstress.records.calm import Answer
+from recstress.plan.rows import Rows, blank
+from recstress.records.calm import CalmAnswer, write_calm
 from recstress.records.catalogue import write_catalogue
-from recstress.records.folder import CATALOGUE, HISTORY, VIEWS, RunFolder
+from recstress.records.folder import CATALOGUE, HISTORY, VIEWS, RunFolder, lists_of
 from recstress.records.history import write_history
-from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WorkerUse, fault_bits
+from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WitnessDraw, WorkerUse, fault_bits
 from recstress.records.views import write_views
 from recstress.records.writer import RecordWriter
+from recstress.report.status import status
 from recstress.secret import conceal
 from recstress.supervise.calm import CalmRequests
 from recstress.supervise.last_check import TRIES, why_dead
@@ -52,6 +53,8 @@ class Recording:
             notes=supervisor.notes,
             warm_up=supervisor.warm_up,
             addresses=supervisor.addresses,
+            outside=supervisor.outside,
+            witnesses=WitnessDraw.of(self._plan.inputs.witnesses),
             problems=list(self._plan.inputs.problems),
         )
         self._folder = RunFolder.create(supervisor.options.out, self._manifest)
@@ -63,9 +66,9 @@ class Recording:
             from recstress.supervise.lost_gates import LostGates
 
             self._gates = LostGates(self._folder, self._plan)
-        self._answers: list[Answer] = []
+        self._answers: list[CalmAnswer] = []
         self._served: dict[int, list[int]] = {index: [] for index in range(len(names))}  # the first few, by seq
-        self._kept: list[Rows] = []  # the sample of the present group's requests, from each worker
+        self._kept: list[Rows] = []  # the requests of the present group's loaded witnesses, from each worker
         writers = {CATALOGUE: write_catalogue, HISTORY: write_history, VIEWS: write_views}
         try:
             with ThreadPoolExecutor() as threads:
@@ -104,20 +107,37 @@ class Recording:
 
     def _run_group(self, group: list[int]) -> None:
         supervisor = self._supervisor
-        calm = CalmRequests(supervisor, self._folder, group, self._answers)
         with ExitStack() as stack:
-            began = monotonic()
-            servers = supervisor.prepare(group, self._folder.path / "logs", stack, keep_share=calm.keep_share)
-            start_s = monotonic() - began
-            calm.before()
+            servers = supervisor.prepare(group, self._folder.path / "logs", stack)
+            tell = stack.enter_context(status(supervisor.options.quiet))
+            asked = [index for index in group if self._scenario.asks_calmly(self._scenario.targets[index])]
+            calm = {
+                index: CalmRequests(self._plan, index, supervisor.ask, tell)
+                for index in asked
+                if self._plan.inputs.witnesses
+            }
+            for each in calm.values():
+                each.before_the_load()
             self._drive(group, servers)
             stopped = self._scenario.targets[group[0]].name in self._manifest.stopped_early
             if self._manifest.problems or supervisor.interrupted or supervisor.workers.lost or stopped:
                 return
             self._check_alive(group, servers)
-            if calm.after(self._kept):
+            if calm:
+                self._ask_again(calm)
                 self._check_alive(group, servers)
-        calm.control(start_s)
+
+    def _ask_again(self, calm: dict[int, CalmRequests]) -> None:
+        loaded = np.concatenate([blank(0), *self._kept])
+        for index, each in calm.items():
+            name, its = self._scenario.targets[index].name, loaded[loaded["target"] == index]
+            if name not in self._manifest.crashes and name not in self._manifest.dead:
+                each.after_the_load(its, lists_of(self._folder, name, its["seq"].tolist()))
+                self._answers += each.answers
+        try:
+            write_calm(self._folder.path, self._answers)
+        except OSError as error:
+            raise Refusal(f"the run folder could not be written: {error.strerror or error}") from None
 
     def _problem(self, problem: str) -> None:
         if problem not in self._manifest.problems:
@@ -214,6 +234,7 @@ class Recording:
             if len(served) < TRIES:
                 out = np.frombuffer(batch.outcomes, OUTCOME)
                 good = (out["target"] == index) & (out["kind"] == REQUEST) & (out["status"] // 100 == 2)
+                good &= out["seq"] < self._plan.first_witness
                 served += out["seq"][good][:TRIES].tolist()
         for watcher in (self._metrics, self._gates):
             if watcher:

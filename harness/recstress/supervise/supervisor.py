@@ -21,6 +21,7 @@ from recstress.drive.orders import (
     End,
     LogPiece,
     Order,
+    Outside,
     Prepare,
     Ready,
     Refused,
@@ -35,6 +36,7 @@ from recstress.interruptions import noted_interruptions
 from recstress.plan.gather import gather
 from recstress.plan.plan import Plan
 from recstress.plan.rows import Rows
+from recstress.plan.traces import new_key
 from recstress.plan.unsent import unsent_calls
 from recstress.protocols import codec_for
 from recstress.protocols.address import Address
@@ -72,7 +74,7 @@ class Supervisor:
         self._spool_path = Path(spool.name)
         stack.callback(self._spool_path.unlink, missing_ok=True)
         with status(options.quiet) as tell:
-            self.scenario, inputs, self.notes = gather(scenario, spool, tell)
+            self.scenario, inputs, self.notes = gather(scenario, spool, tell, new_key())
         self.plan = Plan(self.scenario, inputs, spool)
         self.secrets = scenario.secrets()
         self._authorities = {index: _read_ca(target.ca) for index, target in enumerate(scenario.targets) if target.ca}
@@ -87,6 +89,7 @@ class Supervisor:
         self.tokens: dict[int, Tokens] = {}  # of the present group, by target
         self._servers: Servers | None = None
         self.addresses: dict[str, list[str]] = {}
+        self.outside: Outside = {}
         self.warm_up: dict[str, dict[str, WarmUp]] = {}
         self.interruptions = outer.enter_context(noted_interruptions())
 
@@ -126,9 +129,7 @@ class Supervisor:
     def interrupted(self) -> bool:
         return self.interruptions.count > 0
 
-    def prepare(
-        self, group: list[int], logs: Path | None, stack: ExitStack, check: bool = False, keep_share: float = 0
-    ) -> Servers:
+    def prepare(self, group: list[int], logs: Path | None, stack: ExitStack, check: bool = False) -> Servers:
         """When this returns, every worker waits for the order to start."""
         self._servers = servers = Servers(self.plan, group, self.secrets, logs, stack, lambda: self.interrupted)
         stack.callback(self.tell, End())
@@ -150,13 +151,10 @@ class Supervisor:
             size,
             self.options.drain,
             check,
-            keep_share,
             self._descriptors,
         )
-        reports = self._order_all(lambda worker: replace(order, worker=worker))
-        if self.scenario.targets[group[0]].name not in self.addresses:  # a control run adds nothing
-            for ready in reports:
-                self._note(ready)
+        for ready in self._order_all(lambda worker: replace(order, worker=worker)):
+            self._note(ready)
         return servers
 
     def _admit(self, index: int, servers: Servers, stack: ExitStack) -> None:
@@ -182,26 +180,26 @@ class Supervisor:
                     "If it does expire, set lifetime."
                 )
 
-    def ask_calls(self, rows: Rows, budget_s: float) -> list[list[Answer]]:
-        """Has the first worker send these outside the run: one at a time, with no fault, record or follow-up.
+    def ask(self, rows: Rows, budget_s: float) -> tuple[list[list[Answer]], Rows]:
+        """Has the first worker send these outside the run, each at its due time from now, with no fault or record.
 
-        Gives the answers to each row's calls, as far as it got within the budget or before an interruption.
-        For a prepared group, before its start or once every worker is done.
+        Gives the answers to each row's calls, and the rows with the cookies that they had. A row has no answer if the
+        budget ran out or the run was interrupted. For a prepared group, before its start or once every worker is done.
         """
-        if self.interrupted or self.workers.lost or 0 in self.workers.failed:
-            return []
-        self.workers.send(0, Ask(PackedRows.of(rows), budget_s))
-        awaited, stopping = {0}, False
-        while awaited:
-            match self.workers.listen(awaited, 0.1):
-                case (_, Answers(answers)):
-                    return answers
-                case (_, Refused(message)):
-                    raise Refusal(message)
-            if self.interrupted and not stopping:
-                stopping = True
-                self.workers.send(0, Stop())
-        return []
+        if not self.interrupted and not self.workers.lost and 0 not in self.workers.failed:
+            self.workers.send(0, Ask(PackedRows.of(rows), budget_s))
+            awaited, stopping = {0}, False
+            while awaited:
+                match self.workers.listen(awaited, 0.1):
+                    case (_, Answers() as found):
+                        self.outside |= found.outside
+                        return found.answers, found.rows.unpack()
+                    case (_, Refused(message)):
+                        raise Refusal(message)
+                if self.interrupted and not stopping:
+                    stopping = True
+                    self.workers.send(0, Stop())
+        return [[] for _ in rows], rows
 
     def _share(self, spool: IO[bytes]) -> None:
         if not (self.options.workers.remote or self.options.workers.channel):
@@ -234,6 +232,7 @@ class Supervisor:
         return found
 
     def _note(self, ready: Ready) -> None:
+        self.outside |= ready.outside
         self.notes += [note for note in ready.notes if note not in self.notes]
         for target, used in ready.addresses.items():
             self.addresses[target] = sorted({*self.addresses.get(target, ()), *used})

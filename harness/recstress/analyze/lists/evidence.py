@@ -6,13 +6,14 @@ import numpy as np
 import pandas as pd
 
 from recstress.analyze.clicks import foreign
-from recstress.analyze.lists.degraded import Evidence, common_lists, weigh
 from recstress.analyze.lists.freshness import Freshness, messages_about_items
-from recstress.analyze.lists.hits import Hindsight
+from recstress.analyze.lists.seen import AlreadySeen
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.lists.withdrawn import offered_though_told
+from recstress.analyze.scoring import rules_of
+from recstress.analyze.witnesses.cost import Loss
+from recstress.analyze.witnesses.judgement import Judgement
 from recstress.plan.timeline import Timeline
-from recstress.records.calm import read_calm
 from recstress.records.folder import RunFolder
 from recstress.scenario.targets import Target
 
@@ -22,10 +23,7 @@ _NEWEST = 0.1  # of the catalogue
 class ListEvidence:
     """Adds its columns to `requests`, whose index must be their place.
 
-    `signature` says which list a request got; `common` is 1 if many got it, and 2 if most did.
-    `new` counts its new items. `degraded` is its score against the calm answers, or NaN if it was not sampled.
-    With a log, `hits` are those of its list, `possible_hits` the same or the mean if it got none, and `calm_gain` how
-    many more the calm list would have had.
+    `signature` says which list a request got, and `new` counts its new items. `Judgement` adds further columns.
     """
 
     def __init__(self, folder: RunFolder, target: Target, timeline: Timeline, requests: pd.DataFrame) -> None:
@@ -33,43 +31,23 @@ class ListEvidence:
         self.lists = Lists(folder, target.name)
         made_up = not folder.scenario.load.log and not folder.scenario.world.catalogue
         self.foreign = not len(folder.catalogue) or (made_up and foreign(requests))  # its items are not the catalogue's
-        hindsight = Hindsight(folder, target.name, requests, self.lists, target.asked_with_views)
+        seen = AlreadySeen(folder, target.name, requests, self.lists, target.asked_with_views)
         requests["signature"] = self.lists.signatures(requests["row"].to_numpy())
-        common = common_lists(requests)
-        requests["common"] = requests["signature"].isin(common).astype(np.int8) + requests["signature"].isin(common[:1])
-        requests["seen_before"] = hindsight.seen_in_the_history()
-        requests["already_seen"] = hindsight.seen_in_the_run() | requests["seen_before"]
+        requests["seen_before"] = seen.in_the_history()
+        requests["already_seen"] = seen.in_the_run() | requests["seen_before"]
         requests["new"] = self._new_items()
         if requests["unrecommendable"].any():
             requests["unrecommendable"] = offered_though_told(folder, requests, self.lists, self._sent)
-        self.calm = calm = self._weigh()
-        requests["degraded"] = pd.Series(calm.scores, dtype=np.float32)
-        if folder.scenario.load.log:
-            requests["hits"], places = hindsight.hits(), list(calm.calm_lists)
-            known = pd.Series(self.lists.users[requests["row"].to_numpy()] != 0)
-            own = requests["hits"].where(requests["usable"])
-            requests["possible_hits"] = own.fillna(own.groupby(known).transform("mean")).fillna(0)
-            calm_hits = hindsight.hits_of(places, list(calm.calm_lists.values()))
-            requests["calm_gain"] = pd.Series(calm_hits, places, float) - requests["hits"]
+        self.witnesses = Judgement(folder, target, requests, self.lists)
+
+    @cached_property
+    def loss(self) -> Loss | None:
+        """The hits that a degraded list has fewer than a good one."""
+        return self.witnesses.loss(rules_of(self._folder.scenario))
 
     @cached_property
     def _sent(self) -> pd.DataFrame:
         return messages_about_items(self._folder, self._target.name)
-
-    def _weigh(self) -> Evidence:
-        if answers := read_calm(self._folder.path, self._target.name, self._folder.call or ""):
-            whole = self._folder.whole.scenario.target_named(self._target.name)
-            can_learn = whole.asked_with_views or whole.notifications
-            return weigh(answers, self._requests, self.lists, self._sent if can_learn else None)
-        asked = self._folder.scenario.asks_calmly(self._target) and self._folder.manifest.format > 1
-        return Evidence(
-            {},
-            {},
-            "no calm request got a list"
-            if asked
-            else "no calm requests were sent; run with calm = true at the top of the scenario",
-            None,
-        )
 
     @cached_property
     def _added_ms(self) -> np.ndarray:

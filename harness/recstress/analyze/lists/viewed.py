@@ -1,4 +1,4 @@
-"""What users viewed, and when: before a request, which makes an item already seen, or after it, which makes a hit."""
+"""What users viewed, and when."""
 
 from collections.abc import Iterable, Iterator
 
@@ -16,6 +16,12 @@ from recstress.taxonomy import IMPRESSION, KINDS, REQUEST
 
 Numbers = NDArray[np.int64]
 NEVER = np.iinfo(np.int64).max
+
+
+def log_time(folder: RunFolder, time_ms: Numbers) -> Numbers:
+    """The time in the log itself, though it may have repeated."""
+    start, span = folder.manifest.log_start_ms, folder.manifest.log_span_ms
+    return time_ms if start is None or not span else start + (time_ms - start) % span
 
 
 class Viewed:
@@ -52,9 +58,6 @@ class Viewed:
 
     def seen(self, users: Keys, items: Keys, moments: Numbers) -> NDArray[np.bool_]:
         return self._next(users, items, 0) < moments
-
-    def next_view_ms(self, users: Keys, items: Keys, moments: Numbers) -> Numbers:
-        return np.asarray(self._times[self._next(users, items, moments)])
 
 
 def history_of(folder: RunFolder) -> Iterator[pa.RecordBatch]:

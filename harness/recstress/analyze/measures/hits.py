@@ -9,13 +9,13 @@ from recstress.logs.event import SLOTS
 
 
 def _read(records: Records) -> Tally | Unknown:
-    requests = records.sampled.requests
+    requests = records.scored.requests
     if "credited" not in requests:
         return Unknown("only traffic from a log has hits")
     if requests.empty:
         return NO_REQUEST
     slots = np.full(len(requests), (records.scenario.offline.slots or SLOTS) / 1000)
-    return Ratio(records.sampled.blocks, requests["credited"], slots, most=1000)
+    return Ratio(records.scored.blocks, requests["credited"], slots, most=1000)
 
 
 MEASURES = [

@@ -1,0 +1,29 @@
+"""The share of requests that got another user's list. That is a leak of personal data, so no fault excuses it."""
+
+from recstress.analyze.frames import Records
+from recstress.analyze.measure import Measure, Unknown
+from recstress.analyze.tally import Tally
+from recstress.analyze.witnesses.planting import Planted
+from recstress.analyze.witnesses.shares import Excess
+
+_LIMIT = 0.005
+_BLIND = Unknown("one user's own answers differ about as much as two users' do; check the reply's user with expect")
+
+
+def _read(records: Records) -> Tally | Unknown:
+    judgement = records.evidence.witnesses
+    if found := judgement.leaked_share():
+        return Excess(found.value, [found.low, found.high], beyond_chance=True, at_least=True)
+    if judgement.reason:
+        return Unknown(judgement.reason)
+    least = judgement.sights[Planted.MIX_UP].least
+    return _BLIND if least is None else Excess(0, [0, least], beyond_chance=False)
+
+
+def _by_default(records: Records) -> float | None:
+    """Where the lists are not judged at all, the gate `degraded` says so."""
+    judgement = records.evidence.witnesses
+    return _LIMIT if judgement.testimony.personal and not judgement.reason else None
+
+
+MEASURES = [Measure("leaked", "other users' lists", "share", _read, gate="leaked", default=_by_default, compared=False)]

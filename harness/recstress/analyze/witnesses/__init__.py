@@ -1,0 +1,1 @@
+"""What the witnesses show: whether the load degraded the lists, in which way, how many, and at what cost."""

@@ -1,0 +1,64 @@
+"""Reading a run folder of format 2 as one of today's. Nothing on disk is changed.
+
+It had no witnesses. Some requests were asked before the load, and those and some of the run's were asked after it.
+"""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from recstress.records.calm import CALM
+
+_GATES_ON_CALM_ANSWERS = ("degraded", "collapsed")
+_FIRST_FREE = 2**60  # a seq that no request has
+
+
+def migrate_manifest(old: dict[str, Any], folder: Path) -> dict[str, Any]:
+    scenario = old["scenario"]
+    asked = scenario.get("calm", any(target.get("protocol", "orp") != "orp" for target in scenario["targets"]))
+    ran_to_its_end = (
+        old.get("finished") and old.get("workers") and not (old.get("problems") or old.get("stopped_early"))
+    )
+    return old | {"files": [CALM] if asked and ran_to_its_end else [], "failed_then": _failed_then(folder)}
+
+
+def _failed_then(folder: Path) -> list[dict[str, Any]]:
+    """The gates on its lists that the run failed, by a method that is gone. Each new summary keeps them."""
+    with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
+        targets = json.loads((folder / "summary.json").read_bytes())["targets"]
+        return [
+            {"target": name, **{key: gate[key] for key in ("name", "phase", "part", "limit", "value")}}
+            for name, target in targets.items()
+            for gate in target["gates"]
+            if gate["name"] in _GATES_ON_CALM_ANSWERS and gate["verdict"] == "fail"
+        ]
+    return []
+
+
+def migrate_calm(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Those that were asked before the load are the calm group, and the others are loaded witnesses."""
+
+    def witness(row: dict[str, Any]) -> tuple[str, str, int]:
+        return row["target"], row["call"], row["seq"]
+
+    def as_of(row: dict[str, Any], group: str, stage: str) -> dict[str, Any]:
+        """A request of the run that is in another group too gets a number of its own there."""
+        shift = {"loaded": 0, "calm": _FIRST_FREE, "probe": 2 * _FIRST_FREE}[group]
+        return row | {"group": group, "stage": stage, "seq": row["seq"] + shift}
+
+    before, again = ({witness(row) for row in rows if row["stage"] == stage} for stage in ("before", "again"))
+    found = []
+    for row in rows:
+        if row["stage"] == "before":
+            found.append(as_of(row, "calm", "first"))
+        elif row["stage"] == "again":
+            found.append(as_of(row, "probe", "again"))
+        elif row["stage"] == "after":
+            if witness(row) in again:
+                found.append(as_of(row, "probe", "first"))
+            if witness(row) in before:
+                found.append(as_of(row, "calm", "later"))
+            if row["seq"] >= 0:
+                found += as_of(row, "loaded", "first"), as_of(row, "loaded", "later")
+    return found
