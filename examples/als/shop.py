@@ -1,101 +1,123 @@
-"""A shop's recommender behind a JSON API: an implicit ALS model, with each customer's history in Redis.
+"""One instance of the shop's recommender. It learns through Redis, caches, explores, and falls back on what is popular.
 
 GET /users/USER/recommendations?n=6 gives {"data": [{"id": ...}]}, and POST /views takes {"user": ..., "item": ...}.
+For each list it adds a line to a file: the request's trace id, and `own`, `fallback` or `mixed`.
 """
 
 import argparse
 import asyncio
 import csv
 import json
+import random
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from urllib.parse import parse_qs
 
-import numpy as np
 import redis
 import redis.asyncio
 import uvicorn
-from implicit.als import AlternatingLeastSquares
-from scipy.sparse import csr_matrix
 
-REMEMBERED = 30
-
-
-class Popular:
-    def __init__(self, views: list[tuple[str, str]]) -> None:
-        self.ranked = [item for item, _ in Counter(item for _, item in views).most_common()]
-
-    async def recommend(self, user: str, count: int) -> list[str]:
-        return self.ranked[:count]
-
-    async def view(self, user: str, item: str) -> None:
-        """The ranking is that of the history."""
+T = TypeVar("T")
+REMEMBERED, CACHE_S = 30, 20
+REDIS_TIMEOUT_S, RETRIEVAL_TIMEOUT_S, VIEW_TIMEOUT_S = 0.04, 0.05, 2
+CONSENT_CHECK_S = 0.004  # a stand-in for a call that every request makes first
+TROUBLE = (TimeoutError, OSError, ValueError, redis.RedisError)
 
 
-class Als(Popular):
-    """With a `timeout`, it stops waiting for Redis and falls back on what is popular."""
+class Breaker:
+    """After five failures in a row, it lets no call through for a moment."""
 
-    def __init__(self, views: list[tuple[str, str]], address: str, timeout: float | None) -> None:
-        super().__init__(views)
-        self._timeout = timeout
-        self._columns = {item: column for column, item in enumerate(self.ranked)}
-        histories: dict[str, list[str]] = {}
-        for user, item in views:
-            histories.setdefault(user, []).append(item)
-        self._model = AlternatingLeastSquares(factors=8, alpha=5, num_threads=1, random_state=1, use_gpu=False)
-        self._model.fit(self._matrix(list(histories.values())), show_progress=False)
-        with redis.Redis.from_url(f"redis://{address}").pipeline() as loading:
-            for user, items in histories.items():
-                loading.rpush(f"history:{user}", *items)
-            loading.execute()
+    def __init__(self, timeout_s: float) -> None:
+        self._timeout_s, self._failures, self._open_until = timeout_s, 0, 0.0
+
+    async def call(self, work: Callable[[], Awaitable[T]]) -> T:
+        if time.monotonic() < self._open_until:
+            raise TimeoutError
+        try:
+            result = await asyncio.wait_for(work(), self._timeout_s)
+        except TROUBLE:
+            self._failures += 1
+            if self._failures >= 5:
+                self._open_until = time.monotonic() + 0.2
+            raise
+        self._failures = 0
+        return result
+
+
+class Shop:
+    def __init__(self, products: list[str], redis_address: str, retrieval_address: str, mixes_up: bool) -> None:
+        """The `products` come with the most popular first."""
+        self._products, self._retrieval, self._mixes_up = products, retrieval_address.split(":"), mixes_up
         self._redis: Any = redis.asyncio.Redis.from_url(
-            f"redis://{address}", decode_responses=True, max_connections=5000
+            f"redis://{redis_address}", decode_responses=True, max_connections=5000
         )
-
-    def _matrix(self, histories: list[list[str]]) -> Any:
-        cells = [(row, self._columns[item]) for row, items in enumerate(histories) for item in items]
-        rows, columns = np.array(cells).T
-        return csr_matrix((np.ones(len(cells), np.float32), (rows, columns)), (len(histories), len(self.ranked)))
-
-    async def recommend(self, user: str, count: int) -> list[str]:
-        history = []
-        with suppress(TimeoutError):
-            history = await asyncio.wait_for(self._redis.lrange(f"history:{user}", -REMEMBERED, -1), self._timeout)
-        if not (known := [item for item in history if item in self._columns]):
-            return await super().recommend(user, count)
-        columns, _ = self._model.recommend(
-            0, self._matrix([known]), count, filter_already_liked_items=False, recalculate_user=True
-        )
-        return [self.ranked[column] for column in columns]
+        self._to_redis, self._to_retrieval = Breaker(REDIS_TIMEOUT_S), Breaker(RETRIEVAL_TIMEOUT_S)
+        self._current_user = ""
 
     async def view(self, user: str, item: str) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._redis.rpush(f"history:{user}", item), self._timeout)
+        with suppress(*TROUBLE):
+            writes = self._redis.pipeline(transaction=False).rpush(f"history:{user}", item).delete(f"list:{user}")
+            await asyncio.wait_for(writes.execute(), VIEW_TIMEOUT_S)
+
+    async def recommend(self, user: str, count: int) -> tuple[list[str], str]:
+        """The list, and the truth about it."""
+        self._current_user = user
+        await asyncio.sleep(CONSENT_CHECK_S)
+        served = self._current_user if self._mixes_up else user  # the bug: all requests share that field
+        try:
+            items = await self._personal(served, count)
+        except TROUBLE:
+            return self._products[:count], "fallback"
+        items = (items or self._products)[: count - 1]
+        explored = next(item for item in random.sample(self._products, count) if item not in items)
+        return [*items, explored], "own" if served == user else "mixed"
+
+    async def _personal(self, user: str, count: int) -> list[str]:
+        reads = self._redis.pipeline(transaction=False).get(f"list:{user}").lrange(f"history:{user}", -REMEMBERED, -1)
+        cached, history = await self._to_redis.call(reads.execute)
+        if not cached:
+            cached = await self._to_retrieval.call(lambda: self._retrieve(history, count))
+            await self._to_redis.call(lambda: self._redis.set(f"list:{user}", cached, ex=CACHE_S))
+        return list(json.loads(cached))
+
+    async def _retrieve(self, history: list[str], count: int) -> str:
+        reader, writer = await asyncio.open_connection(*self._retrieval)
+        try:
+            writer.write(json.dumps({"history": history, "count": count}).encode() + b"\n")
+            return (await reader.readuntil()).decode()
+        except asyncio.IncompleteReadError:
+            raise ConnectionError from None
+        finally:
+            writer.close()
 
 
-def application(model: Popular) -> Callable[..., Awaitable[None]]:
+def application(shop: Shop, truth: Path) -> Callable[..., Awaitable[None]]:
+    log = truth.open("a", buffering=1)
+
     async def answer(
         scope: dict[str, Any], receive: Callable[[], Awaitable[Any]], send: Callable[[Any], Awaitable[None]]
     ) -> None:
         status, reply = 200, dict[str, Any]()
         match scope["method"], scope["path"].split("/"):
             case "GET", ["", "users", user, "recommendations"]:
-                query = parse_qs(scope["query_string"].decode())
-                count, page = int(query.get("n", ["6"])[0]), query.get("page", [""])[0]
-                items = [item for item in await model.recommend(user, count + 1) if item != page]
-                reply["data"] = [{"id": item} for item in items[:count]]
+                count = int(parse_qs(scope["query_string"].decode()).get("n", ["6"])[0])
+                items, outcome = await shop.recommend(user, count)
+                reply["data"] = [{"id": item} for item in items]
+                traceparent = dict(scope["headers"]).get(b"traceparent", b"").decode()
+                log.write(f"{traceparent[3:35]},{outcome}\n")
             case "POST", ["", "views"]:
                 view = json.loads((await receive())["body"])
-                await model.view(view["user"], view["item"])
+                await shop.view(view["user"], view["item"])
             case _:
                 status = 404
-        await send(
-            {"type": "http.response.start", "status": status, "headers": [(b"content-type", b"application/json")]}
-        )
-        await send({"type": "http.response.body", "body": json.dumps(reply).encode()})
+        body = json.dumps(reply).encode()
+        headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
+        await send({"type": "http.response.start", "status": status, "headers": headers})
+        await send({"type": "http.response.body", "body": body})
 
     return answer
 
@@ -104,10 +126,12 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("history", type=Path)
     parser.add_argument("--port", type=int, required=True)
-    parser.add_argument("--redis", help="HOST:PORT; without it, everyone gets the most popular items")
-    parser.add_argument("--timeout", type=float, help="seconds to wait for Redis")
+    parser.add_argument("--redis", required=True, metavar="HOST:PORT")
+    parser.add_argument("--retrieval", required=True, metavar="HOST:PORT")
+    parser.add_argument("--truth", type=Path, required=True)
+    parser.add_argument("--mix-up", action="store_true")
     given = parser.parse_args()
     with given.history.open() as file:
-        seen = [(row["user"], row["item"]) for row in csv.DictReader(file)]
-    chosen = Als(seen, given.redis, given.timeout) if given.redis else Popular(seen)
-    uvicorn.run(application(chosen), host="127.0.0.1", port=given.port, lifespan="off", log_level="warning")
+        by_popularity = [item for item, _ in Counter(row["item"] for row in csv.DictReader(file)).most_common()]
+    served = application(Shop(by_popularity, given.redis, given.retrieval, given.mix_up), given.truth)
+    uvicorn.run(served, host="127.0.0.1", port=given.port, lifespan="off", log_level="warning")

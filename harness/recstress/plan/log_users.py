@@ -91,7 +91,7 @@ class LogUsers:
         for file in self._files:
             found += self._rows(f"""
                 select "user" from {file.table} anti join {self._met} using ("user") where {self._searched}
-                group by all order by {self._shuffled} limit {most}""")
+                group by "user" order by {self._shuffled} limit {most}""")
         return list(dict.fromkeys(user for (user,) in found))[:most]
 
     def dispensable(self, most: int) -> tuple[list[str], int]:

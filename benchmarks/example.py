@@ -1,0 +1,58 @@
+"""The example shop, healthy and in three kinds of trouble, with the share of bad lists that its own log shows."""
+
+import shutil
+import sys
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+import recstress
+from recstress.api import Run
+from recstress.children import Child, accepts, free_port
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "als"
+_USUAL_PORT = 8480
+
+
+class Case(NamedTuple):
+    description: str
+    options: list[str]  # of stack.py
+    scenario: str = "scenario.toml"
+    rate: float | None = None
+
+
+CASES = {
+    "healthy": Case("is healthy", []),
+    "mix-up": Case("mixes up users who ask at one time", ["--mix-up"]),
+    "slow-redis": Case("has a slow Redis for 4 s of 15", ["--redis-link"], "slow-redis.toml"),
+    "overload": Case("gets 330 page views a second", [], rate=330),
+}
+
+
+def _three_free_ports() -> int:
+    """The first of them."""
+    while True:
+        port = free_port() // 2  # below those that the system hands out
+        if not any(accepts("127.0.0.1", port + step) for step in range(3)):
+            return port
+
+
+def run_case(case: Case, folder: Path) -> tuple[Run, float]:
+    """The run against a new shop, and the share of its requests that the shop logged as a fallback or a mix-up."""
+    port, text = _three_free_ports(), (EXAMPLE / case.scenario).read_text()
+    for step in range(3):
+        text = text.replace(f":{_USUAL_PORT + step}", f":{port + step}")
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    (folder / case.scenario).write_text(text)
+    command = [sys.executable, str(EXAMPLE / "stack.py"), "--port", str(port), "--folder", str(folder), *case.options]
+    stack = Child(command, stdout=sys.stderr.fileno())
+    try:
+        if not stack.wait_for_port("127.0.0.1", port, 180):
+            raise SystemExit("the example shop did not start")
+        run = recstress.run_scenario(folder / case.scenario, out=folder / "run", rate=case.rate)
+    finally:
+        stack.stop(grace=10)
+    requests = run.records[run.records["usable"]].merge(pd.read_csv(folder / "truth.csv", dtype=str), on="request_id")
+    return run, float((requests["outcome"] != "own").mean())
