@@ -25,6 +25,7 @@ class Case:
     rate: int = 300
     seconds: int = 4
     deadline_ms: int = 100
+    personal: bool = True
     query: str = ""  # what a request carries beside its user
     settings: dict[str, Any] = field(default_factory=dict)
 
@@ -48,11 +49,11 @@ CASES = {
     "refuses-updates": Case("RefusesUpdates", "answers every item update with HTTP 500"),
     "dies": Case("Dies", "dies in the last moment of the run", settings={"calm": False}),
     "errors": Case("CommonErrors", "fails 2% of requests, at the size of `smoke`", rate=200, seconds=10),
-    "fixed": Case("Fixed", "gives each user a fixed list", True, seeds=20),
-    "random": Case("Random", "draws 6 of its best 15 at random", True, seeds=20),
-    "learns": Case("Learns", "learns from views", True, seeds=20),
-    "rotates": Case("Rotates", "rotates its lists with the clock", True, seeds=20),
-    "popular": Case("Popular", "gives everyone the popular list", True, seeds=20),
+    "fixed": Case("Fixed", "gives each user a fixed list", True),
+    "random": Case("Random", "draws 6 of its best 15 at random", True),
+    "learns": Case("Learns", "learns from views", True),
+    "rotates": Case("Rotates", "rotates its lists with the clock", True),
+    "popular": Case("Popular", "gives everyone the popular list, with `personal = false`", True, personal=False),
     "rare-errors": Case("RareErrors", "fails 0.5% of requests, at the size of `smoke`", True, rate=200, seconds=10),
     "slow": Case("Slow", "takes 400 ms of a 500 ms deadline, at 3,000 a second", True, rate=3000, deadline_ms=500),
     "odd-json": Case("OddJson", "writes a BOM, NaN and a lone surrogate", True),
@@ -107,6 +108,10 @@ def scenario_of(case: Case, folder: Path, seed: int) -> Path:
         load={"rate": case.rate, "duration": f"{case.seconds}s"},
         mix=MIX,
         world={"catalogue": "items.csv", "users": "users.csv", "anonymous": 0, "no_item": 0},
-        targets=[target(case.server, folder / "spoilt", case.query) | notifications | {"env": case.env}],
+        targets=[
+            target(case.server, folder / "spoilt", case.query)
+            | notifications
+            | {"env": case.env, "personal": case.personal}
+        ],
         **case.settings,
     )

@@ -8,8 +8,10 @@ from typing import NamedTuple
 import pandas as pd
 
 import recstress
+from benchmarks.bench import table
 from recstress.api import Run
 from recstress.children import Child, accepts, free_port
+from recstress.report.text import with_interval
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "als"
 _USUAL_PORT = 8480
@@ -56,3 +58,27 @@ def run_case(case: Case, folder: Path) -> tuple[Run, float]:
         stack.stop(grace=10)
     requests = run.records[run.records["usable"]].merge(pd.read_csv(folder / "truth.csv", dtype=str), on="request_id")
     return run, float((requests["outcome"] != "own").mean())
+
+
+def section(folder: Path) -> str:
+    rows = []
+    for case in CASES.values():
+        run, truth = run_case(case, folder / "shop")
+        found = run.summary["targets"]["shop"]
+        share, score = found["measures"]["degraded"], found["offline"]
+        cost = with_interval(score["lost"]["degraded"], score["lost_intervals"]["degraded"], _whole_percent)
+        reported = with_interval(share["value"], share["interval"], _whole_percent)
+        rows.append(
+            [case.description, run.verdict, _whole_percent(truth), reported, f"{score['all']['per_mille']:.1f}", cost]
+        )
+    header = ["the shop", "verdict", "bad lists, by its log", "degraded, by the report", "hits per mille", "hits lost"]
+    return f"""## The example shop
+
+{table(header, rows)}
+
+Each row is one run against a new [example shop](../examples/als), by its URL. Brackets hold 95% intervals. Falling back
+is right while Redis is slow, so that run passes."""
+
+
+def _whole_percent(value: float | None) -> str:
+    return "–" if value is None else f"{value:.0%}"

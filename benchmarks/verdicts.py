@@ -1,6 +1,6 @@
 """How often is the verdict right? Planted defects and healthy look-alikes, on real sockets and with default gates.
 
-With names of cases, or `releases`, as arguments it runs only those. SEEDS in the environment caps the runs of a case.
+It takes about three hours. With names of SECTIONS as arguments it runs only those.
 """
 
 import json
@@ -11,7 +11,6 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 
 import recstress
@@ -43,6 +42,8 @@ def k6_passes(case: Case, folder: Path) -> bool:
     (folder / "k6.js").write_text(f"""
 import http from "k6/http";
 import {{ check }} from "k6";
+from benchmarks import example
+from benchmarks.moving import section as moving
 export const options = {json.dumps(options)};
 export default () => {{
     const url = "http://127.0.0.1:{port}", draw = Math.random(), user = Math.ceil(Math.random() * {len(cases.USERS)});
@@ -111,53 +112,54 @@ def compare_releases(folder: Path) -> Iterator[list[str]]:
         yield [description, *counts, _commonest(gates[name])]
 
 
-def main(chosen: list[str]) -> None:
-    cap = os.environ.get("SEEDS")
+def planted_section(folder: Path) -> str:
     if not shutil.which("k6"):
         raise SystemExit("k6 is not on PATH; docs/architecture.md says where to get it")
-    wanted = [
-        replace(case, seeds=min(case.seeds, int(cap or case.seeds)))
-        for name, case in CASES.items()
-        if name in chosen or not chosen
-    ]
-    with tempfile.TemporaryDirectory() as scratch:
-        found = {case.description: (case, *run_case(case, Path(scratch))) for case in wanted}
-        compared = list(compare_releases(Path(scratch))) if "releases" in chosen or not chosen else []
+    found = [(case, *run_case(case, folder)) for case in CASES.values()]
     header = ["the server", "recstress is right", "k6 is right", "gates missed", "largest error of `degraded`"]
     parts: list[str] = []
-    for healthy, title, what in ((False, "Planted defects", "fail"), (True, "Healthy look-alikes", "pass")):
-        rows = [(case, right, row) for case, right, row in found.values() if case.healthy == healthy]
+    for healthy, title, what in ((False, "Planted defects, beside k6", "fail"), (True, "Healthy look-alikes", "pass")):
+        rows = [(case, right, row) for case, right, row in found if case.healthy == healthy]
         total = f"{sum(right for _, right, _ in rows)} of {sum(case.seeds for case, _, _ in rows)}"
         parts += f"## {title}", f"The right verdict is `{what}`, and {total} runs got it."
         parts.append(table(header, [row for *_, row in rows]))
+    parts.append(f"""\
+Each server is a process on loopback ([planted.py](../benchmarks/planted.py)) with simulated users, and no scenario sets a
+gate. Unless its row says otherwise, a run sends 300 messages a second for 4 s, of which 60% are requests. Each run has
+another seed. An inconclusive verdict counts as wrong. The last column is the largest distance between the share of
+degraded lists that recstress reports and the server's own count.
+
+k6 {measure(["k6", "version"]).output.split()[1]} sends the same rate and mix. It checks for status 200 in 99% of replies, and for a p99 within the deadline. It
+is left out where the case needs a network fault, and it starts as soon as the server listens. A script with more checks
+would catch more of the loud defects.""")
+    return "\n\n".join(parts)
+
+
+def releases_section(folder: Path) -> str:
     header = ["the release", "right", "the other way round passes", "a group of users is named", "gates missed"]
-    sections = "\n\n".join(parts)
-    command = "make benchmark-verdicts" + (f" SEEDS={cap}" if cap else "")
-    print(f"""# How often the verdict is right
-
-Measured by `{command}` on {machine()}, with k6 {measure(["k6", "version"]).output.split()[1]}.
-
-{sections}
-
-## Releases of an ALS model
+    return f"""## Releases of an ALS model
 
 `recstress compare` sets each release against a healthy one. A broken release should fail, and a retrain should pass.
 
-{table(header, compared)}
-
-## Method
-
-Each server is a process on loopback ([planted.py](../benchmarks/planted.py)), and no scenario sets a gate. Unless its
-row says otherwise, a run sends 300 messages a second for 4 s, of which 60% are requests. Each run has another seed.
-An inconclusive verdict counts as wrong. The last column is the largest distance between the share of degraded lists
-that recstress reports and the server's own count.
-
-k6 sends the same rate and mix. It checks for status 200 in 99% of replies, and for a p99 within the deadline. It is
-left out where the case needs a network fault, and it starts as soon as the server listens.
-A script with more checks would catch more of the loud defects.
+{table(header, list(compare_releases(folder)))}
 
 The releases are ALS models from the `implicit` library, trained on a month of a made-up shop with 600 users and 400
-items ([releases.py](../benchmarks/releases.py)). The traffic is the shop's next day, and each seed is another shop.""")
+items ([releases.py](../benchmarks/releases.py)). The traffic is the shop's next day, and each seed is another shop."""
+
+
+SECTIONS = {
+    "moving": moving.section,
+    "example": example.section,
+    "planted": planted_section,
+    "releases": releases_section,
+}
+
+
+def main(chosen: list[str]) -> None:
+    print(f"# How often the verdict is right\n\nMeasured by `make benchmark-verdicts` on {machine()}.")
+    for name in chosen or SECTIONS:
+        with tempfile.TemporaryDirectory() as scratch:
+            print(f"\n{SECTIONS[name](Path(scratch))}", flush=True)
 
 
 if __name__ == "__main__":

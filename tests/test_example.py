@@ -1,43 +1,37 @@
-import json
+"""The example shop, by its URL, held against its own log."""
+
 import shutil
 from importlib.util import find_spec
 
 import pytest
-
-from support.commands import ROOT, cli, summary_of
+from benchmarks.example import CASES, run_case
 
 pytestmark = [
     pytest.mark.slow,
     pytest.mark.skipif(
-        not find_spec("implicit") or not shutil.which("redis-server"),
-        reason="needs the extra `example` and redis-server",
+        not find_spec("implicit") or not shutil.which("redis-server") or not shutil.which("nginx"),
+        reason="needs the extra `example`, redis-server and nginx",
     ),
 ]
-EXAMPLE = ROOT / "examples" / "als"
 
 
-def test_only_the_version_with_a_fallback_survives_a_slow_redis_and_it_pays_in_hits(tmp_path):
-    shown = cli("run", EXAMPLE / "scenario.toml", "--out", "run", status=1).stdout
-    targets = summary_of(tmp_path / "run")["targets"]
-    popular, als, falling_back = targets.values()
-    assert [target["verdict"] for target in targets.values()] == ["pass", "fail", "pass"]
-    assert als["faults"]["slow redis"]["error_rate"] > 0.9
-    assert not any(target["foreign_catalogue"] or target["ctr"]["expected"] for target in targets.values())
-    under, otherwise = falling_back["faults"]["slow redis"], falling_back["unfaulted"]
-    assert under["lists"]["degraded"] > 0.8 > 0.1 > otherwise["lists"]["degraded"]
-    assert under["lists"]["personalisation"] < 0.3 < otherwise["lists"]["personalisation"]
-    hits = [target["offline"]["all"]["hits"] for target in (popular, falling_back, als)]
-    assert hits == sorted(hits)
-    # The version that waits for Redis shows what the lists would have earned.
-    assert falling_back["offline"]["lost"]["degraded"] == pytest.approx(1 - hits[1] / hits[2], abs=0.15)
-    assert "als has more hits than popular" in shown
-    comparison = json.loads(cli("compare", "run", "--json").stdout)
-    assert comparison["comparisons"][0]["measures"]["408"]["real"]
+def test_the_healthy_shop_passes_and_says_what_that_rules_out(tmp_path):
+    run, truth = run_case(CASES["healthy"], tmp_path / "shop")
+    assert run.verdict == "pass" and truth < 0.05
+    assert "A fallback or a mix-up on" in run.page.headline
 
 
-def test_offline_als_beats_popularity(tmp_path):
-    replay = ["--replay", EXAMPLE / "today.csv", "--speed", 900]
-    cli("run", EXAMPLE / "scenario.toml", *replay, "--target", "popular", "--target", "als", "--out", "run", status=1)
-    popular, als = (target["offline"] for target in summary_of(tmp_path / "run")["targets"].values())
-    assert als["all"]["hits"] > 2 * popular["all"]["hits"]
-    assert als["within_deadline"]["all"]["hits"] < 0.8 * als["all"]["hits"]
+@pytest.mark.parametrize(
+    ("name", "verdict", "kind"),
+    [
+        ("mix-up", "fail", "other_users"),
+        ("slow-redis", "pass", "popular_fallback"),
+        ("overload", "fail", "popular_fallback"),
+    ],
+)
+def test_its_trouble_gets_the_share_that_it_logged_and_a_cost_in_hits(tmp_path, name, verdict, kind):
+    run, truth = run_case(CASES[name], tmp_path / "shop")
+    found = run.summary["targets"]["shop"]
+    assert (run.verdict, next(iter(found["witnesses"]["kinds"]))) == (verdict, kind)
+    assert truth > 0.1 and found["lists"]["degraded"] == pytest.approx(truth, abs=0.07)
+    assert 0 < found["offline"]["lost_intervals"]["degraded"][0] < found["offline"]["lost"]["degraded"] < truth + 0.15

@@ -1,11 +1,14 @@
 """The measures that come from the records alone, and the hits lost, on records whose figures can be counted by hand."""
 
+import random
+
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
 from recstress.api import Run
-from recstress.records.calm import Answer, write_calm
+from recstress.plan.witnesses import Group
+from recstress.records.calm import CalmAnswer, Stage, write_calm
 from support.synthetic import LATE, synthetic
 
 OWN = {"world": {"catalogue": "items.csv"}}
@@ -75,9 +78,14 @@ def test_hits_lost_are_split_by_cause(tmp_path):
         return {"user": str(index), "item": "70", "time_ms": 1000 * index, "items": own(index)} | outcome[index % 10]
 
     views = [(1000 * user + 5000, user, user % 50) for user in range(1000)]
-    stages = {"before": 50, "after": 1000, "again": 20}
+    answers = [
+        CalmAnswer("t", "", group, stage, first + n, items=own(n), user=str(n))
+        for group, first, count in ((Group.CALM, 5000, 150), (Group.LOADED, 0, 1000))
+        for stage in (Stage.FIRST, Stage.LATER)
+        for n in random.Random(0).sample(range(count), count)
+    ]
     folder = synthetic(tmp_path / "run", 1000, change, calm=True, catalogue=CATALOGUE, **LOG)
-    write_calm(folder.path, [Answer("t", stage, n, own(n)) for stage, count in stages.items() for n in range(count)])
+    write_calm(folder.path, answers)
     rows = [{"time_ms": at, "publisher": "1", "user": str(user), "item": str(item)} for at, user, item in views]
     pq.write_table(pa.Table.from_pylist(rows), folder.path / "views.parquet")
     run = Run(folder)
@@ -86,7 +94,7 @@ def test_hits_lost_are_split_by_cause(tmp_path):
     assert score["lost"] == pytest.approx({"408": 0.1, "442": 0.1, "455": 0, "degraded": 0.2}, abs=0.025)
     assert all(low <= score["lost"][cause] <= high for cause, (low, high) in score["lost_intervals"].items())
     assert run.summary["targets"]["t"]["phases"]["steady"]["offline"]["lost"] == score["lost"]
-    assert "That cost 20%" in run.findings[2]
+    assert "That cost 20%" in " ".join(run.findings)
 
 
 @pytest.mark.parametrize(("offline", "hits"), [({}, 0), ({"slots": 7}, 0), ({"slots": 7, "window": "1h"}, 10)])

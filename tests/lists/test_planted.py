@@ -29,9 +29,18 @@ def test_a_fallback_under_load_fails_and_its_share_is_the_servers_own_count(tmp_
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["mixes-users", "learner-falls-back", "minus-ones", "strangers", "refuses-updates"])
-def test_a_quiet_defect_fails(tmp_path, name):
-    assert run_of(tmp_path, name)[0].verdict == "fail"
+@pytest.mark.parametrize(
+    ("name", "gates"),
+    [
+        ("mixes-users", {"degraded", "leaked"}),
+        ("learner-falls-back", {"degraded"}),
+        ("minus-ones", {"flags.duplicate", "flags.unknown_item", "one_list"}),
+        ("strangers", {"flags.unknown_item"}),
+        ("refuses-updates", {"delivery.item_update", "delivery.warm_up.item_update"}),
+    ],
+)
+def test_a_quiet_defect_fails_the_gates_that_name_it(tmp_path, name, gates):
+    assert {gate["name"] for gate in run_of(tmp_path, name)[1]["gates"] if gate["verdict"] == "fail"} == gates
 
 
 @pytest.mark.slow
@@ -42,13 +51,14 @@ def test_a_healthy_look_alike_passes(tmp_path, name):
 
 
 @pytest.mark.parametrize("calm", [True, False])
-def test_calm_requests_keep_to_their_time_and_can_be_turned_off(run, mock, calm):
+def test_calm_requests_are_counted_and_can_be_turned_off(run, mock, calm):
     server = mock()
     target = {"url": server.url, "protocol": "http", "recommend": {"path": "/{user}", "items": 'recs.ints."3"'}}
     result = run(calm=calm, deadline="2s", load={"rate": 100, "duration": "1s"}, targets=[target])
     found = result.summary["targets"]["target"]
     assert found["requests"] == found["planned"] == len(result.records)
-    assert found["requests"] + 1 + 10 * calm <= len(server.seen) <= found["requests"] + 1 + 60 * calm
+    assert len(server.seen) == found["requests"] + found["outside"]["recommendation_request"]
+    assert (len(server.seen) > found["requests"] + 100) == calm
 
 
 @pytest.mark.slow

@@ -9,8 +9,10 @@ from msgspec.structs import replace
 from recstress.analyze.frames import Records
 from recstress.analyze.measure import Measure, Unit, Unknown, estimate_of
 from recstress.analyze.measures import MEASURES, gated_by
+from recstress.analyze.measures.degraded import LIMIT
 from recstress.analyze.tally import Share, Tally
 from recstress.analyze.witnesses.shares import Excess
+from recstress.records.manifest import VERDICT_LOST
 from recstress.verdict import Verdict
 
 
@@ -78,7 +80,22 @@ def _with_earlier_failures(checked: Checked, records: Records) -> Checked:
                 Gate(then.name, then.phase, "share", then.limit, False, then.value, False, Verdict.FAIL, reason)
             )
             not_judged.pop(then.name, None)
+    if (
+        records.folder.manifest.verdict_lost
+        and records.has_lists
+        and "degraded" not in failed
+        and _may_have_failed(records)
+    ):
+        gates = [gate for gate in gates if gate.title != "degraded"]
+        gates.append(Gate("degraded", None, "share", LIMIT, False, None, False, Verdict.INCONCLUSIVE, VERDICT_LOST))
+        not_judged.pop("degraded", None)
     return Checked(gates, not_judged)
+
+
+def _may_have_failed(records: Records) -> bool:
+    """It took lists that differed from their calm answers, or one list that many requests got."""
+    changed = [each.first != each.later for each in records.evidence.witnesses.testimony.loaded if each.later]
+    return any(changed) or (MEASURES["commonest"].estimate(records).value or 0) > LIMIT
 
 
 def _read(measure: Measure, records: Records) -> Tally | Unknown:
@@ -94,6 +111,8 @@ def _cannot_apply(measure: Measure, limit: float, records: Records) -> str | Non
     found = _read(measure, records)
     if isinstance(found, Unknown):
         return found.reason
+    if isinstance(found, Excess) and found.at_least and _holds(measure, found.value, limit):
+        return f"it was at least {found.value:.1%}, and the run cannot tell how much more; look at the example"
     if isinstance(found, Share):
         by_chance = any(_holds(measure, end, limit) for end in found.if_independent)
     else:

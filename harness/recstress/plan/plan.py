@@ -81,7 +81,9 @@ class Plan:
         return self._visit_rows(visits, witnesses.told)
 
     def _visit_rows(self, visits: Sequence[Visit], told: int) -> Rows:
-        return visit_rows(visits, told, self.catalogue, self.scenario.world.limit, self.timeline.start_ms)
+        assert self.inputs.witnesses
+        wait_s, limit = self.inputs.witnesses.wait_s, self.scenario.world.limit
+        return visit_rows(visits, told, wait_s, self.catalogue, limit, self.timeline.start_ms)
 
     def calm_visits(self, visits: Sequence[Visit], told: int, target: int) -> Rows:
         """The messages of visits outside the load, as far as the target takes them."""

@@ -18,11 +18,11 @@ from recstress.plan.witness_counts import (
     Spans,
     budget_s,
     calm_rate,
-    lead_s,
     views_told,
+    wait_s,
     witness_counts,
 )
-from recstress.plan.witnesses import MOST_TOLD, Group, Visit, Witnesses
+from recstress.plan.witnesses import MOST_TOLD, Group, Visit, Witnesses, lead_s
 from recstress.scenario.model import Scenario
 
 POOL = 3000  # users that are kept apart if the run can spare them, so that each run draws other witnesses
@@ -50,7 +50,7 @@ def _assemble(
     if counts[Group.LOADED] < FEWEST_LOADED:
         return None
     told = views_told(curve, counts[Group.LOADED]) if apart else 0
-    spans = Spans(scenario, curve, lead_s(told))
+    spans = Spans(scenario, curve, lead_s(told, wait_s(curve)))
     shares = spans.shares(counts[Group.LOADED], apart)
     moments = spans.moments(shares, np.random.default_rng([scenario.seed, 6])).tolist() if apart else []
     groups = [(Group.LOADED, due) for due in moments]
@@ -62,6 +62,7 @@ def _assemble(
         draw,
         apart,
         told,
+        wait_s(curve),
         counts[Group.LOADED] // len(scenario.groups[0]),
         first_seq,
         calm_rate(scenario, curve),

@@ -6,7 +6,7 @@ import numpy as np
 
 from recstress.plan.rows import Floats
 from recstress.plan.timeline import Timeline
-from recstress.plan.witnesses import GAP, MOST_TOLD, Group
+from recstress.plan.witnesses import MOST_TOLD, Group
 from recstress.scenario.load import Replay
 from recstress.scenario.model import Scenario
 
@@ -15,7 +15,8 @@ FEWEST_LOADED = 20
 _FULL = {Group.PROBE: 10, Group.CALM: 150, Group.LOADED: 400, Group.SETTLING: 40, Group.AFTER: 30}
 _FEWEST = {Group.PROBE: 5, Group.CALM: 25, Group.LOADED: 30, Group.SETTLING: 0, Group.AFTER: 20}
 FEWEST_USERS = sum(_FEWEST.values())
-_USABLE = 0.85  # of the budget; the rest goes on waiting
+_LONGEST_WAIT = 0.75
+_USABLE = 0.8  # of the budget; the rest goes on waiting
 _OF_REQUESTS, _OF_A_REPLAY, _OF_A_SPAN = 1 / 3, 1 / 5, 1 / 2  # the most that may be witnesses with visits of their own
 _MORE_VIEWS = 0.05  # of all messages, that a visit's earlier views may add
 
@@ -118,5 +119,6 @@ class Spans:
         return np.sort(np.interp(reached, self._curve.counts, self._curve.moments))
 
 
-def lead_s(told: int) -> float:
-    return told * GAP
+def wait_s(curve: Curve) -> float:
+    """Before a witness asks. Many targets learn of a view a moment later, with load or without."""
+    return min(_LONGEST_WAIT, curve.length / 10)

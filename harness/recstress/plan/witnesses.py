@@ -17,9 +17,14 @@ from recstress.plan.rows import Codes, Floats, Rows, blank
 from recstress.taxonomy import IMPRESSION, REQUEST
 
 MOST_TOLD = 3  # views in a visit
-GAP = 0.15  # seconds between the messages of a visit
+_GAP = 0.1  # seconds between the views of a visit
 CLEAR_AFTER = 200  # loaded witnesses, if asking them again has shown one and the same outcome
 _SESSIONS = 2**40  # above those of all other users
+
+
+def lead_s(told: int, wait_s: float) -> float:
+    """From the first of so many views until the request."""
+    return wait_s + _GAP * (told - 1) if told else 0
 
 
 class Group(StrEnum):
@@ -47,6 +52,7 @@ class Witnesses(msgspec.Struct):
     draw: int  # the seed of the choice, which differs from run to run since a target may remember the last
     apart: bool  # the loaded witnesses make visits of their own
     told: int  # the views that a visit tells
+    wait_s: float  # from its last view until its request
     loaded: int  # about so many visit each target under the load
     first_seq: int  # above that of any other message
     rate: float  # calm requests a second
@@ -72,14 +78,16 @@ class Witnesses(msgspec.Struct):
         }
 
 
-def visit_rows(visits: Sequence[Visit], told: int, catalogue: Catalogue, limit: int, time_ms: int) -> Rows:
+def visit_rows(
+    visits: Sequence[Visit], told: int, wait_s: float, catalogue: Catalogue, limit: int, time_ms: int
+) -> Rows:
     """The messages of these visits in order of due time, as yet for no target."""
     messages = [(visit, REQUEST, 0) for visit in visits]
     messages += [(visit, IMPRESSION, back) for visit in visits for back in range(min(told, len(visit.items)))]
     rows = blank(len(messages))
     for row, (visit, kind, back) in zip(rows, messages, strict=True):
         row["kind"], row["seq"], row["session"] = kind, visit.seq - back, _SESSIONS + visit.seq
-        row["due"] = visit.due if kind == REQUEST else visit.due - GAP * (back + 1)
+        row["due"] = visit.due if kind == REQUEST else visit.due - lead_s(back + 1, wait_s)
         row["user"], row["anonymous"] = NOBODY if visit.user is None else visit.user, visit.user is None
         row["item"], row["no_item"] = visit.items[-1 - back] if visit.items else NOBODY, not visit.items
         row["site"], row["publisher"] = visit.site, catalogue.publishers[visit.site]

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from recstress.records.calm import CALM
+from recstress.records.manifest import VERDICT_LOST
 
 _GATES_ON_CALM_ANSWERS = ("degraded", "collapsed")
 _FIRST_FREE = 2**60  # a seq that no request has
@@ -20,20 +21,23 @@ def migrate_manifest(old: dict[str, Any], folder: Path) -> dict[str, Any]:
     ran_to_its_end = (
         old.get("finished") and old.get("workers") and not (old.get("problems") or old.get("stopped_early"))
     )
-    return old | {"files": [CALM] if asked and ran_to_its_end else [], "failed_then": _failed_then(folder)}
+    if not asked or not ran_to_its_end:
+        return old
+    failed = _failed_then(folder)
+    return old | {"files": [CALM], "failed_then": failed or [], "verdict_lost": failed is None}
 
 
-def _failed_then(folder: Path) -> list[dict[str, Any]]:
-    """The gates on its lists that the run failed, by a method that is gone. Each new summary keeps them."""
+def _failed_then(folder: Path) -> list[dict[str, Any]] | None:
+    """The gates on its lists that the run failed, by a method that is gone; None if that is no longer known.
+
+    They are in its summary, and each new summary keeps them.
+    """
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
         targets = json.loads((folder / "summary.json").read_bytes())["targets"]
-        return [
-            {"target": name, **{key: gate[key] for key in ("name", "phase", "part", "limit", "value")}}
-            for name, target in targets.items()
-            for gate in target["gates"]
-            if gate["name"] in _GATES_ON_CALM_ANSWERS and gate["verdict"] == "fail"
-        ]
-    return []
+        gates = [gate | {"target": name} for name, target in targets.items() for gate in target["gates"]]
+        if all(gate["reason"] != VERDICT_LOST for gate in gates):
+            return [gate for gate in gates if gate["name"] in _GATES_ON_CALM_ANSWERS and gate["verdict"] == "fail"]
+    return None
 
 
 def migrate_calm(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -12,6 +12,7 @@ from recstress.plan.routing import Routing
 from recstress.plan.witnesses import Witnesses
 
 FORMAT = 3
+VERDICT_LOST = "an older release made this run, and its summary.json with the verdict on the lists is gone"
 INTERRUPTED = "the run was interrupted"
 
 
@@ -127,6 +128,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     witnesses: WitnessDraw | None = None
     outside: dict[str, dict[str, int]] = {}  # by target and kind, the messages that were sent before and after the load
     failed_then: list[FailedGate] = []  # of an older run, by a method that is gone
+    verdict_lost: bool = False  # so those are not known
 
     @property
     def first_witness(self) -> int:

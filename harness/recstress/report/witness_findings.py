@@ -18,6 +18,8 @@ KINDS = {
     Kind.CUT: "cut lists",
     Kind.ORDER: "the right items in another order",
     Kind.LAG: "answers that seem to lag behind the views",
+    Kind.SEEN: "lists that offer the item just viewed",
+    Kind.PADDED: "lists that are padded with popular items",
     Kind.LOST_ITEMS: "lists without a part of the catalogue, as when a shard is lost",
     Kind.OTHER: "lists with other items than in calm",
 }
@@ -91,7 +93,7 @@ def outside_notes(targets: Targets) -> list[str]:
     return [
         f"Outside the load, {name} was sent {_sent_outside(target)}, which no other figure counts."
         for name, target in targets.items()
-        if target.witnesses_by_call
+        if target.witnesses_by_call and target.outside
     ]
 
 

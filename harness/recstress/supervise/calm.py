@@ -12,12 +12,12 @@ from recstress.analyze.witnesses.likeness import differs, share_alike
 from recstress.drive.orders import Answer
 from recstress.plan.plan import Plan
 from recstress.plan.rows import Rows, blank
-from recstress.plan.witnesses import CLEAR_AFTER, GAP, Group, Visit
+from recstress.plan.witnesses import CLEAR_AFTER, Group, Visit, lead_s
 from recstress.records.calm import CalmAnswer, Stage
 from recstress.taxonomy import IMPRESSION, REQUEST
 
 _REST = 0.5  # seconds after the load
-_ROUND_SECONDS, _FEWEST_IN_ROUND = 3, 10
+_ROUND_SECONDS, _FEWEST_IN_ROUND = 2.5, 10
 _SETTLING_ROUND, _SETTLING_SHARE = 10, 0.25  # visits; and of the budget
 _BEFORE_SHARE = 0.45  # of the budget, at most
 _SLACK = 0.85  # of the time left, in which the answers are planned to come
@@ -61,10 +61,9 @@ class CalmRequests:
         else:
             self._settle()
         after = self._witnesses.of(Group.AFTER)
-        self._end = end - (len(after) / self._witnesses.rate + GAP * self._witnesses.told) / _SLACK
+        self._end = end - (len(after) / self._witnesses.rate + self._lead_s(self._witnesses.told)) / _SLACK
         self._ask_again(loaded[np.isin(loaded["seq"], [seq for seq, _ in their_lists])], their_lists)
-        self._end, self._rate = end, max(self._rate, len(after) / max(end - self._clock.monotonic(), 1e-3) / _SLACK)
-        self._rate = min(self._rate, self._witnesses.rate)
+        self._end, self._rate = end, self._witnesses.rate
         self._visit(after, Group.AFTER)
 
     def _calm_group(self) -> None:
@@ -74,7 +73,7 @@ class CalmRequests:
         rows = self._visit(probes, Group.PROBE)
         self._slow_down()
         self._send(self._paced(rows), Group.PROBE, Stage.AGAIN)
-        for visits in self._rounds(len(calm)):
+        for visits in self._rounds(len(calm), 2 * _ROUND_SECONDS):
             self._tell(f"{self._target.name}  witnesses before the load: {visits.start:,} of {len(calm):,}")
             self._calm = np.concatenate([self._calm, self._visit(calm[visits], Group.CALM)])
 
@@ -117,7 +116,7 @@ class CalmRequests:
             their_lists
         )
         rows = np.random.default_rng(self._witnesses.draw).permutation(np.concatenate([self._calm, loaded]))
-        for some in self._rounds(len(rows)):
+        for some in self._rounds(len(rows), _ROUND_SECONDS):
             self._tell(f"{self._target.name}  witnesses asked again: {some.start:,} of {len(rows):,}")
             self._send(self._paced(rows[some]), None, Stage.LATER)
             if self._is_clear(first):
@@ -128,7 +127,9 @@ class CalmRequests:
         changed: dict[tuple[str, str], list[bool]] = {}
         for later in self.answers:
             if later.stage == Stage.LATER and later.items and (items := first.get((later.seq, later.call))):
-                changed.setdefault((later.call, later.group), []).append(differs(items, later.items))
+                visit = self._visits.get(later.seq)
+                page = str(visit.items[-1]) if visit and visit.items else None
+                changed.setdefault((later.call, later.group), []).append(differs(items, later.items, page))
         for (_, group), marks in changed.items():
             if group == Group.CALM and any(marks):
                 return False
@@ -136,12 +137,15 @@ class CalmRequests:
                 return False
         return bool(changed)
 
-    def _rounds(self, count: int) -> Iterator[slice]:
-        size = min(max(round(self._rate * _ROUND_SECONDS), _FEWEST_IN_ROUND), CLEAR_AFTER // 2)
+    def _rounds(self, count: int, seconds: float) -> Iterator[slice]:
+        size = min(max(round(self._rate * seconds), _FEWEST_IN_ROUND), CLEAR_AFTER)
         for start in range(0, count, size):
             if self._clock.monotonic() >= self._end:
                 return
             yield slice(start, start + size)
+
+    def _lead_s(self, told: int) -> float:
+        return lead_s(told, self._witnesses.wait_s) if self._target.takes(IMPRESSION) else 0
 
     def _paced(self, requests: Rows) -> Rows:
         rows = requests.copy()
@@ -151,8 +155,7 @@ class CalmRequests:
     def _visit(self, visits: Sequence[Visit], group: Group, stage: Stage = Stage.FIRST) -> Rows:
         """They are timed as under the load: a request goes at its time, whatever became of its views."""
         told = 0 if stage == Stage.UNTOLD else self._witnesses.told
-        lead_s = GAP * told if self._target.takes(IMPRESSION) else 0
-        timed = [replace(visit, due=lead_s + place / self._rate) for place, visit in enumerate(visits)]
+        timed = [replace(visit, due=self._lead_s(told) + place / self._rate) for place, visit in enumerate(visits)]
         return self._send(self._plan.calm_visits(timed, told, self._index), group, stage)
 
     def _send(self, rows: Rows, group: Group | None, stage: Stage) -> Rows:

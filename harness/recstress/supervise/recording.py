@@ -166,6 +166,7 @@ class Recording:
         ]
         machine = MachineWatch([generator, *started], servers.local_ports())
         self._kept = []
+        self._save()
         secure = any(url.lower().startswith(("https", "grpcs", "$")) for url in servers.urls.values())
         supervisor.tell(start := Start(_HANDSHAKE_SECONDS) if secure else Start())
         origin = saved = watched = monotonic() + start.delay_s

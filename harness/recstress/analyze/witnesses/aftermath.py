@@ -83,8 +83,11 @@ def stuck(testimony: Testimony) -> Aftermath | None:
     then = unpaired_signs([each.first for each in calm], calm, calm[:size])
     for name in (ONE_LIST, SHARED, FEW_ITEMS):
         usual = usual_marks(testimony, then[name])
-        personal = _repeats_itself(testimony) or (name == ONE_LIST and now[name].mean() >= _NEARLY_ALL)
-        if personal and in_clusters(now[name], usual) < _CHANCE:
+        if name == ONE_LIST and now[name].mean() >= _NEARLY_ALL:
+            chance = one_sided(now[name].sum(), len(after), usual.sum(), len(usual))
+        else:
+            chance = in_clusters(now[name], usual) if _repeats_itself(testimony) else 1
+        if chance < _CHANCE:
             return Aftermath(Lingering.STUCK, Rate.among(now[name]).beyond(Rate.among(then[name])))
     return None
 

@@ -17,6 +17,7 @@ OF_PAIRS, OF_OTHERS = 0.004, 0.002
 _OF_ALL_PARTS = 0.5  # of each, shared by the phases and faults
 LEAST_UNPAIRED = 0.08  # by which an unpaired sign must be commoner, since a healthy drift moves those a little
 _SATURATED = 0.7  # a sign that so many calm lists have tells nothing
+_WARY = 4.5  # standard errors; among many signs, a noisy one would often come out highest
 _MOST_PARTS, _STILL = 12, 0.02
 
 
@@ -98,12 +99,13 @@ class Experiment:
             for each, control in controls.items():
                 large = each.marks[part].mean() - control.mean() >= LEAST_UNPAIRED
                 if large and in_clusters(each.marks[part], control) < OF_OTHERS * allowance:
-                    yield each
+                    has_drifted = control.mean() - each.calm.mean() >= LEAST_UNPAIRED
+                    yield replace(each, calm=control) if has_drifted else each
 
     def clearest(self) -> Evidence | None:
         """Of the signs that are beyond chance, the one that surely marks the most harm."""
-        found = list(dict.fromkeys(self._beyond_chance()))
+        found = list(self._beyond_chance())
         if not found:
             return None
-        best = max(found, key=lambda each: Rate.among(each.marks).beyond(Rate.among(each.calm)).low)
+        best = max(found, key=lambda each: Rate.among(each.marks, _WARY).beyond(Rate.among(each.calm, _WARY)).low)
         return replace(best, beyond_chance=True)

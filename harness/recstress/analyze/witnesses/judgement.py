@@ -109,6 +109,9 @@ class Judgement:
         if evidence.beyond_chance:
             self._harmed = [testimony.loaded[place] for place in evidence.witnesses[evidence.marks > 0]]
             self._diagnosis = diagnose(testimony, self._harmed, self.leak, traffic)
+            if not self.leak and (mixed_up := {each.seq for each in self._diagnosis.kinds.get(Kind.MIXED_UP, ())}):
+                marks = [testimony.loaded[place].seq in mixed_up for place in evidence.witnesses]
+                self.leak = Leak(evidence.witnesses, np.array(marks, float))
             if (look := self._diagnosis.look) and self._witnesses_agree(look.in_the_run):
                 self._traits["look"] = look.in_the_run.astype(int)
                 known = pd.Series(look.in_the_run, listed.index, np.float32)
@@ -147,6 +150,8 @@ class Judgement:
             or one_sided(others.sum(), len(others), evidence.calm.sum(), len(evidence.calm)) < _UNEXPLAINED
         ):
             return evidence
+        if evidence.paired:  # a user who gets such a list in calm too has lost nothing
+            looks &= ~look.later
         return Evidence(_ITS_LOOK, False, np.arange(len(looks)), looks, look.in_calm, beyond_chance=True)
 
     def _witnesses_agree(self, readable: Marks) -> bool:

@@ -40,6 +40,8 @@ class Kind(StrEnum):
     CUT = "cut"
     ORDER = "order"
     LAG = "lag"
+    SEEN = "already_seen"
+    PADDED = "padded"
     LOST_ITEMS = "lost_items"
     OTHER = "other_items"
 
@@ -52,6 +54,7 @@ class Look(NamedTuple):
 
     in_the_run: Marks
     in_calm: Marks
+    later: Marks  # by loaded witness
     proves: bool  # else a good list can look so too, as that of the user whose list another got
 
 
@@ -96,6 +99,10 @@ def _change_of_items(testimony: Testimony, witnesses: list[Witness]) -> Kind:
     pairs = [(each.first, each.later) for each in witnesses if each.later]
     if len(pairs) < _FEWEST_FOR_A_PATTERN:
         return Kind.OTHER
+    added = [tuple(set(first) - set(later)) for first, later in pairs]
+    padding = commonest_items(added, usual_length([first for first, _ in pairs]))
+    if sum(len(padding.intersection(items)) for items in added) > sum(map(len, added)) / 2:
+        return Kind.PADDED
     if _items_are_gone(pairs):
         return Kind.LOST_ITEMS
     probes = [each for each in testimony.groups[Group.PROBE] if each.untold and each.again]
@@ -106,6 +113,18 @@ def _change_of_items(testimony: Testimony, witnesses: list[Witness]) -> Kind:
         if by_views > by_chance + 0.15 and abs(seen - by_views) < 0.25:
             return Kind.LAG
     return Kind.OTHER
+
+
+def _are_somebodys_own(testimony: Testimony, grouped: list[Witness]) -> bool:
+    """Whether lists that went to many are those that single users get in calm, as when a cache's keys collide."""
+    asked = [each for each in testimony.loaded if each.later]
+    if not grouped or not asked:
+        return False
+    answers, keys = [each.later or () for each in asked], sketches_of([each.first for each in grouped])
+    alone = crowds(answers, [each.user for each in asked], [each.page for each in asked]) == 1
+    handed_out = np.isin(sketches_of(answers), keys[keys != 0]).any(axis=1)
+    kept = np.array([overlap(each.first, each.later or ()) >= _MOST for each in asked])
+    return bool((alone & handed_out & kept).sum() >= 2 and (alone & handed_out).sum() > handed_out.sum() / 2)
 
 
 def diagnose(testimony: Testimony, harmed: list[Witness], leak: Leak | None, traffic: Traffic) -> Diagnosis:
@@ -128,9 +147,13 @@ def diagnose(testimony: Testimony, harmed: list[Witness], leak: Leak | None, tra
             kind = Kind.MIXED_UP
         elif shared and (not later or later == first or missing(first, later) >= 0.5):
             kind = Kind.GROUP
+        elif later and witness.page in first and witness.page not in later and missing(first, later) <= 0.25:
+            kind = Kind.SEEN
         else:
             kind = Kind.OTHER
         found[kind].append(witness)
+    if _are_somebodys_own(testimony, found[Kind.GROUP]):
+        found[Kind.MIXED_UP] += found.pop(Kind.GROUP)
     rest = found.pop(Kind.OTHER)
     found.setdefault(_change_of_items(testimony, rest), []).extend(rest)
     ranked = sorted(found.items(), key=lambda entry: -len(entry[1]))
@@ -147,22 +170,24 @@ def _in_small_groups(testimony: Testimony, traffic: Traffic) -> list[Witness]:
 
 
 def _look(testimony: Testimony, kinds: dict[Kind, list[Witness]], few: set[int], traffic: Traffic) -> Look | None:
-    """A mark is of use only if hardly any calm answer has it."""
+    """It is of use only if hardly any calm answer has it."""
     calm, length = [each.first for each in testimony.calm], usual_length([each.first for each in testimony.calm])
-    in_the_run, in_calm = np.zeros(len(traffic), bool), np.zeros(len(calm), bool)
-    if Kind.POPULAR in kinds:
-        in_the_run |= traffic.made_of(few)
-        in_calm |= made_of(calm, few)
-    if Kind.GROUP in kinds:
-        keys = sketches_of([each.first for each in (*kinds[Kind.GROUP], *_in_small_groups(testimony, traffic))])
-        in_the_run |= traffic.among(keys[keys != 0])
-        in_calm |= np.isin(sketches_of(calm), keys[keys != 0]).any(axis=1)
-    if Kind.CUT in kinds:
-        cut = [size for size in range(length) if is_cut(size, length)]
-        in_the_run |= np.isin(traffic.lengths, cut)
-        in_calm |= np.isin(list(map(len, calm)), cut)
-    if Kind.MIXED_UP in kinds and traffic.is_whole:
+    popular = few if Kind.POPULAR in kinds else set()
+    cut = [size for size in range(length) if is_cut(size, length)] if Kind.CUT in kinds else []
+    shared = list(kinds.get(Kind.GROUP, ()))
+    if Kind.GROUP in kinds or Kind.MIXED_UP in kinds:
+        shared += _in_small_groups(testimony, traffic)
+    keys = np.setdiff1d(sketches_of([each.first for each in shared]), np.zeros(1, np.uint64))
+
+    def has_it(lists: Sequence[Items]) -> Marks:
+        lengths = [len(items) for items in lists]
+        return made_of(lists, popular) | np.isin(lengths, cut) | np.isin(sketches_of(lists), keys).any(axis=1)
+
+    in_the_run, in_calm = traffic.made_of(popular) | np.isin(traffic.lengths, cut) | traffic.among(keys), has_it(calm)
+    if Kind.MIXED_UP in kinds:
         in_the_run |= traffic.has_a_twin()
         in_calm |= crowds(calm, [each.user for each in testimony.calm], [each.page for each in testimony.calm]) >= CROWD
-    useful = in_the_run.any() and in_calm.mean() <= _HARDLY_ANY
-    return Look(in_the_run, in_calm, proves=Kind.MIXED_UP not in kinds) if useful else None
+    if not in_the_run.any() or in_calm.mean() > _HARDLY_ANY or (Kind.MIXED_UP in kinds and not traffic.is_whole):
+        return None
+    later = np.array([bool(each.later) and has_it([each.later or ()])[0] for each in testimony.loaded])
+    return Look(in_the_run, in_calm, later, proves=Kind.MIXED_UP not in kinds)

@@ -36,10 +36,10 @@ def is_cut(length: int, usual: float) -> bool:
     return length <= min(usual - 2, 0.8 * usual) or length <= usual / 2
 
 
-def differs(first: Sequence[Hashable], later: Sequence[Hashable]) -> bool:
-    """By enough to be a sign of harm."""
+def differs(first: Sequence[Hashable], later: Sequence[Hashable], page: Hashable) -> bool:
+    """By enough to be a sign of harm. `page` is the item that the user had just viewed."""
     changed = missing(first, later) >= _LEAST_MISSING or disorder(first, later) >= _LEAST_DISORDER
-    return changed or is_cut(len(first), len(later))
+    return changed or is_cut(len(first), len(later)) or (page in first and page not in later)
 
 
 def overlap(first: Items, second: Items) -> float:

@@ -63,7 +63,9 @@ def _weight_of_pairs(experiment: Experiment) -> float:
     loaded = experiment.testimony.loaded
     asked = [each for each in (*experiment.testimony.calm, *loaded) if each.later]
     asked_loaded = sum(each.later is not None for each in loaded)
-    stopped_early = asked_loaded >= CLEAR_AFTER and not any(differs(each.first, each.later or ()) for each in asked)
+    stopped_early = asked_loaded >= CLEAR_AFTER and not any(
+        differs(each.first, each.later or (), each.page) for each in asked
+    )
     return len(loaded) / asked_loaded if stopped_early else 1
 
 

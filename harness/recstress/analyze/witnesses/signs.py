@@ -29,7 +29,7 @@ from recstress.analyze.witnesses.testimony import Testimony, Witness
 CROWD = 3  # askers with one list
 ONE_LIST, FEW_ITEMS, SHARED, SHORT = "one list", "few items", "shared", "short"
 _MISSING, _DISORDER = (0.15, 0.3, 0.5, 0.6, 0.75, 1), (0.15, 0.3, 0.45)
-_BEST_MISSING = (0.3, 0.6, 1)
+_BEST_MISSING, _PADDED = (0.3, 0.6, 1), 0.3
 _EVERYONES = 0.5  # of the lists hold an item that is not personal
 _LEAST_CROWD, _LEAST_PERSONAL, _STILL = 0.15, 0.1, 0.95
 _NEIGHBOURS = 3  # witnesses on each side
@@ -64,7 +64,7 @@ def like_a_neighbour(witnesses: Sequence[Witness], lists: Sequence[Items] | None
     for place, witness in enumerate(witnesses):
         for other in earlier[witness.publisher][-_NEIGHBOURS:]:
             strangers = witness.user != witnesses[other].user and witness.page != witnesses[other].page
-            if strangers and overlap(lists[place], lists[other]) >= 0.5:
+            if strangers and overlap(lists[place], lists[other]) > 0.5:
                 found[[place, other]] = True
         earlier[witness.publisher].append(place)
     return found
@@ -73,6 +73,17 @@ def like_a_neighbour(witnesses: Sequence[Witness], lists: Sequence[Items] | None
 def _everyones(lists: Sequence[Items]) -> set[int]:
     counts = Counter(item for items in lists for item in set(items))
     return {item for item, count in counts.items() if count > _EVERYONES * len(lists)}
+
+
+class Change(NamedTuple):
+    """How a list differs from its later answer. The numbers are shares."""
+
+    lost: float  # of the later answer's personal items
+    best_lost: float  # of the first half of those
+    disorder: float
+    padded: float  # of its slots, that went to popular items beyond those in the later answer
+    cut: bool
+    repeats: bool  # it offers the item just viewed, and the later answer does not
 
 
 class Pairs(NamedTuple):
@@ -119,22 +130,31 @@ class LaterAnswers:
         """`lists` may stand in for the group's first answers."""
         lists = [each.first for each in group] if lists is None else lists
         places = np.array([place for place, each in enumerate(group) if each.seq in self._personal], int)
-        lost, moved, cut = np.zeros(len(places)), np.zeros(len(places)), np.zeros(len(places), bool)
-        best_lost = np.zeros(len(places))
-        for number, place in enumerate(places.tolist()):
-            first, later = lists[place], group[place].later or ()
-            own = self._personal[group[place].seq]
-            lost[number] = missing(first, own, self._trend_slots(lists, place, later))
-            best_lost[number] = missing(first, own[: max(len(own) // 2, 2)])
-            moved[number], cut[number] = disorder(first, later), is_cut(len(first), len(later))
+        among = unpaired_signs(lists, group, self._testimony.calm)
+        popular = commonest_items(lists, usual_length(lists))
+        found = [self._change(group[place], lists, place, popular) for place in places.tolist()]
+        lost, best_lost, moved, padded, cut, repeats = np.array(found, float).reshape(-1, len(Change._fields)).T
         signs = {f"lacks {share:.0%}": lost >= share for share in _MISSING}
         # Noise and drift change the end of a list most, so its best items show harm where the whole cannot.
         signs |= {f"lacks {share:.0%} of its best": best_lost >= share for share in _BEST_MISSING}
         signs |= {f"disordered {share:.0%}": moved >= share for share in _DISORDER}
-        signs |= {"cut": cut, "differs": (lost >= _MISSING[0]) | (moved >= _DISORDER[0]) | cut}
-        among = unpaired_signs(lists, group, self._testimony.calm)
+        signs |= {"padded": padded >= _PADDED, "cut": cut > 0, "repeats the page": repeats > 0}
+        signs["differs"] = (lost >= _MISSING[0]) | (moved >= _DISORDER[0]) | (cut > 0) | (repeats > 0)
         signs |= {f"became {name}": (lost > 0) & among[name][places] for name in (FEW_ITEMS, SHARED)}
         return Pairs(places, signs)
+
+    def _change(self, witness: Witness, lists: Sequence[Items], place: int, popular: set[int]) -> Change:
+        first, later, own = lists[place], witness.later or (), self._personal[witness.seq]
+        trend = self._trend_slots(lists, place, later)
+        more_popular = len(popular.intersection(first)) - len(popular.intersection(later)) - trend
+        return Change(
+            lost=missing(first, own, trend),
+            best_lost=missing(first, own[: max(len(own) // 2, 2)]),
+            disorder=disorder(first, later),
+            padded=more_popular / len(first) if more_popular >= 3 else 0,
+            cut=is_cut(len(first), len(later)),
+            repeats=witness.page in first and witness.page not in later,
+        )
 
     def _trend_slots(self, lists: Sequence[Items], place: int, later: Items) -> int:
         """The slots of a list that went to what everyone got at that moment, if they are the smaller part of it."""
