@@ -14,9 +14,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import recstress
-from benchmarks import cases, planted, releases
+from benchmarks import cases, example, planted, releases
 from benchmarks.bench import machine, measure, table
 from benchmarks.cases import CASES, MIX, Case
+from benchmarks.moving import section as moving
 from recstress.analyze.compare import compare
 from recstress.analyze.measure import Margins
 from recstress.children import Child, free_port
@@ -42,8 +43,6 @@ def k6_passes(case: Case, folder: Path) -> bool:
     (folder / "k6.js").write_text(f"""
 import http from "k6/http";
 import {{ check }} from "k6";
-from benchmarks import example
-from benchmarks.moving import section as moving
 export const options = {json.dumps(options)};
 export default () => {{
     const url = "http://127.0.0.1:{port}", draw = Math.random(), user = Math.ceil(Math.random() * {len(cases.USERS)});
@@ -123,15 +122,16 @@ def planted_section(folder: Path) -> str:
         total = f"{sum(right for _, right, _ in rows)} of {sum(case.seeds for case, _, _ in rows)}"
         parts += f"## {title}", f"The right verdict is `{what}`, and {total} runs got it."
         parts.append(table(header, [row for *_, row in rows]))
+    version = measure(["k6", "version"]).output.split()[1]
     parts.append(f"""\
-Each server is a process on loopback ([planted.py](../benchmarks/planted.py)) with simulated users, and no scenario sets a
-gate. Unless its row says otherwise, a run sends 300 messages a second for 4 s, of which 60% are requests. Each run has
-another seed. An inconclusive verdict counts as wrong. The last column is the largest distance between the share of
-degraded lists that recstress reports and the server's own count.
+Each server is a process on loopback ([planted.py](../benchmarks/planted.py)) with simulated users, and no scenario
+sets a gate. Unless its row says otherwise, a run sends 300 messages a second for 4 s, of which 60% are requests. Each
+run has another seed. An inconclusive verdict counts as wrong. The last column is the largest distance between the
+share of degraded lists that recstress reports and the server's own count.
 
-k6 {measure(["k6", "version"]).output.split()[1]} sends the same rate and mix. It checks for status 200 in 99% of replies, and for a p99 within the deadline. It
-is left out where the case needs a network fault, and it starts as soon as the server listens. A script with more checks
-would catch more of the loud defects.""")
+k6 {version} sends the same rate and mix. It checks for status 200 in 99% of replies, and for a p99 within the
+deadline. It is left out where the case needs a network fault, and it starts as soon as the server listens. A script
+with more checks would catch more of the loud defects.""")
     return "\n\n".join(parts)
 
 

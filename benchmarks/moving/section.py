@@ -95,9 +95,9 @@ def section(folder: Path) -> str:
     totals = [_totals("on sockets, measured", sockets), _totals("first set, simulated", first)]
     return f"""## Recommenders that learn, cache and explore
 
-The bench has {len(HEALTHY)} kinds of healthy server and {len(DEFECTS)} defects, each of which harms about a quarter of the lists under load.
-The first set is {len(healthy.HEALTHY)} kinds and {len(defects.DEFECTS)} defects. The second set was written apart, with no sight of the method. The method has
-since been improved on both, so neither is unseen now.
+The bench has {len(HEALTHY)} kinds of healthy server and {len(DEFECTS)} defects, each of which harms about a quarter of
+the lists under load. The first set is {len(healthy.HEALTHY)} kinds and {len(defects.DEFECTS)} defects. The second set
+was written apart, with no sight of the method. The method has since been improved on both, so neither is unseen now.
 
 {table(header, [*totals, _totals("with the second set, simulated", second)])}
 
@@ -105,7 +105,8 @@ since been improved on both, so neither is unseen now.
 
 {_by_kind(sockets, virtual)}
 
-The servers are in [benchmarks/moving](../benchmarks/moving). A run replays a plain CSV of views at {defects.RATE} a second for 10 s,
-and sets no gate. On sockets, the server runs beforehand and is known by its URL alone. There each pair of the first set
-runs once, and each healthy kind twice. A simulated run has the real plan, calm requests and analysis, on a virtual clock.
-An inconclusive verdict counts as wrong. A share that is given as "at least" holds the count if its lower end does."""
+The servers are in [benchmarks/moving](../benchmarks/moving). A run replays a plain CSV of views at {defects.RATE} a
+second for 10 s, and sets no gate. On sockets, the server runs beforehand and is known by its URL alone. There each
+pair of the first set runs once, and each healthy kind twice. A simulated run has the real plan, calm requests and
+analysis, on a virtual clock. An inconclusive verdict counts as wrong. A share that is given as "at least" holds the
+count if its lower end does."""
