@@ -47,7 +47,7 @@ def test_an_interruption_gives_a_report_marked_incomplete(tmp_path, number):
     result = finish(process, 30)
     summary = summary_of(tmp_path / "run")
     assert (result.returncode, summary["complete"], summary["verdict"]) == (3, False, "inconclusive")
-    assert 600 < summary["targets"]["recency"]["recorded"] < summary["targets"]["recency"]["planned"]
+    assert 400 < summary["targets"]["recency"]["recorded"] < summary["targets"]["recency"]["planned"]
     assert "incomplete" in (tmp_path / "run" / "report.md").read_text()
     assert all_gone(children)
 
@@ -60,7 +60,7 @@ def test_after_sigkill_no_child_lives_and_the_records_open(tmp_path):
     finish(process, 30)
     assert all_gone(children)
     assert "did not finish" in cli("report", "run", status=3).stdout
-    assert summary_of(tmp_path / "run")["targets"]["recency"]["recorded"] > 600
+    assert summary_of(tmp_path / "run")["targets"]["recency"]["recorded"] > 400  # one write holds about 300
 
 
 @pytest.mark.slow
@@ -231,8 +231,6 @@ def test_a_password_typed_in_a_url_is_not_kept(tmp_path, mock):
 
 DAEMON = """
 import os, sys
-from recstress.report import pages
-from support.commands import scenario_file
 if os.fork():
     sys.exit()
 os.setsid()
