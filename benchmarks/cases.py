@@ -21,7 +21,6 @@ class Case:
     description: str
     healthy: bool = False
     counts: bool = False  # it counts the lists that it spoils
-    seeds: int = 3
     rate: int = 300
     seconds: int = 4
     deadline_ms: int = 100

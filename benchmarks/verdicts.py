@@ -1,6 +1,6 @@
 """How often is the verdict right? Planted defects and healthy look-alikes, on real sockets and with default gates.
 
-It takes about three hours. With names of SECTIONS as arguments it runs only those.
+It takes about two hours. With names of SECTIONS as arguments it runs only those.
 """
 
 import json
@@ -23,7 +23,7 @@ from recstress.analyze.measure import Margins
 from recstress.children import Child, free_port
 from recstress.records.folder import RunFolder
 
-K6_RUNS, RELEASE_SEEDS = 2, 3
+RELEASE_SEEDS = 2
 
 
 def k6_passes(case: Case, folder: Path) -> bool:
@@ -66,25 +66,22 @@ def _commonest(words: Counter[str]) -> str:
     return ", ".join(f"`{word}`" for word, _ in words.most_common(2)) or "–"
 
 
-def run_case(case: Case, folder: Path) -> tuple[int, list[str]]:
-    """How many verdicts were right, and the case's row."""
-    right, gates, errors = 0, Counter[str](), []
-    for seed in range(1, case.seeds + 1):
-        shutil.rmtree(folder / "run", ignore_errors=True)
-        run = recstress.run_scenario(cases.scenario_of(case, folder, seed), out=folder / "run")
-        found = run.summary["targets"]["t"]
-        right += run.verdict == ("pass" if case.healthy else "fail")
-        gates.update(gate["name"] for gate in found["gates"] if gate["verdict"] != "pass")
-        truth, share = (folder / "spoilt").stat().st_size / found["requests"], found["lists"]["degraded"]
-        errors += [abs(share - truth)] if case.counts and share is not None else []
-        print(f"{case.server}, seed {seed}: {run.verdict}; degraded {share}, truly {truth:.3f}", file=sys.stderr)
-    by_k6 = (
-        "no faults"
-        if "faults" in case.settings
-        else f"{sum(k6_passes(case, folder) == case.healthy for _ in range(K6_RUNS))} of {K6_RUNS}"
-    )
-    error = f"{100 * max(errors):.1f} points" if errors else "–"
-    return right, [case.description, f"{right} of {case.seeds}", by_k6, _commonest(gates), error]
+def run_case(case: Case, folder: Path) -> tuple[bool, list[str]]:
+    """Whether the verdict was right, and the case's row."""
+    shutil.rmtree(folder / "run", ignore_errors=True)
+    run = recstress.run_scenario(cases.scenario_of(case, folder, seed=1), out=folder / "run")
+    found = run.summary["targets"]["t"]
+    right = run.verdict == ("pass" if case.healthy else "fail")
+    gates = Counter(gate["name"] for gate in found["gates"] if gate["verdict"] != "pass")
+    truth, share = (folder / "spoilt").stat().st_size / found["requests"], found["lists"]["degraded"]
+    print(f"{case.server}: {run.verdict}; degraded {share}, truly {truth:.3f}", file=sys.stderr)
+    error = f"{100 * abs(share - truth):.1f} points" if case.counts and share is not None else "–"
+    by_k6 = "no faults" if "faults" in case.settings else _yes(k6_passes(case, folder) == case.healthy)
+    return right, [case.description, _yes(right), by_k6, _commonest(gates), error]
+
+
+def _yes(right: bool) -> str:
+    return "yes" if right else "no"
 
 
 def compare_releases(folder: Path) -> Iterator[list[str]]:
@@ -115,18 +112,18 @@ def planted_section(folder: Path) -> str:
     if not shutil.which("k6"):
         raise SystemExit("k6 is not on PATH; docs/architecture.md says where to get it")
     found = [(case, *run_case(case, folder)) for case in CASES.values()]
-    header = ["the server", "recstress is right", "k6 is right", "gates missed", "largest error of `degraded`"]
+    header = ["the server", "recstress is right", "k6 is right", "gates missed", "error of `degraded`"]
     parts: list[str] = []
     for healthy, title, what in ((False, "Planted defects, beside k6", "fail"), (True, "Healthy look-alikes", "pass")):
         rows = [(case, right, row) for case, right, row in found if case.healthy == healthy]
-        total = f"{sum(right for _, right, _ in rows)} of {sum(case.seeds for case, _, _ in rows)}"
+        total = f"{sum(right for _, right, _ in rows)} of {len(rows)}"
         parts += f"## {title}", f"The right verdict is `{what}`, and {total} runs got it."
         parts.append(table(header, [row for *_, row in rows]))
     version = measure(["k6", "version"]).output.split()[1]
     parts.append(f"""\
 Each server is a process on loopback ([planted.py](../benchmarks/planted.py)) with simulated users, and no scenario
 sets a gate. Unless its row says otherwise, a run sends 300 messages a second for 4 s, of which 60% are requests. Each
-run has another seed. An inconclusive verdict counts as wrong. The last column is the largest distance between the
+server runs once. An inconclusive verdict counts as wrong. The last column is the distance between the
 share of degraded lists that recstress reports and the server's own count.
 
 k6 {version} sends the same rate and mix. It checks for status 200 in 99% of replies, and for a p99 within the

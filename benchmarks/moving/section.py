@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from benchmarks.moving import defects, healthy
 from benchmarks.moving.kinds import DEFECTS, HEALTHY, NO_DEFECT, is_held_out
 from benchmarks.moving.runs import Outcome, on_sockets, virtually
 
-_VIRTUAL_SEEDS, _HEALTHY_VIRTUAL_SEEDS, _HEALTHY_SOCKET_SEEDS = range(100, 103), range(100, 125), range(100, 102)
+_VIRTUAL_SEEDS, _HEALTHY_VIRTUAL_SEEDS, _HEALTHY_SOCKET_SEEDS = range(100, 102), range(100, 115), range(100, 101)
 Runner = Callable[[str, str, int, Path], Outcome]
 
 
@@ -77,11 +77,18 @@ def _by_kind(sockets: Sequence[Outcome], virtual: Sequence[Outcome]) -> str:
     return table(["the server", "passes on sockets", "passes, simulated", "fails with a defect"], rows)
 
 
+def _every_second_pair() -> Iterator[tuple[str, str, int]]:
+    """Of the first set, as the black squares of a chessboard, each with a seed of its own."""
+    for number, (kind, defect) in enumerate(product(healthy.HEALTHY, defects.DEFECTS)):
+        row, column = divmod(number, len(defects.DEFECTS))
+        if (row + column) % 2 == 0:
+            yield kind, defect, 200 + number
+
+
 def section(folder: Path) -> str:
     virtual = _run(virtually, product(HEALTHY, DEFECTS, _VIRTUAL_SEEDS), folder)
     virtual += _run(virtually, product(HEALTHY, [NO_DEFECT], _HEALTHY_VIRTUAL_SEEDS), folder)
-    pairs = list(product(healthy.HEALTHY, defects.DEFECTS))
-    sockets = _run(on_sockets, [(*pair, 200 + number) for number, pair in enumerate(pairs)], folder)
+    sockets = _run(on_sockets, _every_second_pair(), folder)
     sockets += _run(on_sockets, product(HEALTHY, [NO_DEFECT], _HEALTHY_SOCKET_SEEDS), folder)
     first, second = ([each for each in virtual if is_held_out(*each[:2]) == held] for held in (False, True))
     header = [
@@ -106,7 +113,7 @@ was written apart, with no sight of the method. The method has since been improv
 {_by_kind(sockets, virtual)}
 
 The servers are in [benchmarks/moving](../benchmarks/moving). A run replays a plain CSV of views at {defects.RATE} a
-second for 10 s, and sets no gate. On sockets, the server runs beforehand and is known by its URL alone. There each
-pair of the first set runs once, and each healthy kind twice. A simulated run has the real plan, calm requests and
-analysis, on a virtual clock. An inconclusive verdict counts as wrong. A share that is given as "at least" holds the
-count if its lower end does."""
+second for 10 s, and sets no gate. On sockets, the server runs beforehand and is known by its URL alone. There every
+second pair of the first set runs once, and so does each healthy kind. A simulated run has the real plan, calm requests
+and analysis, on a virtual clock. There every pair runs twice, and each healthy kind 15 times. An inconclusive verdict
+counts as wrong. A share that is given as "at least" holds the count if its lower end does."""
