@@ -19,7 +19,7 @@ import psutil
 
 from benchmarks.bench import BIN, REPLY, measure
 from recstress.children import Child
-from recstress.logs.database import literal
+from recstress.logs.files.database import literal
 
 _PATIENCE = 900  # seconds, for the first message
 _ROUNDS = 5

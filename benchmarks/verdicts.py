@@ -18,8 +18,8 @@ from benchmarks import cases, example, planted, releases
 from benchmarks.bench import machine, measure, table
 from benchmarks.cases import CASES, MIX, Case
 from benchmarks.moving import section as moving
-from recstress.analyze.compare import compare
-from recstress.analyze.measure import Margins
+from recstress.analyze.comparing.compare import compare
+from recstress.analyze.measures.measure import Margins
 from recstress.children import Child, free_port
 from recstress.records.folder import RunFolder
 

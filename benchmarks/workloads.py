@@ -11,13 +11,13 @@ from benchmarks.bench import nginx
 from recstress.children import free_port
 from recstress.plan.plan import Plan
 from recstress.plan.rows import sendable
-from recstress.plan.source import Inputs
-from recstress.protocols.address import Address
+from recstress.plan.traffic.source import Inputs
 from recstress.protocols.codec import Peer
-from recstress.protocols.orp import Orp
+from recstress.protocols.orp.codec import Orp
 from recstress.scenario.model import Scenario
 from recstress.secret import Secrets
 from recstress.taxonomy import REQUEST
+from recstress.transport.address import Address
 
 PROTO = """syntax = "proto3";
 package shop;

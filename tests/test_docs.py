@@ -128,6 +128,7 @@ def test_a_fault_kind_a_measure_and_a_protocol_are_each_a_file_and_a_line(tmp_pa
             old, new = ("".join(line[1:] for line in block.splitlines(True) if line[0] != other) for other in "+-")
             assert len(re.findall(r"^\+", block, re.MULTILINE)) == 1 == (tmp_path / name).read_text().count(old)
             block = (tmp_path / name).read_text().replace(old, new)
+        (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(block)
     target = {
         "url": mock(lambda request: http(b"7\n8\n")).url,

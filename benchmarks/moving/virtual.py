@@ -10,8 +10,8 @@ import pyarrow.parquet as pq
 
 from benchmarks.moving.defects import Sound
 from recstress.api import Run
-from recstress.drive.orders import Answer
-from recstress.plan.gather import gather
+from recstress.drive.cluster.orders import Answer
+from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
 from recstress.plan.rows import Rows
 from recstress.records.calm import write_calm
@@ -21,7 +21,7 @@ from recstress.records.manifest import Manifest, WitnessDraw, fault_bits
 from recstress.records.views import write_views
 from recstress.records.writer import SCHEMA
 from recstress.scenario.model import Scenario
-from recstress.supervise.calm import CalmRequests
+from recstress.supervise.probing.witnesses import CalmRequests
 from recstress.taxonomy import FLAGS, KINDS, REQUEST
 
 _LATENCY_MS = 2.0
@@ -71,7 +71,7 @@ def _records(plan: Plan, rows: Rows, lists: list[list[str]]) -> pa.Table:
     columns: dict[str, Any] = {name: [value] * len(rows) for name, value in _ALWAYS.items()}
     columns |= {name: rows[name] for name in ("seq", "time_ms", "anonymous", "no_item", "limit")}
     columns |= {name: list(map(str, rows[name])) for name in ("publisher", "user", "item")}
-    columns |= {"due_s": rows["due"], "effects": rows["faults"], "items": lists, "usable": rows["kind"] == REQUEST}
+    columns |= {"due_s": rows["due"], "effects": rows["effects"], "items": lists, "usable": rows["kind"] == REQUEST}
     columns["kind"] = [KINDS[kind] for kind in rows["kind"]]
     columns["phase"] = [plan.timeline.phases[phase] for phase in plan.timeline.phase_at(rows["due"])]
     return pa.table({name: columns.get(name, [None] * len(rows)) for name in SCHEMA.names}, SCHEMA)

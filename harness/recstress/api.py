@@ -7,16 +7,16 @@ from typing import Any
 
 import pandas as pd
 
-from recstress.analyze.breakdown import breakdown
-from recstress.analyze.derived import Derived
-from recstress.analyze.frames import Records
-from recstress.analyze.summary import Summary, summarise
+from recstress.analyze.loading.added_columns import Derived
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.run.breakdown import breakdown
+from recstress.analyze.run.summary import Summary, summarise
 from recstress.records.folder import RunFolder, as_builtins
 from recstress.records.parts import part_named
 from recstress.report.document import Document
-from recstress.report.findings import sentences
-from recstress.report.pages import write_pages
-from recstress.report.run_page import run_page
+from recstress.report.documents.run import run_document
+from recstress.report.renderers.files import write_document
+from recstress.report.sentences.findings import sentences
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
 from recstress.supervise.options import Options
@@ -55,8 +55,8 @@ class Run:
         return [*self._summary.problems, *main, *further]
 
     @cached_property
-    def page(self) -> Document:
-        return run_page(self._folder, self._summary)
+    def document(self) -> Document:
+        return run_document(self._folder, self._summary)
 
     def by(self, column: str, target: str | None = None) -> pd.DataFrame:
         """A target's errors and latency for each value of a column.
@@ -68,7 +68,7 @@ class Run:
         return breakdown(records.with_warm_up if column == "phase" else records, column)
 
     def write_reports(self) -> None:
-        write_pages(self.path, self.page, "summary.json", self._summary)
+        write_document(self.path, self.document, "summary.json", self._summary)
 
     def __repr__(self) -> str:
         return f"Run({str(self.path)!r})"

@@ -45,6 +45,9 @@ FLAGS = (
     "not_a_candidate",
 )
 ALL_FLAGS = (*FLAGS, "already_seen")
+_GRPC_REFUSALS = ("UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED")
+# The statuses of a server that is there, but will not serve this caller now.
+TURNED_AWAY = (401, 403, 429, *(GRPC_STATUS + GRPC_NAMES.index(name) for name in _GRPC_REFUSALS))
 
 
 def status_key(status: int, grpc: bool = False) -> str:

@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from recstress.analyze.compare import compare
-from recstress.analyze.measure import Margins
+from recstress.analyze.comparing.compare import compare
+from recstress.analyze.measures.measure import Margins
 from recstress.records.manifest import Busy
 from support.commands import cli
 from support.learner import RECOMMEND, Learner, listing, target_at, write_views

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from recstress import Refusal, compare_ctr
-from recstress.analyze.experiment import assess
-from recstress.analyze.significance import evidence, verdicts
+from recstress.analyze.live_experiments.experiment import assess
+from recstress.analyze.live_experiments.significance import evidence, verdicts
 from recstress.paper import peeking, published
 from support.commands import cli
 

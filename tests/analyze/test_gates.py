@@ -7,9 +7,9 @@ from scipy import stats
 from recstress import Refusal
 from recstress.api import Run
 from recstress.plan.plan import Plan
-from recstress.plan.source import Inputs
+from recstress.plan.traffic.source import Inputs
 from recstress.records.manifest import WarmUp
-from recstress.report.findings import EXPLANATIONS
+from recstress.report.sentences.findings import EXPLANATIONS
 from recstress.scenario.read import read_scenario
 from recstress.taxonomy import REQUEST
 from support.commands import scenario_file

@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import recstress
-from recstress.analyze import cells, sample, values
 from recstress.analyze.lists.store import Lists
-from recstress.analyze.values import Values
+from recstress.analyze.loading import bundles as cells
+from recstress.analyze.loading import user_subset as sample
+from recstress.analyze.statistics import times as values
+from recstress.analyze.statistics.times import Values
 from support.commands import cli
 from support.shop import Shop
 from support.synthetic import synthetic

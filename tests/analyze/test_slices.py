@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 import recstress
-from recstress.analyze.frames import Records
-from recstress.analyze.slices import slices
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.run.slices import slices
 from support.synthetic import synthetic
 
 

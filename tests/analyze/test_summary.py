@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recstress.analyze.intervals import ratio, stretches
-from recstress.analyze.values import Values
+from recstress.analyze.statistics.intervals import ratio, stretches
+from recstress.analyze.statistics.times import Values
 from recstress.api import Run
 from support.synthetic import LATE, every, synthetic
 

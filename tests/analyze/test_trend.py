@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from recstress.analyze.changes import steps
+from recstress.analyze.statistics.change_points import steps
 from support.commands import cli
 from support.synthetic import nights
 

@@ -10,18 +10,18 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from recstress.drive.packed_rows import PackedRows
-from recstress.drive.pages import Pages
+from recstress.drive.cluster.packed_rows import PackedRows
+from recstress.drive.sending.pages import Pages
 from recstress.errors import Refusal
-from recstress.plan.gather import gather
+from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
 from recstress.plan.routing import Routing
 from recstress.plan.rows import DUE
 from recstress.protocols import codec_for
-from recstress.protocols.address import Address
 from recstress.protocols.codec import Peer
 from recstress.scenario.read import check
 from recstress.secret import Secrets
+from recstress.transport.address import Address
 from support.commands import within_chance
 
 URL = "http://127.0.0.1:1"

@@ -6,18 +6,18 @@ from email.utils import formatdate
 
 import pytest
 
-from recstress.drive.credentials import Credentials
-from recstress.drive.flight import Flight
-from recstress.drive.packed_rows import PackedRows
-from recstress.drive.pages import Pages
-from recstress.plan.gather import gather
+from recstress.drive.cluster.packed_rows import PackedRows
+from recstress.drive.sending.credentials import Credentials
+from recstress.drive.sending.pages import Pages
+from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
 from recstress.plan.rows import DETAIL
 from recstress.protocols import codec_for
-from recstress.protocols.address import Address
 from recstress.protocols.codec import Peer
 from recstress.scenario.read import check
 from recstress.secret import Secrets
+from recstress.transport.address import Address
+from recstress.transport.flight import Flight
 
 URL, START = "http://shop.test:81", 1_800_000_000
 

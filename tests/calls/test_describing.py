@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recstress.errors import Refusal
-from recstress.protocols.replies import Reader, suggest_items
+from recstress.protocols.http.replies import Reader, suggest_items
 from recstress.scenario.calls import Recommend
 from recstress.scenario.expressions import STORED
 from recstress.scenario.model import Scenario

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from recstress.analyze.compare import compare
-from recstress.analyze.measure import Margins
-from recstress.analyze.summary import summarise
+from recstress.analyze.comparing.compare import compare
+from recstress.analyze.measures.measure import Margins
+from recstress.analyze.run.summary import summarise
 from support.synthetic import LATE, synthetic
 
 CALL = {"path": "/", "items": "@"}

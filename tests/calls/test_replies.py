@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from recstress.errors import Refusal
 from recstress.ids import canonical
 from recstress.protocols import codec_for
-from recstress.protocols.address import Address
 from recstress.protocols.codec import Peer
 from recstress.scenario.read import check
 from recstress.secret import Secrets
+from recstress.transport.address import Address
 from support.commands import cli, scenario_file
 from support.shop import items_for, reply
 

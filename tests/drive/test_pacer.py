@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from recstress.drive.sockets import Route, Sockets
 from recstress.plan.rows import DETAIL, KIND, USER
 from recstress.taxonomy import ERROR_NOTICE, REASONS, REQUEST
+from recstress.transport.sockets import Route, Sockets
 from support.simulation import FakeClock, FakeTransport, drive
 
 

@@ -12,16 +12,16 @@ import pytest
 from google.protobuf import json_format
 
 import recstress
-from recstress.drive.classify import classify
-from recstress.drive.flight import Flight
+from recstress.drive.recording.classify import classify
 from recstress.plan.rows import blank
 from recstress.protocols import codec_for
-from recstress.protocols.address import Address
 from recstress.protocols.codec import Peer
+from recstress.protocols.grpc.descriptors import from_file
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
-from recstress.supervise.descriptors import from_file
 from recstress.taxonomy import GRPC_NAMES, GRPC_STATUS, REASONS
+from recstress.transport.address import Address
+from recstress.transport.flight import Flight
 from support.commands import ROOT, cli, scenario_file, summary_of
 from support.grpc_server import DESCRIPTORS, PROTO, Answer, Ask, GrpcShop, like_go, like_node, personal, slow
 from support.http2_servers import PATIENT, Refusing, check_every_fault

@@ -11,10 +11,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recstress.drive import header_blocks
-from recstress.drive.http2_messages import framer, unframe, unpack_grpc
-from recstress.drive.streams import Session, Stream
-from recstress.protocols.codec import Head
+from recstress.transport.http2 import header_blocks
+from recstress.transport.http2.messages import framer, unframe, unpack_grpc
+from recstress.transport.http2.streams import Session, Stream
+from recstress.transport.request import Head
 
 Setting = h2.settings.SettingCodes
 

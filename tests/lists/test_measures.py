@@ -7,7 +7,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from recstress.api import Run
-from recstress.plan.witnesses import Group
+from recstress.plan.witnesses.visits import Group
 from recstress.records.calm import CalmAnswer, Stage, write_calm
 from support.synthetic import LATE, synthetic
 

@@ -50,7 +50,7 @@ def run_of(path, lists, call="/{user}", target=None, **settings):
 @pytest.mark.parametrize("lists", [same, shuffled_without_the_page, with_an_exploring_slot])
 def test_one_list_for_the_owners_users_fails(tmp_path, lists):
     run = run_of(tmp_path, lists, **OWN)
-    assert run.page.headline.startswith("t failed one_list.")
+    assert run.document.headline.startswith("t failed one_list.")
     assert "personal = false" in run.findings[0]
 
 
@@ -70,10 +70,10 @@ def test_lists_that_differ_or_need_not_pass(tmp_path, lists, changes):
 def test_with_made_up_users_the_verdicts_line_says_what_was_tested(tmp_path):
     run = run_of(tmp_path, same)
     assert run.verdict == "pass"
-    assert "tested only the path for strangers" in run.page.headline
+    assert "tested only the path for strangers" in run.document.headline
 
 
 def test_a_target_whose_store_is_out_of_reach_fails_on_a_plain_log(run, mock):
     server = mock(lambda request: listing([f"sku-{item}" for item in POPULAR[:6]]))
     load = {"log": write_views(), "rate": 200, "duration": "1s"}
-    assert "failed one_list" in run(load=load, deadline="2s", targets=[target_at(server)]).page.headline
+    assert "failed one_list" in run(load=load, deadline="2s", targets=[target_at(server)]).document.headline

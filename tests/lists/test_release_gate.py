@@ -3,8 +3,8 @@
 import pyarrow as pa
 import pytest
 
-from recstress.analyze.compare import compare
-from recstress.analyze.measure import Margins
+from recstress.analyze.comparing.compare import compare
+from recstress.analyze.measures.measure import Margins
 from support.synthetic import synthetic
 
 CATALOGUE = pa.table({"item": list(map(str, range(1000))), "added_ms": range(1000)})

@@ -6,7 +6,7 @@ from benchmarks.moving.kinds import server_of, settings
 from benchmarks.moving.shop import write_log
 from benchmarks.moving.virtual import virtual_run
 
-from recstress.plan.witnesses import Group
+from recstress.plan.witnesses.visits import Group
 from recstress.scenario.units import seconds
 
 URL = "http://127.0.0.1:1"
@@ -45,7 +45,7 @@ def failed(target):
 def test_a_healthy_target_passes_and_says_what_that_rules_out(judged, kind):
     run, found, _ = judged(server_of(kind, "none", 1))
     assert (run.verdict, found["measures"]["degraded"]["interval"][0]) == ("pass", 0)
-    assert "of requests would have been seen" in run.page.headline
+    assert "of requests would have been seen" in run.document.headline
 
 
 @pytest.mark.parametrize(
@@ -76,7 +76,7 @@ def test_a_defect_fails_with_its_name_and_its_share(judged, kind, defect, gates,
 def test_a_run_that_could_not_have_seen_a_mix_up_says_so(judged):
     run, found, _ = judged(server_of("frequency-cap", "none", 1))
     assert (run.verdict, list(found["not_judged"])) == ("pass", ["leaked"])
-    assert "blind to a mix-up" in run.page.headline
+    assert "blind to a mix-up" in run.document.headline
 
 
 @pytest.mark.parametrize("told", [True, False])
@@ -136,7 +136,7 @@ def test_more_overload_never_turns_a_fail_into_a_pass(judged, monkeypatch):
 
 def test_a_gate_that_the_user_set_does_not_pass_by_absence(judged):
     run, _, _ = judged(server_of("learns", "none", 1), cold_start=True, gates={"degraded": "50%"})
-    assert run.verdict == "inconclusive" and "cold_start" in run.page.headline
+    assert run.verdict == "inconclusive" and "cold_start" in run.document.headline
 
 
 def test_collapsed_limits_the_share_with_the_commonest_items(judged):

@@ -56,7 +56,7 @@ def test_each_call_of_a_page_is_judged_by_itself(run, mock):
     calls = {"feed": RECOMMEND, "rail": RECOMMEND | {"path": "/rail?user={user}", "after": ["feed"]}}
     target = {"name": "t", "url": server.url, "protocol": "http", "calls": calls, "impression": IMPRESSION}
     result = run(load=load(), deadline="2s", targets=[target | {"pages": {"home": {"calls": ["feed", "rail"]}}}])
-    assert result.page.headline.startswith("t failed degraded of rail.")
+    assert result.document.headline.startswith("t failed degraded of rail.")
 
 
 def test_a_witness_keeps_its_session_on_any_worker(run, mock):
@@ -82,7 +82,7 @@ def test_a_witness_keeps_its_session_on_any_worker(run, mock):
 def test_a_target_that_takes_250_ms_gets_its_check_within_the_budget(run, mock):
     server = mock(falling_back(Learner(), pause_s=0.25))
     result = run(load=load() | {"duration": "8s"}, deadline="2s", calm_rate=None, targets=[target_at(server)])
-    assert result.page.headline.startswith("t failed degraded.")
+    assert result.document.headline.startswith("t failed degraded.")
     assert result.summary["targets"]["t"]["witnesses"]["asked_again"] > 300
     assert server.seen[-1].at - server.seen[0].at < 8 + 30 + 5
 
@@ -95,7 +95,7 @@ def test_a_retry_storm_that_outlasts_the_load_fails(run, mock):
         return http(status=503) if began and not loaded() and next(turns) % 4 else learner(request)
 
     result = run(load=load() | {"duration": "3s"}, deadline="2s", targets=[target_at(mock(reply))])
-    assert result.page.headline.startswith("t failed outlasting.")
+    assert result.document.headline.startswith("t failed outlasting.")
     assert "as in a retry storm" in " ".join(result.findings)
 
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pytest
 
 from recstress import Refusal
-from recstress.logs import files
-from recstress.logs.times import Times
+from recstress.logs.files import text as files
+from recstress.logs.values.times import Times
 from support.logs import MS, events, read, write
 
 DAY = 86_400_000

@@ -9,11 +9,13 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from recstress.ids import canonical
-from recstress.logs import cells, files, order
-from recstress.logs.cells import all_numbers, doubt_about, read_id, read_ids
-from recstress.logs.columns import Wanted
-from recstress.logs.database import open_database
-from recstress.logs.formats.delimited import Delimited
+from recstress.logs.events import order
+from recstress.logs.files import text as files
+from recstress.logs.files.database import open_database
+from recstress.logs.tables.columns import Wanted
+from recstress.logs.tables.formats.delimited import Delimited
+from recstress.logs.values import ids_and_counts as cells
+from recstress.logs.values.ids_and_counts import all_numbers, doubt_about, read_id, read_ids
 from support.logs import MS, read, write
 
 NUMBER_LIKE = st.text("019-.,' E+e#Nna/\xa0é", max_size=9) | st.sampled_from(

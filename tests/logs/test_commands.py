@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from recstress.cli.arguments import parser
-from recstress.logs.log import open_log
-from recstress.plan.fit import fit_world
-from recstress.plan.source import Inputs
-from recstress.report.export import write_world
+from recstress.export import write_world
+from recstress.logs.events.log import open_log
+from recstress.plan.traffic.fit import fit_world
+from recstress.plan.traffic.source import Inputs
 from recstress.scenario.model import Scenario
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario

@@ -6,7 +6,7 @@ import pytest
 from recstress.paper import published
 from recstress.paper.rerun import online
 from recstress.plan.plan import Plan
-from recstress.plan.source import Inputs
+from recstress.plan.traffic.source import Inputs
 from recstress.taxonomy import REQUEST
 from recstress_targets.algorithms import RecencyRandom, View
 from support.commands import cli

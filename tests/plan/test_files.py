@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from recstress import Refusal
-from recstress.logs import log
-from recstress.plan import listing, spool
+from recstress.logs.events import log
 from recstress.plan.flags import flag_lists, slots_of
-from recstress.plan.gather import gather
+from recstress.plan.inputs import listing, spool
+from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
 from recstress.records.catalogue import write_catalogue
 from recstress.records.history import write_history
@@ -176,7 +176,7 @@ def test_too_many_items_are_refused(plan_of, monkeypatch):
 WORKER = """
 import sys, msgspec
 from recstress.plan.plan import Plan
-from recstress.plan.source import Inputs
+from recstress.plan.traffic.source import Inputs
 from recstress.scenario.model import Scenario
 settings, inputs = msgspec.msgpack.decode(sys.stdin.buffer.read(), type=tuple[dict, Inputs])
 plan = Plan(Scenario.model_validate(settings), inputs, open(int(sys.argv[1]), "rb"))

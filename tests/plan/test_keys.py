@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recstress.ids import canonical
-from recstress.logs.database import open_database
-from recstress.plan.keys import keys_of
-from recstress.plan.listing import key_in
+from recstress.logs.files.database import open_database
+from recstress.plan.catalogue.keys import keys_of
+from recstress.plan.inputs.listing import key_in
 
 
 @given(st.lists(st.text(min_size=1) | st.integers(-(2**65), 2**65).map(str), min_size=1))

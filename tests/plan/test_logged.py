@@ -3,7 +3,7 @@ import tempfile
 import numpy as np
 import pytest
 
-from recstress.plan.gather import gather
+from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from recstress.plan.page_views import with_views
 from recstress.plan.rows import blank
+from recstress.plan.traffic.views_as_requests import with_views
 from recstress.scenario.read import read_scenario
 from recstress.taxonomy import IMPRESSION, REQUEST
 from support.commands import cli, scenario_file

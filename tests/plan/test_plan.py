@@ -5,8 +5,8 @@ from recstress import Refusal
 from recstress.plan.clicks import draw_clicks
 from recstress.plan.flags import flag_lists, slots_of
 from recstress.plan.plan import Plan
-from recstress.plan.readers import taste
-from recstress.plan.source import Inputs
+from recstress.plan.traffic.simulated_users import taste
+from recstress.plan.traffic.source import Inputs
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
 from recstress_targets.algorithms import Recency, View
@@ -84,7 +84,7 @@ def test_too_many_messages_are_refused():
 
 def test_jitter_across_the_deadline_dooms_its_share():
     plan = plan_of(load={"rate": 3000}, faults=[{"kind": "latency", "latency": "80ms", "jitter": "40ms"}])
-    least = np.array([plan.routing.of(mask)[0].effect.least_ms for mask in rows_of(plan)["faults"].tolist()])
+    least = np.array([plan.routing.of(mask)[0].effect.least_ms for mask in rows_of(plan)["effects"].tolist()])
     assert (least >= 100).mean() == pytest.approx(0.25, abs=0.02)
 
 

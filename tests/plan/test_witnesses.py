@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from recstress.plan.gather import gather
+from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
-from recstress.plan.witnesses import Group
+from recstress.plan.witnesses.visits import Group
 from recstress.scenario.read import read_scenario
 from recstress.taxonomy import IMPRESSION, REQUEST
 from support.commands import scenario_file, within_chance
@@ -92,4 +92,4 @@ def test_a_short_fault_gets_more_than_its_share(planned):
     fault = {"kind": "latency", "latency": "50ms", "from": "10s", "until": "10.6s"}
     plan = planned(load={"rate": 300, "duration": "30s", "log": write_views(users=4000)}, faults=[fault])
     witnesses = plan.loaded_witnesses(plan.rows)
-    assert (witnesses["faults"] != 0).mean() > 4 * 0.6 / 30
+    assert (witnesses["effects"] != 0).mean() > 4 * 0.6 / 30

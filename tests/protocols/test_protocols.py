@@ -10,17 +10,17 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recstress import Refusal
-from recstress.drive.compression import decompress
-from recstress.drive.hook import Message
-from recstress.drive.http1 import frame
+from recstress.drive.sending.hook import Message
 from recstress.ids import canonical
 from recstress.protocols import codec_for
-from recstress.protocols.address import Address
 from recstress.protocols.codec import Peer
-from recstress.protocols.orp import form
+from recstress.protocols.orp.codec import form
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
 from recstress.taxonomy import CODE_OF, IMPRESSION, REQUEST
+from recstress.transport.address import Address
+from recstress.transport.compression import decompress
+from recstress.transport.http1 import frame
 from support.commands import cli, scenario_file
 from support.servers import http, recs
 

@@ -15,9 +15,9 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from recstress.analyze.gates import Gate
+from recstress.analyze.run.gates import Gate
+from recstress.report.sentences.verdicts import gate_texts
 from recstress.report.text import count, ms, percent
-from recstress.report.verdicts import gate_texts
 from recstress.verdict import Verdict
 from support.browser import opened
 from support.commands import BIN, cli, scenario_file, summary_of

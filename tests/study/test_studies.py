@@ -6,7 +6,7 @@ from collections import deque
 
 import pytest
 
-from recstress.analyze.summary import summarise
+from recstress.analyze.run.summary import summarise
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
 from recstress.study import capacity

@@ -12,7 +12,7 @@ import psutil
 import pytest
 
 import recstress
-from recstress.report import pages
+from recstress.report.renderers import files
 from support.commands import (
     all_gone,
     cli,
@@ -254,8 +254,8 @@ def test_a_command_that_puts_itself_in_the_background_is_watched_and_stopped(run
 
 
 def test_a_signal_while_the_reports_are_written_does_not_lose_them(tmp_path, monkeypatch):
-    markdown = pages.markdown
-    monkeypatch.setattr(pages, "markdown", lambda page: os.kill(os.getpid(), signal.SIGTERM) or markdown(page))
+    markdown = files.markdown
+    monkeypatch.setattr(files, "markdown", lambda shown: os.kill(os.getpid(), signal.SIGTERM) or markdown(shown))
     file = scenario_file(tmp_path, deadline="2s", load={"duration": "500ms"}, targets=[{"algorithm": "recency"}])
     assert "PASS" in cli("run", file, "--out", "run").stdout
     assert (tmp_path / "run" / "report.html").exists()

@@ -13,11 +13,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recstress.drive.scrub import scrub
+from recstress.drive.recording.masked_replies import scrub
 from recstress.errors import Refusal
 from recstress.scenario.model import Scenario
 from recstress.secret import Secrets
-from recstress.supervise.output import Output
+from recstress.supervise.servers.output import Output
 from support.commands import cli, scenario_file
 from support.servers import http, recs
 from support.shop import CLIENT, Shop, items_for, reply

@@ -10,14 +10,14 @@ import numpy as np
 import psutil
 
 from recstress.children import Child, free_port
-from recstress.drive.orders import Batch, Done, Start
-from recstress.drive.packed_rows import PackedRows
+from recstress.drive.cluster.orders import Batch, Done, Start
+from recstress.drive.cluster.packed_rows import PackedRows
 from recstress.plan.plan import Plan
-from recstress.plan.source import Inputs
+from recstress.plan.traffic.source import Inputs
 from recstress.scenario.model import Scenario
-from recstress.supervise.machine import MachineWatch
 from recstress.supervise.options import Options
 from recstress.supervise.start import supervised
+from recstress.supervise.watching.machine import MachineWatch
 from recstress.taxonomy import IMPRESSION, REQUEST
 from support.commands import wait_for
 from support.servers import after, http, recs

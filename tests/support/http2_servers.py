@@ -91,7 +91,7 @@ def logged(folder):
 
 
 # Each with what becomes of the requests that it hits: their reasons, and the least time that they take.
-FAULTS = {
+EFFECTS = {
     "latency": ({"latency": "250ms"}, {"ok"}, 249),
     "jitter": ({"kind": "latency", "latency": "250ms", "jitter": "30ms"}, {"ok"}, 219),
     "bandwidth": ({"rate": "1KB/s"}, {"ok", "late", "no_reply", "connect_timeout"}, 40),
@@ -109,17 +109,17 @@ def check_every_fault(run, target, **more):
     """One after the other, each on half of the requests of its second."""
     faults = [
         {"kind": name, "name": name, "share": 0.5, "from": f"{at}s", "until": f"{at + 1}s"} | settings
-        for at, (name, (settings, _, _)) in enumerate(FAULTS.items())
+        for at, (name, (settings, _, _)) in enumerate(EFFECTS.items())
     ]
     result = run(targets=[target], faults=faults, load={"rate": 60, "duration": f"{len(faults)}s"}, **PATIENT, **more)
     by_fault = dict(list(result.records.groupby("faults", observed=True)))
     spared = by_fault.pop("")
     assert set(spared["reason"]) == {"ok"}
     assert spared["service_ms"].quantile(0.9) < 200
-    assert set(by_fault) == set(FAULTS)
+    assert set(by_fault) == set(EFFECTS)
     assert by_fault["jitter"]["connect_ms"].median() == 0  # its connections were opened ahead
     for name, hit in by_fault.items():
-        _, reasons, least_ms = FAULTS[name]
+        _, reasons, least_ms = EFFECTS[name]
         assert set(hit["reason"]) <= reasons, name
         assert name in ("bandwidth", "slicer") or hit["injected"].all() == ("ok" not in reasons), name
         assert hit["latency_ms"].min() >= least_ms, name

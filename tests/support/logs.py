@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recstress.ids import canonical
-from recstress.logs.log import Log, open_log
+from recstress.logs.events.log import Log, open_log
 from recstress.scenario.reading import Reading
 from recstress.taxonomy import IMPRESSION
 

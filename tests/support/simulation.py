@@ -5,21 +5,21 @@ import itertools
 
 import numpy as np
 
-from recstress.drive.batch import OUTCOME
-from recstress.drive.http1 import frame
-from recstress.drive.outcomes import Outcomes
-from recstress.drive.pacer import Pacer
-from recstress.drive.pool import Pool
-from recstress.drive.recorder import Recorder
-from recstress.drive.routes import Routes
-from recstress.drive.sockets import Route, Sockets
+from recstress.drive.recording.recorder import Recorder
+from recstress.drive.sending.outcomes import Outcomes
+from recstress.drive.sending.pacer import Pacer
+from recstress.drive.sending.pool import Pool
+from recstress.drive.sending.routes import Routes
 from recstress.plan.plan import Plan
-from recstress.plan.source import Inputs
+from recstress.plan.traffic.source import Inputs
 from recstress.protocols import codec_for
-from recstress.protocols.address import Address
 from recstress.protocols.codec import Peer
+from recstress.records.record import OUTCOME
 from recstress.scenario.model import Scenario
 from recstress.secret import Secrets
+from recstress.transport.address import Address
+from recstress.transport.http1 import frame
+from recstress.transport.sockets import Route, Sockets
 from support.servers import GOOD, recs
 
 

@@ -9,8 +9,8 @@ from urllib.parse import parse_qsl, unquote
 from recstress.cli.curl import Curl
 from recstress.cli.starter import toml_key, toml_value
 from recstress.errors import Refusal
-from recstress.logs.columns import plain
-from recstress.logs.event_log import COLUMNS
+from recstress.logs.events.event_log import COLUMNS
+from recstress.logs.tables.columns import plain
 from recstress.protocols.codec import parse
 from recstress.scenario.placeholders import FIELDS, split
 from recstress.scenario.read import check

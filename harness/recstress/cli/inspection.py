@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 import msgspec
 
 from recstress.cli.arguments import given_reading
-from recstress.logs.kinds import CLICK_OR_VIEW, NAMES
-from recstress.logs.log import Log, open_log
-from recstress.logs.overview import Overview, distinct, lookalikes, overview
+from recstress.logs.events.log import Log, open_log
+from recstress.logs.events.overview import Overview, distinct, lookalikes, overview
+from recstress.logs.values.event_kinds import CLICK_OR_VIEW, NAMES
 from recstress.report.document import Bullets, Document, Section, Table
-from recstress.report.status import status
-from recstress.report.terminal import say, show
+from recstress.report.renderers.progress_line import status
+from recstress.report.renderers.terminal import say, show
 from recstress.report.text import count, counted, secs
 from recstress.scenario.reading import FIELDS
 
@@ -25,9 +25,9 @@ def inspect(given: Namespace) -> int:
         found = overview(log)
         notes = [*log.notes(), *lookalikes(log)]
         notes += [f"A run on this log cannot pass: {problem}" for problem in log.damage.problems(log.path)]
-        page = None if given.json else _page(log, found, notes)
-    if page:
-        show(page)
+        document = None if given.json else _document(log, found, notes)
+    if document:
+        show(document)
     else:
         print(json.dumps(msgspec.to_builtins(found)))
         for note in notes:
@@ -35,7 +35,7 @@ def inspect(given: Namespace) -> int:
     return 0
 
 
-def _page(log: Log, found: Overview, notes: list[str]) -> Document:
+def _document(log: Log, found: Overview, notes: list[str]) -> Document:
     first, last = (f"{datetime.fromtimestamp(ms / 1000, UTC):%Y-%m-%d %H:%M:%S} UTC" for ms in log.span)
     facts = [
         ["format", "; ".join(log.reader.formats)],

@@ -12,8 +12,8 @@ from recstress.errors import EXIT_STATUS, Refusal
 from recstress.interruptions import finishing
 from recstress.records.folder import PAGES, claim, json_text
 from recstress.report.document import Document
-from recstress.report.pages import write_pages
-from recstress.report.terminal import say, show
+from recstress.report.renderers.files import write_document
+from recstress.report.renderers.terminal import say, show
 from recstress.report.text import moment
 from recstress.secret import conceal
 from recstress.study.trials import RUNS
@@ -38,7 +38,7 @@ def deliver(document: Document, given: Namespace, figures: object, folder: Path 
     document.command = shlex.join(["recstress", *map(conceal, given.words)])
     if folder:
         with finishing():
-            write_pages(folder, document, f"{given.command}.json", figures)
+            write_document(folder, document, f"{given.command}.json", figures)
     if as_json:
         print(json_text(figures))
     else:

@@ -6,24 +6,24 @@ from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
 
-from recstress.analyze import compare as comparing
-from recstress.analyze import trend as trending
-from recstress.analyze.experiment import assess
-from recstress.analyze.measure import Margins
-from recstress.analyze.offline import Rules
-from recstress.analyze.scoring import score_files
+from recstress.analyze.comparing import compare as comparing
+from recstress.analyze.comparing import trend as trending
+from recstress.analyze.cost.hits import Rules
+from recstress.analyze.cost.scoring import score_files
+from recstress.analyze.live_experiments.experiment import assess
+from recstress.analyze.measures.measure import Margins
 from recstress.cli.arguments import given_reading
 from recstress.cli.output import deliver, folder_for
 from recstress.errors import Refusal
-from recstress.logs.counts import read_counts
+from recstress.export import write_csv, write_log, write_predictions
+from recstress.logs.experiment_counts import read_counts
 from recstress.records.folder import RunFolder
 from recstress.records.parts import part_named
-from recstress.report.compare_page import compare_page
-from recstress.report.experiment_page import experiment_page
-from recstress.report.export import write_csv, write_log, write_predictions
-from recstress.report.score_page import score_page
-from recstress.report.terminal import say
-from recstress.report.trend_page import trend_page
+from recstress.report.documents.comparison import compare_document
+from recstress.report.documents.experiment import experiment_document
+from recstress.report.documents.score import score_document
+from recstress.report.documents.trend import trend_document
+from recstress.report.renderers.terminal import say
 from recstress.scenario.units import seconds
 
 
@@ -35,14 +35,14 @@ def compare(given: Namespace) -> int:
     margins = Margins(given.error_margin / 100, given.latency_margin, given.ctr_margin / 100, given.lists_margin / 100)
     result = comparing.compare(list(map(RunFolder.open, paths)), baseline, margins)
     with folder_for("compare", given.out) as folder:
-        return deliver(compare_page(result), given, result, folder)
+        return deliver(compare_document(result), given, result, folder)
 
 
 def trend(given: Namespace) -> int:
     paths = {Path(run).resolve(): run for run in given.runs}  # one that is named twice would count twice
     result = trending.trend(list(map(Path, paths.values())), partial(say, stderr=True))
     with folder_for("trend", given.out) as folder:
-        return deliver(trend_page(result), given, result, folder)
+        return deliver(trend_document(result), given, result, folder)
 
 
 def export(given: Namespace) -> int:
@@ -78,11 +78,11 @@ def score(given: Namespace) -> int:
         milliseconds("--deadline", given.deadline), given.slots, round(milliseconds("--window", given.window))
     )
     figures = score_files(given.predictions, given.log, given_reading(given), rules)
-    return deliver(score_page(figures), given, figures, None)
+    return deliver(score_document(figures), given, figures, None)
 
 
 def ctr(given: Namespace) -> int:
     counts, notes = read_counts(given.counts, given.encoding)
     figures = assess(counts, given.baseline, given.twins, notes)
     with folder_for("ctr", given.out) if given.out else nullcontext() as folder:
-        return deliver(experiment_page(figures, given.counts.name), given, figures, folder)
+        return deliver(experiment_document(figures, given.counts.name), given, figures, folder)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 from recstress.cli.arguments import given_reading
 from recstress.errors import EXIT_STATUS, Refusal
-from recstress.report.terminal import say, show
+from recstress.report.renderers.terminal import say, show
 from recstress.scenario.model import Scenario
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
-from recstress.supervise.exchange import exchange_one_of_each
 from recstress.supervise.options import Options
+from recstress.supervise.probing.exchange import exchange_one_of_each
 from recstress.supervise.start import recorded
 from recstress.supervise.workers import WorkerOptions
 from recstress.taxonomy import CODE_OF
@@ -44,10 +44,10 @@ def conclude(folder: "RunFolder") -> int:
     try:
         result.write_reports()
     except Refusal as refusal:
-        show(result.page)
+        show(result.document)
         say(f"recstress: {refusal}. Make room, then run: recstress report {folder.path}", stderr=True)
         return EXIT_STATUS["inconclusive"]
-    show(result.page)
+    show(result.document)
     say(f"Report: {folder.path / 'report.html'}")
     return EXIT_STATUS[result.verdict]
 
@@ -61,7 +61,7 @@ def run(given: Namespace) -> int:
     options = replace(options, tags=dict(given.tag))
     with ExitStack() as stack:
         if given.metrics:
-            from recstress.supervise.metrics import served
+            from recstress.supervise.watching.metrics import served
 
             options = replace(options, metrics=stack.enter_context(served(scenario, *given.metrics)))
         with recorded(scenario, options) as folder:
@@ -75,7 +75,7 @@ def report(given: Namespace) -> int:
 
 
 def check(given: Namespace) -> int:
-    from recstress.report.exchanges import exchange, verdicts
+    from recstress.report.documents.check import exchange, verdicts
 
     samples, notes = exchange_one_of_each(read_scenario(given.scenario, _overrides(given)))
     if not samples:

@@ -5,7 +5,7 @@ import socket
 from argparse import Namespace
 from contextlib import suppress
 
-from recstress.drive.shared_key import shared_key
+from recstress.drive.cluster.shared_key import shared_key
 from recstress.errors import Refusal
 from recstress.supervise.workers import locust_command
 from recstress_targets import server

@@ -12,9 +12,9 @@ from recstress.cli.curl import MAX_CHARACTERS, read_curl
 from recstress.cli.from_curl import from_curl
 from recstress.cli.starter import STARTER, from_log
 from recstress.errors import EXIT_REFUSED, Refusal, suggest
-from recstress.logs.log import open_log
-from recstress.report.status import status
-from recstress.report.terminal import say
+from recstress.logs.events.log import open_log
+from recstress.report.renderers.progress_line import status
+from recstress.report.renderers.terminal import say
 from recstress.scenario.model import Toxiproxy
 from recstress.scenario.read import built_ins, read_scenario
 from recstress.toxiproxy.install import find_server

@@ -6,9 +6,9 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from recstress.logs.log import Log
-from recstress.logs.oddities import lopsided
-from recstress.plan.fit import RECENT, Fit, fit_world, hourly_curve
+from recstress.logs.events.log import Log
+from recstress.logs.events.warning_signs import lopsided
+from recstress.plan.traffic.fit import RECENT, Fit, fit_world, hourly_curve
 from recstress.scenario.load import NEWS_DAY
 from recstress.scenario.reading import Reading
 from recstress.scenario.world import Publisher

@@ -6,11 +6,11 @@ from functools import partial
 from recstress.cli.output import deliver, folder_for
 from recstress.cli.runs import prepared
 from recstress.errors import Refusal
-from recstress.paper.page import Paper, paper_page
+from recstress.paper.document import Paper, paper_document
 from recstress.paper.recompute import recompute
 from recstress.paper.rerun import rerun
-from recstress.report.levels_page import capacity_page, sweep_page
-from recstress.report.terminal import say
+from recstress.report.documents.study import capacity_document, sweep_document
+from recstress.report.renderers.terminal import say
 from recstress.scenario.load import MAX_RATE
 from recstress.study import sweep as sweeping
 from recstress.study.capacity import check_searchable, find_capacity
@@ -25,7 +25,7 @@ def capacity(given: Namespace) -> int:
         raise Refusal(f"--max-rate: a run has at most {MAX_RATE:,} messages a second")
     with folder_for("capacity", given.out) as folder:
         result = find_capacity(scenario, given.max_rate, options, folder, _announce)
-    return deliver(capacity_page(result), given, result, folder)
+    return deliver(capacity_document(result), given, result, folder)
 
 
 def sweep(given: Namespace) -> int:
@@ -34,10 +34,10 @@ def sweep(given: Namespace) -> int:
     scenarios = sweeping.plan_sweep(scenario, given.vary, levels)
     with folder_for("sweep", given.out) as folder:
         result = sweeping.sweep(scenarios, given.vary, options, folder, _announce)
-    return deliver(sweep_page(result), given, result, folder)
+    return deliver(sweep_document(result), given, result, folder)
 
 
 def paper(given: Namespace) -> int:
     with folder_for("paper", given.out) as folder:
         result = Paper(recompute(), rerun(given.full, folder, _announce))
-    return deliver(paper_page(result), given, result, folder)
+    return deliver(paper_document(result), given, result, folder)

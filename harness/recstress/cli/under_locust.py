@@ -6,7 +6,7 @@ import sys
 
 from recstress.cli.main import guarded
 from recstress.cli.runs import conclude
-from recstress.drive.orders import Channel
+from recstress.drive.cluster.orders import Channel
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
 from recstress.supervise.options import Options

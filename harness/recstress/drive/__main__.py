@@ -13,10 +13,10 @@ from time import monotonic
 import gevent
 from locust.exception import RPCError
 
-from recstress.drive.orders import Channel, Refused, encode
-from recstress.drive.relay import Relay
-from recstress.drive.sealed import seal
-from recstress.drive.worker import Worker
+from recstress.drive.cluster.encrypted_channel import seal
+from recstress.drive.cluster.orders import Channel, Refused, encode
+from recstress.drive.cluster.relay import Relay
+from recstress.drive.cluster.worker import Worker
 
 _WAIT_FOR_WORKERS = 300
 

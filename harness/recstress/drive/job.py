@@ -12,22 +12,22 @@ import numpy as np
 from locust.env import Environment
 from numpy.typing import NDArray
 
-from recstress.drive.closed_loop import ClosedLoop
-from recstress.drive.cookies import Jars
-from recstress.drive.credentials import Credentials
-from recstress.drive.hook import Hook, Hooked
-from recstress.drive.loop_clock import LoopClock
-from recstress.drive.network import Network
-from recstress.drive.orders import Answer, Answers, Ask, Done, Outside, Prepare, Ready, Report, Warming
-from recstress.drive.pacer import Pacer
-from recstress.drive.packed_rows import PackedRows
-from recstress.drive.pages import Pages
-from recstress.drive.readiness import Readiness
-from recstress.drive.recorder import Recorder
+from recstress.drive.cluster.orders import Answer, Answers, Ask, Done, Outside, Prepare, Ready, Report, Warming
+from recstress.drive.cluster.packed_rows import PackedRows
+from recstress.drive.recording.recorder import Recorder
+from recstress.drive.sending.closed_loop import ClosedLoop
+from recstress.drive.sending.cookies import Jars
+from recstress.drive.sending.credentials import Credentials
+from recstress.drive.sending.hook import Hook, Hooked
+from recstress.drive.sending.network import Network
+from recstress.drive.sending.pacer import Pacer
+from recstress.drive.sending.pages import Pages
+from recstress.drive.sending.readiness import Readiness
 from recstress.plan.plan import Plan
 from recstress.plan.rows import NUMBERS, PACKED, Rows, blank, sendable
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import CODE_OF, KINDS, REASONS, REQUEST, SKIPPED, status_name
+from recstress.transport.loop_clock import LoopClock
 
 _WARM_UP_AT_ONCE, _ASKED_AT_ONCE = 8, 200
 _DRAIN_SECONDS = 60

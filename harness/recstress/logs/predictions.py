@@ -10,11 +10,11 @@ import msgspec
 import pyarrow as pa
 
 from recstress.ids import NOBODY
-from recstress.logs.cells import read_id
-from recstress.logs.damage import Damage
-from recstress.logs.database import Database, open_database
-from recstress.logs.files import blocks_of
-from recstress.logs.order import by_time, store
+from recstress.logs.events.order import by_time, store
+from recstress.logs.files.damage import Damage
+from recstress.logs.files.database import Database, open_database
+from recstress.logs.files.text import blocks_of
+from recstress.logs.values.ids_and_counts import read_id
 
 PREDICTIONS = pa.schema(
     {

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
-from recstress.analyze.experiment import Course, Experiment
-from recstress.analyze.significance import ALPHA, rank_agreement
-from recstress.analyze.summary import Targets
+from recstress.analyze.live_experiments.experiment import Course, Experiment
+from recstress.analyze.live_experiments.significance import ALPHA, rank_agreement
+from recstress.analyze.run.summary import Targets
 from recstress.paper.rerun import Rerun
 from recstress.report.text import count, ms, number, percent
 

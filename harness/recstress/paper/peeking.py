@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from msgspec import Struct
 
-from recstress.analyze.experiment import FIRST_LOOK
-from recstress.analyze.significance import ALPHA, evidence, verdicts, z_test
+from recstress.analyze.live_experiments.experiment import FIRST_LOOK
+from recstress.analyze.live_experiments.significance import ALPHA, evidence, verdicts, z_test
 
 DAYS, REQUESTS, CTR = 70, 6400, 0.0085  # the paper's volume for each system in 2016
 

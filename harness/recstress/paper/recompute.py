@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from recstress.analyze.offline import Hits, rated
-from recstress.analyze.significance import paper_test, split_chi_square, uneven, z_test
-from recstress.logs.event import SLOTS
+from recstress.analyze.cost.hits import Hits, rated
+from recstress.analyze.live_experiments.significance import paper_test, split_chi_square, uneven, z_test
+from recstress.logs.events.event import SLOTS
 from recstress.paper import peeking, published
 from recstress.paper.peeking import Calls
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 from msgspec import Struct
 
-from recstress.analyze.experiment import Experiment, assess
-from recstress.analyze.summary import Summary, daily_counts
-from recstress.analyze.target import TargetSummary
-from recstress.logs.event import SLOTS
+from recstress.analyze.live_experiments.experiment import Experiment, assess
+from recstress.analyze.run.summary import Summary, daily_counts
+from recstress.analyze.run.target import TargetSummary
+from recstress.export import write_world
+from recstress.logs.events.event import SLOTS
 from recstress.paper import published
-from recstress.plan.source import Inputs
-from recstress.report.export import write_world
+from recstress.plan.traffic.source import Inputs
 from recstress.scenario.model import Scenario
 from recstress.study.trials import RUNS, trial
 from recstress.supervise.options import Options

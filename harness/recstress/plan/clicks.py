@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recstress.plan.flags import Slots
-from recstress.plan.readers import taste
 from recstress.plan.rows import HISTORY, Codes, Floats, Mask, choose, scatter
 from recstress.plan.timeline import DAY_MS
+from recstress.plan.traffic.simulated_users import taste
 from recstress.scenario.model import Scenario
 
 

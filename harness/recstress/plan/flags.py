@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recstress.ids import Id
-from recstress.plan.catalogue import Catalogue, Traits
+from recstress.plan.catalogue.items import Catalogue, Traits
 from recstress.plan.rows import Codes, Mask, Rows
 
 

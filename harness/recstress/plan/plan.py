@@ -8,17 +8,17 @@ from typing import IO
 import numpy as np
 
 from recstress.errors import Refusal
-from recstress.plan.contents import Contents
-from recstress.plan.logged import Logged
-from recstress.plan.page_views import outline_with_views, with_views
+from recstress.plan.content.contents import Contents
+from recstress.plan.content.user_state import LogSessions, RunViews
 from recstress.plan.routing import Routing
 from recstress.plan.rows import Codes, Row, Rows, blank, scatter, sendable
-from recstress.plan.simulated import Simulated
-from recstress.plan.source import Inputs, Outline, Source
 from recstress.plan.timeline import Timeline
 from recstress.plan.traces import new_key, traceparents
-from recstress.plan.visitors import LogSessions, RunViews
-from recstress.plan.witnesses import Group, Visit, Waiting, visit_rows, with_visits
+from recstress.plan.traffic.logged import Logged
+from recstress.plan.traffic.simulated import Simulated
+from recstress.plan.traffic.source import Inputs, Outline, Source
+from recstress.plan.traffic.views_as_requests import outline_with_views, with_views
+from recstress.plan.witnesses.visits import Group, Visit, Waiting, visit_rows, with_visits
 from recstress.scenario.load import MAX_MESSAGES, MAX_RATE
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import CLICK, ERROR_NOTICE, IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
@@ -110,7 +110,7 @@ class Plan:
         index, targets = self._address(rows["seq"], rows["kind"], rows["time_ms"], group)
         rows = rows if len(group) == 1 and len(index) == len(rows) else rows[index]
         rows["target"] = targets
-        rows["faults"] = self.routing.assign(rows)
+        rows["effects"] = self.routing.assign(rows)
         return rows
 
     def _with_content(self, group: list[int], worker: int, workers: int) -> Iterator[Rows]:

@@ -12,7 +12,7 @@ ROW = np.dtype(
         ("due", "f8"),
         ("kind", "i1"),
         ("target", "i1"),
-        ("faults", "i8"),  # a bit for each effect; see routing.py
+        ("effects", "i8"),  # a bit for each effect; see routing.py
         ("publisher", "O"),
         ("user", "O"),
         ("item", "O"),
@@ -34,7 +34,7 @@ ROW = np.dtype(
         *((f"read{back}", "i8") for back in range(HISTORY)),
     ]
 )
-DUE, KIND, TARGET, FAULTS, PUBLISHER, USER, ITEM, LIMIT, TIME_MS, REGION, CATEGORY, DETAIL, PACKED, TRACE = range(14)
+DUE, KIND, TARGET, EFFECTS, PUBLISHER, USER, ITEM, LIMIT, TIME_MS, REGION, CATEGORY, DETAIL, PACKED, TRACE = range(14)
 NUMBERS = np.dtype([(name, ROW[name]) for name in ROW.names or () if not ROW[name].hasobject])
 
 Row = tuple[Any, ...]

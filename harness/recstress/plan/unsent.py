@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from recstress.plan.contents import ABSENT
-from recstress.plan.source import Inputs
+from recstress.plan.content.contents import ABSENT
+from recstress.plan.traffic.source import Inputs
 from recstress.scenario.calls import Call
 from recstress.scenario.model import Scenario
 from recstress.scenario.targets import Target

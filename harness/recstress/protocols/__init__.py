@@ -1,4 +1,4 @@
-"""Codecs. Each protocol in `scenario.targets.PROTOCOLS` is a file of that name here, which defines CODEC."""
+"""Codecs. Each protocol in `scenario.targets.PROTOCOLS` is a folder here, whose codec.py defines CODEC."""
 
 from importlib import import_module
 
@@ -6,5 +6,5 @@ from recstress.protocols.codec import Codec, Peer
 
 
 def codec_for(peer: Peer) -> Codec:
-    codec: type[Codec] = import_module(f"{__name__}.{peer.target.protocol}").CODEC
+    codec: type[Codec] = import_module(f"{__name__}.{peer.target.protocol}.codec").CODEC
     return codec(peer)

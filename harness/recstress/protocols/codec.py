@@ -12,31 +12,16 @@ import numpy as np
 
 from recstress.ids import Id
 from recstress.plan.rows import Row
-from recstress.protocols.address import Address
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
+from recstress.transport.address import Address
+from recstress.transport.request import Request
 
 MAX_NESTING = 200
 MAX_ITEMS = 10_000
 NO_LIST = (ValueError, LookupError, TypeError, RecursionError, msgspec.DecodeError)
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS, _NOT_OPENING = (bytes(set(range(256)) - set(kept)) for kept in (b"[]{}", b"[{"))
-
-
-class Head(msgspec.Struct, gc=False, eq=False):
-    """A codec reuses one wherever it can, so that it is framed just once."""
-
-    method: str
-    headers: tuple[tuple[str, str], ...]
-    framed: Any = None  # for the transport's own use
-
-    @property
-    def traced(self) -> bool:
-        """Whether the user gave a traceparent of their own."""
-        return any(name.lower() == "traceparent" for name, _ in self.headers)
-
-
-Request = tuple[Head, bytes, bytes | None]  # with the path and the body
 
 
 class Reply(msgspec.Struct, gc=False):

@@ -7,7 +7,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from recstress.plan.witnesses import Group
+from recstress.plan.witnesses.visits import Group
 
 CALM = "calm.parquet"
 _SCHEMA = pa.schema(

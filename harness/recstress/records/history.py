@@ -7,9 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recstress.errors import Refusal
-from recstress.logs.event import HISTORY
+from recstress.logs.events.event import HISTORY
+from recstress.plan.inputs.spool import read_batches
 from recstress.plan.plan import Plan
-from recstress.plan.spool import read_batches
 
 
 def write_history(path: Path, plan: Plan) -> None:

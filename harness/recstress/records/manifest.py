@@ -7,9 +7,9 @@ from typing import Any
 
 import msgspec
 
-from recstress.drive.batch import Sample
 from recstress.plan.routing import Routing
-from recstress.plan.witnesses import Witnesses
+from recstress.plan.witnesses.visits import Witnesses
+from recstress.records.record import Sample
 
 FORMAT = 3
 VERDICT_LOST = "an older release made this run, and its summary.json with the verdict on the lists is gone"

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from recstress.errors import Refusal
-from recstress.logs.event import VIEWS
-from recstress.plan.events import spooled_views
+from recstress.logs.events.event import VIEWS
+from recstress.plan.inputs.events import spooled_views
 from recstress.plan.plan import Plan
 
 _BATCH = 2**16  # rows

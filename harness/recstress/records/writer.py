@@ -11,10 +11,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from recstress.drive.batch import OUTCOME, REASON_CODES, Batch, deadline_table
 from recstress.ids import Ids
 from recstress.plan.plan import Plan
 from recstress.plan.traces import trace_ids
+from recstress.records.record import OUTCOME, REASON_CODES, Batch, deadline_table
 from recstress.taxonomy import FLAGS, KINDS, REASONS, REQUEST, WARM_UP
 
 _NICE = 10
@@ -157,7 +157,7 @@ class RecordWriter:
         workers, batches = zip(*received, strict=True)
         out = np.frombuffer(b"".join(batch.outcomes for batch in batches), OUTCOME)
         code = REASON_CODES[out["reason"]]
-        masks, route = np.unique(out["faults"], return_inverse=True)
+        masks, route = np.unique(out["effects"], return_inverse=True)
         labels, label = np.unique([routing.label(mask) for mask in masks.tolist()], return_inverse=True)
         offsets = np.append(0, np.cumsum(out["length"])).astype(np.int32)
         columns = {
@@ -177,9 +177,9 @@ class RecordWriter:
             "hour": out["time_ms"] // 3_600_000 % 24,
             "publisher": _texts([batch.publishers for batch in batches]).dictionary_encode(),
             "user": _texts([batch.users for batch in batches]),
-            "item": _texts([batch.pages for batch in batches]),
+            "item": _texts([batch.current_items for batch in batches]),
             "faults": _words(label[route], labels.tolist()),
-            "effects": out["faults"],
+            "effects": out["effects"],
             "code": code,
             "reason": _words(out["reason"], REASONS),
             "labels": self._labels(batches, len(out)),

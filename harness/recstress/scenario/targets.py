@@ -188,7 +188,7 @@ class Target(Started):
         return self.asked_with("item") or self.asked_with("history")
 
     @property
-    def told_of_pages(self) -> bool:
+    def told_of_items(self) -> bool:
         """Whether any message tells it what is being viewed, so that its lists may follow that."""
         return bool(self.impression) or self.asked_with_views
 
@@ -199,7 +199,7 @@ class Target(Started):
     @property
     def follows_users(self) -> bool:
         """Whether what a user did before can change that user's list."""
-        return self.cookies or (self.tells_users_apart and self.told_of_pages)
+        return self.cookies or (self.tells_users_apart and self.told_of_items)
 
     @property
     def token_headers(self) -> dict[str, str]:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from msgspec.structs import asdict
 
-from recstress.analyze.levels import Capacity, TargetCapacity, Trial, level_of
-from recstress.analyze.target import TargetSummary
+from recstress.analyze.comparing.levels import Capacity, TargetCapacity, Trial, level_of
+from recstress.analyze.run.target import TargetSummary
 from recstress.errors import Refusal
 from recstress.plan.timeline import Timeline
 from recstress.records.folder import file_name

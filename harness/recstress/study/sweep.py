@@ -8,11 +8,11 @@ from typing import Literal, get_args
 import numpy as np
 from msgspec.structs import asdict, replace
 
-from recstress.analyze.clicks import Account, Ctr
-from recstress.analyze.hits_change import hits_change, hits_in_time
-from recstress.analyze.intervals import Interval
-from recstress.analyze.levels import Sweep, SweepLevel, level_of
-from recstress.analyze.tally import Ratio
+from recstress.analyze.comparing.hits_change import hits_change, hits_in_time
+from recstress.analyze.comparing.levels import Sweep, SweepLevel, level_of
+from recstress.analyze.cost.simulated_clicks import Account, Ctr
+from recstress.analyze.statistics.intervals import Interval
+from recstress.analyze.statistics.tally import Ratio
 from recstress.errors import Refusal, suggest
 from recstress.scenario.faults import KINDS
 from recstress.scenario.faults.fault import Fault

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from recstress.analyze.summary import Summary, summarise
+from recstress.analyze.run.summary import Summary, summarise
 from recstress.errors import Refusal
 from recstress.records.folder import RunFolder, write_json
 from recstress.scenario.model import Scenario

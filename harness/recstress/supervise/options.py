@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from recstress.supervise.workers import WorkerOptions
 
 if TYPE_CHECKING:
-    from recstress.supervise.metrics import Metrics
+    from recstress.supervise.watching.metrics import Metrics
 
 
 @dataclass(frozen=True)

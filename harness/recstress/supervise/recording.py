@@ -8,8 +8,7 @@ from time import monotonic, time
 
 import numpy as np
 
-from recstress.drive.batch import OUTCOME, Batch, Quota
-from recstress.drive.orders import Done, Refused, Start, Stop
+from recstress.drive.cluster.orders import Done, Refused, Start, Stop
 from recstress.errors import Refusal
 from recstress.plan.rows import Rows, blank
 from recstress.records.calm import CalmAnswer, write_calm
@@ -17,16 +16,17 @@ from recstress.records.catalogue import write_catalogue
 from recstress.records.folder import CATALOGUE, HISTORY, VIEWS, RunFolder, lists_of
 from recstress.records.history import write_history
 from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WitnessDraw, WorkerUse, fault_bits
+from recstress.records.record import OUTCOME, Batch, Quota
 from recstress.records.views import write_views
 from recstress.records.writer import RecordWriter
-from recstress.report.status import status
+from recstress.report.renderers.progress_line import status
 from recstress.secret import conceal
-from recstress.supervise.calm import CalmRequests
-from recstress.supervise.last_check import TRIES, why_dead
-from recstress.supervise.machine import MachineWatch
-from recstress.supervise.progress import Progress
-from recstress.supervise.servers import Servers
+from recstress.supervise.probing.last_check import TRIES, why_dead
+from recstress.supervise.probing.witnesses import CalmRequests
+from recstress.supervise.servers.group import Servers
 from recstress.supervise.supervisor import Supervisor
+from recstress.supervise.watching.machine import MachineWatch
+from recstress.supervise.watching.progress import Progress
 from recstress.taxonomy import REQUEST
 
 _PART_SECONDS, _PART_ROWS = 2.0, 100_000
@@ -63,7 +63,7 @@ class Recording:
         self._origin = 0.0  # of the present group's load, on the monotonic clock
         self._quota, self._metrics, self._gates = Quota(), supervisor.options.metrics, None
         if self._scenario.stop_early:
-            from recstress.supervise.lost_gates import LostGates
+            from recstress.supervise.watching.early_stop import LostGates
 
             self._gates = LostGates(self._folder, self._plan)
         self._answers: list[CalmAnswer] = []

@@ -14,7 +14,7 @@ from typing import IO
 from msgspec.structs import replace
 
 from recstress.children import accepts
-from recstress.drive.orders import (
+from recstress.drive.cluster.orders import (
     Answer,
     Answers,
     Ask,
@@ -30,31 +30,31 @@ from recstress.drive.orders import (
     Token,
     Warming,
 )
-from recstress.drive.packed_rows import PackedRows
+from recstress.drive.cluster.packed_rows import PackedRows
 from recstress.errors import Refusal
 from recstress.interruptions import noted_interruptions
-from recstress.plan.gather import gather
+from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
 from recstress.plan.rows import Rows
 from recstress.plan.traces import new_key
 from recstress.plan.unsent import unsent_calls
 from recstress.protocols import codec_for
-from recstress.protocols.address import Address
 from recstress.protocols.codec import Peer
-from recstress.protocols.small_files import small_file
-from recstress.protocols.tls import tls_context, tls_mistake
 from recstress.records.manifest import WarmUp
-from recstress.report.status import status
-from recstress.report.terminal import say
+from recstress.report.renderers.progress_line import status
+from recstress.report.renderers.terminal import say
 from recstress.scenario.model import Scenario
+from recstress.scenario.small_files import small_file
 from recstress.scenario.targets import Target
-from recstress.supervise.admission import Admission, needs_admission
-from recstress.supervise.login import Tokens
 from recstress.supervise.options import Options
-from recstress.supervise.progress import LINE_EVERY
-from recstress.supervise.servers import Servers
+from recstress.supervise.probing.admission import Admission, needs_admission
+from recstress.supervise.probing.login import Tokens
+from recstress.supervise.servers.group import Servers
+from recstress.supervise.watching.progress import LINE_EVERY
 from recstress.supervise.workers import Workers
 from recstress.toxiproxy.install import find_server
+from recstress.transport.address import Address
+from recstress.transport.tls import tls_context, tls_mistake
 
 _WAITING = "waiting until it is ready"
 
@@ -259,7 +259,7 @@ def _read_proto(target: Target) -> bytes:
     """Nothing, for a target that is to be asked."""
     if not find_spec("grpc_tools") or not find_spec("grpc_reflection"):
         raise Refusal(f'target {target.name}: gRPC needs the extra of that name; in a clone, run pip install ".[grpc]"')
-    from recstress.supervise.descriptors import from_file
+    from recstress.protocols.grpc.descriptors import from_file
 
     try:
         return from_file(target.proto) if target.proto else b""

@@ -12,8 +12,19 @@ from dataclasses import dataclass
 from time import monotonic
 
 from recstress.children import Child, free_port
-from recstress.drive.orders import Alive, Channel, Hello, Order, Prepare, Refused, Report, Token, decode_report, encode
-from recstress.drive.shared_key import KEY, shared_key
+from recstress.drive.cluster.orders import (
+    Alive,
+    Channel,
+    Hello,
+    Order,
+    Prepare,
+    Refused,
+    Report,
+    Token,
+    decode_report,
+    encode,
+)
+from recstress.drive.cluster.shared_key import KEY, shared_key
 from recstress.errors import Refusal
 
 LOST_AFTER = 10.0

@@ -5,12 +5,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from recstress.analyze.clicks import foreign
+from recstress.analyze.cost.scoring import rules_of
+from recstress.analyze.cost.simulated_clicks import foreign
 from recstress.analyze.lists.freshness import Freshness, messages_about_items
 from recstress.analyze.lists.seen import AlreadySeen
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.lists.withdrawn import offered_though_told
-from recstress.analyze.scoring import rules_of
 from recstress.analyze.witnesses.cost import Loss
 from recstress.analyze.witnesses.judgement import Judgement
 from recstress.plan.timeline import Timeline

@@ -15,7 +15,7 @@ class AlreadySeen:
 
     def __init__(self, folder: RunFolder, target: str, requests: pd.DataFrame, lists: Lists, pages_sent: bool) -> None:
         self._folder, self._lists, self._rows = folder, lists, requests["row"].to_numpy()
-        self._users, self._pages = lists.users[self._rows], lists.pages[self._rows]
+        self._users, self._current_items = lists.users[self._rows], lists.current_items[self._rows]
         self._viewed = Viewed(views_of(folder, target, pages_sent), self._users)
         self._time_ms = log_time(folder, requests["time_ms"].to_numpy())
 
@@ -26,15 +26,15 @@ class AlreadySeen:
         return self._seen(Viewed(history_of(self._folder), self._users))
 
     def _seen(self, viewed: Viewed) -> NDArray[np.bool_]:
-        """The page being read does not count, as it has a flag of its own."""
+        """The current item does not count, as it has a flag of its own."""
         found = np.zeros(len(self._rows), bool)
         for part, slots in self._lists.in_parts(self._rows) if viewed else ():
             asked, items = slots.owner + part.start, self._lists.items[slots.codes]
             seen = viewed.seen(self._users[asked], items, self._moments(viewed, part)[slots.owner]) & (
-                items != self._pages[asked]
+                items != self._current_items[asked]
             )
             found[asked[seen]] = True
         return np.asarray(found & (self._users != NO_KEY))
 
     def _moments(self, viewed: Viewed, asked: slice | Places) -> NDArray[np.int64]:
-        return viewed.moments(self._users[asked], self._pages[asked], self._time_ms[asked])
+        return viewed.moments(self._users[asked], self._current_items[asked], self._time_ms[asked])

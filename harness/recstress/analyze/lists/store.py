@@ -29,16 +29,18 @@ class Lists:
 
     def __init__(self, folder: RunFolder, target: str) -> None:
         self._folder = folder
-        users, pages, lengths, codes, distinct = ([np.empty(0, kind)] for kind in ("u8", "u8", "i4", "i4", "u8"))
+        users, current_items, lengths, codes, distinct = (
+            [np.empty(0, kind)] for kind in ("u8", "u8", "i4", "i4", "u8")
+        )
         for batch in folder.batches(["user", "anonymous", "item", "no_item", "items"], requests_to(target)):
-            for found, column, absent in ((users, "user", "anonymous"), (pages, "item", "no_item")):
+            for found, column, absent in ((users, "user", "anonymous"), (current_items, "item", "no_item")):
                 found.append(np.where(batch[absent].to_numpy(zero_copy_only=False), NO_KEY, keys_of(batch[column])))
             lengths.append(pc.list_value_length(batch["items"]).to_numpy())
             coded = batch["items"].flatten().dictionary_encode()
             codes.append(coded.indices.to_numpy())
             distinct.append(keys_of(coded.dictionary))
         self.users: Keys = np.concatenate(users)
-        self.pages: Keys = np.concatenate(pages)
+        self.current_items: Keys = np.concatenate(current_items)
         self.lengths = np.concatenate(lengths)
         self._starts = np.cumsum(self.lengths, dtype=np.int64) - self.lengths
         merged, items = pd.factorize(np.concatenate(distinct))

@@ -51,10 +51,10 @@ class Viewed:
         found = self._entries[np.searchsorted(self._entries, ranks * size + moments)]
         return np.where(found // size == ranks, found % size, size - 1)
 
-    def moments(self, users: Keys, pages: Keys, time_ms: Numbers) -> Numbers:
+    def moments(self, users: Keys, current_items: Keys, time_ms: Numbers) -> Numbers:
         """Just after each request's own view. If it has none, all views of its millisecond count as earlier."""
         first, last = (np.searchsorted(self._times, time_ms, side=side) for side in ("left", "right"))
-        return np.asarray(np.minimum(self._next(users, pages, first) + 1, last))
+        return np.asarray(np.minimum(self._next(users, current_items, first) + 1, last))
 
     def seen(self, users: Keys, items: Keys, moments: Numbers) -> NDArray[np.bool_]:
         return self._next(users, items, 0) < moments

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
 
-from recstress.analyze.measure import Measure, Unknown
 from recstress.analyze.measures import labels, percentiles
+from recstress.analyze.measures.measure import Measure, Unknown
 from recstress.scenario.gates import ABOUT_LISTS, Gates
 
 _NOT_ONE_CALL = Unknown("lists are measured for each call that gives one")

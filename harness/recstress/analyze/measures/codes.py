@@ -2,9 +2,9 @@
 
 from functools import partial
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import NO_REQUEST, Measure, Unknown
-from recstress.analyze.tally import Tally
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import NO_REQUEST, Measure, Unknown
+from recstress.analyze.statistics.tally import Tally
 from recstress.taxonomy import CODES, REASONS, TITLES
 
 

@@ -1,9 +1,9 @@
 """One sign of the witnesses by itself: how many more lists than in calm are made of the commonest items."""
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import Measure, Unknown
+from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures.degraded import FEW_WITNESSES, outside_link_faults
-from recstress.analyze.tally import Tally
+from recstress.analyze.measures.measure import Measure, Unknown
+from recstress.analyze.statistics.tally import Tally
 
 
 def _read(records: Records) -> Tally | Unknown:

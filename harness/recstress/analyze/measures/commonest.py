@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import NO_LIST, Measure, Unknown
-from recstress.analyze.tally import Share, Tally
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import NO_LIST, Measure, Unknown
+from recstress.analyze.statistics.tally import Share, Tally
 
 
 def is_commonest(listed: Records) -> np.ndarray:

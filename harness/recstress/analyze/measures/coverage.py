@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from recstress.analyze.frames import Records
-from recstress.analyze.intervals import BLOCKS, Interval
-from recstress.analyze.measure import NO_LIST, SAME_TRAFFIC, Measure, Unknown
-from recstress.analyze.tally import WEIGHTS, Tally
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import NO_LIST, SAME_TRAFFIC, Measure, Unknown
+from recstress.analyze.statistics.intervals import BLOCKS, Interval
+from recstress.analyze.statistics.tally import WEIGHTS, Tally
 
 FOREIGN = Unknown("its items are not those of the catalogue; set catalogue under [world]")
 _MOST_ITEMS = 5000  # on which the resamples are worked out

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from recstress.analyze.clicks import lost_shares
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import NO_REQUEST, WORLD, Measure, Unknown
-from recstress.analyze.tally import Ratio, Tally
+from recstress.analyze.cost.simulated_clicks import lost_shares
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import NO_REQUEST, WORLD, Measure, Unknown
+from recstress.analyze.statistics.tally import Ratio, Tally
 
 
 def _loss(records: Records) -> Tally | Unknown:

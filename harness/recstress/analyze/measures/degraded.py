@@ -1,8 +1,8 @@
 """The share of lists that the load degraded, as the witnesses show it."""
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import NO_LIST, Measure, Unknown
-from recstress.analyze.tally import Tally
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import NO_LIST, Measure, Unknown
+from recstress.analyze.statistics.tally import Tally
 from recstress.analyze.witnesses.judgement import near_link_faults
 
 LIMIT = 0.05  # the share that fails by default

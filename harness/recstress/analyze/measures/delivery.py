@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import Measure, Unknown
-from recstress.analyze.tally import Share, Tally
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import Measure, Unknown
+from recstress.analyze.statistics.tally import Share, Tally
 from recstress.taxonomy import KINDS, REQUEST
 
 _DEFAULT = 0.99

@@ -1,8 +1,8 @@
 """The share of requests with any error."""
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import NO_REQUEST, Measure, Unknown
-from recstress.analyze.tally import Tally
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import NO_REQUEST, Measure, Unknown
+from recstress.analyze.statistics.tally import Tally
 
 
 def _read(records: Records) -> Tally | Unknown:

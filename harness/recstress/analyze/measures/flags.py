@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import NO_LIST, Margins, Measure, Unknown
-from recstress.analyze.profile import knowing
-from recstress.analyze.tally import Tally
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import NO_LIST, Margins, Measure, Unknown
+from recstress.analyze.run.profile import knowing
+from recstress.analyze.statistics.tally import Tally
 from recstress.taxonomy import ALL_FLAGS, IMPRESSION, KINDS
 
 _DEFAULT, _LEAST_RISE = 0.01, 0.02

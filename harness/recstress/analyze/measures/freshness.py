@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 from scipy import stats
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import Measure, Unknown
-from recstress.analyze.tally import Exact, Tally
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import Measure, Unknown
+from recstress.analyze.statistics.tally import Exact, Tally
 from recstress.taxonomy import WARM_UP
 
 _KINDS = {

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import NO_REQUEST, SAME_TRAFFIC, Measure, Unknown
-from recstress.analyze.tally import Ratio, Tally
-from recstress.logs.event import SLOTS
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import NO_REQUEST, SAME_TRAFFIC, Measure, Unknown
+from recstress.analyze.statistics.tally import Ratio, Tally
+from recstress.logs.events.event import SLOTS
 
 
 def _read(records: Records) -> Tally | Unknown:

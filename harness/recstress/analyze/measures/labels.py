@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import NO_LIST, Measure, Unknown
-from recstress.analyze.reading import NO_LABEL
-from recstress.analyze.tally import Tally
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.loading.reading import NO_LABEL
+from recstress.analyze.measures.measure import NO_LIST, Measure, Unknown
+from recstress.analyze.statistics.tally import Tally
 
 MEASURES: list[Measure] = []
 

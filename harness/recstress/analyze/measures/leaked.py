@@ -1,8 +1,8 @@
 """The share of requests that got another user's list. That is a leak of personal data, so no fault excuses it."""
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import Measure, Unknown
-from recstress.analyze.tally import Tally
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import Measure, Unknown
+from recstress.analyze.statistics.tally import Tally
 from recstress.analyze.witnesses.planting import Planted
 from recstress.analyze.witnesses.shares import Excess
 

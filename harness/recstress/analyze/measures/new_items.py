@@ -1,9 +1,9 @@
 """The share of recommended items that are among the catalogue's newest tenth."""
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import NO_LIST, SAME_TRAFFIC, Margins, Measure, Unknown
+from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures.coverage import FOREIGN
-from recstress.analyze.tally import Ratio, Tally
+from recstress.analyze.measures.measure import NO_LIST, SAME_TRAFFIC, Margins, Measure, Unknown
+from recstress.analyze.statistics.tally import Ratio, Tally
 
 _LEAST_FALL = 0.002
 

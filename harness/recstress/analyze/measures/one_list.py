@@ -6,14 +6,14 @@ A target whose store is out of reach gives everyone its fallback, with load or w
 import numpy as np
 import pandas as pd
 
-from recstress.analyze.frames import Records
 from recstress.analyze.lists.store import Lists
-from recstress.analyze.measure import NO_LIST, Measure, Unknown
+from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures.degraded import outside_link_faults
-from recstress.analyze.tally import Share, Tally
+from recstress.analyze.measures.measure import NO_LIST, Measure, Unknown
+from recstress.analyze.statistics.tally import Share, Tally
 
 _NEARLY_ALL = 0.9
-_MUCH_THE_SAME = 0.75  # of a list's items, since a fallback may leave out the page being read or explore in one slot
+_MUCH_THE_SAME = 0.75  # of a list's items, since a fallback may leave out the current item or explore in one slot
 _FEWEST, _MOST = 10, 5000  # users or items
 _STRANGERS = Unknown(
     "nearly all of the made-up ids got one and the same list, so the run tested only the path for strangers; "
@@ -35,7 +35,7 @@ def _askers(records: Records) -> pd.DataFrame:
     """A row for each list that each user got; or each item, if the call names no user."""
     target, lists, requests = records.settings, records.evidence.lists, records.listed.requests
     by_user = target.asked_with("user") or target.asked_with("history")
-    keys = (lists.users if by_user else lists.pages)[requests["row"].to_numpy()]
+    keys = (lists.users if by_user else lists.current_items)[requests["row"].to_numpy()]
     found = requests[["row", "signature", "publisher"]].assign(key=keys, block=records.listed.blocks)
     found = found[found["key"] != 0].drop_duplicates(["key", "signature"])
     if not target.asked_with("publisher"):

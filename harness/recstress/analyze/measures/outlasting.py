@@ -1,9 +1,9 @@
 """The share of answers that are still bad once the load is over. No fault excuses that."""
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import Measure, Unknown
+from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures.degraded import LIMIT
-from recstress.analyze.tally import Tally
+from recstress.analyze.measures.measure import Measure, Unknown
+from recstress.analyze.statistics.tally import Tally
 from recstress.analyze.witnesses.shares import Excess
 
 

@@ -6,10 +6,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from recstress.analyze.frames import Records
-from recstress.analyze.intervals import BLOCKS
-from recstress.analyze.measure import NO_LIST, NO_REQUEST, Margins, Measure, Unknown
-from recstress.analyze.tally import Exact, Percentile, Tally
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import NO_LIST, NO_REQUEST, Margins, Measure, Unknown
+from recstress.analyze.statistics.intervals import BLOCKS
+from recstress.analyze.statistics.tally import Exact, Percentile, Tally
 from recstress.scenario.gates import percentile_of
 
 _LATENCY_SHARE, _TAIL_SHARE = 0.1, 0.5

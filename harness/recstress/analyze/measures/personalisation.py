@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from recstress.analyze.frames import Records
 from recstress.analyze.lists.keys import NO_KEY
-from recstress.analyze.measure import Margins, Measure, Unknown
-from recstress.analyze.tally import Ratio, Tally
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import Margins, Measure, Unknown
+from recstress.analyze.statistics.tally import Ratio, Tally
 
 _MOST_ITEMS = 300_000  # in the lists that are compared
 _LEAST_FALL = 0.1

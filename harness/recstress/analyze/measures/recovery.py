@@ -2,10 +2,10 @@
 
 import math
 
-from recstress.analyze.frames import Records
-from recstress.analyze.measure import Measure, Unknown
-from recstress.analyze.recovery import recoveries
-from recstress.analyze.tally import Exact, Tally
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.measures.measure import Measure, Unknown
+from recstress.analyze.run.recovery import recoveries
+from recstress.analyze.statistics.tally import Exact, Tally
 
 
 def _read(records: Records) -> Tally | Unknown:

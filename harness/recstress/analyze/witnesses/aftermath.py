@@ -9,9 +9,9 @@ from recstress.analyze.witnesses.chance import Rate, in_clusters, one_sided
 from recstress.analyze.witnesses.likeness import Marks, overlap
 from recstress.analyze.witnesses.signs import FEW_ITEMS, ONE_LIST, SHARED, like_a_neighbour, unpaired_signs
 from recstress.analyze.witnesses.testimony import Testimony
-from recstress.drive.orders import TURNED_AWAY
-from recstress.plan.witnesses import Group
+from recstress.plan.witnesses.visits import Group
 from recstress.records.calm import CalmAnswer, Stage
+from recstress.taxonomy import TURNED_AWAY
 
 FEWEST = 10
 _CHANCE = 0.001

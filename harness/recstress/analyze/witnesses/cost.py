@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from recstress.analyze.cost.hits import Asked, Rules, Scorer, View
 from recstress.analyze.lists.keys import keys_of
 from recstress.analyze.lists.viewed import log_time
-from recstress.analyze.offline import Asked, Rules, Scorer, View
 from recstress.analyze.witnesses.likeness import Items
 from recstress.analyze.witnesses.testimony import Witness
 from recstress.records.folder import VIEWS, RunFolder
@@ -44,9 +44,9 @@ def by_contrast(hits: pd.Series, chances: np.ndarray, users: np.ndarray) -> Loss
     return Loss((usual - theirs) / contrast, (usual_variance + variance) ** 0.5 / contrast)
 
 
-def _hits(items: Items, page: int, next_views: Items, rules: Rules) -> int:
+def _hits(items: Items, current_item: int, next_views: Items, rules: Rules) -> int:
     scorer = Scorer(rules)
-    scorer.ask(Asked(0, "", 0, page, 0, items, 0))
+    scorer.ask(Asked(0, "", 0, current_item, 0, items, 0))
     for item in next_views:
         scorer.view(View(0, "", 0, item))
     return len(scorer.credited)
@@ -54,9 +54,10 @@ def _hits(items: Items, page: int, next_views: Items, rules: Rules) -> int:
 
 def by_witnesses(witnesses: Sequence[Witness], harmed: Sequence[Witness], rules: Rules) -> Loss | None:
     """As a share of a good list's hits, from each degraded list beside its later answer."""
-    good = [_hits(each.later, each.page, each.next_views, rules) for each in witnesses if each.later]
+    good = [_hits(each.later, each.current_item, each.next_views, rules) for each in witnesses if each.later]
     lost = [
-        _hits(each.later, each.page, each.next_views, rules) - _hits(each.first, each.page, each.next_views, rules)
+        _hits(each.later, each.current_item, each.next_views, rules)
+        - _hits(each.first, each.current_item, each.next_views, rules)
         for each in harmed
         if each.later
     ]

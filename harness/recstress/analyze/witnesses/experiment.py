@@ -10,7 +10,7 @@ from recstress.analyze.witnesses.chance import Rate, in_clusters, over_all_signs
 from recstress.analyze.witnesses.likeness import Marks
 from recstress.analyze.witnesses.signs import SHORT, LaterAnswers, unpaired_signs
 from recstress.analyze.witnesses.testimony import Testimony
-from recstress.plan.witnesses import Group
+from recstress.plan.witnesses.visits import Group
 
 # The chances of a false alarm add up to 1%, with those of the tests for leaks and for what outlasts the load.
 OF_PAIRS, OF_OTHERS = 0.004, 0.002

@@ -9,8 +9,8 @@ import pandas as pd
 from msgspec import Struct
 from scipy import stats
 
+from recstress.analyze.cost.hits import Rules
 from recstress.analyze.lists.store import Lists
-from recstress.analyze.offline import Rules
 from recstress.analyze.witnesses import aftermath, cost
 from recstress.analyze.witnesses.aftermath import FEWEST, Aftermath, Lingering
 from recstress.analyze.witnesses.chance import Rate, one_sided
@@ -23,7 +23,7 @@ from recstress.analyze.witnesses.shares import Excess, Shares
 from recstress.analyze.witnesses.signs import FEW_ITEMS, ONE_LIST
 from recstress.analyze.witnesses.testimony import Testimony, Witness, gather_testimony
 from recstress.analyze.witnesses.traffic import Traffic
-from recstress.plan.witnesses import Group
+from recstress.plan.witnesses.visits import Group
 from recstress.records.folder import RunFolder, lists_of
 from recstress.scenario.model import Scenario
 from recstress.scenario.targets import Target

@@ -25,7 +25,7 @@ from recstress.analyze.witnesses.likeness import (
 from recstress.analyze.witnesses.signs import CROWD
 from recstress.analyze.witnesses.testimony import Testimony, Witness
 from recstress.analyze.witnesses.traffic import RARE, Traffic
-from recstress.plan.witnesses import Group
+from recstress.plan.witnesses.visits import Group
 
 _MOST = 0.7
 _FEWEST_FOR_A_PATTERN = 10
@@ -121,7 +121,7 @@ def _are_somebodys_own(testimony: Testimony, grouped: list[Witness]) -> bool:
     if not grouped or not asked:
         return False
     answers, keys = [each.later or () for each in asked], sketches_of([each.first for each in grouped])
-    alone = crowds(answers, [each.user for each in asked], [each.page for each in asked]) == 1
+    alone = crowds(answers, [each.user for each in asked], [each.current_item for each in asked]) == 1
     handed_out = np.isin(sketches_of(answers), keys[keys != 0]).any(axis=1)
     kept = np.array([overlap(each.first, each.later or ()) >= _MOST for each in asked])
     return bool((alone & handed_out & kept).sum() >= 2 and (alone & handed_out).sum() > handed_out.sum() / 2)
@@ -130,9 +130,9 @@ def _are_somebodys_own(testimony: Testimony, grouped: list[Witness]) -> bool:
 def diagnose(testimony: Testimony, harmed: list[Witness], leak: Leak | None, traffic: Traffic) -> Diagnosis:
     loaded, lists = testimony.loaded, [each.first for each in harmed]
     length, few = usual_length([each.first for each in testimony.calm]), _few_items(lists)
-    users, pages = [each.user for each in harmed], [each.page for each in harmed]
-    in_the_run, _ = traffic.matches(sketches_of(lists), users, pages)
-    crowded = (crowds(lists, users, pages) >= CROWD) | (in_the_run > RARE)
+    users, current_items = [each.user for each in harmed], [each.current_item for each in harmed]
+    in_the_run, _ = traffic.matches(sketches_of(lists), users, current_items)
+    crowded = (crowds(lists, users, current_items) >= CROWD) | (in_the_run > RARE)
     leaked = {loaded[place].seq for place in leak.witnesses[leak.marks > 0]} if leak else set()
     found: dict[Kind, list[Witness]] = {kind: [] for kind in Kind}
     for witness, popular, shared in zip(harmed, made_of(lists, few), crowded, strict=True):
@@ -147,7 +147,12 @@ def diagnose(testimony: Testimony, harmed: list[Witness], leak: Leak | None, tra
             kind = Kind.MIXED_UP
         elif shared and (not later or later == first or missing(first, later) >= 0.5):
             kind = Kind.GROUP
-        elif later and witness.page in first and witness.page not in later and missing(first, later) <= 0.25:
+        elif (
+            later
+            and witness.current_item in first
+            and witness.current_item not in later
+            and missing(first, later) <= 0.25
+        ):
             kind = Kind.SEEN
         else:
             kind = Kind.OTHER
@@ -164,8 +169,8 @@ def diagnose(testimony: Testimony, harmed: list[Witness], leak: Leak | None, tra
 def _in_small_groups(testimony: Testimony, traffic: Traffic) -> list[Witness]:
     """Those whose list changed, and went to many in the run, though perhaps to few other witnesses."""
     changed = [each for each in testimony.loaded if each.later and missing(each.first, each.later) >= 0.5]
-    users, pages = [each.user for each in changed], [each.page for each in changed]
-    sizes, _ = traffic.matches(sketches_of([each.first for each in changed]), users, pages)
+    users, current_items = [each.user for each in changed], [each.current_item for each in changed]
+    sizes, _ = traffic.matches(sketches_of([each.first for each in changed]), users, current_items)
     return [each for each, size in zip(changed, sizes, strict=True) if size > 2 * RARE]
 
 
@@ -186,7 +191,10 @@ def _look(testimony: Testimony, kinds: dict[Kind, list[Witness]], few: set[int],
     in_the_run, in_calm = traffic.made_of(popular) | np.isin(traffic.lengths, cut) | traffic.among(keys), has_it(calm)
     if Kind.MIXED_UP in kinds:
         in_the_run |= traffic.has_a_twin()
-        in_calm |= crowds(calm, [each.user for each in testimony.calm], [each.page for each in testimony.calm]) >= CROWD
+        in_calm |= (
+            crowds(calm, [each.user for each in testimony.calm], [each.current_item for each in testimony.calm])
+            >= CROWD
+        )
     if not in_the_run.any() or in_calm.mean() > _HARDLY_ANY or (Kind.MIXED_UP in kinds and not traffic.is_whole):
         return None
     later = np.array([bool(each.later) and has_it([each.later or ()])[0] for each in testimony.loaded])

@@ -26,10 +26,10 @@ class _Owners:
     def __init__(self, experiment: Experiment, traffic: Traffic) -> None:
         testimony, self._traffic = experiment.testimony, traffic
         loaded, self._count = testimony.loaded, len(testimony.loaded)
-        users, pages = [each.user for each in loaded], [each.page for each in loaded]
+        users, current_items = [each.user for each in loaded], [each.current_item for each in loaded]
         firsts, laters = [each.first for each in loaded], [each.later or each.first for each in loaded]
-        crowd, of_first = traffic.matches(sketches_of(firsts), users, pages)
-        _, of_later = traffic.matches(sketches_of(laters), users, pages)
+        crowd, of_first = traffic.matches(sketches_of(firsts), users, current_items)
+        _, of_later = traffic.matches(sketches_of(laters), users, current_items)
         self.near, self.far = self._within(of_first, 0), self._within(of_first, traffic.far)
         self.given_away = self._within(of_later, 0)
         self.far_later = self._within(of_later, traffic.far)
@@ -40,13 +40,14 @@ class _Owners:
         self.anothers = (crowd <= RARE) & np.array(
             [
                 any(
-                    key in answers and answers[key].user != each.user and answers[key].page != each.page for key in keys
+                    key in answers and answers[key].user != each.user and answers[key].current_item != each.current_item
+                    for key in keys
                 )
                 for each, keys in zip(loaded, sketches_of(firsts).tolist(), strict=True)
             ]
         )
         sizes = crowds(
-            [each.later or () for each in asked], [each.user for each in asked], [each.page for each in asked]
+            [each.later or () for each in asked], [each.user for each in asked], [each.current_item for each in asked]
         )
         self.shared_in_calm = float(((sizes > 1) & (sizes <= RARE)).sum() / max(len(asked), 1))
 

@@ -36,10 +36,10 @@ def is_cut(length: int, usual: float) -> bool:
     return length <= min(usual - 2, 0.8 * usual) or length <= usual / 2
 
 
-def differs(first: Sequence[Hashable], later: Sequence[Hashable], page: Hashable) -> bool:
-    """By enough to be a sign of harm. `page` is the item that the user had just viewed."""
+def differs(first: Sequence[Hashable], later: Sequence[Hashable], current_item: Hashable) -> bool:
+    """By enough to be a sign of harm. `current_item` is the item that the user had just viewed."""
     changed = missing(first, later) >= _LEAST_MISSING or disorder(first, later) >= _LEAST_DISORDER
-    return changed or is_cut(len(first), len(later)) or (page in first and page not in later)
+    return changed or is_cut(len(first), len(later)) or (current_item in first and current_item not in later)
 
 
 def overlap(first: Items, second: Items) -> float:
@@ -77,15 +77,15 @@ def share_alike(lists: Sequence[Sequence[str]]) -> float:
     return float(in_largest_crowd([tuple(hash(item) % 2**64 for item in items) for items in lists]).mean())
 
 
-def crowds(lists: Sequence[Items], users: Sequence[int], pages: Sequence[int]) -> NDArray[np.int64]:
-    """For each list, how many askers got it. Those with the same user or the same page count as one."""
+def crowds(lists: Sequence[Items], users: Sequence[int], current_items: Sequence[int]) -> NDArray[np.int64]:
+    """For each list, how many askers got it. Those with the same user or the same current item count as one."""
     keys = sketches_of(lists).tolist()
     askers: dict[int, tuple[set[int], set[int]]] = {}
-    for row, user, page in zip(keys, users, pages, strict=True):
+    for row, user, current_item in zip(keys, users, current_items, strict=True):
         for key in filter(None, row):
-            their_users, their_pages = askers.setdefault(key, (set(), set()))
+            their_users, their_items = askers.setdefault(key, (set(), set()))
             their_users.add(user)
-            their_pages.add(page)
+            their_items.add(current_item)
     return np.array([max(min(map(len, askers[key])) for key in row if key) for row in keys], np.int64)
 
 

@@ -10,7 +10,7 @@ from recstress.analyze.witnesses.chance import one_sided
 from recstress.analyze.witnesses.experiment import LEAST_UNPAIRED, OF_OTHERS, OF_PAIRS, Evidence, Experiment
 from recstress.analyze.witnesses.likeness import Items, Marks, commonest_items, differs, usual_length
 from recstress.analyze.witnesses.signs import ONE_LIST
-from recstress.plan.witnesses import CLEAR_AFTER
+from recstress.plan.witnesses.visits import CLEAR_AFTER
 
 BLIND = 0.25  # a run that would miss harm to this share of the lists is blind to it
 _POWER = 0.9
@@ -64,7 +64,7 @@ def _weight_of_pairs(experiment: Experiment) -> float:
     asked = [each for each in (*experiment.testimony.calm, *loaded) if each.later]
     asked_loaded = sum(each.later is not None for each in loaded)
     stopped_early = asked_loaded >= CLEAR_AFTER and not any(
-        differs(each.first, each.later or (), each.page) for each in asked
+        differs(each.first, each.later or (), each.current_item) for each in asked
     )
     return len(loaded) / asked_loaded if stopped_early else 1
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from recstress.analyze.intervals import Interval
+from recstress.analyze.statistics.intervals import Interval
 from recstress.analyze.witnesses.chance import Rate, Z
 from recstress.analyze.witnesses.experiment import Evidence
 

@@ -41,7 +41,7 @@ def _among(lists: Sequence[Items], witnesses: Sequence[Witness], length: int) ->
     return {
         ONE_LIST: made_of(lists, commonest_items(lists, length + 1)),
         FEW_ITEMS: made_of(lists, commonest_items(lists, 3 * length)),
-        SHARED: crowds(lists, [each.user for each in witnesses], [each.page for each in witnesses]) >= CROWD,
+        SHARED: crowds(lists, [each.user for each in witnesses], [each.current_item for each in witnesses]) >= CROWD,
         SHORT: np.array([is_cut(len(items), length) for items in lists], bool),
     }
 
@@ -63,7 +63,7 @@ def like_a_neighbour(witnesses: Sequence[Witness], lists: Sequence[Items] | None
     found, earlier = np.zeros(len(witnesses), bool), defaultdict[str, list[int]](list)
     for place, witness in enumerate(witnesses):
         for other in earlier[witness.publisher][-_NEIGHBOURS:]:
-            strangers = witness.user != witnesses[other].user and witness.page != witnesses[other].page
+            strangers = witness.user != witnesses[other].user and witness.current_item != witnesses[other].current_item
             if strangers and overlap(lists[place], lists[other]) > 0.5:
                 found[[place, other]] = True
         earlier[witness.publisher].append(place)
@@ -138,7 +138,7 @@ class LaterAnswers:
         # Noise and drift change the end of a list most, so its best items show harm where the whole cannot.
         signs |= {f"lacks {share:.0%} of its best": best_lost >= share for share in _BEST_MISSING}
         signs |= {f"disordered {share:.0%}": moved >= share for share in _DISORDER}
-        signs |= {"padded": padded >= _PADDED, "cut": cut > 0, "repeats the page": repeats > 0}
+        signs |= {"padded": padded >= _PADDED, "cut": cut > 0, "repeats the current item": repeats > 0}
         signs["differs"] = (lost >= _MISSING[0]) | (moved >= _DISORDER[0]) | (cut > 0) | (repeats > 0)
         signs |= {f"became {name}": (lost > 0) & among[name][places] for name in (FEW_ITEMS, SHARED)}
         return Pairs(places, signs)
@@ -153,7 +153,7 @@ class LaterAnswers:
             disorder=disorder(first, later),
             padded=more_popular / len(first) if more_popular >= 3 else 0,
             cut=is_cut(len(first), len(later)),
-            repeats=witness.page in first and witness.page not in later,
+            repeats=witness.current_item in first and witness.current_item not in later,
         )
 
     def _trend_slots(self, lists: Sequence[Items], place: int, later: Items) -> int:

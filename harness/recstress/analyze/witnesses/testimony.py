@@ -10,7 +10,7 @@ import pyarrow.dataset as ds
 from recstress.analyze.lists.keys import NO_KEY, Keys, keys_of
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.witnesses.likeness import Items
-from recstress.plan.witnesses import MOST_TOLD, Group
+from recstress.plan.witnesses.visits import MOST_TOLD, Group
 from recstress.records.calm import CalmAnswer, Stage
 from recstress.records.folder import RunFolder, notifications_to
 from recstress.scenario.targets import Target
@@ -18,12 +18,12 @@ from recstress.scenario.targets import Target
 
 @dataclass
 class Witness:
-    """`user` and `page` are equal for two witnesses only if the target was told the same one."""
+    """`user` and `current_item` are equal for two witnesses only if the target was told the same one."""
 
     seq: int
     first: Items
     user: int
-    page: int
+    current_item: int
     publisher: str = ""  # if the target is told of it
     later: Items | None = None
     turn: int = 0  # in which it was asked again
@@ -55,14 +55,14 @@ class Testimony:
 
     @property
     def told(self) -> bool:
-        return self.target.told_of_pages or bool(self.target.notifications)
+        return self.target.told_of_items or bool(self.target.notifications)
 
 
-def askers(target: Target, users: Keys, pages: Keys, numbers: np.ndarray) -> tuple[Keys, Keys]:
+def askers(target: Target, users: Keys, current_items: Keys, numbers: np.ndarray) -> tuple[Keys, Keys]:
     """What the target is not told is replaced by the request's own number, so that it equals no other."""
     own = numbers.astype(np.uint64) + np.uint64(1)
-    told_pages = np.where(pages == NO_KEY, own, pages) if target.told_of_pages else own
-    return users if target.tells_users_apart else own, told_pages
+    told_items = np.where(current_items == NO_KEY, own, current_items) if target.told_of_items else own
+    return users if target.tells_users_apart else own, told_items
 
 
 def _with_spoilt_views(folder: RunFolder, target: str, requests: pd.DataFrame) -> set[int]:
@@ -99,22 +99,24 @@ def gather_testimony(folder: RunFolder, target: Target, requests: pd.DataFrame, 
     untold: dict[int, Items] = {}
     for answer in answers:
         items, next_views = (tuple(islice(in_turn, len(part))) for part in (answer.items, answer.next_views))
-        user, page = next(in_turn), next(in_turn)
+        user, current_item = next(in_turn), next(in_turn)
         place = -1
         if (answer.group, answer.stage) != (Group.LOADED, Stage.FIRST):
             found.answers.append(answer)
-            page = page if answer.item else NO_KEY
+            current_item = current_item if answer.item else NO_KEY
             user = user if drawn else answer.seq % 2**64  # an older run does not say who it was
         elif answer.seq in in_the_run:
             place, row = in_the_run[answer.seq]
-            items, user, page = lists.of(row), lists.users[row], lists.pages[row]
+            items, user, current_item = lists.of(row), lists.users[row], lists.current_items[row]
         else:
             continue
         if items and answer.stage == Stage.FIRST:
-            users, pages = askers(
-                whole, np.array([user], np.uint64), np.array([page], np.uint64), np.array([answer.seq])
+            users, current_items = askers(
+                whole, np.array([user], np.uint64), np.array([current_item], np.uint64), np.array([answer.seq])
             )
-            witness = Witness(answer.seq, items, int(users[0]), int(pages[0]), place=place, next_views=next_views)
+            witness = Witness(
+                answer.seq, items, int(users[0]), int(current_items[0]), place=place, next_views=next_views
+            )
             witness.untold = untold.get(answer.seq)
             found.groups[answer.group].append(witnesses.setdefault(answer.seq, witness))
         elif items and answer.stage == Stage.UNTOLD:

@@ -26,8 +26,8 @@ class Traffic:
     def __init__(self, testimony: Testimony, listed: pd.DataFrame, lists: Lists) -> None:
         self._lists, self._rows = lists, listed["row"].to_numpy()
         self._signatures = listed["signature"].to_numpy()
-        self.users, self.pages = askers(
-            testimony.target, lists.users[self._rows], lists.pages[self._rows], listed["seq"].to_numpy()
+        self.users, self.current_items = askers(
+            testimony.target, lists.users[self._rows], lists.current_items[self._rows], listed["seq"].to_numpy()
         )
         self.witnesses = listed.index.get_indexer(pd.Index([each.place for each in testimony.loaded]))
         self.is_whole = len(listed) <= _MOST_LISTS
@@ -60,28 +60,39 @@ class Traffic:
         keys[keys[:, 0] == keys[:, 1], 1] = 0
         owners, columns = np.nonzero(keys)
         at = self._searched[owners]
-        return pd.DataFrame({"key": keys[owners, columns], "at": at, "user": self.users[at], "page": self.pages[at]})
+        return pd.DataFrame(
+            {"key": keys[owners, columns], "at": at, "user": self.users[at], "current_item": self.current_items[at]}
+        )
 
-    def matches(self, keys: Keys, users: Sequence[int], pages: Sequence[int]) -> tuple[np.ndarray, pd.DataFrame]:
+    def matches(
+        self, keys: Keys, users: Sequence[int], current_items: Sequence[int]
+    ) -> tuple[np.ndarray, pd.DataFrame]:
         """For some lists, given by their sketches: how many askers got each, and for the rare ones, which others did.
 
-        The frame has a row for each list, as `number`, and each request of another user and page, as `at` and `user`.
+        The frame has a row for each list, as `number`, and each request of another user and item, as `at` and `user`.
         """
         theirs = self._keyed[self._keyed["key"].isin(keys.ravel())]
-        sizes = theirs.groupby("key")[["user", "page"]].nunique().min(axis=1)
+        sizes = theirs.groupby("key")[["user", "current_item"]].nunique().min(axis=1)
         crowd = sizes.reindex(keys.ravel(), fill_value=0).to_numpy().reshape(keys.shape).max(axis=1)
         numbers, columns = np.nonzero((keys != 0) & (crowd <= RARE)[:, None])
         own = pd.DataFrame({"key": keys[numbers, columns], "number": numbers})
         few = theirs.groupby(["key", "user"]).head(NEAR)  # a busy user's list would make too many pairs
         found = own.merge(few, on="key").drop_duplicates(["number", "at"])
         other_user = found["user"].to_numpy() != np.array(users, np.uint64)[found["number"]]
-        return crowd, found[other_user & (found["page"].to_numpy() != np.array(pages, np.uint64)[found["number"]])]
+        return crowd, found[
+            other_user & (found["current_item"].to_numpy() != np.array(current_items, np.uint64)[found["number"]])
+        ]
 
     def has_a_twin(self) -> Marks:
         """Which requests got the very list that another asker got at about the same time."""
         keyed = self._keyed.sort_values(["key", "at"])
-        key, at, user, page = (keyed[column].to_numpy() for column in ("key", "at", "user", "page"))
-        pairs = (key[1:] == key[:-1]) & (np.diff(at) <= NEAR) & (user[1:] != user[:-1]) & (page[1:] != page[:-1])
+        key, at, user, current_item = (keyed[column].to_numpy() for column in ("key", "at", "user", "current_item"))
+        pairs = (
+            (key[1:] == key[:-1])
+            & (np.diff(at) <= NEAR)
+            & (user[1:] != user[:-1])
+            & (current_item[1:] != current_item[:-1])
+        )
         found = np.zeros(len(self), bool)
         found[at[1:][pairs]] = found[at[:-1][pairs]] = True
         return found

@@ -1,0 +1,1 @@
+"""Targets and runs side by side: a release against its baseline, the levels of a study, and a trend."""

@@ -1,0 +1,1 @@
+"""The counts of an A/B test that ran on real users."""

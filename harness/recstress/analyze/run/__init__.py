@@ -1,0 +1,1 @@
+"""The figures of one run, its gates and its verdict."""

@@ -1,0 +1,52 @@
+"""A target's requests in groups, as a table for the Python API."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.loading.traits import traits
+from recstress.analyze.run.profile import profiles
+from recstress.analyze.statistics.intervals import time_steps
+from recstress.errors import Refusal, suggest
+from recstress.records.folder import as_builtins
+from recstress.taxonomy import CODES
+
+_OF_TRAITS = ("user", "item", "call", "history")
+_MANY = ("user", "item")  # too many groups for a whole profile of each
+
+
+def breakdown(records: Records, by: str) -> pd.DataFrame:
+    """With columns such as `errors.408` and `ctr.expected`. None of the records may be a cell."""
+    requests = records.requests.copy(deep=False)
+    if by in _OF_TRAITS:
+        requests[by] = traits(records, history=by == "history")[by]
+    elif by == "time":
+        edges = time_steps(records.timeline.length)[:-1]
+        requests[by] = edges[np.searchsorted(edges, requests["due_s"], side="right") - 1].round(6)
+    elif by not in requests:
+        known = ["phase", "publisher", "day", "hour", "time", *_OF_TRAITS, *requests.filter(like="labels.").columns]
+        raise Refusal(f"cannot group by {by!r}; {suggest(by, known)}")
+    if by in _MANY:
+        return _briefly(requests, by)
+    found = profiles(replace(records, requests=requests), by)
+    return pd.json_normalize(as_builtins(list(found.values()))).set_index(pd.Index(found, name=by))
+
+
+def _briefly(requests: pd.DataFrame, by: str) -> pd.DataFrame:
+    """The group with the most errors comes first."""
+    marks: dict[str, Any] = {"requests": 1, "ok": requests["code"] == 0} | {
+        f"errors.{code}": requests["code"] == code for code in CODES
+    }
+    ranked = requests.assign(**marks).sort_values("latency_ms")
+    groups = ranked.groupby(by, observed=True)
+    found = groups[list(marks)].sum()
+    found["error_rate"] = 1 - found["ok"] / found["requests"]
+    reached = (groups.cumcount() + 1) / groups["requests"].transform("size")
+    for point in (50, 95, 99):
+        found[f"latency_ms.p{point}"] = ranked[reached >= point / 100].groupby(by, observed=True)["latency_ms"].first()
+    found["latency_ms.mean"], found["latency_ms.max"] = groups["latency_ms"].mean(), groups["latency_ms"].max()
+    found.index = found.index.astype(str)
+    return found.iloc[np.lexsort((-found["latency_ms.p50"], found["ok"] - found["requests"]))]

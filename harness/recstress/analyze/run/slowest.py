@@ -1,0 +1,78 @@
+"""A target's slowest requests, each with all that it takes to find it in the target's own log."""
+
+import json
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+import pyarrow.dataset as ds
+from msgspec import Struct
+
+from recstress.analyze.loading.blame import injected
+from recstress.analyze.loading.frames import Records
+from recstress.records.folder import requests_to
+
+SHOWN = 10
+_COLUMNS = [
+    *("request_id", "due_s", "latency_ms", "service_ms", "connect_ms", "read_ms", "reason", "status", "faults"),
+    *("user", "anonymous", "item", "no_item", "publisher", "labels", "effects", "received", "deadline_ms"),
+]
+
+
+class SlowRequest(Struct, frozen=True):
+    """The four parts add up to the latency. A run of format 1 has no trace id, and only the first part."""
+
+    request_id: str | None
+    due_s: float
+    due: str | None  # in UTC, by the supervisor's clock
+    latency_ms: float
+    unsent_ms: float
+    connect_ms: float | None
+    wait_ms: float | None
+    read_ms: float | None
+    reason: str
+    status: int
+    faults: str
+    user: str | None
+    item: str | None
+    publisher: str
+    labels: dict[str, str]
+
+
+def slowest(records: Records) -> list[SlowRequest]:
+    """Without those that a fault doomed. A page has none, and nor have several calls together."""
+    times, folder = records.judged.times(), records.folder
+    if not len(times) or records.settings.calls:
+        return []
+    least = float(times.at(np.array([max(len(times) - SHOWN, 0)]))[0])
+    wanted = (ds.field("latency_ms") >= least) & (ds.field("due_s") >= records.scenario.warm_up)
+    found: list[dict[str, Any]] = []
+    for batch in filter(len, folder.batches(_COLUMNS, requests_to(records.target) & wanted)):
+        own = batch.filter(
+            ~injected(batch.select(["effects", "reason", "received", "deadline_ms"]).to_pandas(), folder)
+        )
+        found += own.take(np.argsort(-own["latency_ms"].to_numpy(), kind="stable")[:SHOWN]).to_pylist()
+        found = sorted(found, key=lambda row: -row["latency_ms"])[:SHOWN]
+    return [_request(row, folder.manifest.began.get(records.target)) for row in found]
+
+
+def _request(row: dict[str, Any], began: float | None) -> SlowRequest:
+    service, connect, read = row["service_ms"], row["connect_ms"], row["read_ms"]
+    due = began and datetime.fromtimestamp(began + row["due_s"], UTC).isoformat(timespec="milliseconds")
+    return SlowRequest(
+        row["request_id"],
+        row["due_s"],
+        due or None,
+        row["latency_ms"],
+        unsent_ms=max(row["latency_ms"] - service, 0),
+        connect_ms=connect,
+        wait_ms=None if connect is None else max(service - connect - read, 0),
+        read_ms=read,
+        reason=row["reason"],
+        status=row["status"],
+        faults=row["faults"],
+        user=None if row["anonymous"] else row["user"],
+        item=None if row["no_item"] else row["item"],
+        publisher=row["publisher"],
+        labels=json.loads(row["labels"] or "{}"),
+    )

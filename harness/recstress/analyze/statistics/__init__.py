@@ -1,0 +1,1 @@
+"""Intervals, tallies and percentiles. Nothing here knows what is being measured."""

@@ -1,0 +1,115 @@
+"""What a measure keeps of the records: enough for its value, its interval, and a difference from another target."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from recstress.analyze.statistics.intervals import BLOCKS, Interval, batch_means, binomial
+from recstress.analyze.statistics.times import Values
+
+_RESAMPLES = 1000
+_LATENCY_GRID = np.geomspace(0.01, 1e6, 4000)  # steps of half a percent
+# How often each resample draws each stretch of the run. There is a second set for a run that met another plan.
+WEIGHTS = np.random.default_rng(0).multinomial(BLOCKS, [1 / BLOCKS] * BLOCKS, (2, _RESAMPLES)).astype(float)
+
+
+class Tally(Protocol):
+    @property
+    def value(self) -> float: ...
+
+    @property
+    def interval(self) -> Interval: ...
+
+    def resampled(self, weights: np.ndarray) -> np.ndarray:
+        """The value in each resample; NaN where one drew nothing."""
+
+
+@dataclass(frozen=True)
+class Exact:
+    """A fact about the run, with no chance in it."""
+
+    value: float
+    interval: Interval = None
+
+    def resampled(self, weights: np.ndarray) -> np.ndarray:
+        return np.full(len(weights), self.value)
+
+
+class Ratio:
+    """sum(part) / sum(whole), where `blocks` says in which stretch of the run each entry lies."""
+
+    def __init__(self, blocks: np.ndarray, part: ArrayLike, whole: ArrayLike | None = None, most: float = 1) -> None:
+        self._parts = np.bincount(blocks, np.asarray(part), BLOCKS)
+        self._wholes = np.bincount(blocks, None if whole is None else np.asarray(whole), BLOCKS)
+        self._most = most
+
+    @property
+    def value(self) -> float:
+        return float(self._parts.sum() / self._wholes.sum())
+
+    @property
+    def total(self) -> float:
+        return float(self._parts.sum())
+
+    @property
+    def interval(self) -> Interval:
+        used = self._wholes != 0
+        found = batch_means(self._parts[used], self._wholes[used])
+        return found and np.clip(found, 0 if self.value >= 0 else -self._most, self._most).tolist()
+
+    def resampled(self, weights: np.ndarray) -> np.ndarray:
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.asarray(weights @ self._parts / (weights @ self._wholes))
+
+
+class Share(Ratio):
+    """Of marks that are true or false. Its interval is never narrower than if they were independent."""
+
+    @property
+    def if_independent(self) -> list[float]:
+        return binomial(int(self._parts.sum()), int(self._wholes.sum())) or [0, 1]
+
+    @property
+    def interval(self) -> Interval:
+        ends = [*(super().interval or ()), *self.if_independent]
+        return [min(ends), max(ends)]
+
+
+@dataclass(frozen=True)
+class Approximate:
+    """An estimate with a normal error."""
+
+    value: float
+    error: float
+    least: float = 0
+
+    @property
+    def interval(self) -> Interval:
+        return np.clip([self.value - 1.96 * self.error, self.value + 1.96 * self.error], self.least, 1).tolist()  # type: ignore[no-any-return]
+
+    def resampled(self, weights: np.ndarray) -> np.ndarray:
+        return np.random.default_rng(weights[0].astype(int)).normal(self.value, self.error, len(weights))
+
+
+class Percentile:
+    def __init__(self, by_block: list[Values], point: float) -> None:
+        self.value, self._point = sum(by_block[1:], by_block[0]).percentiles([point])[0], point
+        self._histograms = np.zeros((BLOCKS, size := len(_LATENCY_GRID)), np.int64)
+        least, step = _LATENCY_GRID[0], np.log(_LATENCY_GRID[1] / _LATENCY_GRID[0])
+        for histogram, latency_ms in zip(self._histograms, by_block, strict=True):
+            for part in latency_ms:
+                places = np.ceil(np.log(np.maximum(part, least) / least) / step).astype(np.int64)
+                histogram += np.bincount(np.minimum(places, size - 1), minlength=size)
+
+    @property
+    def interval(self) -> Interval:
+        low, high = np.nanquantile(self.resampled(WEIGHTS[0]), [0.025, 0.975]).tolist()
+        return [min(low, self.value), max(high, self.value)]
+
+    def resampled(self, weights: np.ndarray) -> np.ndarray:
+        used = self._histograms.any(axis=0)
+        cumulative = weights @ np.cumsum(self._histograms[:, used], axis=1)
+        drawn = _LATENCY_GRID[used][(cumulative >= cumulative[:, -1:] * self._point / 100).argmax(axis=1)]
+        return np.where(cumulative[:, -1] > 0, drawn, np.nan)

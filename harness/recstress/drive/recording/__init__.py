@@ -1,0 +1,1 @@
+"""From finished messages to records, with their reasons, flags and masked samples."""

@@ -1,0 +1,108 @@
+"""From finished messages to a batch of records and the messages that they set off."""
+
+from collections.abc import Callable
+from itertools import chain
+from operator import itemgetter
+
+import numpy as np
+
+from recstress.drive.recording.classify import classify
+from recstress.drive.recording.follow_ups import Finished, follow_ups
+from recstress.drive.recording.masked_values import PublicIds, PublicLabels
+from recstress.drive.recording.samples import Sampler
+from recstress.drive.sending.routes import Routes
+from recstress.ids import Id, canonical, pack_ids
+from recstress.plan.clicks import draw_clicks
+from recstress.plan.flags import Slots, flag_lists, slots_of
+from recstress.plan.plan import Plan
+from recstress.plan.rows import DETAIL, ITEM, NUMBERS, PACKED, PUBLISHER, USER, Rows, mixed
+from recstress.records.record import SAMPLES, Batch, deadline_table
+from recstress.secret import Secrets
+from recstress.taxonomy import FLAGS, ITEM_UPDATE, REASONS
+from recstress.transport.flight import Flight
+
+_WORKER_SKEW = 0.1  # seconds by which another worker may be ahead, and tell the target of a new article
+
+
+def _leaves_candidates(flight: Flight) -> bool:
+    if type(content := flight.row[DETAIL]) is not dict or "offered" not in content:
+        return False
+    offered = content["candidates"][: content["offered"]]
+    strays = set(flight.items or ()).difference(offered)
+    return bool(strays and strays.difference(canonical(item) for item in offered if isinstance(item, str)))
+
+
+def _first_failures(out: Rows) -> list[int]:
+    """A few of each sort. Offering all as samples would slow a generator that is behind already."""
+    if len(failed := np.flatnonzero(out["reason"])) > SAMPLES:
+        sorts = np.zeros(len(failed), np.uint64)
+        for key in ("target", "kind", "call", "reason", "status", "effects"):
+            sorts = mixed(sorts + out[key][failed].astype(np.uint64), 1)
+        order = np.argsort(sorts, kind="stable")
+        failed = failed[np.sort(order[np.arange(len(order)) - np.searchsorted(sorts[order], sorts[order]) < SAMPLES])]
+    return list(failed.tolist())
+
+
+class Recorder:
+    def __init__(self, plan: Plan, routes: Routes, secrets: Secrets, keep_everything: bool = False) -> None:
+        self._plan, self._scenario, self._secrets = plan, plan.scenario, secrets
+        self._sampler = Sampler(plan, routes, secrets, keep_everything)
+        self._told_of_items = np.array([target.takes(ITEM_UPDATE) for target in plan.scenario.targets])
+        self._deadlines = deadline_table(plan.scenario)
+        self._labelled = any(call.labels for target in plan.scenario.targets for call in target.requests.values())
+        self._label_text, self._public_ids = PublicLabels(plan, secrets).as_json, PublicIds(plan, secrets)
+        self.listener: Callable[[Rows], None] | None = None
+
+    def record(self, flights: list[Flight]) -> tuple[Batch, Rows]:
+        rows = [flight.row for flight in flights]
+        numbers = np.frombuffer(b"".join(map(itemgetter(PACKED), rows)), NUMBERS)
+        contents = self._plan.contents
+        deadline = self._deadlines[numbers["target"], numbers["call"]] if contents.needs else self._scenario.deadline
+        out = classify(flights, numbers, deadline)
+        for index in range(len(out)) if self._sampler.keep_everything else _first_failures(out):
+            self._sampler.offer(flights[index], REASONS[out["reason"][index]])
+        lists = [flight.items for flight in flights if flight.items]
+        items, clicked = list(chain.from_iterable(lists)), dict[int, Id]()
+        if lists:
+            listed = np.flatnonzero(out["length"])
+            requests, latency_ms = numbers.take(listed), out["latency_ms"][listed]
+            answered = self._plan.timeline.time_ms(requests["due"] + latency_ms / 1000 + _WORKER_SKEW)
+            slots = slots_of(self._plan.catalogue, requests, lists, items, answered)
+            self._flag(flights, out, listed, slots)
+            if not self._scenario.load.log:
+                out["appeal"][listed], picks = draw_clicks(
+                    self._scenario, slots, latency_ms, out["reason"][listed] == 0
+                )
+                clicked = {int(listed[slots.owner[slot]]): items[slot] for slot in picks}
+                out["clicked"][list(clicked)] = True
+                # The target hears no more of a witness.
+                clicked = {at: item for at, item in clicked.items() if out["seq"][at] < self._plan.first_witness}
+            if self._secrets:
+                for index in np.flatnonzero(slots.codes < 0).tolist():
+                    items[index] = self._public_ids[items[index]]
+        if self.listener:
+            self.listener(out)
+        publishers, users, current_items = (
+            pack_ids(list(map(itemgetter(field), rows))) for field in (PUBLISHER, USER, ITEM)
+        )
+        batch = Batch(out.tobytes(), publishers, users, current_items, pack_ids(items), self._sampler.take())
+        if self._labelled:
+            batch.labels = [
+                self._label_text(tuple(flight.labels.items())) if flight.labels else "" for flight in flights
+            ]
+        return batch, follow_ups(Finished(flights, numbers, out, clicked), self._scenario, contents)
+
+    def _flag(self, flights: list[Flight], out: Rows, listed: np.ndarray, slots: Slots) -> None:
+        flags = flag_lists(slots)
+        flags["unrecommendable"] &= self._told_of_items[slots.requests["target"]]
+        if self._plan.contents.needs:
+            flags["not_a_candidate"] = np.array([_leaves_candidates(flights[index]) for index in listed.tolist()])
+        for flag, marks in flags.items():
+            if len(flagged := listed[marks]):
+                out["flags"][flagged] |= 1 << FLAGS.index(flag)
+                for index in flagged[:SAMPLES].tolist():
+                    self._sampler.offer(flights[index], flag, flights[index].items)
+
+    def public_items(self, flight: Flight) -> list[Id]:
+        """For a message outside the run: its list as a record would have it."""
+        return [self._public_ids[item] for item in flight.items or ()]

@@ -1,0 +1,57 @@
+"""A locustfile's hook, which may change each message just before it goes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from recstress.plan.rows import KIND, TARGET, Row
+from recstress.scenario.model import Scenario
+from recstress.secret import Secrets, secret_name, typed_secrets
+from recstress.taxonomy import KINDS
+from recstress.transport.address import URL_SAFE, merge_headers
+from recstress.transport.request import Head, Request
+
+_LASTING_SECRETS = 50
+
+
+@dataclass
+class Message:
+    """A message about to be sent, as a locustfile's hook sees it. Change any part."""
+
+    target: str
+    kind: str
+    method: str
+    path: str
+    headers: dict[str, str]
+    body: bytes
+
+
+Hook = Callable[[Message], None]
+
+
+class Hooked:
+    """Calls the hook, and learns the secrets that it puts into headers."""
+
+    def __init__(self, hook: Hook, scenario: Scenario, secrets: Secrets) -> None:
+        self._hook, self._scenario, self._secrets = hook, scenario, secrets
+        self._learnt: dict[str, str] = {}
+        self._count = 0
+
+    def __call__(self, row: Row, request: Request) -> Request:
+        (head, path, body), target = request, self._scenario.targets[row[TARGET]].name
+        before = dict(head.headers)
+        self._hook(message := Message(target, KINDS[row[KIND]], head.method, path.decode(), dict(before), body or b""))
+        for name, value in message.headers.items():
+            if value != before.get(name) and value != self._learnt.get(name):
+                self._learnt[name] = value
+                self._learn(name, value)
+        headers = tuple(pair for pair in merge_headers(message.headers).items() if pair[0].lower() != "content-length")
+        return Head(quote(message.method), headers), quote(message.path, URL_SAFE).encode(), message.body or None
+
+    def _learn(self, name: str, value: str) -> None:
+        self._count += 1
+        if self._count <= _LASTING_SECRETS:
+            self._secrets.learn(value, secret_name(name))
+        else:
+            for secret in typed_secrets(value, secret_name(name)):
+                self._secrets.add(secret, passing=True)

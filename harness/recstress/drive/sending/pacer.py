@@ -1,0 +1,167 @@
+"""The open loop: each message goes when it is due, whatever became of the earlier ones. On the hot path."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from recstress.drive.recording.recorder import Recorder
+from recstress.drive.sending.outcomes import Outcomes
+from recstress.drive.sending.pages import Pages
+from recstress.drive.sending.routes import Routes
+from recstress.plan.plan import Plan
+from recstress.plan.rows import DUE, EFFECTS, KIND, TARGET, TRACE, Row, Rows
+from recstress.records.record import Batch
+from recstress.transport.clock import Clock
+from recstress.transport.flight import Flight
+
+_BURST = 48  # messages sent before replies get their turn
+_AHEAD = 128
+_NAP = 0.003  # the longest sleep, and so the longest pause that can go unnoticed
+_SWEEP = 0.02
+_FLUSH_SECONDS = 0.05
+# A small batch is a short pause; a large one costs less for each message.
+_FLUSH_ROWS, _FLUSH_ROWS_IF_BEHIND = 160, 1000
+
+
+class Pacer:
+    def __init__(self, plan: Plan, routes: Routes, clock: Clock, outcomes: Outcomes, recorder: Recorder) -> None:
+        self._plan, self._routes, self._clock, self._outcomes, self._recorder = plan, routes, clock, outcomes, recorder
+        self._lanes, self._now = routes.all(), clock.now
+        self.stopping = False
+        self._started = 0
+        self._follow_ups: deque[Row] = deque()
+        self._pages = outcomes if isinstance(outcomes, Pages) else None
+        self._calls = self._pages.due if self._pages else deque[Flight]()
+
+    @property
+    def _in_flight(self) -> int:
+        return self._started - self._outcomes.finished
+
+    def run(self, chunks: Iterator[Rows], origin: float, report: Callable[[Batch], None]) -> None:
+        clock, outcomes, lanes, hook = self._clock, self._outcomes, self._routes.lanes, bool(self._routes.hooks)
+        give_up, network_faults, hiccup = self._plan.scenario.give_up, self._plan.routing.network, clock.hiccup
+        events = deque(sorted(self._routes.events, key=lambda event: event[0]))
+        closing = origin + self._plan.timeline.length + give_up
+        self._started = outcomes.finished  # messages outside the run have finished too
+        coming = self._ready(chunks, origin)
+        flights: deque[Flight] = deque()
+        more, shadow, sweep_at, flush_at = True, 0.0, 0.0, 0.0
+        calls, follow_ups = self._calls, self._follow_ups
+        gathering = [transport.flush for transport in self._routes.transports.values() if transport.flush]
+        # A call that waits for a reply goes as soon as that has come.
+        chained = any(call.parents for target in self._plan.scenario.targets for call in target.calls.values())
+        rest = clock.await_event if chained else clock.sleep_until
+        while not self.stopping and (more or flights or self._in_flight or outcomes.waiting or follow_ups or calls):
+            if calls:
+                self._send_calls(closing)
+            now = self._now()
+            while events and origin + events[0][0] <= now:
+                events.popleft()[1]()
+            for _ in range(_BURST):
+                if not flights or flights[0].due > now:
+                    break
+                flight = flights.popleft()
+                if hook:
+                    flight.request = self._routes.request(flight.row)
+                now = self._now()
+                flight.lag = flight.send_lag = late = now - flight.due
+                if late > hiccup and now + 2 * late > shadow:
+                    shadow = now + 2 * late  # catching up is a burst that the plan did not ask of the target
+                flight.disturbed = now < shadow
+                self._started += 1
+                if late > give_up:
+                    outcomes.add(flight, now, "not_sent")
+                else:
+                    row = flight.row
+                    mask = row[EFFECTS] & network_faults
+                    lanes[row[TARGET]][~mask if row[KIND] else mask].send(flight, now)
+            if self._follow_ups:
+                self._send_follow_ups(origin, closing)
+            for flush in gathering:
+                flush()
+            enough = _FLUSH_ROWS_IF_BEHIND if flights and flights[0].due < now else _FLUSH_ROWS
+            # One chore in a turn, so that no pause is long.
+            if more and len(flights) < 3 * _BURST:
+                ready = next(coming, None)
+                flights.extend(ready or ())
+                more = ready is not None
+            elif outcomes.waiting and (now > flush_at or len(outcomes.waiting) >= enough):
+                flush_at = now + _FLUSH_SECONDS
+                self._flush(origin, report)
+            elif now > sweep_at:
+                sweep_at = now + _SWEEP
+                self._sweep(now - give_up if now < closing else now)
+            wake = min(self._now() + _NAP, flights[0].due if flights else 0 if more else math.inf)
+            rest(0 if follow_ups or calls else wake)
+        if self.stopping:
+            self._wind_down(origin, report)
+
+    def _ready(self, chunks: Iterator[Rows], origin: float) -> Iterator[list[Flight]]:
+        """Encoded ahead, many at a time: a tight loop costs half as much as one between system calls."""
+        encoders = {target: codec.encode for target, codec in self._routes.codecs.items()}
+        framers = {target: transport.frame for target, transport in self._routes.transports.items()}
+        for chunk in chunks:
+            yield []
+            rows = self._plan.sendable(chunk)
+            if pages := self._pages:
+                rows = [call for row in rows for call in pages.open(row, origin + row[DUE])]
+            for start in range(0, len(rows), _AHEAD):
+                part = rows[start : start + _AHEAD]
+                if self._routes.hooks:  # then each is encoded as it goes
+                    yield [Flight(row, origin + row[DUE]) for row in part]
+                else:
+                    yield [
+                        Flight(row, origin + row[DUE], framers[row[TARGET]](encoders[row[TARGET]](row), row[TRACE]))
+                        for row in part
+                    ]
+
+    def _sweep(self, due_before: float) -> None:
+        for lane in self._lanes:
+            lane.sweep(due_before)
+
+    def _flush(self, origin: float, report: Callable[[Batch], None]) -> None:
+        batch, follow_ups = self._recorder.record(self._outcomes.take())
+        report(batch)
+        if len(follow_ups):
+            due = self._now() - origin
+            follow_ups["due"], follow_ups["effects"] = due, 0
+            for target, start, end, mask in self._routes.outages:
+                if start <= due < end:
+                    follow_ups["effects"][follow_ups["target"] == target] = mask
+            self._follow_ups.extend(self._plan.sendable(follow_ups))
+
+    def _send_follow_ups(self, origin: float, closing: float) -> None:
+        for _ in range(min(len(self._follow_ups), _BURST)):
+            row = self._follow_ups.popleft()
+            if self._now() < closing:
+                self._launch(row, origin + row[DUE], ~row[EFFECTS])
+            else:
+                self._started += 1
+                self._outcomes.add(Flight(row, origin + row[DUE]), self._now(), "not_sent")
+
+    def _send_calls(self, closing: float) -> None:
+        for _ in range(min(len(self._calls), _BURST)):
+            flight = self._calls.popleft()
+            if flight.reason == "ok" and self._now() < closing:
+                self._launch(flight.row, flight.due, flight.row[EFFECTS] & self._plan.routing.network)
+            else:
+                self._started += 1
+                ended, reason = (self._now(), "not_sent") if flight.reason == "ok" else (flight.due, flight.reason)
+                self._outcomes.add(flight, ended, reason)
+
+    def _launch(self, row: Row, due: float, mask: int) -> None:
+        flight = Flight(row, due, self._routes.request(row))
+        now = self._now()
+        flight.lag = flight.send_lag = now - due
+        self._started += 1
+        self._routes.lanes[row[TARGET]][mask].send(flight, now)
+
+    def _wind_down(self, origin: float, report: Callable[[Batch], None]) -> None:
+        """After an interruption, what is in flight gets until its deadline. What has no outcome by then is left out."""
+        deadline = self._plan.scenario.deadline
+        until = self._now() + min(deadline, 1)
+        while self._in_flight and self._now() < until:
+            self._clock.sleep_until(self._now() + _NAP)
+        self._sweep(self._now() - deadline)
+        if self._outcomes.waiting:
+            self._flush(origin, report)

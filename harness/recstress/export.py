@@ -1,0 +1,112 @@
+"""A run as files for other tools: its records as CSV, its replies as predictions, and its world as an ORP log."""
+
+import csv
+import json
+import re
+import tempfile
+from collections.abc import Iterator
+from itertools import chain
+from typing import IO, TextIO
+from urllib.parse import unquote_plus
+
+import numpy as np
+import pyarrow.dataset as ds
+
+from recstress.analyze.loading.added_columns import Derived
+from recstress.errors import Refusal
+from recstress.ids import canonical
+from recstress.logs.events.order import in_time_order
+from recstress.plan.inputs.gather import gather
+from recstress.plan.plan import Plan
+from recstress.plan.rows import ITEM, KIND, PUBLISHER, TIME_MS, USER, Rows, sendable
+from recstress.plan.traffic.source import Inputs
+from recstress.protocols.codec import Peer
+from recstress.protocols.orp.codec import Orp
+from recstress.records.folder import RunFolder, requests_to
+from recstress.records.writer import SCHEMA
+from recstress.report.text import plain
+from recstress.scenario.model import Scenario
+from recstress.scenario.targets import Target
+from recstress.secret import Secrets
+from recstress.taxonomy import KINDS
+from recstress.transport.address import Address
+
+_WARM_UP_GAP_MS = 20
+
+
+def _cell(value: object) -> object:
+    """A spreadsheet runs a cell that starts like a formula, and rounds a long number."""
+    if isinstance(value, list):
+        return json.dumps(value)
+    if isinstance(value, str):
+        return f"'{plain(value)}" if re.match(r"\s*[=+\-@]|[\t\r]|\d{16,}$", value) else plain(value)
+    return "" if value != value else value
+
+
+def write_csv(folder: RunFolder, file: TextIO) -> None:
+    writer = csv.writer(file)
+    derived = Derived(folder)
+    writer.writerow(derived.add_to(SCHEMA.empty_table().to_pandas()))
+    for batch in folder.batches():
+        records = derived.add_to(batch.to_pandas()).assign(items=batch["items"].to_pylist())
+        writer.writerows(zip(*(map(_cell, column) for column in records.to_dict("list").values()), strict=True))
+
+
+def write_predictions(folder: RunFolder, target: str, file: TextIO) -> None:
+    columns = ["time_ms", "latency_ms", "item", "user", "publisher", "items", "reason"]
+    of_the_traffic = ds.field("seq") < folder.manifest.first_witness
+    batches = in_time_order(folder.batches(columns, requests_to(target) & of_the_traffic))
+    rows = (row for batch in batches for row in zip(*batch.to_pydict().values(), strict=True))
+    for number, (time_ms, latency_ms, *ids, items, reason) in enumerate(rows, 1):
+        readable = items or reason == "empty_list"
+        reply = json.dumps({"recs": {"ints": {"3": list(map(canonical, items))}}}) if readable else ""
+        print("prediction", number, time_ms, f"{latency_ms:.6f}", *map(plain, ids), reply, sep="\t", file=file)
+
+
+def _was_sent(plan: Plan, folder: RunFolder) -> bool:
+    """The counts must be those of the run, and so must the users and pages of the first messages."""
+    chunks = (next(filter(len, plan.chunks(group)), None) for group in plan.scenario.groups)
+    planned = {
+        seq: (str(row[USER]), str(row[ITEM]))
+        for chunk in chunks
+        if chunk is not None
+        for seq, row in zip(chunk["seq"].tolist(), sendable(chunk), strict=True)
+    }
+    sent = folder.table(["seq", "user", "item"], ds.field("planned") & (ds.field("seq") <= max(planned, default=0)))
+    rows = zip(*sent.to_pydict().values(), strict=True)
+    same = all(planned.get(seq) in (None, (user, item)) for seq, user, item in rows)
+    return same and plan.counts() == list(folder.manifest.planned.values())
+
+
+def write_log(folder: RunFolder, file: TextIO) -> None:
+    """The plan is made again from the scenario and its seed."""
+    scenario = folder.scenario
+    if scenario.load.log:
+        raise Refusal(f"{folder.path} is a replay; its log is {scenario.load.log}")
+    with tempfile.TemporaryFile() as spool:
+        drawn = folder.manifest.witnesses
+        inputs = gather(scenario, spool, draw=drawn.draw if drawn else None)[1]
+        if not _was_sent(Plan(scenario, inputs, spool), folder):
+            raise Refusal(
+                f"the plan of {folder.path} comes out differently now; export it with the versions in its manifest"
+            )
+        write_world(scenario, inputs, file, spool)
+
+
+def write_world(scenario: Scenario, inputs: Inputs, file: TextIO, spool: IO[bytes] | None = None) -> None:
+    """The plan in Idomaar's format, as one ORP participant that is always there would get it."""
+    target = Target(name="log", url="http://log.example")
+    plan = Plan(scenario.model_copy(update={"targets": [target], "faults": []}), inputs, spool)
+    codec = Orp(Peer(target, Address.parse(target.url or "", Secrets()), Secrets(), inputs.text_ids))
+    for number, row in enumerate(chain.from_iterable(map(sendable, chain(_warm_up(plan), plan.chunks([0])))), 1):
+        body = unquote_plus((codec.encode(row)[2] or b"").partition(b"&body=")[2].decode())
+        ids = json.dumps({"userID": row[USER], "itemID": row[ITEM], "domainID": row[PUBLISHER]})
+        print(KINDS[row[KIND]].removesuffix("_request"), number, row[TIME_MS], body, ids, sep="\t", file=file)
+
+
+def _warm_up(plan: Plan) -> Iterator[Rows]:
+    """Spread out before the start, so that a replay does not open with a burst."""
+    if chunks := list(plan.warm_up(0)):
+        rows = np.concatenate(chunks)
+        rows["time_ms"] -= np.arange(len(rows), 0, -1) * max(round(_WARM_UP_GAP_MS * plan.timeline.speed / 10), 1)
+        yield rows

@@ -1,0 +1,1 @@
+"""A log as events in time order."""

@@ -1,0 +1,186 @@
+"""A user's own event log: a table of time, user and item."""
+
+import unicodedata
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from recstress.errors import Refusal
+from recstress.ids import NOBODY
+from recstress.logs.events.event import ONLY_PUBLISHER, as_events
+from recstress.logs.files.damage import Damage
+from recstress.logs.tables.advice import missing_columns
+from recstress.logs.tables.columns import Wanted
+from recstress.logs.tables.formats.access_log import AccessLog
+from recstress.logs.tables.table import Cells, DataFile
+from recstress.logs.values.event_kinds import IGNORED, Kinds
+from recstress.logs.values.ids_and_counts import TOTAL, Problems, doubt_about, read_each, read_ids
+from recstress.logs.values.times import Times
+from recstress.logs.values.url_paths import NO_VIEW, PLACEHOLDER, REQUEST_COLUMNS, ids_in, is_pattern
+from recstress.scenario.reading import Reading
+from recstress.taxonomy import IMPRESSION
+
+_TIMES = "timestamp datetime time ts event_time time_ms timestamp_ms created_at event_timestamp"
+_DATES = "date day event_date dt"
+COLUMNS = {
+    "time": f"{_TIMES} unix_timestamp unix_time time_sec occurred_at date event_date day".split(),
+    "user": ["user_id", "user", "reader", "visitor_id", "visitor", "customer_id", "customer", "uid"],
+    "item": ["item_id", "item", "article_id", "article", "product_id", "product", "sku", "movie_id", "page"],
+    "publisher": ["publisher", "publisher_id", "site", "site_id", "domain", "domain_id", "shop"],
+    "kind": ["kind", "event", "event_type", "type", "action", "event_name", "action_type", "interaction_type"],
+    "session": ["session_id", "session", "user_session", "anonymous_id", "user_pseudo_id", "client_id", "client"],
+    "date": _DATES.split(),  # for a time that is only the hour of the day
+}
+# A user's `created_at` is not the time of the event, and an item's `type` is not its kind.
+_NOT_INSIDE = dict.fromkeys(("time", "date", "kind"), (*COLUMNS["user"], *COLUMNS["item"]))
+NO_COLUMN = "none"  # as a column's name, for a field that is not to be read
+_OPTIONAL = ("publisher", "kind", "session")
+_CLOCK = r"^\s*\d{1,2}:\d\d"
+
+
+class EventLog:
+    """Reads the tables of one log into batches of EVENTS, and keeps account of them."""
+
+    _needs_time = True
+
+    def __init__(self, path: Path, files: list[Path], reading: Reading, damage: Damage) -> None:
+        self._path, self._files, self._reading, self._damage = path, files, reading, damage
+        given = dict(reading.columns)
+        self._pattern = given.pop("item") if is_pattern(given.get("item", "")) else None
+        in_path = PLACEHOLDER.findall(self._pattern or "")
+        self._unwanted = {field for field in _OPTIONAL if given.get(field) == NO_COLUMN}
+        given = {field: name for field, name in given.items() if field not in self._unwanted}
+        usual = {field: names for field, names in COLUMNS.items() if field not in {*in_path, *self._unwanted}}
+        usual |= REQUEST_COLUMNS if in_path else {}
+        self._wanted = Wanted(usual, ["time", "user", "item", "path"], given, _NOT_INSIDE)
+        self._times = {field: Times(str(path), partial(self._whole_column, field)) for field in ("time", "date")}
+        self.kinds = Kinds(reading.kinds)
+        self.formats: dict[str, None] = {}
+        self.columns: dict[str, dict[str, None]] = {}  # by field, the names that it had
+        self.by_session = 0  # rows whose session stands in for their user
+        self.decomposed = False  # some id has an accent as a character of its own
+
+    def open(self, path: Path) -> DataFile:
+        file = DataFile(path, self._wanted, self._reading.encoding)
+        if file.missing:
+            raise missing_columns(file, self._path, self._reading)
+        return file
+
+    def batches(self, path: Path) -> Iterator[pa.RecordBatch]:
+        file = self.open(path)
+        columns = file.columns()
+        if columns.get("date") == columns.get("time"):
+            columns.pop("date", None)
+        self.formats[file.format.name] = None
+        for field, column in columns.items():
+            if field != "date":
+                self._used(field, file.header[column].strip())
+        if isinstance(file.format, AccessLog):
+            columns |= {field: file.header.index(field) for field in ("status", "method")}
+        else:
+            columns = {
+                field: at for field, at in columns.items() if field not in ("status", "method") or file.has_text(at)
+            }
+        for cells in file.read(columns, self._damage.add):
+            if len(cells.lines):
+                yield (events := self._events(path, self._pages(cells)))
+                if len(events) and self._needs_time and not self._times["time"].dated:
+                    self._refuse_other_time(file, columns["time"])
+            self._damage.refuse_if_hopeless(self._path)
+
+    def _refuse_other_time(self, file: DataFile, column: int) -> None:
+        """Small numbers beside a column of dates are more likely a duration, or a clock without colons."""
+        others = file.header[:column] + file.header[column + 1 :]
+        if "time" not in self._reading.columns and (found := self._wanted.by_name(others).get("time")):
+            chosen, other = file.header[column].strip(), others[found[0]].strip()
+            raise Refusal(
+                f"{file.path}: the time may be {other} or {chosen}, which holds no dates; "
+                f"choose one, as in --column time={other}"
+            )
+
+    def _used(self, field: str, name: str) -> None:
+        for each in PLACEHOLDER.findall(self._pattern or "") if field == "path" else [field]:
+            self.columns.setdefault(each, {})[f"{name}, as in {self._pattern}" if field == "path" else name] = None
+
+    def _whole_column(self, field: str) -> Iterator[pa.Array]:
+        for file in map(self.open, self._files):
+            if field in (columns := file.columns()):
+                yield from file.column(columns[field])
+
+    def _leave_out(self, cells: Cells, rows: NDArray[np.bool_], reason: str) -> Cells:
+        if not rows.any():
+            return cells
+        self._damage.left_out[reason] += int(rows.sum())
+        return cells.keep(~rows)
+
+    def _pages(self, cells: Cells) -> Cells:
+        """Of a web server's requests, those that opened an item."""
+        if self._pattern and "path" in cells.fields:
+            cells.fields.update(ids_in(cells.fields["path"], self._pattern))
+            others = np.array(cells.fields["item"].is_null())
+            cells = self._leave_out(cells, others, f"for a path other than {self._pattern}")
+        for reason, (field, values) in NO_VIEW.items():
+            if field in cells.fields:
+                found = pc.match_substring_regex(cells.fields[field].cast(pa.string()), values)
+                cells = self._leave_out(cells, np.array(found), reason)
+        return cells
+
+    def _events(self, path: Path, cells: Cells) -> pa.RecordBatch:
+        kinds = np.full(len(cells.lines), IMPRESSION, np.int8)
+        if "kind" in cells.fields:
+            kinds = self.kinds.read_all(cells.fields["kind"].cast(pa.string()))
+            cells, kinds = self._leave_out(cells, kinds == IGNORED, "for an ignored kind"), kinds[kinds != IGNORED]
+        problems: Problems = {}
+        found = {"kind": pa.array(kinds), "time_ms": self._time(cells, problems)} | self._ids(path, cells, problems)
+        events = as_events(found)
+        if problems:
+            sound = np.ones(len(events), bool)
+            sound[list(problems)] = False
+            events = events.filter(sound)
+            self._count_problems(path, cells, problems)
+        self._damage.read += len(events)
+        return events
+
+    def _count_problems(self, path: Path, cells: Cells, problems: Problems) -> None:
+        last = len(cells.lines) - 1
+        if last in problems and any(TOTAL.fullmatch(str(column[last]).strip()) for column in cells.fields.values()):
+            self._damage.left_out["as totals"] += 1
+            del problems[last]
+        self._damage.add_rows(path, cells.lines, problems)
+
+    def _time(self, cells: Cells, problems: Problems) -> pa.Array:
+        times = cells.fields["time"]
+        dated = "date" in cells.fields and pa.types.is_string(times.type)
+        if dated and pc.any(clock := pc.match_substring_regex(times, _CLOCK)).as_py():
+            self._used("time", "with the date")
+            dates = cells.fields["date"].cast(pa.string()).fill_null("")
+            days = read_each(dates, clock, lambda day: str(self._times["date"].moment(day).date()), problems)
+            joined = pc.binary_join_element_wise(pa.array(days, pa.string()), times.filter(clock), " ")
+            times = pc.replace_with_mask(times, clock, joined.fill_null(""))
+        return pa.array(self._times["time"].read_all(times, problems))
+
+    def _ids(self, path: Path, cells: Cells, problems: Problems) -> dict[str, pa.Array]:
+        def doubt(column: pa.Array, text: str) -> None:
+            self.decomposed |= not unicodedata.is_normalized("NFC", text)
+            if (why := doubt_about(text)) and why not in self._damage.doubts:
+                line = cells.lines[pc.index(pc.match_substring(column, text), True).as_py()]
+                self._damage.doubts[why] = f"{path.name}, line {line}: the id {text} {why}."
+
+        def read(field: str, column: pa.Array) -> pa.Array:
+            if not pa.types.is_string(column.type):
+                raise Refusal(f"{path}: the column for the {field} holds times")
+            return read_ids(column, problems, partial(doubt, column))
+
+        ids = {
+            field: read(field, cells.fields[field]) for field in ("publisher", "user", "item") if field in cells.fields
+        }
+        if "session" in cells.fields and (users := ids.get("user", pa.nulls(len(cells.lines), pa.string()))).null_count:
+            ids["user"] = pc.coalesce(users, read("session", pc.if_else(users.is_null(), cells.fields["session"], "")))
+            self.by_session += (users.null_count - ids["user"].null_count) * ("user" in cells.fields)
+        only = pa.repeat(str(ONLY_PUBLISHER), len(cells.lines))
+        return ids | {"publisher": ids["publisher"].fill_null(str(NOBODY)) if "publisher" in ids else only}

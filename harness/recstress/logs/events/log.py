@@ -1,0 +1,192 @@
+"""A log of any supported format, read into a table of events."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from recstress.errors import Refusal
+from recstress.logs.events.event import DAY_MS, EVENTS, ONLY_PUBLISHER, ORP_COLUMNS, as_events, views_in
+from recstress.logs.events.event_log import EventLog
+from recstress.logs.events.order import by_time, store
+from recstress.logs.events.orp_log import is_orp_log, read_orp_log
+from recstress.logs.events.warning_signs import Bulk, bulk_of, lopsided
+from recstress.logs.files.damage import Damage
+from recstress.logs.files.database import BATCH, Database, open_database
+from recstress.logs.files.folders import files_in
+from recstress.logs.files.prefetch import ahead
+from recstress.logs.items_and_users import IdList
+from recstress.logs.values.event_kinds import CLICK_OR_VIEW
+from recstress.logs.values.ids_and_counts import all_numbers
+from recstress.scenario.reading import Reading
+from recstress.taxonomy import CLICK, IMPRESSION, KINDS, REQUEST
+
+MAX_ROWS = 500_000_000
+ID_FIELDS = ("publisher", "user", "item")
+_STEPS = {DAY_MS: "day", 3_600_000: "hour", 60_000: "minute", 1000: "second"}
+_ORP_ROWS = BATCH // 16  # in a batch, since each has a body
+
+Tell = Callable[[str], None]  # is told how far a long job has come
+
+
+def silently(_: str) -> None:
+    pass
+
+
+class Log:
+    """The events of a file or folder, as the table `table` of a database.
+
+    Its columns are those of EVENTS, but it has ORP_COLUMNS only if some file is ORP's.
+    """
+
+    def __init__(
+        self, database: Database, path: Path, reading: Reading, tell: Tell = silently, only: str | None = None
+    ) -> None:
+        """With `only`, which is item or user, the file may also be a mere list of those."""
+        self.database, self.path, self.table, self.tell = database, path, f"{only or 'event'}_rows", tell
+        self.only, self.damage, self.files = only, Damage(), files_in(path)
+        self._orp = {file for file in self.files if is_orp_log(file, reading.encoding)}
+        given = path, [file for file in self.files if file not in self._orp], reading, self.damage
+        self.reader = IdList(only, *given) if only else EventLog(*given)
+        self.text_ids: set[str] = set()  # the fields that are not all numbers
+        self.named: set[str] = set()  # the fields that some event has
+        self.kinds = dict.fromkeys((*range(len(KINDS)), CLICK_OR_VIEW), 0)
+        stored = [name for name in EVENTS.names if self._orp or name not in ORP_COLUMNS]
+        batches = map(self._tally, ahead(self._batches(reading.encoding)))
+        store(database, self.table, (batch.select(stored) for batch in batches))
+        self.damage.refuse_if_mostly(path)
+        self._settle_clicks()
+        if self.reader.decomposed:
+            self._join_spellings()
+        if only and only not in self.named:
+            raise Refusal(f"{path} names no {only}")
+
+    @property
+    def has_bodies(self) -> bool:
+        return bool(self._orp)
+
+    @property
+    def has_publishers(self) -> bool:
+        return self.has_bodies or "publisher" in self.reader.columns
+
+    def _batches(self, encoding: str) -> Iterator[pa.RecordBatch]:
+        for file in self.files:
+            if file in self._orp:
+                self.reader.formats["ORP"] = None
+                yield from read_orp_log(file, encoding, self.reader.kinds, self.damage)
+            else:
+                yield from self.reader.batches(file)
+
+    def _tally(self, events: pa.RecordBatch) -> pa.RecordBatch:
+        self.tell(f"Reading {self.path.name}: {self.damage.read:,} rows")
+        if self.damage.read > MAX_ROWS:
+            raise Refusal(f"{self.path} has more than {MAX_ROWS:,} rows; give a part of it")
+        kinds = np.array(events["kind"])
+        for kind in self.kinds:
+            self.kinds[kind] += int(np.count_nonzero(kinds == kind))
+        self.named |= {field for field in ID_FIELDS if events[field].null_count < len(events)}
+        self.text_ids |= {field for field in set(ID_FIELDS) - self.text_ids if not all_numbers(events[field])}
+        return events
+
+    def _settle_clicks(self) -> None:
+        self.click = CLICK if self.kinds[REQUEST] else IMPRESSION
+        if clicks := self.kinds.pop(CLICK_OR_VIEW):
+            self.kinds[self.click] += clicks
+            self.database.execute(f"update {self.table} set kind = {self.click} where kind = {CLICK_OR_VIEW}")
+
+    def _join_spellings(self) -> None:
+        """An id that occurs with its accents both joined and apart is one id. Any other is kept as it is."""
+        for field in map('"{}"'.format, ID_FIELDS):
+            joined = f"nfc_normalize({field})"
+            known = f"{joined} != {field} and {joined} in (select {field} from {self.table})"
+            self.database.execute(f"update {self.table} set {field} = {joined} where {known}")
+
+    def one(self, expressions: str) -> tuple[Any, ...]:
+        """Aggregates over all events."""
+        return self.database.sql(f"select {expressions} from {self.table}").fetchall()[0]
+
+    def _any(self, condition: str) -> bool:
+        return bool(self.database.sql(f"select 1 from {self.table} where {condition} limit 1").fetchall())
+
+    @cached_property
+    def span(self) -> tuple[int, int]:
+        """The first and the last time, as the log has them."""
+        first, last = self.one("min(time_ms), max(time_ms)")
+        return first, last
+
+    @cached_property
+    def bulk(self) -> Bulk:
+        return bulk_of(self.database, self.table, self.span)
+
+    @cached_property
+    def step_ms(self) -> int:
+        """The coarsest unit that all times are rounded to, if that heaps up events in an instant. Else 1."""
+        (first, last), events = self.span, self.damage.read
+        step = next((step for step in _STEPS if not self._any(f"(time_ms - {first}) % {step} != 0")), 1)
+        if step == DAY_MS and (last > first or first % DAY_MS == 0):
+            return DAY_MS
+        # A few rows that were written by hand have round times too.
+        return step if events >= max(100, 2 * (last - first) / step) and last > first else 1
+
+    @property
+    def end_ms(self) -> int:
+        """No event comes later, even when they are spread."""
+        return self.span[1] + self.step_ms - 1
+
+    def in_order(self, before_ms: int | None = None) -> Iterator[pa.RecordBatch]:
+        """The events by time. Those that share a coarse time are spread evenly over its day, hour, minute or second."""
+        self.tell(f"Sorting {self.path.name}: {self.damage.read:,} rows")
+        where, done = "true" if before_ms is None else f"time_ms < {before_ms}", 0
+        if (step := self.step_ms) > 1:
+            heaps = f"select time_ms, count(*) from {self.table} where {where} group by all order by time_ms"
+            times, sizes = map(np.asarray, self.database.sql(heaps).fetchnumpy().values())
+            starts = np.cumsum(sizes) - sizes
+        for events in self._sorted(where):
+            if step > 1:
+                places = done + np.arange(len(events))
+                heap = np.searchsorted(starts, places, side="right") - 1
+                spread = times[heap] + (places - starts[heap]) * step // sizes[heap]
+                events = events.set_column(0, "time_ms", pa.array(spread))
+                events = events if before_ms is None else events[: np.searchsorted(spread, before_ms)]
+            done += len(events)
+            self.tell(f"Sorting {self.path.name}: {done:,} of {self.damage.read:,} rows")
+            if not len(events):
+                return
+            yield events
+
+    def _sorted(self, where: str) -> Iterator[pa.RecordBatch]:
+        """Columns that are the same in every row are kept out of the sorting, which they would slow by half."""
+        if self._orp:
+            yield from by_time(self.database, self.table, "*", where, _ORP_ROWS)
+            return
+        columns = 'time_ms, kind, "user", item' + ", publisher" * self.has_publishers
+        for batch in by_time(self.database, self.table, columns, where, BATCH):
+            found = dict(zip(batch.column_names, batch.columns, strict=True))
+            found.setdefault("publisher", pa.repeat(str(ONLY_PUBLISHER), len(batch)))
+            yield as_events(found)
+
+    def views(self) -> Iterator[pa.RecordBatch]:
+        """Batches of VIEWS, in time order."""
+        return map(views_in, self.in_order())
+
+    def notes(self) -> list[str]:
+        notes = [*self.damage.notes(), *self.reader.kinds.unused(), *self.bulk.notes()]
+        notes += lopsided(self.database, self.table, self.damage.read)
+        if self.reader.by_session:
+            notes.append(f"Rows with no user, whose session stands in for one: {self.reader.by_session:,}.")
+        for field in sorted({"user", "item"} - self.named):
+            notes.append(f"{self.path.name} names no {field}, so nothing in it can be a hit.")
+        if self.step_ms > 1:
+            unit = _STEPS[self.step_ms]
+            notes.append(f"Times are only exact to the {unit}, so each {unit}'s events are spread evenly over it.")
+        return notes
+
+
+@contextmanager
+def open_log(path: Path, reading: Reading, tell: Tell = silently) -> Iterator[Log]:
+    with open_database() as database:
+        yield Log(database, path, reading, tell)

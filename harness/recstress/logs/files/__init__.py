@@ -1,0 +1,1 @@
+"""Files and folders, before it is known what they hold."""

@@ -1,0 +1,77 @@
+"""A Delta table's log. The folder also keeps files that were rewritten or never committed, whose rows do not count."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from recstress.errors import Refusal
+from recstress.logs.files.text import lines_of
+
+DELTA_LOG = "_delta_log"
+_VERBS = ("remove", "add", "sidecar")
+Action = tuple[str, Path, dict[str, Any]]  # its verb, its file, and all that the log says of it
+
+
+def current_files(table: Path, present: set[Path], wanted: Path) -> set[Path]:
+    """Those of the files `present` that the latest version has. None that it has below `wanted` may be missing."""
+    current: dict[Path, dict[str, Any]] = {}
+    named = set()
+    for entry in _entries(table / DELTA_LOG):
+        # A commit may remove a file and add it again, in either order.
+        for verb, file, action in sorted(_actions(table, entry), key=lambda each: _VERBS.index(each[0])):
+            if verb == "sidecar":
+                raise _not_read(table, "has a checkpoint with sidecar files")
+            named.add(file)
+            if verb == "add":
+                current[file] = action
+            else:
+                current.pop(file, None)
+    if not named & present:  # the log is not about these files
+        return present
+    for file, action in current.items():
+        if file not in present and file.is_relative_to(wanted):
+            raise Refusal(f"{file} is missing from its Delta table; to read what is there, remove {DELTA_LOG}")
+        if file in present and action.get("deletionVector"):
+            raise _not_read(table, "marks deleted rows inside its files")
+        if file in present and action.get("partitionValues") and "=" not in file.parent.name:
+            raise _not_read(table, "keeps its partitions' values out of the folder names")
+    return present & current.keys()
+
+
+def _entries(log: Path) -> list[Path]:
+    """The latest checkpoint, which may have several parts, and the commits after it."""
+
+    def version(entry: Path) -> str:
+        return entry.name.partition(".")[0]
+
+    latest = max(map(version, log.glob("*.checkpoint*")), default="")
+    commits = [entry for entry in log.glob("*.json") if entry.stem.isdecimal() and version(entry) > latest]
+    return sorted([*log.glob(f"{latest}.checkpoint*"), *commits])
+
+
+def _actions(table: Path, entry: Path) -> Iterator[Action]:
+    place = str(entry)
+    try:
+        if entry.suffix == ".parquet":
+            with entry.open("rb") as file:
+                for row in pq.ParquetFile(file).read(list(_VERBS)).to_pylist():
+                    yield from _actions_in(table, row)
+        else:
+            for number, line in enumerate(lines_of(entry), 1):
+                place = f"{entry}, line {number}"
+                yield from _actions_in(table, json.loads(line or "{}"))
+    except (ValueError, LookupError, TypeError, AttributeError, pa.ArrowException):
+        raise Refusal(f"{place}: not an entry of a Delta table's log") from None
+
+
+def _actions_in(table: Path, row: dict[str, Any]) -> Iterator[Action]:
+    return ((verb, (table / unquote(row[verb]["path"])).resolve(), row[verb]) for verb in _VERBS if row.get(verb))
+
+
+def _not_read(table: Path, reason: str) -> Refusal:
+    return Refusal(f"the Delta table {table} {reason}, which recstress does not read; export it as Parquet or CSV")

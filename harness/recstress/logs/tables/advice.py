@@ -1,0 +1,89 @@
+"""The message for a log whose columns were not all found, with a command that would read it."""
+
+import re
+from contextlib import suppress
+from dataclasses import replace
+
+import pyarrow as pa
+
+from recstress.errors import Refusal
+from recstress.logs.tables.columns import Wanted, plain
+from recstress.logs.tables.formats.access_log import AccessLog
+from recstress.logs.tables.table import DataFile
+from recstress.logs.values.moments import Moments
+from recstress.logs.values.url_paths import REQUEST_COLUMNS, likely_pattern
+from recstress.scenario.reading import Reading
+
+_SAMPLE = 200  # rows
+_MOST_COLUMNS = 100
+_HINTS = {
+    "time": "time|date|dat$|stamp|when|ts$|at$",
+    "user": "user|cust|person|member|visit|client|sess|account|review|who|uid|distinct|(c|remote|source)ip$|addr$",
+    "item": "item|prod|art|movie|book|song|track|video|asin|isbn|content|what|aid",
+}
+_MEASURE = re.compile("rating|score|price|amount|count$|quantity|duration")
+_EARLIEST_MS = 315_532_800_000  # 1980; a smaller count since 1970 is more likely an id
+
+
+def missing_columns(file: DataFile, log: object, reading: Reading) -> Refusal:
+    if isinstance(file.format, AccessLog) and file.missing == ["item"]:
+        pattern = likely_pattern(_sample(file, file.header.index("path")))
+        command = replace(reading, columns={**reading.columns, "item": pattern}).command(log)
+        return Refusal(f"{file.path} is a web access log, so say where the item stands in a path. Try: {command}")
+    guesses = _guess(file)
+    columns = {**reading.columns, **{field: guesses.get(field, "NAME") for field in file.missing}}
+    if lacking := [field for field in file.missing if field not in guesses]:
+        advice = f"No column looks like the {' or the '.join(lacking)}. If there is one, name it"
+    else:
+        advice = "Name them with --column, or under [columns] in a scenario. If the guess is right, this reads it"
+    return Refusal(f"{file.no_column()}. {advice}: {replace(reading, columns=columns).command(log)}")
+
+
+def _sample(file: DataFile, column: int) -> list[str]:
+    with suppress(Refusal):
+        return [cell.strip() for cell in next(file.column(column), pa.array([]))[:_SAMPLE].to_pylist()]
+    return []
+
+
+def _guess(file: DataFile) -> dict[str, str]:
+    """Among the columns that could hold a field, one whose name hints at it, or else the first."""
+    taken = {place for places in file.wanted.match(file.header).values() for place in places}
+    free = {place: _sample(file, place) for place in range(min(len(file.header), _MOST_COLUMNS)) if place not in taken}
+    guesses = {}
+    for hinted in (True, False):
+        if not hinted and "item" in file.missing and "item" not in guesses and (paths := _paths(file)):
+            guesses["item"] = likely_pattern(free.pop(paths[0], []))
+        for field in (field for field in file.missing if field not in guesses):
+            fits = _are_times if field == "time" else _are_ids
+            named = [
+                place for place in free if not hinted or re.search(_HINTS.get(field, field), plain(file.header[place]))
+            ]
+            # An id can pass for a count of seconds, but seldom stands after the time.
+            named = named[::-1] if field == "time" and not hinted else named
+            for place in sorted(named, key=lambda place: not file.wanted.may_hold(file.header[place], field)):
+                name = file.header[place].strip()
+                if not _MEASURE.search(plain(name)) and fits(free[place]):
+                    guesses[field] = name or str(place + 1)
+                    del free[place]
+                    break
+    return guesses
+
+
+def _paths(file: DataFile) -> list[int]:
+    """The columns that a pattern would be held against, if they hold the paths of pages."""
+    places = Wanted(REQUEST_COLUMNS, (), {}).by_name(file.header).get("path", [])
+    return [place for place in places if any("/" in cell for cell in _sample(file, place))]
+
+
+def _are_times(cells: list[str]) -> bool:
+    times, good = Moments("", lambda: [pa.array(["13/01/2024"])]), 0
+    for cell in cells:
+        with suppress(ValueError, Refusal):
+            good += times.read(cell) > _EARLIEST_MS
+    return good > len(cells) / 2
+
+
+def _are_ids(cells: list[str]) -> bool:
+    """A column of one value is no id, and nor is one of fractions or of JSON."""
+    ids = [cell for cell in cells if cell and not re.match(r'-?\d+\.\d*[1-9]\d*$|\{\s*"', cell)]
+    return len(ids) > len(cells) / 2 and (len(set(ids)) > 1 or len(ids) < _SAMPLE)

@@ -1,0 +1,44 @@
+"""The formats of a table. Each gives a header, and then the cells of the columns that are asked for."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from recstress.logs.files.damage import Damaged
+from recstress.logs.files.text import Block
+
+
+class Batch(NamedTuple):
+    lines: NDArray[np.int64]  # where each row starts in its file
+    cells: list[pa.Array]  # text, which is empty for a missing cell; or Parquet's timestamps
+
+    def keep(self, rows: NDArray[np.bool_]) -> "Batch":
+        return self if rows.all() else Batch(self.lines[rows], [column.filter(rows) for column in self.cells])
+
+    def merged(self, other: "Batch") -> "Batch":
+        """In the order of their lines."""
+        lines = np.concatenate([self.lines, other.lines])
+        order = np.argsort(lines, kind="stable")
+        return Batch(
+            lines[order], [pa.concat_arrays(pair).take(order) for pair in zip(self.cells, other.cells, strict=True)]
+        )
+
+
+class Format(Protocol):
+    name: str
+    header: list[str]
+    any_values: bool  # whether a cell may be true, false or nested, as JSON; no id or time can
+
+    def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]: ...
+
+
+def lines_in(block: Block) -> tuple[NDArray[np.int64], pa.Array]:
+    """The lines that are neither blank nor comments, and their numbers."""
+    lines = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([block.text], pa.string()), "\n").values)
+    kept = np.array(pc.starts_with(lines, "{"))  # spares JSON the search
+    kept[~kept] = ~np.array(pc.match_substring_regex(lines.filter(~kept), "^($|#|//|```)"))
+    return block.first_line + np.flatnonzero(kept), lines.filter(kept)

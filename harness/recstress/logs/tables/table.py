@@ -1,0 +1,106 @@
+"""A file as a table with named fields, whatever its format."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from recstress.errors import Refusal
+from recstress.logs.files.damage import Damaged
+from recstress.logs.files.folders import partitions
+from recstress.logs.files.text import head_of, signature
+from recstress.logs.tables.columns import Wanted, plain
+from recstress.logs.tables.formats import Format
+from recstress.logs.tables.formats.access_log import LINE, AccessLog
+from recstress.logs.tables.formats.delimited import Delimited
+from recstress.logs.tables.formats.json_cells import with_json_cells
+from recstress.logs.tables.formats.json_lines import JsonLines
+from recstress.logs.tables.formats.parquet import Parquet
+
+
+class Cells(NamedTuple):
+    """Some rows of a table."""
+
+    lines: NDArray[np.int64]
+    fields: dict[str, pa.Array]
+
+    def keep(self, rows: NDArray[np.bool_]) -> "Cells":
+        return Cells(self.lines[rows], {field: cells.filter(rows) for field, cells in self.fields.items()})
+
+
+def is_parquet(path: Path) -> bool:
+    return signature(path).startswith(b"PAR1")
+
+
+def _format_of(path: Path, encoding: str, wanted: Wanted) -> Format:
+    if is_parquet(path):
+        return Parquet(path, wanted)
+    head = head_of(path, encoding)
+    if not (lines := [line.strip() for line in head[:50] if line.strip()]):
+        raise Refusal(f"{path} is empty")
+    if re.match(r"\[\s*(\{|$)", lines[0]):
+        raise Refusal(f"{path} is one JSON array; write one object on each line (JSON Lines)")
+    if len(lines) == 1 and re.match(r'\{"[^"]*":\s*\{"0":', lines[0]):
+        raise Refusal(f'{path} is one JSON object of columns; in pandas, write it with orient="records", lines=True')
+    if lines[0] == "{":
+        raise Refusal(f"{path} spreads an object over several lines; write each on one line (JSON Lines)")
+    lines = [line for line in lines if not line.startswith(("#", "//", "```"))]
+    if sum(bool(re.match(r'\{\s*["}]', line)) for line in lines) >= len(lines) / 2 > 0:
+        return JsonLines(path, encoding, head, wanted)
+    if sum(bool(LINE.match(line[:10_000])) for line in lines) > len(lines) / 2:
+        return AccessLog(path, encoding)
+    return Delimited(path, encoding, head, wanted)
+
+
+class DataFile:
+    def __init__(self, path: Path, wanted: Wanted, encoding: str) -> None:
+        self.path, self.wanted = path, wanted
+        self.format = with_json_cells(path, _format_of(path, encoding, wanted), wanted)
+        own = set(map(plain, self.format.header))
+        self._constants = {key: value for key, value in partitions(path).items() if plain(key) not in own}
+        self.header = [*self.format.header, *self._constants]
+        self.missing = wanted.missing(self.header)
+
+    def columns(self) -> dict[str, int]:
+        """The column of each field that has one."""
+        columns = {}
+        for field, places in self.wanted.match(self.header).items():
+            names = [self.header[place].strip() for place in places]
+            if len(places) == 1:
+                columns[field] = places[0]
+            elif len(set(map(plain, names))) == 1:
+                raise Refusal(f"{self.path}: two columns are named {names[0]}; remove or rename one")
+            elif field in self.wanted.required:
+                choice = f"--column {field}={names[0]}"
+                raise Refusal(f"{self.path}: the {field} may be {' or '.join(names)}; choose one, as in {choice}")
+        return columns
+
+    def no_column(self) -> str:
+        """Names every field that is missing."""
+        usual, given = self.wanted.usual, self.wanted.given
+        named = [f"{f} (given as {given[f]})" if f in given else f"{f} (such as {usual[f][0]})" for f in self.missing]
+        fields = " or ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
+        return f"{self.path}: no column for {fields} among: {', '.join(self.header)[:300] or 'no columns'}"
+
+    def read(self, columns: Mapping[str, int], damaged: Damaged) -> Iterator[Cells]:
+        stored = {field: column for field, column in columns.items() if column < len(self.format.header)}
+        for lines, cells in self.format.batches(list(stored.values()) or [0], damaged):
+            fields = dict(zip(stored, cells, strict=False))
+            for field in columns.keys() - stored.keys():
+                fields[field] = pa.repeat(self._constants[self.header[columns[field]]], len(lines))
+            yield Cells(lines, fields)
+
+    def column(self, column: int) -> Iterator[pa.Array]:
+        """One column alone, as text."""
+        return (cells.fields[""].cast(pa.string()).fill_null("") for cells in self.read({"": column}, lambda *_: None))
+
+    def has_text(self, column: int) -> bool:
+        """False for a column whose first rows are all true, false or nested."""
+        with suppress(Refusal):
+            return len(next(self.column(column), ())) > 0
+        return False

@@ -1,0 +1,1 @@
+"""The items that exist during a run: simulated news, or the user's own."""

@@ -1,0 +1,1 @@
+"""What a request carries beside its ids: a history, candidates, and the values of columns."""

@@ -1,0 +1,1 @@
+"""The sources of traffic, which say what is sent and in which order."""

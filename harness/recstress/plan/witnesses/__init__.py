@@ -1,0 +1,1 @@
+"""Choosing the witnesses, and placing their visits in the plan."""

@@ -1,0 +1,1 @@
+"""Protobuf over gRPC, as a scenario describes it."""

@@ -1,0 +1,173 @@
+"""A call's `json` table as a protobuf message. It is compiled once, since parsing JSON for each would be slow."""
+
+from collections.abc import Callable
+from typing import Any
+
+from google.protobuf import json_format
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+
+from recstress.errors import suggest
+from recstress.plan.rows import Row
+from recstress.protocols.codec import Peer
+from recstress.protocols.http.templates import as_text, json_parts, renderer, text_parts, value_of
+from recstress.scenario.placeholders import LISTS, Placeholder, alone, placeholders_in
+
+MISFIT = (ValueError, TypeError, json_format.Error)
+Field = Any  # each of protobuf's implementations has a class of its own
+_Make = Callable[[Row], Any]
+_NUMBERS: dict[int, Callable[[Any], Any]] = {
+    **dict.fromkeys((FieldDescriptor.CPPTYPE_INT32, FieldDescriptor.CPPTYPE_INT64), int),
+    **dict.fromkeys((FieldDescriptor.CPPTYPE_UINT32, FieldDescriptor.CPPTYPE_UINT64), int),
+    **dict.fromkeys((FieldDescriptor.CPPTYPE_FLOAT, FieldDescriptor.CPPTYPE_DOUBLE), float),
+}
+_WRAPPERS = {
+    f"google.protobuf.{name}Value"
+    for name in ("Double", "Float", "Int64", "UInt64", "Int32", "UInt32", "Bool", "String", "Bytes")
+}
+
+
+def is_map(field: Field) -> bool:
+    return bool(field.message_type and field.message_type.GetOptions().map_entry)
+
+
+def has_own_json(descriptor: Descriptor) -> bool:
+    """As a Struct or a Timestamp has."""
+    return bool(descriptor.full_name.startswith("google.protobuf."))
+
+
+def field_named(descriptor: Descriptor, name: str) -> Field | None:
+    return next((field for field in descriptor.fields if name in (field.name, field.json_name)), None)
+
+
+def _unwrapped(field: Field) -> Field:
+    """The field that holds the value: the one inside a wrapper such as StringValue, or else the field itself."""
+    if field.message_type and field.message_type.full_name in _WRAPPERS:
+        return field.message_type.fields[0]
+    return field
+
+
+def _unless_missing(template: str, make: _Make) -> _Make:
+    """For a text that must be a number, a time or the like, as it cannot be with a gap in it."""
+    values = list(map(value_of, placeholders_in(template)))
+    return lambda row: None if any(value(row) is None for value in values) else make(row)
+
+
+class Builder:
+    """Raises one of MISFIT where a template, or later a value, does not fit its field.
+
+    A value that is missing is None. It leaves its field unset, and its entry out of a list or a map.
+    """
+
+    def __init__(self, peer: Peer) -> None:
+        self._secrets, self._text_ids = peer.secrets, peer.text_ids
+
+    def message(self, descriptor: Descriptor, template: object) -> Callable[[Row], Message]:
+        new, fixed = GetMessageClass(descriptor), not any(placeholders_in(template))
+        if not fixed and descriptor.full_name == "google.protobuf.Any" and isinstance(template, dict):
+            return self._packed(descriptor, template)
+        if fixed or has_own_json(descriptor):
+            render = renderer(json_parts(template, self._secrets, self._text_ids))
+
+            def parsed(row: Row) -> Message:
+                return json_format.Parse(render(row), new(), descriptor_pool=descriptor.file.pool)
+
+            constant = parsed(()) if fixed else None
+            return parsed if constant is None else lambda _: constant
+        if not isinstance(template, dict):
+            raise ValueError(f"{descriptor.full_name} is a message; give a table of its fields")
+        fields = [self._field(descriptor, key, part) for key, part in template.items()]
+        return lambda row: new(**{name: make(row) for name, make in fields})
+
+    def _packed(self, descriptor: Descriptor, template: dict[str, Any]) -> Callable[[Row], Message]:
+        fields = dict(template)
+        new: Callable[..., Message] = GetMessageClass(descriptor)
+        url = str(fields.pop("@type", ""))
+        try:
+            inner = descriptor.file.pool.FindMessageTypeByName(url.rpartition("/")[2])
+        except KeyError:
+            raise ValueError(f"an Any needs the @type of a message that is known, and {url!r:.100} is none") from None
+        content = self.whole(inner, fields.get("value") if has_own_json(inner) else fields)
+        return lambda row: new(type_url=url, value=content(row).SerializePartialToString())
+
+    def whole(self, descriptor: Descriptor, template: object) -> Callable[[Row], Message]:
+        """A message that cannot be left out. It is empty if its one value is missing."""
+        if not isinstance(template, str):
+            return self.message(descriptor, template)
+        make, empty = self._from_text(descriptor, template), GetMessageClass(descriptor)()
+        return lambda row: empty if (message := make(row)) is None else message
+
+    def _from_text(self, descriptor: Descriptor, template: str) -> _Make:
+        make = self.message(descriptor, template)
+        if descriptor.full_name == "google.protobuf.Value":  # which can be null
+            return make
+        return _unless_missing(template, make)
+
+    def _field(self, descriptor: Descriptor, key: str, template: object) -> tuple[str, _Make]:
+        if not (field := field_named(descriptor, key)):
+            names = [each.name for each in descriptor.fields]
+            raise ValueError(f"{descriptor.full_name} has no field {key!r:.60}; {suggest(key, names)}")
+        if not any(placeholders_in(template)):
+            constant = getattr(self.message(descriptor, {key: template})(()), field.name)
+            return field.name, lambda _: constant
+        if is_map(field):
+            if not isinstance(template, dict):
+                raise ValueError(f"{field.full_name} is a map; give a table")
+            key_field, value_field = field.message_type.fields
+            entries = [
+                (self._converter(key_field)(name), self._one(value_field, part)) for name, part in template.items()
+            ]
+            return field.name, lambda row: {name: each for name, make in entries if (each := make(row)) is not None}
+        return field.name, self._several(field, template) if field.is_repeated else self._one(field, template)
+
+    def _several(self, field: Field, template: object) -> _Make:
+        if _unwrapped(field).message_type or not (found := alone(template)):
+            makers = [self._one(field, part) for part in (template if isinstance(template, list) else [template])]
+            return lambda row: [each for make in makers if (each := make(row)) is not None]
+        value, convert = self._value(field, found), self._converter(field)
+
+        def entries(row: Row) -> list[Any]:
+            given = value(row)
+            if not isinstance(given, list):
+                given = [given]
+            if None in given:
+                given = [each for each in given if each is not None]
+            return list(map(convert, given))
+
+        return entries
+
+    def _one(self, field: Field, template: object) -> _Make:
+        inner = _unwrapped(field)
+        if field.message_type and not isinstance(template, str):
+            return self.message(field.message_type, template)
+        if inner.message_type or (field.message_type and not any(placeholders_in(template))):
+            return self._from_text(field.message_type, str(template))
+        convert = self._converter(field)
+        if found := alone(template):
+            value = self._value(field, found)
+        elif isinstance(template, str):
+            value = renderer(text_parts(template, self._secrets.expand, str))
+            if inner.cpp_type != FieldDescriptor.CPPTYPE_STRING:
+                value = _unless_missing(template, value)
+        else:
+            constant = convert(template)
+            return lambda _: constant
+        return lambda row: None if (each := value(row)) is None else convert(each)
+
+    def _value(self, field: Field, found: Placeholder) -> _Make:
+        name = "item" if found.name in LISTS else found.name
+        if _unwrapped(field).cpp_type in _NUMBERS and name in self._text_ids and found.form != "length":
+            raise ValueError(f"{field.full_name} takes numbers, but the ids for {{{found.name}}} are not all numbers")
+        return value_of(found)
+
+    def _converter(self, field: Field) -> Callable[[Any], Any]:
+        if field.message_type:
+            wrapper: Callable[..., Message] = GetMessageClass(field.message_type)
+            convert = self._converter(_unwrapped(field))
+            return lambda value: wrapper(value=convert(value))
+        if field.type == FieldDescriptor.TYPE_BYTES:
+            return lambda value: as_text(value).encode()
+        if field.type == FieldDescriptor.TYPE_BOOL:
+            return lambda value: as_text(value).lower() not in ("", "0", "false")
+        return as_text if field.type == FieldDescriptor.TYPE_STRING else _NUMBERS.get(field.cpp_type, lambda name: name)

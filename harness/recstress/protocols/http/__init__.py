@@ -1,0 +1,1 @@
+"""JSON over HTTP, as a scenario describes it."""

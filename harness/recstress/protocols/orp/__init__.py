@@ -1,0 +1,1 @@
+"""The Open Recommendation Platform's protocol."""

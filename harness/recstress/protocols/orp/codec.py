@@ -1,0 +1,132 @@
+"""The Open Recommendation Platform's protocol. `encode` and `decode` are on the hot path."""
+
+import json
+from functools import lru_cache
+from typing import Annotated
+from urllib.parse import quote_plus
+
+import msgspec
+
+from recstress.ids import Id, canonical
+from recstress.plan.catalogue.items import Article
+from recstress.plan.rows import Row
+from recstress.protocols.codec import MAX_ITEMS, NO_LIST, Codec, Peer, parse
+from recstress.protocols.orp import bodies
+from recstress.taxonomy import CLICK, ERROR_NOTICE, ITEM_UPDATE, KINDS, REQUEST
+from recstress.transport.address import merge_headers
+from recstress.transport.request import Head, Request
+
+_TYPES = ("recommendation_request", "event_notification", "item_update", "event_notification", "error_notification")
+_UNSHAPED = {ITEM_UPDATE, ERROR_NOTICE}  # the kinds that are not joined from pieces
+_VARIANTS = 61
+_COMMON = [(bytes([byte]), b"%%%02X" % byte) for byte in b'"{}[]:,'] + [(b" ", b"+")]
+_PLAIN = b"abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-~" + b"".join(old for old, _ in _COMMON)
+
+
+def form(text: bytes) -> bytes:
+    """`quote_plus`, a dozen times as fast on JSON that holds only numbers and plain words."""
+    if text.translate(None, _PLAIN):
+        return quote_plus(text).encode()
+    for old, new in _COMMON:
+        text = text.replace(old, new)
+    return text
+
+
+def _any_id(value: Id) -> bytes:
+    return b"%d" % value if type(value) is int else form(json.dumps(value).encode())
+
+
+# A request or an impression is joined from pieces, each encoded once: opening, item, reader, setting, context, closing.
+_STARTS = [f"type={name}&body=".encode() for name in _TYPES]
+_BEFORE_READER, _END = form(b', "57": '), form(b"}")
+
+
+@lru_cache(4096)
+def _opening(kind: int, publisher: Id) -> bytes:
+    return _STARTS[kind] + form(b'{"context": {"simple": {"27": %b, "25": ' % json.dumps(publisher).encode())
+
+
+@lru_cache(4096)
+def _setting(region: int, hour: int) -> bytes:
+    return form(b', "7": %d, "9": %d, "23": %d, ' % (region, (hour // 24 + 3) % 7, hour % 24))
+
+
+@lru_cache(4096)
+def _closing(kind: int, category: int, limit: int, clicked: Id | None) -> bytes:
+    fields: dict[str, object] = {"limit": limit, "vectors": [3]}
+    if kind != REQUEST:
+        fields = {"type": KINDS[kind], "recs": {"ints": {"3": [clicked] if kind == CLICK else []}}}
+    return form(f'{category}]}}}}, {json.dumps(fields)[1:-1]}, "timestamp": '.encode())
+
+
+class _Numbers(msgspec.Struct, gc=False):
+    items: list[Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]] = msgspec.field(name="3")
+
+
+class _NumberRecs(msgspec.Struct, gc=False):
+    ints: _Numbers
+
+
+class _NumberReply(msgspec.Struct, gc=False):
+    recs: _NumberRecs
+
+
+_decode_numbers = msgspec.json.Decoder(_NumberReply, strict=False).decode
+
+
+class Orp(Codec):
+    def __init__(self, peer: Peer) -> None:
+        address, text_ids = peer.address, peer.text_ids
+        given = {name: peer.secrets.expand(value) for name, value in peer.target.headers.items()}
+        # No charset: on that spelling ORP's Java client decodes the body twice.
+        headers = merge_headers(address.headers, {"Content-Type": "application/x-www-form-urlencoded"}, given)
+        path = (address.path or "/") + (f"?{address.query}" if address.query else "")
+        self._head, self._path = Head("POST", tuple(headers.items())), path.encode()
+        self._text_ids, self._text_items = bool(text_ids), "item" in text_ids
+        self._contexts = [form(bodies.context(variant).encode()) for variant in range(_VARIANTS)]
+
+    def encode(self, row: Row) -> Request:
+        _, kind, _, _, publisher, user, item, limit, time_ms, region, category, detail, _, _ = row
+        if type(detail) is bytes or kind in _UNSHAPED:
+            if kind == ITEM_UPDATE and type(detail) is not bytes:
+                detail = bodies.item_update(publisher, item, time_ms, detail or Article(time_ms, False, False))
+            elif type(detail) is not bytes:
+                detail = b'{"code": %d, "timestamp": %d}' % (detail, time_ms)
+            return self._head, self._path, _STARTS[kind] + form(detail)
+        opening, setting = _opening(kind, publisher), _setting(region, time_ms // 3_600_000)
+        closing = _closing(kind, category, limit, (detail or item) if kind == CLICK else None)
+        if self._text_ids:
+            ids = _any_id(item) + _BEFORE_READER + _any_id(user)
+            variant = len(opening) + len(ids) + len(setting)
+        else:
+            ids, variant = b"%d%b%d" % (item, _BEFORE_READER, user), user
+        context = self._contexts[variant % _VARIANTS]
+        return self._head, self._path, b"".join((opening, ids, setting, context, closing, b"%d" % time_ms, _END))
+
+    def decode(self, body: bytes) -> list[Id] | str:
+        try:
+            return self._read(body)
+        except NO_LIST:
+            content, unreadable = parse(body)
+        try:
+            return unreadable or self._read(msgspec.json.encode(content))
+        except NO_LIST:
+            return "wrong_shape"
+
+    def _read(self, body: bytes) -> list[Id] | str:
+        """Of strict JSON."""
+        items: list[Id]
+        try:
+            items = self._decode_texts(body) if self._text_items else _decode_numbers(body).recs.ints.items  # type: ignore[assignment]
+        except msgspec.ValidationError:  # as for an unsigned 64-bit id, to which msgspec can set no bound
+            items = self._decode_texts(body)
+            if not all(type(item) is int for item in items):
+                raise
+        return "too_large" if len(items) > MAX_ITEMS else items if any(items) else "empty_list"
+
+    @staticmethod
+    def _decode_texts(body: bytes) -> list[Id]:
+        return list(map(canonical, msgspec.convert(msgspec.json.decode(body)["recs"]["ints"]["3"], list[Id])))
+
+
+CODEC = Orp

@@ -1,0 +1,1 @@
+"""A renderer for each format in which a document can be shown."""

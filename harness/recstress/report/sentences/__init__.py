@@ -1,0 +1,1 @@
+"""Findings and verdicts, in plain sentences that are drawn from the figures."""

@@ -1,0 +1,1 @@
+"""The targets and services that a run starts."""

@@ -1,0 +1,116 @@
+"""A server that the run starts: its log, its use of CPU and memory, and its end."""
+
+import os
+import re
+import subprocess
+import uuid
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from time import monotonic, sleep
+
+import psutil
+
+from recstress.children import Child, accepts
+from recstress.errors import Refusal
+from recstress.records.manifest import Usage
+from recstress.scenario.targets import Started
+from recstress.secret import Secrets
+from recstress.supervise.servers.daemons import MARK, Daemons
+from recstress.supervise.servers.output import Output
+
+_TIME_TO_FORK = 2.0  # a command that has ended well gets so long to show that it has left a server behind
+_MOST_READINGS = 1000
+
+
+def with_places(text: str, places: Mapping[str, str]) -> str:
+    return re.sub(r"(?<!\$)\{([^{}]+)\}", lambda match: places.get(match[1], match[0]), text)
+
+
+class Process:
+    def __init__(
+        self, spec: Started, places: Mapping[str, str], folder: str, secrets: Secrets, log: Path | None
+    ) -> None:
+        """`places` holds the values of the placeholders in the command and its environment."""
+
+        def fill(text: str) -> str:
+            return secrets.expand(with_places(text, places))
+
+        self._spec, mark = spec, uuid.uuid4().hex
+        environment = os.environ | {name: fill(value) for name, value in spec.env.items()} | {MARK: mark}
+        command = [fill(word) for word in spec.command]
+        self._child = Child(command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        assert self._child.process.stdout
+        self._output = Output(self._child.process.stdout, secrets, log)
+        self._root = psutil.Process(self._child.process.pid)
+        self._daemons = Daemons(mark, int(places["port"]), self._root.create_time())
+        self._ended = False
+        self.usage = Usage()
+        self._cpu: tuple[float, float] | None = None
+        self._interval = 0.5
+
+    def wait_until_ready(self, host: str, port: int, interrupted: Callable[[], bool]) -> None:
+        limit = monotonic() + self._spec.ready_within
+        seen = monotonic()
+        while not accepts(host, port):
+            if (status := self._child.process.poll()) == 0:
+                self._daemons.look()
+            if status is None or self._daemons.living():
+                seen = monotonic()
+            ended = bool(status) or monotonic() > seen + _TIME_TO_FORK
+            if ended or monotonic() > limit or interrupted():
+                what = f"ended with status {status}" if ended else "accepted no connection in time"
+                self._refuse(f"{what} before it was ready on port {port}")
+            sleep(0.03)
+        if self.status == 0 and accepts(host, port):
+            raise Refusal(
+                f"{self._spec.name}: its command ended, and left the port to a process that the run cannot stop; "
+                "keep the command in the foreground"
+            )
+
+    def refuse_if_ended(self) -> None:
+        if self.status is not None:
+            self._refuse(f"ended with status {self.status} before it was ready")
+
+    def _refuse(self, what: str) -> None:
+        self.stop()
+        said = self._output.last_lines()
+        raise Refusal(f"{self._spec.name} {what}" + (f":\n{said}" if said else ""))
+
+    @property
+    def status(self) -> int | None:
+        """None while it runs, also in the background."""
+        status = self._child.process.poll()
+        if status == 0 and not self._ended and not self._daemons.living():
+            self._daemons.look()
+            self._ended = not self._daemons.living()
+        return None if status == 0 and not self._ended else status
+
+    def roots(self) -> list[psutil.Process]:
+        """The processes from which all of its own descend."""
+        if self.status is not None:
+            return []
+        return self._daemons.living() or [self._root]
+
+    def measure(self, at_s: float) -> None:
+        if self._cpu and at_s - self._cpu[0] < self._interval:
+            return
+        with suppress(psutil.Error):
+            family = {member for root in self.roots() for member in (root, *root.children(recursive=True))}
+            cpu = sum(sum(member.cpu_times()[:4]) for member in family)
+            if self._cpu:
+                self.usage.memory_mb.append(round(sum(member.memory_info().rss for member in family) / 2**20, 1))
+                self.usage.cpu_percent.append(round(max(0, cpu - self._cpu[1]) / (at_s - self._cpu[0]) * 100, 1))
+                self.usage.at_s.append(round(at_s, 2))
+            self._cpu = at_s, cpu
+        if len(self.usage.at_s) > _MOST_READINGS:
+            self._interval *= 2
+            for readings in (self.usage.at_s, self.usage.cpu_percent, self.usage.memory_mb):
+                del readings[::2]
+
+    def stop(self) -> None:
+        if self._child.process.poll() == 0:
+            self._daemons.look()
+        self._child.stop()
+        self._daemons.stop()
+        self._output.close()

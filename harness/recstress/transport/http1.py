@@ -1,0 +1,165 @@
+"""HTTP/1. On the hot path."""
+
+import re
+from time import monotonic
+from typing import Any
+
+import httptools
+
+from recstress.transport.compression import decompress
+from recstress.transport.flight import Flight
+from recstress.transport.interfaces import Owner
+from recstress.transport.request import Head, Request
+from recstress.transport.sockets import Route
+from recstress.transport.wire import Dialler, Tls, Wire
+
+_HEAD_BYTES = 65536
+_MOST_HEADS = 256
+
+
+def _layout(head: Head) -> tuple[bytes, bytes]:
+    """Without a body and with one. A traceparent that is not wanted is cut to nothing."""
+    lines = "".join([f"{name}: {value}\r\n" for name, value in head.headers]).replace("%", "%%")
+    start = f"{head.method.replace('%', '%%')} %b HTTP/1.1\r\n{lines}" + (
+        "%.0b" if head.traced else "traceparent: %b\r\n"
+    )
+    empty = "" if head.method == "GET" else "Content-Length: 0\r\n"
+    head.framed = layouts = f"{start}{empty}\r\n".encode(), f"{start}Content-Length: %d\r\n\r\n%b".encode()
+    return layouts
+
+
+def frame(request: Request, traceparent: bytes) -> bytes:
+    head, path, body = request
+    without_body, with_body = head.framed or _layout(head)
+    return without_body % (path, traceparent) if body is None else with_body % (path, traceparent, len(body), body)
+
+
+class Http1:
+    """To one target. A connection carries one request at a time."""
+
+    flush = None
+
+    def __init__(self, dialler: Dialler, max_reply: int) -> None:
+        self.dialler, self.max_reply = dialler, max_reply
+        self.handshakes, self.frame = dialler.tls is not None, frame
+        self.plain_heads: dict[bytes, int] = {}  # heads of simple replies, each with the length of its body
+
+    def unframe(self, framed: bytes) -> tuple[bytes, bytes]:
+        return framed.partition(b"\r\n\r\n")[::2]
+
+    def may_connect(self, route: Route) -> bool:
+        return self.dialler.may_dial()
+
+    def connect(self, owner: Owner, route: Route) -> "Connection":
+        return (TlsConnection if self.handshakes else Connection)(self, owner, route)
+
+
+class Connection(Wire):
+    def __init__(self, transport: Http1, owner: Owner, route: Route) -> None:
+        super().__init__(transport.dialler, route)
+        self.transport, self.owner = transport, owner
+        self.flight: Flight | None = None
+        self.open = self.used = False
+        self.idle_since = 0.0
+        self.head = b""  # the start of the reply, as it came
+        self.status = 0
+        self._received = 0
+        self._complete = self._keep_alive = False
+        self._reply = b""
+        self._body: list[bytes] = []
+        self.on_body = self._body.append
+        self._parser: Any = httptools.HttpResponseParser(self)
+
+    def send(self, flight: Flight) -> None:
+        self.flight = flight
+        if self.open:
+            self._write(flight.request)
+
+    def alive(self) -> bool:
+        """For an idle connection: handles whatever has come since the loop last looked."""
+        self._readable()
+        return not self.closed
+
+    def close(self) -> None:
+        super().close()
+        self._parser = None
+        self._body.clear()
+
+    def _begin(self) -> None:
+        self.open, flight = True, self.flight
+        self.owner.opened(self)
+        if flight and not self.closed:
+            self._write(flight.request)
+
+    def _break(self, reason: str, said: bytes = b"") -> None:
+        self.head = said or self.head
+        if self.flight and reason == "tls":
+            self.flight.received = self._on_the_wire(0)
+        self.owner.failed(self, reason)
+
+    def _take(self, data: bytes) -> None:
+        if not data or self.flight is None:
+            self._ended()
+            return
+        if not self._received:
+            # Replies mostly repeat their heads. One that the parser has accepted before tells the body's length.
+            head, blank, body = data.partition(b"\r\n\r\n")
+            if self.transport.plain_heads.get(head) == len(body) and blank:
+                self.owner.answered(self, 200, head, body, not self._unsent)
+                return
+            self.flight.began = monotonic()
+        if self._received < _HEAD_BYTES:
+            self.head += data
+        self._received += len(data)
+        if self._received > self.transport.max_reply:
+            self.owner.failed(self, "too_large")
+            return
+        try:
+            self._parser.feed_data(data)
+        except (httptools.HttpParserError, httptools.HttpParserUpgrade):
+            self._keep_alive = False
+            if not self._complete:
+                self.owner.failed(self, "bad_http")
+        if self._complete:
+            self._deliver()
+
+    def on_message_complete(self) -> None:
+        if self._complete:
+            raise ValueError("a second reply to one request")
+        if (status := self._parser.get_status_code()) >= 200:
+            self.status, self._complete, self._keep_alive = status, True, self._parser.should_keep_alive()
+            self._reply = b"".join(self._body)
+        self._body.clear()
+
+    def _ended(self) -> None:
+        """The stream has ended, which completes a reply that gave no length."""
+        headers = self._headers()
+        if self.flight:
+            self.flight.received = self._on_the_wire(self._received)
+        if self.flight and headers and not re.search(rb"\n(content-length:|transfer-encoding:[^\n]*chunked)", headers):
+            self.status, self._keep_alive, self._reply = self._parser.get_status_code(), False, b"".join(self._body)
+            self._deliver()
+        else:
+            self.owner.failed(self, "truncated" if self._received else "closed")
+
+    def _headers(self) -> bytes:
+        blocks = self.head.lower().split(b"\r\n\r\n")[:-1]
+        return next((block for block in blocks if block[9:10] != b"1"), b"")
+
+    def _deliver(self) -> None:
+        (head, _, raw), status, known = self.head.partition(b"\r\n\r\n"), self.status, self.transport.plain_heads
+        final = self._headers() if head[9:10] == b"1" else head  # an interim reply may have come first
+        body, self._reply = decompress(final, self._reply, self.transport.max_reply), b""
+        if isinstance(body, str):
+            self.owner.failed(self, body)
+            return
+        if status == 200 and self._keep_alive and raw == body and len(self.head) == self._received < 4096:
+            if len(known) >= _MOST_HEADS:
+                known.clear()
+            known[head] = len(body)
+        self.head, self.status, self._received, self._complete = b"", 0, 0, False
+        self.owner.answered(self, status, head, body, self._keep_alive and not self._unsent)
+
+
+class TlsConnection(Tls, Connection):
+    pass
