@@ -122,7 +122,7 @@ def test_the_click_model_ranks_lists_by_their_worth():
     for row in rows:
         recency.view(view := View(row["publisher"], row["item"], 0))
         if row["kind"] == REQUEST:
-            codes = catalogue.at_start()[row["site"] :: 3]
+            codes = catalogue.at_start()[row["publisher_index"] :: 3]
             traits = catalogue.traits(codes, np.full(len(codes), row["time_ms"]))
             worth = (
                 traits.freshness
@@ -146,7 +146,9 @@ def test_an_article_that_came_out_while_a_request_waited_is_known():
     plan = plan_of()
     request = rows_of(plan)[:1]
     newest = [
-        plan.catalogue.ids(plan.catalogue.newest(request["site"], request["time_ms"] + 3_600_000, np.zeros(1))).tolist()
+        plan.catalogue.ids(
+            plan.catalogue.newest(request["publisher_index"], request["time_ms"] + 3_600_000, np.zeros(1))
+        ).tolist()
     ]
     flagged = [
         flag_lists(slots(plan, request, newest, request["time_ms"] + wait))["unknown_item"][0]

@@ -55,7 +55,9 @@ def slots_of(
         "duplicate": repeated,
         "current_item": known & (codes == requests["article"][owner]),
         "unknown_item": ~known,
-        "wrong_publisher": known & (traits.site >= 0) & (traits.site != requests["site"][owner]),
+        "wrong_publisher": known
+        & (traits.publisher_index >= 0)
+        & (traits.publisher_index != requests["publisher_index"][owner]),
         "unrecommendable": known & traits.withdrawn,
     }
     return Slots(requests, lengths, starts, owner, position, codes, traits, poor)

@@ -19,7 +19,7 @@ _TABLE = 4093
 
 
 class Traits(NamedTuple):
-    site: Codes
+    publisher_index: Codes
     freshness: Floats
     quality: Floats  # 1 on average
     category: Codes
@@ -39,19 +39,19 @@ class Entries(NamedTuple):
     """Some of the items that exist during a run, a column for each fact."""
 
     items: ArrayLike
-    sites: Codes  # -1 for an item that several publishers carry
+    publisher_indexes: Codes  # -1 for an item that several publishers carry
     added_ms: ArrayLike  # when each came out, or else first occurs in a file; null if nothing tells
     withdrawn_ms: dict[int, list[int]]  # by row, the times at which it was withdrawn, restored, withdrawn...
 
 
 class Catalogue(Protocol):
-    """Items go by a code of 0 or more, and publishers by a site number. Times are those of the world."""
+    """Items go by a code of 0 or more, and publishers by a publisher_index number. Times are those of the world."""
 
     publishers: list[Id]
     shares: Floats
 
-    def pick(self, site: Codes, time_ms: Codes, uniform: Floats) -> Codes: ...
-    def newest(self, site: Codes, time_ms: Codes, uniform: Floats) -> Codes: ...
+    def pick(self, publisher_index: Codes, time_ms: Codes, uniform: Floats) -> Codes: ...
+    def newest(self, publisher_index: Codes, time_ms: Codes, uniform: Floats) -> Codes: ...
     def at_start(self) -> Codes: ...
     def size(self, until_ms: int) -> int: ...
     def ids(self, codes: Codes) -> NDArray[Any]: ...
@@ -67,7 +67,7 @@ class News:
     def __init__(self, world: World, seed: int, start_ms: int, withdrawals: bool) -> None:
         self.publishers = [publisher.id for publisher in world.publishers]
         self.shares = np.array([publisher.share for publisher in world.publishers])
-        self._sites = len(self.publishers)
+        self._publisher_indexes = len(self.publishers)
         self._start_ms = start_ms
         self._gap_ms: Floats = 86_400_000 / np.array(
             [each.articles_per_day or world.articles_per_day for each in world.publishers]
@@ -82,26 +82,28 @@ class News:
         # Only the backlog has withdrawn articles, and only if the target is told: it could not know otherwise.
         self._withdrawn = (random.random(_TABLE) < 0.03) & withdrawals
 
-    def _born(self, site: Codes, time_ms: Codes) -> Codes:
-        return BACKLOG + ((time_ms - self._start_ms) / self._gap_ms[site]).astype(np.int64)
+    def _born(self, publisher_index: Codes, time_ms: Codes) -> Codes:
+        return BACKLOG + ((time_ms - self._start_ms) / self._gap_ms[publisher_index]).astype(np.int64)
 
-    def _aged(self, site: Codes, time_ms: Codes, uniform: Floats, half_life_in_articles: Floats | float) -> Codes:
-        born = self._born(site, time_ms)
+    def _aged(
+        self, publisher_index: Codes, time_ms: Codes, uniform: Floats, half_life_in_articles: Floats | float
+    ) -> Codes:
+        born = self._born(publisher_index, time_ms)
         back = (-np.log1p(-uniform) * half_life_in_articles / math.log(2)).astype(np.int64) % born
-        return np.asarray((born - 1 - back) * self._sites + site)
+        return np.asarray((born - 1 - back) * self._publisher_indexes + publisher_index)
 
-    def pick(self, site: Codes, time_ms: Codes, uniform: Floats) -> Codes:
-        return self._aged(site, time_ms, uniform, self._half_life_ms / self._gap_ms[site])
+    def pick(self, publisher_index: Codes, time_ms: Codes, uniform: Floats) -> Codes:
+        return self._aged(publisher_index, time_ms, uniform, self._half_life_ms / self._gap_ms[publisher_index])
 
-    def newest(self, site: Codes, time_ms: Codes, uniform: Floats) -> Codes:
-        return self._aged(site, time_ms, uniform, 1)
+    def newest(self, publisher_index: Codes, time_ms: Codes, uniform: Floats) -> Codes:
+        return self._aged(publisher_index, time_ms, uniform, 1)
 
     def at_start(self) -> Codes:
-        return np.arange(BACKLOG * self._sites)
+        return np.arange(BACKLOG * self._publisher_indexes)
 
     def size(self, until_ms: int) -> int:
         """All codes until then are below this."""
-        return int(self._born(np.arange(self._sites), np.array([until_ms])).max()) * self._sites
+        return int(self._born(np.arange(self._publisher_indexes), np.array([until_ms])).max()) * self._publisher_indexes
 
     def ids(self, codes: Codes) -> NDArray[Any]:
         return codes + _FIRST_ID
@@ -114,24 +116,33 @@ class News:
             else [i if type(i) is int and 0 < i < 2**63 else 0 for i in ids]
         )
         codes = np.asarray(numbers, np.int64) - _FIRST_ID
-        return np.where((codes >= 0) & (codes // self._sites < self._born(codes % self._sites, time_ms)), codes, -1)
+        return np.where(
+            (codes >= 0) & (codes // self._publisher_indexes < self._born(codes % self._publisher_indexes, time_ms)),
+            codes,
+            -1,
+        )
 
     def created_ms(self, codes: Codes) -> Codes:
-        return self._start_ms + ((codes // self._sites + 1 - BACKLOG) * self._gap_ms[codes % self._sites]).astype(
-            np.int64
-        )
+        return self._start_ms + (
+            (codes // self._publisher_indexes + 1 - BACKLOG) * self._gap_ms[codes % self._publisher_indexes]
+        ).astype(np.int64)
 
     def traits(self, codes: Codes, time_ms: Codes) -> Traits:
         row = codes % _TABLE
         freshness = np.exp2(np.minimum(self.created_ms(codes) - time_ms, 0) / self._half_life_ms)
-        withdrawn = self._withdrawn[row] & (codes < BACKLOG * self._sites)
+        withdrawn = self._withdrawn[row] & (codes < BACKLOG * self._publisher_indexes)
         return Traits(
-            codes % self._sites, freshness, self._quality[row], self._category[row], self._local[row], withdrawn
+            codes % self._publisher_indexes,
+            freshness,
+            self._quality[row],
+            self._category[row],
+            self._local[row],
+            withdrawn,
         )
 
     def entries(self, until_ms: int) -> Iterator[Entries]:
-        born = self._born(np.arange(self._sites), np.array([until_ms]))
+        born = self._born(np.arange(self._publisher_indexes), np.array([until_ms]))
         codes = np.flatnonzero(np.arange(born.max())[:, None] < born)
         withdrawn = np.flatnonzero(self.traits(self.at_start(), np.array([until_ms])).withdrawn)
         turns = {code: [self._start_ms - 1] for code in withdrawn.tolist()}
-        yield Entries(self.ids(codes), codes % self._sites, self.created_ms(codes), turns)
+        yield Entries(self.ids(codes), codes % self._publisher_indexes, self.created_ms(codes), turns)

@@ -29,8 +29,8 @@ def candidates(catalogue: Catalogue, size: int, rows: Rows, count: int, seed: in
         traits = catalogue.traits(flat, time_ms)
         allowed = (~traits.withdrawn & (catalogue.created_ms(flat) <= time_ms)).reshape(codes.shape)
         allowed &= codes != asking["article"][:, None]
-        site = traits.site.reshape(codes.shape)
-        own = allowed & ((site < 0) | (site == asking["site"][:, None]))
+        publisher_index = traits.publisher_index.reshape(codes.shape)
+        own = allowed & ((publisher_index < 0) | (publisher_index == asking["publisher_index"][:, None]))
         done = (own.sum(axis=1) >= count) | (width == size or factor == _SEARCHED[-1])
         for at in np.flatnonzero(done).tolist():
             chosen = (

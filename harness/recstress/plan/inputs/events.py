@@ -9,8 +9,8 @@ from recstress.logs.events.event import EVENTS, views_in
 from recstress.plan.inputs.spool import read_batches
 from recstress.plan.traffic.source import Inputs
 
-# A site is a place among the listing's publishers.
-SPOOLED = pa.schema([*map(EVENTS.field, ("time_ms", "kind", "user", "item")), pa.field("site", pa.int16())])
+# A publisher_index is a place among the listing's publishers.
+SPOOLED = pa.schema([*map(EVENTS.field, ("time_ms", "kind", "user", "item")), pa.field("publisher_index", pa.int16())])
 SPOOLED_ORP = pa.schema([*SPOOLED, *map(EVENTS.field, ("limit", "body"))])
 
 
@@ -19,4 +19,4 @@ def spooled_views(spool: IO[bytes], inputs: Inputs) -> Iterator[pa.RecordBatch]:
     assert inputs.listing and inputs.events
     publishers = pa.array(map(str, inputs.listing.publishers), pa.string())
     for events in read_batches(spool, inputs.events):
-        yield views_in(events.append_column("publisher", publishers.take(events["site"])))
+        yield views_in(events.append_column("publisher", publishers.take(events["publisher_index"])))

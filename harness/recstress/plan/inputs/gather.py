@@ -178,7 +178,7 @@ def _without(batches: Iterable[pa.RecordBatch], users: list[str]) -> Iterator[pa
 
 
 def _to_send(batches: Iterable[pa.RecordBatch], scenario: Scenario, inputs: Inputs) -> Iterator[pa.RecordBatch]:
-    """The events with their sites. When they have all been taken, `inputs` has their span."""
+    """The events with their publisher_indexes. When they have all been taken, `inputs` has their span."""
     assert inputs.listing and inputs.start_ms is not None
     publishers, views = pa.array(map(str, inputs.listing.publishers)), 0
     needed, needed_until_ms = _most_arrivals(scenario.load), 0
@@ -189,8 +189,10 @@ def _to_send(batches: Iterable[pa.RecordBatch], scenario: Scenario, inputs: Inpu
             asked = np.floor((views + np.arange(len(rows) + 1)) * scenario.load.request_share + 1e-6)
             kinds[rows[np.diff(asked) > 0]], views = REQUEST, views + len(rows)
             events = events.set_column(EVENTS.get_field_index("kind"), "kind", pa.array(kinds))
-        sites = pc.index_in(events["publisher"], publishers) if len(publishers) > 1 else np.zeros(len(events), np.int16)
-        events = events.append_column("site", pa.array(sites).cast(pa.int16()))
+        publisher_indexes = (
+            pc.index_in(events["publisher"], publishers) if len(publishers) > 1 else np.zeros(len(events), np.int16)
+        )
+        events = events.append_column("publisher_index", pa.array(publisher_indexes).cast(pa.int16()))
         inputs.span_ms = events["time_ms"][-1].as_py() - inputs.start_ms + 1
         viewing = np.array(events["kind"]) != ITEM_UPDATE
         inputs.gaps |= {

@@ -65,28 +65,30 @@ def list_items(logs: list[Log], scenario: Scenario, spool: IO[bytes]) -> Listing
     database, simulated = logs[0].database, logs[0].only is not None
     logs[-1].tell(f"Listing the items of {logs[-1].path.name}")
     publishers = publishers_of(logs, MAX_PUBLISHERS if simulated else _MOST_IN_LOG)
-    database.from_arrow(pa.table({"publisher": publishers, "site": np.arange(len(publishers))})).create("sites")
+    database.from_arrow(pa.table({"publisher": publishers, "publisher_index": np.arange(len(publishers))})).create(
+        "publisher_indexes"
+    )
     rows = " union all ".join(_rows(log, logs[0], len(publishers)) for log in logs)
     key = key_in(database, "item")
     key = key if any("item" in log.text_ids for log in logs) else f"coalesce(try_cast(item as bigint), {key})"
     database.execute(f"""
         create table items as
-        select item, {key} as key, if(min(site) = max(site), min(site), -1)::smallint as site,
+        select item, {key} as key, if(min(publisher_index) = max(publisher_index), min(publisher_index), -1)::smallint as publisher_index,
             min(time_ms) as added_ms {", count(*) as views, min(place) as place" * simulated}
         from ({rows}) where item is not null group by item""")
     count, timed = database.sql("select count(*), count(added_ms) > 0 from items").fetchall()[0]
     if count > MAX_ITEMS:
         raise Refusal(f"{logs[-1].path} has more than {MAX_ITEMS:,} different items; give a sample of them")
-    keys, sites, levels = (reserve(spool, count, dtype) for dtype in ("i8", "i2", "u1"))
+    keys, publisher_indexes, levels = (reserve(spool, count, dtype) for dtype in ("i8", "i2", "u1"))
     first = 0
-    for batch in database.sql("select key, site from items order by key").to_arrow_reader(BATCH):
+    for batch in database.sql("select key, publisher_index from items order by key").to_arrow_reader(BATCH):
         put(spool, keys, first, np.array(batch["key"]))
-        put(spool, sites, first, np.array(batch["site"]))
+        put(spool, publisher_indexes, first, np.array(batch["publisher_index"]))
         first += len(batch)
     order = "order by place" if simulated and not timed else ""
-    entries = database.sql(f"select item, key, site, added_ms from items {order}").to_arrow_reader(BATCH)
+    entries = database.sql(f"select item, key, publisher_index, added_ms from items {order}").to_arrow_reader(BATCH)
     names = list(map(canonical, publishers))
-    listing = Listing(names, keys, sites, levels, append_batches(spool, entries.schema, entries), {})
+    listing = Listing(names, keys, publisher_indexes, levels, append_batches(spool, entries.schema, entries), {})
     spool.flush()
     if simulated:
         _group(listing, logs[0], scenario, spool)
@@ -98,16 +100,16 @@ def list_items(logs: list[Log], scenario: Scenario, spool: IO[bytes]) -> Listing
     if picked and database.sql(f"select bool_or(not {_IS_NUMBER.format('item')}) from items").fetchall()[0][0]:
         ordered = database.sql("select item from items order by key").to_arrow_reader(BATCH)
         listing.texts = write_texts(spool, count, (batch["item"] for batch in ordered))
-    database.execute("drop table items; drop table sites")
+    database.execute("drop table items; drop table publisher_indexes")
     return listing
 
 
 def _rows(log: Log, first: Log, publishers: int) -> str:
     """A file with no publishers does not say who carries an item, unless there is only one."""
     joined = publishers > 1 and log.has_publishers and first.has_publishers
-    site = "site" if joined else "0" if publishers == 1 else "null"
-    source = f"{log.table} join sites using (publisher)" if joined else log.table
-    return f"select item, {site}::smallint as site, time_ms, {log.table}.rowid as place from {source}"
+    publisher_index = "publisher_index" if joined else "0" if publishers == 1 else "null"
+    source = f"{log.table} join publisher_indexes using (publisher)" if joined else log.table
+    return f"select item, {publisher_index}::smallint as publisher_index, time_ms, {log.table}.rowid as place from {source}"
 
 
 def _withdrawals(log: Log, keys: np.ndarray) -> dict[int, list[int]]:
@@ -124,7 +126,7 @@ def _withdrawals(log: Log, keys: np.ndarray) -> dict[int, list[int]]:
 
 def _group(listing: Listing, log: Log, scenario: Scenario, spool: IO[bytes]) -> None:
     """Adds what it takes to pick items by their popularity."""
-    keys, sites = mapped(spool, listing.keys), mapped(spool, listing.sites)
+    keys, publisher_indexes = mapped(spool, listing.keys), mapped(spool, listing.publisher_indexes)
     views = log.database.sql("select views::float as views from items order by key").fetchnumpy()["views"]
     if views.max() <= 1:
         views = np.exp(3 + np.random.default_rng([scenario.seed, 1]).standard_normal(len(keys), np.float32))
@@ -133,14 +135,14 @@ def _group(listing: Listing, log: Log, scenario: Scenario, spool: IO[bytes]) -> 
     coming = sorted(_coming(log, listing.publishers, scenario))
     codes = np.searchsorted(keys, np.array([key for _, key in coming], np.int64))
     later = (len(listing.publishers) + 1) * 256
-    group = (sites.astype(np.int32) + 1) * 256 + levels
+    group = (publisher_indexes.astype(np.int32) + 1) * 256 + levels
     group[codes] = later + np.arange(len(codes))
     sizes, sums = np.bincount(group), np.bincount(group, views)
     listing.groups = [
         (each // 256 - 1, each % 256, int(sizes[each]), float(sums[each]), 0)
         for each in np.flatnonzero(sizes[:later]).tolist()
     ] + [
-        (int(sites[code]), int(levels[code]), 1, float(views[code]), out_ms)
+        (int(publisher_indexes[code]), int(levels[code]), 1, float(views[code]), out_ms)
         for code, (out_ms, _) in zip(codes.tolist(), coming, strict=True)
     ]
     listing.grouped = append(spool, np.argsort(group, kind="stable").astype(np.int32))
@@ -150,10 +152,14 @@ def _coming(log: Log, publishers: list[Id], scenario: Scenario) -> Iterator[tupl
     """A publisher with a flow of its own brings out its latest items during the run: when, and their keys."""
     run_ms = scenario.load.length * scenario.load.compression * 1000
     flows = {each.id: each.articles_per_day for each in scenario.world.publishers if each.articles_per_day}
-    for site, gap_ms in ((site, DAY_MS / flows[name]) for site, name in enumerate(publishers) if name in flows):
-        (items,) = log.database.sql(f"select count(*) from items where site = {site}").fetchall()[0]
+    for publisher_index, gap_ms in (
+        (publisher_index, DAY_MS / flows[name]) for publisher_index, name in enumerate(publishers) if name in flows
+    ):
+        (items,) = log.database.sql(f"select count(*) from items where publisher_index = {publisher_index}").fetchall()[
+            0
+        ]
         count = min(int(run_ms / gap_ms), items // 2, _MOST_COMING // len(flows))
-        latest = f"select key from items where site = {site} order by added_ms desc, place desc limit {count}"
+        latest = f"select key from items where publisher_index = {publisher_index} order by added_ms desc, place desc limit {count}"
         for turn, (key,) in enumerate(reversed(log.database.sql(latest).fetchall())):
             yield max(round((turn + 0.5) * gap_ms), 1), key
 

@@ -124,8 +124,11 @@ class Logged:
         events, places = events[places[0] : places[-1] + 1], places - places[0]
         rows = blank(len(places))
         rows["time_ms"] = time_ms
-        rows["kind"], rows["site"] = _numbers(events["kind"])[places], _numbers(events["site"])[places]
-        rows["publisher"] = self._publishers[rows["site"]]
+        rows["kind"], rows["publisher_index"] = (
+            _numbers(events["kind"])[places],
+            _numbers(events["publisher_index"])[places],
+        )
+        rows["publisher"] = self._publishers[rows["publisher_index"]]
         for field, missing in (("user", "anonymous"), ("item", "no_item")):
             texts = events[field].to_pylist()
             ids = [NOBODY if text is None else canonical(text) for text in texts]

@@ -63,9 +63,9 @@ class Simulated:
             users = readers.reserved(count, reserved_every, dice)
             pages = np.transpose([self.catalogue.ids(readers.pick(rows, dice)) for _ in range(MOST_TOLD)]).tolist()
         return [
-            Visit(user, site, items, items[:-1], region=region, interest=interest)
-            for user, items, (site, region, interest) in zip(
-                users, pages, rows[["site", "region", "interest"]].tolist(), strict=False
+            Visit(user, publisher_index, items, items[:-1], region=region, interest=interest)
+            for user, items, (publisher_index, region, interest) in zip(
+                users, pages, rows[["publisher_index", "region", "interest"]].tolist(), strict=False
             )
         ]
 
@@ -81,23 +81,25 @@ class Simulated:
             if (drawn := random.random(len(rows)) < story[piece]).any():
                 rows[drawn] = self._breaking(rows[drawn], self._timeline.time_ms(broke[piece[drawn]]), readers)
             if (updates := kind == ITEM_UPDATE).any():
-                codes = self.catalogue.newest(rows["site"][updates], time_ms[updates], random.random(updates.sum()))
+                codes = self.catalogue.newest(
+                    rows["publisher_index"][updates], time_ms[updates], random.random(updates.sum())
+                )
                 rows[updates] = self._updates(rows[updates], codes, readers)
             yield rows
 
     def _breaking(self, rows: Rows, broke_ms: Codes, readers: Readers) -> Rows:
         """These readers all come for the largest publisher's newest article."""
-        site = int(self.catalogue.shares.argmax())
-        rows["site"], rows["publisher"] = site, self.catalogue.publishers[site]
-        readers.open_pages(rows, self.catalogue.newest(rows["site"], broke_ms, np.zeros(len(rows))))
+        publisher_index = int(self.catalogue.shares.argmax())
+        rows["publisher_index"], rows["publisher"] = publisher_index, self.catalogue.publishers[publisher_index]
+        readers.open_pages(rows, self.catalogue.newest(rows["publisher_index"], broke_ms, np.zeros(len(rows))))
         return rows
 
     def _updates(self, rows: Rows, codes: Codes, readers: Readers) -> Rows:
         traits = self.catalogue.traits(codes, rows["time_ms"])
         readers.open_pages(rows, codes)
         rows["user"], rows["anonymous"] = NOBODY, True
-        rows["site"] = np.where(traits.site < 0, rows["site"], traits.site)
-        rows["publisher"] = np.array(self.catalogue.publishers, dtype=object)[rows["site"]]
+        rows["publisher_index"] = np.where(traits.publisher_index < 0, rows["publisher_index"], traits.publisher_index)
+        rows["publisher"] = np.array(self.catalogue.publishers, dtype=object)[rows["publisher_index"]]
         facts = (self.catalogue.created_ms(codes).tolist(), traits.local.tolist(), traits.withdrawn.tolist())
         rows["detail"] = np.fromiter(map(Article, *facts), object, len(rows))
         return rows
@@ -113,8 +115,8 @@ class Simulated:
         elif kind == IMPRESSION:
             rows = self._at_start(_WARM_UP_VIEWS * len(self.catalogue.publishers), kind)
             readers.fill(rows, random)
-            rows["site"] = rows["seq"] % len(self.catalogue.publishers)
-            rows["publisher"] = np.array(self.catalogue.publishers, dtype=object)[rows["site"]]
+            rows["publisher_index"] = rows["seq"] % len(self.catalogue.publishers)
+            rows["publisher"] = np.array(self.catalogue.publishers, dtype=object)[rows["publisher_index"]]
             readers.open_pages(rows, readers.pick(rows, random))
             yield rows
 
@@ -123,7 +125,7 @@ class Simulated:
         rows = self._at_start(CHUNK, REQUEST)
         readers.fill(rows, random)
         rows = rows[np.argsort(rows["anonymous"] | rows["no_item"], kind="stable")]
-        rows = rows[rows["site"] == rows["site"][0]][: len(kinds)]
+        rows = rows[rows["publisher_index"] == rows["publisher_index"][0]][: len(kinds)]
         rows["kind"] = kinds[-len(rows) :]
         updates = rows["kind"] == ITEM_UPDATE
         rows[updates] = self._updates(rows[updates], readers.pick(rows[updates], random), readers)

@@ -69,10 +69,12 @@ class Readers:
         away = np.maximum(0, (scatter(reader, seed + 4) - _HOME_SHARE) / (1 - _HOME_SHARE))
         rows["region"] = HOME_REGION + np.ceil(away * 15)
         rows["interest"] = scatter(reader, seed + 5) * CATEGORIES
-        rows["site"] = choose(np.cumsum(self._catalogue.shares), scatter(session, seed + 6))
-        rows["publisher"] = self._publishers[rows["site"]]
+        rows["publisher_index"] = choose(np.cumsum(self._catalogue.shares), scatter(session, seed + 6))
+        rows["publisher"] = self._publishers[rows["publisher_index"]]
         rows["limit"] = world.limit
-        self.open_pages(rows, np.where(random.random(count) < self._no_item[rows["site"]], -1, self.pick(rows, random)))
+        self.open_pages(
+            rows, np.where(random.random(count) < self._no_item[rows["publisher_index"]], -1, self.pick(rows, random))
+        )
         self._remember(rows, seat, session)
 
     def _ids(self, readers: Codes) -> NDArray[Any]:
@@ -86,12 +88,12 @@ class Readers:
 
     def pick(self, rows: Rows, random: np.random.Generator) -> Codes:
         """Each reader glances at a few articles, the fresher the likelier, and opens one by taste."""
-        site, time_ms, interest, region = (
-            np.repeat(rows[key], _CANDIDATES) for key in ("site", "time_ms", "interest", "region")
+        publisher_index, time_ms, interest, region = (
+            np.repeat(rows[key], _CANDIDATES) for key in ("publisher_index", "time_ms", "interest", "region")
         )
-        codes = self._catalogue.pick(site, time_ms, random.random(len(site)))
+        codes = self._catalogue.pick(publisher_index, time_ms, random.random(len(publisher_index)))
         liking = taste(self._scenario.clicks, self._catalogue.traits(codes, time_ms), interest, region)
-        winner = (liking / random.exponential(size=len(site))).reshape(-1, _CANDIDATES).argmax(axis=1)
+        winner = (liking / random.exponential(size=len(publisher_index))).reshape(-1, _CANDIDATES).argmax(axis=1)
         return np.asarray(codes.reshape(-1, _CANDIDATES)[np.arange(len(rows)), winner])
 
     def open_pages(self, rows: Rows, articles: Codes) -> None:

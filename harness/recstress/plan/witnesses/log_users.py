@@ -28,7 +28,7 @@ class LogUsers:
         """`files` are the catalogue and the users, in the log's database. A replay may end at `end_ms`."""
         self._scenario, self._log, self._end_ms = scenario, log, end_ms
         self._files = [file for file in dict.fromkeys(files) if "user" in file.named]
-        self._sites = {str(name): site for site, name in enumerate(publishers)}
+        self._publisher_indexes = {str(name): publisher_index for publisher_index, name in enumerate(publishers)}
         self._replayed = isinstance(scenario.load, Replay)
         self._asking = REQUEST if log.kinds[REQUEST] else IMPRESSION
         self._shuffled = f'hash("user", {scenario.seed})'
@@ -122,8 +122,12 @@ class LogUsers:
         found = self._some_requests(count, dice)
         pages = [found[place] for place in dice.permutation(len(found))]
         return [
-            Visit(None if user is None else canonical(user), self._sites[site], [canonical(item)] if item else [])
-            for (user, _, _), (_, item, site) in zip(found, pages, strict=True)
+            Visit(
+                None if user is None else canonical(user),
+                self._publisher_indexes[publisher_index],
+                [canonical(item)] if item else [],
+            )
+            for (user, _, _), (_, item, publisher_index) in zip(found, pages, strict=True)
         ]
 
     def _views(self, log: Log) -> dict[str, list[dict[str, Any]]]:
@@ -149,9 +153,9 @@ class LogUsers:
                 found.append(self._visit(user, logged[user], dice))
             elif user in earlier:  # the histories have these views already
                 visit = self._visit(user, earlier[user], dice)
-                found.append(Visit(visit.user, visit.site, visit.items))
+                found.append(Visit(visit.user, visit.publisher_index, visit.items))
             else:
-                found.append(Visit(canonical(user), others[place].site, others[place].items))
+                found.append(Visit(canonical(user), others[place].publisher_index, others[place].items))
         return found
 
     def _visit(self, user: str, views: list[dict[str, Any]], dice: np.random.Generator) -> Visit:
@@ -159,5 +163,5 @@ class LogUsers:
         items = [canonical(view["item"]) for view in views[: page + 1]]
         until_ms = (views[page]["time_ms"] or 0) + self._scenario.offline.window * 1000
         next_views = [view["item"] for view in views[page + 1 :] if (view["time_ms"] or 0) <= until_ms]
-        site = self._sites.get(views[page]["publisher"], 0)
-        return Visit(canonical(user), site, items[-MOST_TOLD:], items[:-1], next_views)
+        publisher_index = self._publisher_indexes.get(views[page]["publisher"], 0)
+        return Visit(canonical(user), publisher_index, items[-MOST_TOLD:], items[:-1], next_views)

@@ -37,7 +37,7 @@ class Group(StrEnum):
 
 class Visit(msgspec.Struct):
     user: Id | None
-    site: int
+    publisher_index: int
     items: list[Id]  # that it views, in order; the last is the page that asks for a list
     history: list[Id] = []  # what it viewed before that page
     next_views: list[str] = []  # what it went on to view, according to the log
@@ -90,7 +90,7 @@ def visit_rows(
         row["due"] = visit.due if kind == REQUEST else visit.due - lead_s(back + 1, wait_s)
         row["user"], row["anonymous"] = NOBODY if visit.user is None else visit.user, visit.user is None
         row["item"], row["no_item"] = visit.items[-1 - back] if visit.items else NOBODY, not visit.items
-        row["site"], row["publisher"] = visit.site, catalogue.publishers[visit.site]
+        row["publisher_index"], row["publisher"] = visit.publisher_index, catalogue.publishers[visit.publisher_index]
         row["region"], row["interest"] = visit.region, visit.interest
         row["draw"] = np.random.default_rng(visit.seq).random()
     rows["limit"], rows["time_ms"] = limit, time_ms
