@@ -22,7 +22,7 @@ ROW = np.dtype(
         ("category", "i4"),
         ("detail", "O"),  # a logged body, an Article, a clicked item, an error code, or content (see contents.py)
         ("seq", "i8"),  # the place in the plan; a reaction has that of its request, inverted
-        ("publisher_index", "i4"),  # the publisher's index
+        ("publisher_index", "i4"),
         ("article", "i8"),  # the item's code in the catalogue, or -1
         ("anonymous", "?"),  # then the user is sent as 0, which can also be a real id
         ("no_item", "?"),  # likewise for the item

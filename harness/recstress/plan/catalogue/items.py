@@ -45,7 +45,7 @@ class Entries(NamedTuple):
 
 
 class Catalogue(Protocol):
-    """Items go by a code of 0 or more, and publishers by a publisher_index number. Times are those of the world."""
+    """Items go by a code of 0 or more, and publishers by their index. Times are those of the world."""
 
     publishers: list[Id]
     shares: Floats

@@ -29,7 +29,7 @@ class Listing(msgspec.Struct):
     withdrawn_ms: dict[int, list[int]]  # for some codes, the times at which the flag turned on, off, on...
     texts: IdSection | None = None  # if the keys are not the ids, and items are picked by their codes
     # The rest is only for simulated traffic.
-    # Items that are equally popular on one publisher_index form a GROUP. One that comes out during the run, `out_ms` after its
+    # Items that are equally popular at one publisher form a GROUP. One that comes out during the run, `out_ms` after its
     # start, is a group of its own, and those stand last, in that order.
     groups: list[tuple[int, int, int, float, int]] = []
     grouped: Section | None = None  # the codes, group after group
@@ -73,7 +73,7 @@ class Fixed:
         return self._grouped.take(self._firsts[groups] + places).astype(np.int64)
 
     def _out(self, publisher_index: int, time_ms: Codes) -> Codes:
-        """The last of the publisher_index's groups that has come out."""
+        """The last of the publisher's groups that has come out."""
         return np.searchsorted(self._out_ms[publisher_index], np.maximum(time_ms - self._start_ms, 0), side="right") - 1
 
     def pick(self, publisher_index: Codes, time_ms: Codes, uniform: Floats) -> Codes:

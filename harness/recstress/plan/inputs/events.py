@@ -9,7 +9,7 @@ from recstress.logs.events.event import EVENTS, views_in
 from recstress.plan.inputs.spool import read_batches
 from recstress.plan.traffic.source import Inputs
 
-# A publisher_index is a place among the listing's publishers.
+# A publisher's index is its place among the listing's publishers.
 SPOOLED = pa.schema([*map(EVENTS.field, ("time_ms", "kind", "user", "item")), pa.field("publisher_index", pa.int16())])
 SPOOLED_ORP = pa.schema([*SPOOLED, *map(EVENTS.field, ("limit", "body"))])
 

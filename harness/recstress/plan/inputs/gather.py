@@ -178,7 +178,7 @@ def _without(batches: Iterable[pa.RecordBatch], users: list[str]) -> Iterator[pa
 
 
 def _to_send(batches: Iterable[pa.RecordBatch], scenario: Scenario, inputs: Inputs) -> Iterator[pa.RecordBatch]:
-    """The events with their publisher_indexes. When they have all been taken, `inputs` has their span."""
+    """The events with their publishers' indexes. When they have all been taken, `inputs` has their span."""
     assert inputs.listing and inputs.start_ms is not None
     publishers, views = pa.array(map(str, inputs.listing.publishers)), 0
     needed, needed_until_ms = _most_arrivals(scenario.load), 0
