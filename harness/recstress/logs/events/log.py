@@ -66,12 +66,17 @@ class Log:
             raise Refusal(f"{path} names no {only}")
 
     @property
-    def has_bodies(self) -> bool:
+    def is_orp(self) -> bool:
+        """Whether some file holds ORP's messages, which are replayed with their own bodies."""
         return bool(self._orp)
 
     @property
+    def has_bodies(self) -> bool:
+        return self.is_orp
+
+    @property
     def has_publishers(self) -> bool:
-        return self.has_bodies or "publisher" in self.reader.columns
+        return self.is_orp or "publisher" in self.reader.columns
 
     def _batches(self, encoding: str) -> Iterator[pa.RecordBatch]:
         for file in self.files:

@@ -29,8 +29,8 @@ class Listing(msgspec.Struct):
     withdrawn_ms: dict[int, list[int]]  # for some codes, the times at which the flag turned on, off, on...
     texts: IdSection | None = None  # if the keys are not the ids, and items are picked by their codes
     # The rest is only for simulated traffic.
-    # Items that are equally popular at one publisher form a GROUP. One that comes out during the run, `out_ms` after its
-    # start, is a group of its own, and those stand last, in that order.
+    # Items that are equally popular at one publisher form a GROUP. One that comes out during the run, `out_ms` after
+    # its start, is a group of its own, and those stand last, in that order.
     groups: list[tuple[int, int, int, float, int]] = []
     grouped: Section | None = None  # the codes, group after group
 

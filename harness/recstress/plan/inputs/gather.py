@@ -135,7 +135,7 @@ def _from_log(
         catalogue = [lists["item"]] if "item" in lists else []
         inputs.text_ids |= {"item" for file in catalogue if "item" in file.text_ids}
         inputs.listing = list_items([log, *catalogue], scenario, spool)
-        schema = SPOOLED_ORP if log.has_bodies else SPOOLED
+        schema = SPOOLED_ORP if log.is_orp else SPOOLED
         kept_apart: list[str] = []
         if draw is not None:
             users = LogUsers(scenario, log, list(lists.values()), inputs.listing.publishers, end_ms)
@@ -145,7 +145,7 @@ def _from_log(
         in_order = fingerprint.passing(log.in_order(end_ms))
         to_send = ahead(_to_send(_without(in_order, kept_apart), scenario, inputs))
         events = (batch.select(schema.names) for batch in to_send)
-        inputs.events = append_batches(spool, schema, chain.from_iterable(map(_pieces, events)), log.has_bodies)
+        inputs.events = append_batches(spool, schema, chain.from_iterable(map(_pieces, events)), log.is_orp)
         inputs.fingerprints["log"] = fingerprint.text()
         add_lookups(scenario, lists, log, inputs, spool)
     if isinstance(load, Replay):

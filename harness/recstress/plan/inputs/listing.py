@@ -73,7 +73,8 @@ def list_items(logs: list[Log], scenario: Scenario, spool: IO[bytes]) -> Listing
     key = key if any("item" in log.text_ids for log in logs) else f"coalesce(try_cast(item as bigint), {key})"
     database.execute(f"""
         create table items as
-        select item, {key} as key, if(min(publisher_index) = max(publisher_index), min(publisher_index), -1)::smallint as publisher_index,
+        select item, {key} as key,
+            if(min(publisher_index) = max(publisher_index), min(publisher_index), -1)::smallint as publisher_index,
             min(time_ms) as added_ms {", count(*) as views, min(place) as place" * simulated}
         from ({rows}) where item is not null group by item""")
     count, timed = database.sql("select count(*), count(added_ms) > 0 from items").fetchall()[0]
@@ -92,7 +93,7 @@ def list_items(logs: list[Log], scenario: Scenario, spool: IO[bytes]) -> Listing
     spool.flush()
     if simulated:
         _group(listing, logs[0], scenario, spool)
-    elif logs[0].has_bodies:
+    elif logs[0].is_orp:
         listing.withdrawn_ms = _withdrawals(logs[0], mapped(spool, keys))
     picked = simulated or any(
         each.name == "candidates" for target in scenario.targets for each in target.placeholders()
@@ -109,7 +110,9 @@ def _rows(log: Log, first: Log, publishers: int) -> str:
     joined = publishers > 1 and log.has_publishers and first.has_publishers
     publisher_index = "publisher_index" if joined else "0" if publishers == 1 else "null"
     source = f"{log.table} join publisher_indexes using (publisher)" if joined else log.table
-    return f"select item, {publisher_index}::smallint as publisher_index, time_ms, {log.table}.rowid as place from {source}"
+    return f"""
+        select item, {publisher_index}::smallint as publisher_index, time_ms, {log.table}.rowid as place
+        from {source}"""
 
 
 def _withdrawals(log: Log, keys: np.ndarray) -> dict[int, list[int]]:
@@ -152,14 +155,14 @@ def _coming(log: Log, publishers: list[Id], scenario: Scenario) -> Iterator[tupl
     """A publisher with a flow of its own brings out its latest items during the run: when, and their keys."""
     run_ms = scenario.load.length * scenario.load.compression * 1000
     flows = {each.id: each.articles_per_day for each in scenario.world.publishers if each.articles_per_day}
-    for publisher_index, gap_ms in (
-        (publisher_index, DAY_MS / flows[name]) for publisher_index, name in enumerate(publishers) if name in flows
-    ):
-        (items,) = log.database.sql(f"select count(*) from items where publisher_index = {publisher_index}").fetchall()[
-            0
-        ]
+    for publisher_index, name in enumerate(publishers):
+        if name not in flows:
+            continue
+        gap_ms = DAY_MS / flows[name]
+        own_items = f"items where publisher_index = {publisher_index}"
+        (items,) = log.database.sql(f"select count(*) from {own_items}").fetchall()[0]
         count = min(int(run_ms / gap_ms), items // 2, _MOST_COMING // len(flows))
-        latest = f"select key from items where publisher_index = {publisher_index} order by added_ms desc, place desc limit {count}"
+        latest = f"select key from {own_items} order by added_ms desc, place desc limit {count}"
         for turn, (key,) in enumerate(reversed(log.database.sql(latest).fetchall())):
             yield max(round((turn + 0.5) * gap_ms), 1), key
 

@@ -75,7 +75,7 @@ def _column(name: str, logs: list[Log], spool: IO[bytes]) -> Keyed:
     """From the first file that has it. An id that has several rows takes the first value that is not empty."""
     field, _, column = name.partition(".")
     wanted, seen = Wanted({"value": [column]}, [], {"value": column}), list[str]()
-    for log in (log for log in logs if not log.has_bodies):
+    for log in (log for log in logs if not log.is_orp):
         tables = [table for table in map(log.reader.open, log.files) if field in table.columns()]
         seen += [title.strip() for table in tables for title in table.header]
         if having := {table: found["value"][0] for table in tables if (found := wanted.by_name(table.header))}:
