@@ -1,7 +1,8 @@
-"""Witnesses on real sockets: with several workers, pages, cookies and a slow target."""
+"""Witnesses on real sockets: with several workers, pages, cookies, gRPC and a slow target."""
 
 import itertools
 import json
+import random
 import time
 from collections import Counter
 from pathlib import Path
@@ -9,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.commands import cli, scenario_file
+from support.grpc_server import Answer, GrpcShop, personal
 from support.learner import IMPRESSION, RECOMMEND, Learner, listing, target_at, write_views
 from support.servers import http
 
@@ -76,6 +78,28 @@ def test_a_witness_keeps_its_session_on_any_worker(run, mock):
     found = run(2, load=load(), deadline="2s", targets=[target]).summary["targets"]["t"]
     assert list(found["witnesses"]["kinds"]) == ["popular_fallback"] and found["verdict"] == "fail"
     assert strangers[True] < 0.1 * strangers.total()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("share", [0, 0.25])
+def test_a_grpc_target_that_explores_is_judged(run, share):
+    dice = random.Random(1)
+
+    def answer(ask, context):
+        items = [item.item_id for item in personal(ask, context).items]
+        if loaded() and dice.random() < share:
+            items = list(range(1, 7))
+        items[-1] = dice.randrange(100, 10_000)
+        return Answer(items=[{"item_id": item} for item in items])
+
+    recommend = {"method": "shop.Recs/Recommend", "json": {"user": "{user}"}, "items": "items[].item_id"}
+    with GrpcShop(answer) as shop:
+        target = {"name": "t", "url": shop.url, "recommend": recommend}
+        result = run(load={"rate": 200, "duration": "5s"}, deadline="2s", targets=[target])
+    found = result.summary["targets"]["t"]
+    assert found["verdict"] == ("fail" if share else "pass")
+    assert found["lists"]["degraded"] == pytest.approx(share, abs=0.08)
+    assert list(found["witnesses"]["kinds"]) == (["popular_fallback"] if share else [])
 
 
 @pytest.mark.slow
