@@ -13,7 +13,7 @@ demo: .venv/installed
 	$(BIN)/recstress run demo; test $$? = 1
 
 test: .venv/installed-dev
-	$(BIN)/pytest -m "not slow"
+	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadgroup
 
 test-slow: .venv/installed-dev
 	$(BIN)/pytest -m slow
