@@ -1,4 +1,4 @@
-"""Codecs. Each protocol in `scenario.targets.PROTOCOLS` is a folder here, whose codec.py defines CODEC."""
+"""Codecs. Each protocol in `scenario.protocols.PROTOCOLS` is a folder here, whose codec.py defines CODEC."""
 
 from importlib import import_module
 

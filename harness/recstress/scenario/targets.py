@@ -13,12 +13,12 @@ from recstress.scenario.expressions import STORED
 from recstress.scenario.grpc import as_http
 from recstress.scenario.login import Login
 from recstress.scenario.placeholders import FILES, LISTS, Placeholder, check_placeholder, placeholders_in
+from recstress.scenario.protocols import PROTOCOLS, Traits
 from recstress.scenario.units import Command, Name, Seconds, Settings, Word
 from recstress.secret import VARIABLE, conceal
 from recstress.taxonomy import KINDS, REQUEST
 from recstress_targets.algorithms import ALGORITHMS
 
-PROTOCOLS = ("orp", "http", "grpc")
 TOKEN = "{token}"
 _NOTIFICATIONS = ("impression", "item_update", "click")  # in the order of KINDS
 _OF_SEVERAL = ("weight", "deadline", "gates", "keep", "candidates", "after")
@@ -141,13 +141,19 @@ class Target(Started):
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
         if str(table.get("url")).strip().lower().startswith("grpc"):
             table = {"protocol": "grpc"} | table
-        if str(table.get("protocol")).strip().lower() == "grpc":
+        traits = PROTOCOLS.get(str(table.get("protocol")).strip().lower())
+        if traits and traits.has_grpc_framing:
             table = as_http(table)
         return {"name": table.get("algorithm") or "target"} | table
 
     @property
+    def traits(self) -> Traits:
+        """Those of its protocol."""
+        return PROTOCOLS[self.protocol]
+
+    @property
     def speaks_http2(self) -> bool:
-        return self.http2 or self.protocol == "grpc"
+        return self.http2 or self.traits.always_http2
 
     @property
     def requests(self) -> dict[str, Recommend]:
@@ -178,7 +184,7 @@ class Target(Started):
 
     def asked_with(self, field: str) -> bool:
         """Whether a request tells the target its user, item, publisher, history or candidates."""
-        if self.protocol == "orp":
+        if not self.traits.is_described:
             return field not in LISTS
         return any(each.name == field and each.form != "length" for each in self.sent_with(*self.requests.values()))
 
@@ -207,7 +213,7 @@ class Target(Started):
         return given or {"Authorization": f"Bearer {TOKEN}"}
 
     def takes(self, kind: int) -> bool:
-        return kind in (range(len(KINDS)) if self.protocol == "orp" else (REQUEST, *self.notifications))
+        return self.traits.takes_every_kind or kind == REQUEST or kind in self.notifications
 
     @model_validator(mode="after")
     def _consistent(self, info: ValidationInfo) -> Self:
@@ -215,20 +221,20 @@ class Target(Started):
             raise ValueError("give a url, a command or an algorithm")
         if self.behaviour and not self.algorithm:
             raise ValueError("behaviour applies only to a reference recommender (algorithm = ...)")
-        if self.protocol != "orp" and (self.algorithm or not self.requests):
+        if self.traits.is_described and (self.algorithm or not self.requests):
             raise ValueError(
                 f'protocol = "{self.protocol}" needs a url or a command, and a [targets.recommend] table '
                 "or [targets.calls.NAME] tables"
             )
-        if self.protocol == "orp" and (self.requests or self.notifications or self.pages or self.cookies):
+        if not self.traits.is_described and (self.requests or self.notifications or self.pages or self.cookies):
             raise ValueError(
                 'recommend, impression, click, item_update, calls, pages and cookies need protocol = "http"'
             )
-        if self.protocol == "orp" and (self.anonymous, self.no_item) != (None, None):
+        if not self.traits.is_described and (self.anonymous, self.no_item) != (None, None):
             raise ValueError('anonymous and no_item need protocol = "http", since ORP always sends 0')
         if self.algorithm and (self.login or self.ready or self.http2):
             raise ValueError("a reference recommender takes no login, no ready and no http2")
-        if self.protocol != "grpc" and (self.proto or (self.url or "").lower().startswith("grpc")):
+        if not self.traits.needs_descriptors and (self.proto or (self.url or "").lower().startswith("grpc")):
             raise ValueError('proto, and a url that starts with grpc, need protocol = "grpc"')
         if self.client_key and not self.client_cert:
             raise ValueError("client_key needs client_cert")

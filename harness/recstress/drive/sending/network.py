@@ -87,7 +87,7 @@ class Network:
         self.routes.codecs[index] = codec_for(peer)
         tls = tls_context(target, self._order.authorities.get(index), http2) if address.tls else None
         dialler, most = Dialler(self._clock, address.host, tls), scenario.max_reply
-        transport: Transport = Http2(dialler, most, target.protocol == "grpc") if http2 else Http1(dialler, most)
+        transport: Transport = Http2(dialler, most, target.traits.has_grpc_framing) if http2 else Http1(dialler, most)
         self.routes.transports[index] = transport
         try:
             reached, silent = reach(address, tls, http2)
