@@ -23,26 +23,34 @@ class Bit(NamedTuple):
     low: float
 
 
+def _bits_of(scenario: Scenario) -> list[Bit]:
+    deadlines_ms = {deadline * 1000 for target in scenario.targets for deadline in scenario.deadlines(target)}
+    bits = []
+    for number, fault in enumerate(scenario.faults):
+        low = 0.0
+        for effect in fault.effects(*deadlines_ms):
+            bits.append(Bit(number, fault, effect, low))
+            low += effect.share
+    if len(bits) > _MOST_BITS:
+        raise Refusal("faults: their jitter reaches across too many deadlines; use fewer faults or deadlines")
+    return bits
+
+
 class Routing:
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = scenario
-        self.bits: list[Bit] = []
-        deadlines_ms = {deadline * 1000 for target in scenario.targets for deadline in scenario.deadlines(target)}
-        for number, fault in enumerate(scenario.faults):
-            low = 0.0
-            for effect in fault.effects(*deadlines_ms):
-                self.bits.append(Bit(number, fault, effect, low))
-                low += effect.share
-        if len(self.bits) > _MOST_BITS:
-            raise Refusal("faults: their jitter reaches across too many deadlines; use fewer faults or deadlines")
-        # A fault on a link marks the messages of its window, but they travel as any other.
-        self.network = sum(1 << place for place, bit in enumerate(self.bits) if not bit.fault.link)
+        self.bits = _bits_of(scenario)
+        # The mask of the effects that decide a message's route. Any other only marks the messages of its window.
+        self.network = sum(1 << place for place, bit in enumerate(self.bits) if bit.fault.on_wire)
+        # By fault, the start and the end of each window in turn.
         self._edges = [np.array(fault.windows(scenario.load.length)).ravel() for fault in scenario.faults]
 
     def _on(self, number: int, due: Floats) -> Codes:
+        """1 at each of these times at which the fault of this number is on, and 0 at the others."""
         return np.searchsorted(self._edges[number], due, side="right") % 2
 
     def assign(self, rows: Rows) -> Codes:
+        """The mask of effects for each row."""
         masks = np.zeros(len(rows), np.int64)
         if not self.bits:
             return masks
@@ -63,18 +71,31 @@ class Routing:
 
     def routes(self, target: str) -> dict[int, float]:
         """The masks that can occur for a target, other than 0, each with the time at which it first can."""
-        moments = np.unique(np.concatenate([[0.0], *self._edges]))
-        choices: dict[int, list[int]] = {}
-        for place, bit in enumerate(self.bits):
-            if bit.fault.hits(target) and not bit.fault.link and bit.effect.share:
-                choices.setdefault(bit.number, [0] if bit.fault.share < 1 else []).append(1 << place)
-        on = {number: self._on(number, moments) for number in choices}
-        states = {tuple(n for n in choices if on[n][at]): moments[at] for at in reversed(range(len(moments)))}
+        choices = self._choices(target)
         routes: dict[int, float] = {}
-        for active, moment in sorted(states.items(), key=lambda state: state[1]):
-            for bits in product(*(choices[number] for number in active)):
-                routes.setdefault(sum(bits), float(moment))
+        for together, moment in self._overlaps(list(choices)).items():
+            for masks in product(*(choices[number] for number in together)):
+                routes.setdefault(sum(masks), moment)
                 if len(routes) > MAX_ROUTES:
                     raise Refusal(f"faults: they overlap in more than {MAX_ROUTES} combinations; let fewer overlap")
         routes.pop(0, None)
         return routes
+
+    def _choices(self, target: str) -> dict[int, list[int]]:
+        """By fault, the masks that it can give a message while it is on. 0 is for a message that it spares."""
+        choices: dict[int, list[int]] = {}
+        for place, bit in enumerate(self.bits):
+            if bit.fault.hits(target) and bit.fault.on_wire and bit.effect.share:
+                spared = [0] if bit.fault.share < 1 else []
+                choices.setdefault(bit.number, spared).append(1 << place)
+        return choices
+
+    def _overlaps(self, numbers: list[int]) -> dict[tuple[int, ...], float]:
+        """Each set of these faults that are on together, with the time at which they first are, earliest first."""
+        moments = np.unique(np.concatenate([[0.0], *self._edges]))
+        on = {number: self._on(number, moments) for number in numbers}
+        overlaps: dict[tuple[int, ...], float] = {}
+        for place, moment in enumerate(moments.tolist()):
+            together = tuple(number for number in numbers if on[number][place])
+            overlaps.setdefault(together, moment)
+        return overlaps

@@ -161,20 +161,16 @@ class Recording:
         label = ", ".join(names.values())
         # Under the user's own Locust, the generator is this process's parent.
         generator = os.getppid() if supervisor.options.workers.channel else os.getpid()
-        started = [
-            root.pid for each in (*servers.targets.values(), *servers.services.values()) for root in each.roots()
-        ]
-        machine = MachineWatch([generator, *started], servers.local_ports())
+        machine = MachineWatch([generator, *servers.pids()], servers.local_ports())
         self._kept = []
         self._save()
         secure = any(url.lower().startswith(("https", "grpcs", "$")) for url in servers.urls.values())
         supervisor.tell(start := Start(_HANDSHAKE_SECONDS) if secure else Start())
         origin = saved = watched = monotonic() + start.delay_s
         self._manifest.began |= dict.fromkeys(names.values(), round(time() + start.delay_s, 3))
-        if servers.links:
-            servers.links.start(origin)
+        servers.faults.begin(origin)
         if self._metrics:
-            self._metrics.loading(group, origin, self._plan.timeline.length)
+            self._metrics.load_begins(group, origin, self._plan.timeline.length)
         awaited, stopping = set(range(workers.size)), False
         with closing(Progress(label, self._plan.timeline.length, supervisor.options.quiet)) as progress:
             while awaited:
@@ -205,10 +201,11 @@ class Recording:
                     stopping = True
                     supervisor.tell(Stop())
         if self._metrics:
-            self._metrics.loading([], 0, 0)
+            self._metrics.load_ends()
         self._manifest.busy |= dict.fromkeys(names.values(), machine.so_far())
-        if servers.links and (trouble := servers.links.stop()):
-            self._problem(trouble)
+        servers.faults.end()
+        for problem in servers.faults.problems():
+            self._problem(problem)
         for index, tokens in supervisor.tokens.items():
             login = self._scenario.targets[index].login
             if (trouble := tokens.trouble()) and login and login.path:  # the target itself failed to give one

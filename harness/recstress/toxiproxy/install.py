@@ -25,26 +25,32 @@ SHA256 = {
     "linux_amd64": "4ead80247dd7b17d3575f59f05141dce3c44f7873ce9bd4a815bc33efac14c5e",
     "linux_arm64": "c7478f7038ddc3d7d82f619ffbd10c506b4d9f2873beb87e55c22f9b84ac40f5",
 }
+_GO_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
 _MAX_DOWNLOAD = 100 * 2**20
 
 
 def this_platform() -> str:
     machine = platform.machine().lower()
-    return f"{sys.platform}_{ {'x86_64': 'amd64', 'aarch64': 'arm64'}.get(machine, machine) }"
+    return f"{sys.platform}_{_GO_ARCHITECTURES.get(machine, machine)}"
 
 
 def find_server(setting: str | None = None) -> Path:
     """From the setting, PATH or our cache; else built with Go; else downloaded."""
-    if named := setting or os.environ.get("RECSTRESS_TOXIPROXY"):
-        if not (found := shutil.which(named)):
+    named = setting or os.environ.get("RECSTRESS_TOXIPROXY")
+    if named:
+        found = shutil.which(named)
+        if not found:
             raise Refusal(f"the Toxiproxy server {named} is not an executable file")
         return Path(found)
     cached = platformdirs.user_cache_path("recstress") / f"toxiproxy-server-{VERSION}"
-    if found := shutil.which("toxiproxy-server") or shutil.which(cached):
-        return Path(found)
+    found = shutil.which("toxiproxy-server") or shutil.which(cached)
+    return Path(found) if found else _install(cached)
+
+
+def _install(cached: Path) -> Path:
     failures = []
     print(f"Getting Toxiproxy {VERSION}; this happens once.", file=sys.stderr, flush=True)
-    for get in (_build, _download):
+    for way, get in (("build", _build), ("download", _download)):
         try:
             cached.parent.mkdir(parents=True, exist_ok=True)
             # Moved into place whole, since another run may be looking for it.
@@ -53,7 +59,7 @@ def find_server(setting: str | None = None) -> Path:
                 (Path(scratch) / "server").replace(cached)
             return cached
         except (OSError, ValueError, KeyError, tarfile.TarError, subprocess.SubprocessError) as error:
-            failures.append(f"  {get.__name__[1:]}: {str(error)[:300]}")
+            failures.append(f"  {way}: {str(error)[:300]}")
     raise Refusal(
         "faults need the Toxiproxy server, which could not be had:\n" + "\n".join(failures) + "\n"
         f"Install it from {RELEASES.replace('download', 'tag')} (or with `brew install toxiproxy`) as "
@@ -62,7 +68,8 @@ def find_server(setting: str | None = None) -> Path:
 
 
 def _build(server: Path) -> None:
-    if not (go := shutil.which("go")):
+    go = shutil.which("go")
+    if not go:
         raise ValueError("Go is not installed")
     environment = os.environ | {"GOBIN": str(server.parent)}
     built = subprocess.run(
@@ -73,13 +80,14 @@ def _build(server: Path) -> None:
 
 
 def _download(server: Path) -> None:
-    if (system := this_platform()) not in SHA256:
+    system = this_platform()
+    if system not in SHA256:
         raise ValueError(f"there is no release for {system}")
     archive = bytearray()
     with requests.get(f"{RELEASES}/toxiproxy_{VERSION}_{system}.tar.gz", timeout=30, stream=True) as reply:
         reply.raise_for_status()
-        for block in reply.iter_content(2**20):
-            archive += block
+        for chunk in reply.iter_content(2**20):
+            archive += chunk
             if len(archive) > _MAX_DOWNLOAD:
                 break
     if hashlib.sha256(archive).hexdigest() != SHA256[system]:

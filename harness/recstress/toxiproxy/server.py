@@ -16,8 +16,11 @@ from toxiproxy.exceptions import InvalidToxic, NotFound, ProxyExists
 from recstress.children import Child, free_port
 from recstress.errors import Refusal
 from recstress.plan.routing import Bit
+from recstress.scenario.faults.fault import Toxic
 from recstress.scenario.model import Toxiproxy
 from recstress.toxiproxy.install import find_server
+
+_USUAL_PORT = 8474
 
 
 class Proxy(NamedTuple):
@@ -26,14 +29,19 @@ class Proxy(NamedTuple):
     settings: dict[str, str]
 
 
-def _toxic(bit: Bit, on: bool) -> dict[str, Any]:
+def _toxic_of(bit: Bit) -> Toxic:
     assert bit.effect.toxic
-    return bit.effect.toxic._asdict() | {"name": f"fault{bit.number}", "toxicity": float(on)}
+    return bit.effect.toxic
+
+
+def _for_the_api(bit: Bit, on: bool) -> dict[str, Any]:
+    return _toxic_of(bit)._asdict() | {"name": f"fault{bit.number}", "toxicity": float(on)}
 
 
 def chain(bits: Iterable[Bit]) -> list[Bit]:
     """Those that have a toxic, in the order in which to add them, whatever their order in the scenario."""
-    return sorted((bit for bit in bits if bit.effect.toxic), key=lambda bit: bit.effect.toxic.place)  # type: ignore[union-attr]
+    with_toxic = [bit for bit in bits if bit.effect.toxic]
+    return sorted(with_toxic, key=lambda bit: _toxic_of(bit).place)
 
 
 class Server:
@@ -42,10 +50,12 @@ class Server:
         self._stopped_accepting = False
         self._proxies: list[Proxy] = []
         if settings.url:
-            parts = urlsplit(settings.url)
-            host, port = parts.hostname or "", parts.port or 8474
+            url = urlsplit(settings.url)
+            host = url.hostname or ""
+            port = url.port or _USUAL_PORT
         else:
-            host, port = "127.0.0.1", self._start(str(find_server(settings.server)))
+            host = "127.0.0.1"
+            port = self._start(str(find_server(settings.server)))
         self._place = f"Toxiproxy at {host}:{port}"
         # toxiproxy-python keeps the address on its class, so each server gets a subclass.
         self._api: Any = type("Api", (APIConsumer,), {"host": f"[{host}]" if ":" in host else host, "port": port})
@@ -97,14 +107,14 @@ class Server:
 
     def add(self, proxy: Proxy, bit: Bit, on: bool = True) -> None:
         """Reads the toxic back, since Toxiproxy accepts attributes that it does not know."""
-        wanted = _toxic(bit, on)
+        wanted = _for_the_api(bit, on)
         self._call("post", f"/proxies/{proxy.name}/toxics", wanted)
         found = self._call("get", f"/proxies/{proxy.name}/toxics/{wanted['name']}")
         if any(found.get(key) != value for key, value in wanted.items()):
             raise Refusal(f"{self._place} set {found} in place of {wanted}")
 
     def switch(self, proxy: Proxy, bit: Bit, on: bool) -> None:
-        toxic = _toxic(bit, on)
+        toxic = _for_the_api(bit, on)
         self._call("post", f"/proxies/{proxy.name}/toxics/{toxic['name']}", toxic)
 
     def enable(self, proxy: Proxy, on: bool) -> None:

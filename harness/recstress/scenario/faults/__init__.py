@@ -15,10 +15,15 @@ _FILES = (
     "truncate",
     "down",
 )
-# The class of the kind slow_close would be SlowClose.
-KINDS: tuple[type[Fault], ...] = tuple(
-    getattr(import_module(f"{__name__}.{name}"), name.title().replace("_", "")) for name in _FILES
-)
+
+
+def _kind_in(file: str) -> type[Fault]:
+    """The class in slow_close.py would be SlowClose."""
+    kind: type[Fault] = getattr(import_module(f"{__name__}.{file}"), file.title().replace("_", ""))
+    return kind
+
+
+KINDS = tuple(map(_kind_in, _FILES))
 
 if TYPE_CHECKING:
     AnyFault = Fault

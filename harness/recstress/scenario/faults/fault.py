@@ -25,6 +25,13 @@ class Toxic(NamedTuple):
         return self.type != "latency", self.type, list(self.attributes.values())
 
 
+class Window(NamedTuple):
+    """A span in which a fault is on, in seconds of the run. The end is not in it."""
+
+    start: float
+    end: float
+
+
 class Effect(NamedTuple):
     """What a fault does to a share of the messages in its window. Most faults have one effect."""
 
@@ -59,6 +66,11 @@ class Fault(Settings):
     link: Name | None = None
 
     dose: ClassVar[str] = "share"  # the key that `recstress sweep` varies unless told another
+
+    @property
+    def on_wire(self) -> bool:
+        """Whether the plan picks the messages that meet it. Any other is started and stopped by the supervisor."""
+        return not self.link
 
     @property
     def connections(self) -> Connections:
@@ -98,11 +110,18 @@ class Fault(Settings):
     def repeats(self, length: float) -> int:
         return math.ceil((length - self.start) / self.every) if self.every else 1
 
-    def windows(self, length: float) -> list[tuple[float, float]]:
-        """The spans, within a run of this length, in which the fault is on."""
+    def windows(self, length: float) -> list[Window]:
+        """Those within a run of this length. The plan, the schedule and the analysis all take them from here."""
         end = length if self.until is None else self.until
-        shifts = (repeat * (self.every or 0) for repeat in range(self.repeats(length)))
-        return [(self.start + shift, min(end + shift, length)) for shift in shifts if self.start + shift < length]
+        windows = []
+        for repeat in range(self.repeats(length)):
+            shift = repeat * (self.every or 0)
+            if self.start + shift < length:
+                windows.append(Window(self.start + shift, min(end + shift, length)))
+        return windows
+
+    def is_on(self, second: float, length: float) -> bool:
+        return any(window.start <= second < window.end for window in self.windows(length))
 
     def hits(self, target: str) -> bool:
         return self.target in (None, target)

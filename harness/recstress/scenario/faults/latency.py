@@ -24,7 +24,9 @@ class Latency(Fault):
 
     @property
     def strength(self) -> str:
-        return f"{self.latency * 1000:,.0f} ms" + (f" ± {self.jitter * 1000:,.0f} ms" if self.jitter else "")
+        if self.jitter:
+            return f"{self.latency * 1000:,.0f} ms ± {self.jitter * 1000:,.0f} ms"
+        return f"{self.latency * 1000:,.0f} ms"
 
     def effects(self, *deadlines_ms: float) -> list[Effect]:
         latency, jitter = round(self.latency * 1000), round(self.jitter * 1000)
@@ -32,7 +34,8 @@ class Latency(Fault):
         # Toxiproxy does not tell what jitter it drew. A range across a deadline becomes two, so that the plan knows
         # which requests are doomed. The cut leaves both halves an even width, as latency ± jitter needs.
         cuts = {least + 2 * math.ceil((deadline_ms - least) / 2) for deadline_ms in deadlines_ms}
-        if self.link or not (inside := sorted(cut for cut in cuts if least < cut < most)):
+        inside = sorted(cut for cut in cuts if least < cut < most)
+        if not inside or not self.on_wire:
             return [self._between(least, most, self.share)]
         spans = pairwise([least, *inside, most])
         return [self._between(start, end, self.share * (end - start) / (most - least)) for start, end in spans]

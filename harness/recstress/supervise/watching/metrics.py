@@ -5,6 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import monotonic
+from typing import NamedTuple
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Metric, start_http_server
@@ -13,6 +14,7 @@ from prometheus_client.registry import Collector
 
 from recstress.errors import Refusal
 from recstress.records.record import OUTCOME, REASON_CODES, Batch
+from recstress.scenario.faults.fault import Fault
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import CODES, REASONS, REQUEST, SKIPPED
 
@@ -22,38 +24,65 @@ _LAG_SECONDS = 5
 _USUAL_INTERVAL, _LONGEST_WAIT = 15.0, 70.0
 
 
+class _Counted(NamedTuple):
+    in_warm_up: bool
+    target: int
+    code: int
+
+
+class _Lag(NamedTuple):
+    seen_at: float
+    seconds: float
+
+
+class _Load(NamedTuple):
+    """The one that is under way."""
+
+    group: list[int]
+    origin: float
+    length: float
+
+
 class Metrics(Collector):
     """It counts as `summary.json` does, so the warm-up period is apart."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self._scenario, self._names = scenario, [target.name for target in scenario.targets]
+        self._scenario = scenario
+        self._names = [target.name for target in scenario.targets]
         deadlines = (deadline for target in scenario.targets for deadline in scenario.deadlines(target))
         self._bounds = sorted({*_BUCKETS, *deadlines})
         self._changed = threading.Condition()
-        self._counts = Counter[tuple[bool, int, int]]()  # by whether it is in the warm-up, target and code
+        self._counts = Counter[_Counted]()
         self._latencies = np.zeros((len(self._names), len(self._bounds) + 1), np.int64)
         self._seconds = np.zeros(len(self._names))
-        self._lags: deque[tuple[float, float]] = deque()
-        self._loading: tuple[list[int], float, float] = ([], 0, 0)
+        self._lags: deque[_Lag] = deque()
+        self._load: _Load | None = None
         self._scrapes: deque[float] = deque(maxlen=10)
         self._unseen = False
 
-    def loading(self, group: list[int], origin: float, length: float) -> None:
-        self._loading = group, origin, length
+    def load_begins(self, group: list[int], origin: float, length: float) -> None:
+        self._load = _Load(group, origin, length)
+
+    def load_ends(self) -> None:
+        self._load = None
 
     def add(self, batch: Batch) -> None:
         out = np.frombuffer(batch.outcomes, OUTCOME)
         lag = float(out["send_lag_ms"][out["seq"] >= 0].max(initial=0)) / 1000
-        out = out[(out["kind"] == REQUEST) & ~np.isin(out["reason"], _SKIPPED)]
-        early, seconds = out["due"] < self._scenario.warm_up, out["latency_ms"] / 1000
+        requests = out[(out["kind"] == REQUEST) & ~np.isin(out["reason"], _SKIPPED)]
+        in_warm_up = requests["due"] < self._scenario.warm_up
+        codes = REASON_CODES[requests["reason"]]
+        counts = Counter(zip(in_warm_up.tolist(), requests["target"].tolist(), codes.tolist(), strict=True))
+        targets = requests["target"][~in_warm_up]
+        seconds = requests["latency_ms"][~in_warm_up] / 1000
         with self._changed:
-            self._counts.update(
-                zip(early.tolist(), out["target"].tolist(), REASON_CODES[out["reason"]].tolist(), strict=True)
-            )
-            np.add.at(self._latencies, (out["target"][~early], np.searchsorted(self._bounds, seconds[~early])), 1)
-            np.add.at(self._seconds, out["target"][~early], seconds[~early])
-            self._lags.append((now := monotonic(), lag))
-            while self._lags[0][0] < now - _LAG_SECONDS:
+            for key, count in counts.items():
+                self._counts[_Counted(*key)] += count
+            np.add.at(self._latencies, (targets, np.searchsorted(self._bounds, seconds)), 1)
+            np.add.at(self._seconds, targets, seconds)
+            now = monotonic()
+            self._lags.append(_Lag(now, lag))
+            while self._lags[0].seen_at < now - _LAG_SECONDS:
                 self._lags.popleft()
             self._unseen = True
 
@@ -65,13 +94,13 @@ class Metrics(Collector):
             return [*self._requests(), self._histogram(), self._faults(), self._lag()]
 
     def _requests(self) -> Iterator[Metric]:
-        for early, name, words in ((False, "requests", "after"), (True, "warm_up_requests", "in")):
+        for in_warm_up, name, words in ((False, "requests", "after"), (True, "warm_up_requests", "in")):
             family = CounterMetricFamily(
                 f"recstress_{name}", f"Requests with an outcome, {words} any warm-up period.", labels=["target", "code"]
             )
             for index, target in enumerate(self._names):
                 for code in (0, *CODES):
-                    family.add_metric([target, str(code or "ok")], self._counts[early, index, code])
+                    family.add_metric([target, str(code or "ok")], self._counts[_Counted(in_warm_up, index, code)])
             yield family
 
     def _histogram(self) -> Metric:
@@ -85,15 +114,21 @@ class Metrics(Collector):
 
     def _faults(self) -> Metric:
         family = GaugeMetricFamily("recstress_fault_active", "1 while a fault is on.", labels=["target", "fault"])
-        group, origin, length = self._loading
         for index, target in enumerate(self._names):
-            for fault in (fault for fault in self._scenario.faults if fault.hits(target)):
-                on = index in group and any(start <= monotonic() - origin < end for start, end in fault.windows(length))
-                family.add_metric([target, fault.name], on)
+            for fault in self._scenario.faults:
+                if fault.hits(target):
+                    family.add_metric([target, fault.name], self._is_on(fault, index))
         return family
 
+    def _is_on(self, fault: Fault, target: int) -> bool:
+        load = self._load
+        if load is None or target not in load.group:
+            return False
+        return fault.is_on(monotonic() - load.origin, load.length)
+
     def _lag(self) -> Metric:
-        most = max((lag for at, lag in self._lags if at > monotonic() - _LAG_SECONDS), default=0)
+        since = monotonic() - _LAG_SECONDS
+        most = max((lag.seconds for lag in self._lags if lag.seen_at > since), default=0)
         words = f"The longest time by which a message went late, in the last {_LAG_SECONDS} seconds."
         return GaugeMetricFamily("recstress_generator_lag_seconds", words, most)
 
@@ -109,7 +144,8 @@ class Metrics(Collector):
 @contextmanager
 def served(scenario: Scenario, host: str, port: int) -> Iterator[Metrics]:
     registry = CollectorRegistry()
-    registry.register(metrics := Metrics(scenario))
+    metrics = Metrics(scenario)
+    registry.register(metrics)
     try:
         server, _ = start_http_server(port, host, registry)
     except OSError as error:
