@@ -29,6 +29,8 @@ from recstress.errors import Refusal
 
 LOST_AFTER = 10.0
 MAX_WORKERS = 256
+_USUAL_PORT = 5557
+_LOOPBACK_OF = {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}  # for a master that listens everywhere
 
 
 @dataclass(frozen=True)
@@ -62,11 +64,14 @@ class Workers:
         """True once the workers are there."""
         if not self.size and self._waiting.poll(timeout * 1000):
             try:
-                first = decode_report(self._channel.receive()[1])
+                _, payload = self._channel.receive()
             except EOFError:
                 raise Refusal("Locust did not start") from None
+            first = decode_report(payload)
+            if isinstance(first, Refused):
+                raise Refusal(first.message)
             if not isinstance(first, Hello):
-                raise Refusal(first.message if isinstance(first, Refused) else "Locust did not greet")
+                raise Refusal("Locust did not greet")
             self.size = first.workers
         return bool(self.size)
 
@@ -81,6 +86,10 @@ class Workers:
         except EOFError:
             self.lost.update(range(self.size))
 
+    def tell_all(self, order: Order) -> None:
+        for worker in range(self.size):
+            self.send(worker, order)
+
     def listen(self, awaited: set[int], timeout: float) -> tuple[int, Report] | None:
         """The next report, if one comes in time. Awaited workers that stay silent are moved to `lost`."""
         found = None
@@ -91,7 +100,8 @@ class Workers:
                 report = decode_report(payload)
                 if isinstance(report, Refused):
                     self.failed.add(worker)
-                found = None if isinstance(report, Alive) or worker in self.lost else (worker, report)
+                if not isinstance(report, Alive) and worker not in self.lost:
+                    found = worker, report
             except EOFError:
                 self.lost.update(range(self.size))
         # Silence counts only while nothing is waiting to be read, since this process may be the one that paused.
@@ -105,34 +115,44 @@ def locust_command(*arguments: object) -> list[str]:
     return [sys.executable, "-P", "-X", "utf8", "-m", "recstress.drive", *map(str, arguments)]
 
 
+def _locust_commands(options: WorkerOptions, descriptor: int) -> list[list[str]]:
+    """The first is that of the process which speaks to the supervisor, at this file descriptor."""
+    if options.local == 1 and not options.remote:
+        return [locust_command("local", descriptor)]
+    if options.listen:
+        host, port = options.listen
+    else:
+        host = "127.0.0.1"
+        port = _USUAL_PORT if options.remote else free_port()
+    master = locust_command("master", descriptor, host, port, options.local + options.remote)
+    worker = locust_command("worker", _LOOPBACK_OF.get(host, host), port)
+    return [master, *(worker for _ in range(options.local))]
+
+
 @contextmanager
-def start_workers(workers: WorkerOptions) -> Iterator[Workers]:
+def start_workers(options: WorkerOptions) -> Iterator[Workers]:
     """Starts Locust. It is still loading when this returns; `Workers.greet` waits for it."""
-    if workers.channel:
-        with workers.channel.socket:
-            yield Workers(workers.channel)
+    if options.channel:
+        with options.channel.socket:
+            yield Workers(options.channel)
         return
     ours, theirs = socket.socketpair()
     children: list[Child] = []
-    found = Workers(Channel(ours))
+    workers = Workers(Channel(ours))
 
     # Where all workers are our own children, nobody else need know the key.
-    environment = None if workers.remote else os.environ | {KEY: secrets.token_hex()}
+    environment = None if options.remote else os.environ | {KEY: secrets.token_hex()}
 
     def dismiss() -> None:
         for child in children:
-            child.stop(grace=4, unasked=1.5 if found.size else 0)
+            child.stop(grace=4, unasked=1.5 if workers.size else 0)
 
     with ExitStack() as stack:
         stack.callback(dismiss)
         stack.enter_context(ours)
         with theirs:
-            end, total = theirs.fileno(), workers.local + workers.remote
-            host, port = workers.listen or ("127.0.0.1", 5557 if workers.remote else free_port())
-            alone = total == workers.local == 1
-            first = locust_command("local", end) if alone else locust_command("master", end, host, port, total)
-            children.append(Child(first, pass_fds=[end], env=environment))
-        for _ in range(0 if alone else workers.local):
-            master = {"*": "127.0.0.1", "0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-            children.append(Child(locust_command("worker", master, port), env=environment))
-        yield found
+            first, *others = _locust_commands(options, theirs.fileno())
+            children.append(Child(first, pass_fds=[theirs.fileno()], env=environment))
+        for command in others:
+            children.append(Child(command, env=environment))
+        yield workers

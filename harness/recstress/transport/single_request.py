@@ -15,10 +15,11 @@ from recstress.transport.address import URL_SAFE, Address, merge_headers
 from recstress.transport.http2.header_blocks import Block
 from recstress.transport.http2.messages import framer, unpack_grpc, unpack_http
 from recstress.transport.http2.streams import Session, Stream
-from recstress.transport.request import Head
+from recstress.transport.request import Head, Request
 
 PATIENCE = 10.0
-MOST_BYTES, _MOST_DESCRIPTORS = 2**20, 2**24
+MOST_BYTES = 2**20
+_MOST_DESCRIPTORS = 2**24
 
 
 class NotYet(Refusal):
@@ -31,23 +32,33 @@ class Fetched(NamedTuple):
     body: bytes
 
 
-def is_fixed(header: str) -> bool:
-    """Whether it can be sent with no message to fill it from."""
-    return not any(placeholders_in(header))
+def fixed_headers(headers: dict[str, str]) -> dict[str, str]:
+    """Those that can be sent with no message to fill them from."""
+    return {name: text for name, text in headers.items() if not any(placeholders_in(text))}
 
 
 def path_on(address: Address, path: str, query: str = "") -> str:
     """Below the address's own path, and with its query."""
-    whole = address.path.rstrip("/") + quote(path, URL_SAFE) if path else address.path or "/"
+    own_path = address.path or "/"
+    whole = own_path.rstrip("/") + quote(path, URL_SAFE) if path else own_path
     queries = "&".join(filter(None, (address.query, query)))
-    return f"{whole}{'&' if '?' in whole else '?'}{queries}" if queries else whole
+    if not queries:
+        return whole
+    separator = "&" if "?" in whole else "?"
+    return whole + separator + queries
+
+
+class _Reply(NamedTuple):
+    headers: Block
+    body: bytes
+    trailers: Block | None
 
 
 class _Awaited(Stream):
-    found: tuple[Block, bytes, Block | None] | None = None
+    found: _Reply | None = None
 
     def complete(self, reply: Block, body: bytes, trailers: Block | None) -> None:
-        self.found = reply, body, trailers
+        self.found = _Reply(reply, body, trailers)
 
     def fail(self, reason: str) -> None:
         if reason == "too_large":
@@ -66,8 +77,9 @@ class Client(NamedTuple):
     def fetch(self, method: str, path: str, headers: dict[str, str], body: bytes | None) -> Fetched:
         place = f"{self.address.host}:{self.address.port}"
         sent = merge_headers(self.address.headers, headers, {"Accept-Encoding": "identity"})
+        send = self._over_http2 if self.http2 else self._over_http1
         try:
-            return (self._over_http2 if self.http2 else self._over_http1)(method, path, sent, body)
+            return send(method, path, sent, body)
         except ssl.SSLError as error:
             raise Refusal(f"TLS failed with {place} ({error})") from None
         except (OSError, HTTPException) as error:
@@ -87,9 +99,24 @@ class Client(NamedTuple):
             return Fetched(reply.status, head.encode(), reply.read(MOST_BYTES + 1))  # one more shows a cut
 
     def _over_http2(self, method: str, path: str, headers: dict[str, str], body: bytes | None) -> Fetched:
-        address, grpc = self.address, HEADERS.items() <= headers.items()
-        session, stream, limit = Session(_MOST_DESCRIPTORS), _Awaited(), monotonic() + PATIENCE
-        framed = framer(address.tls, grpc)((Head(method, tuple(headers.items())), path.encode(), body), b"")
+        grpc = HEADERS.items() <= headers.items()
+        reply = self._exchange_on_a_stream((Head(method, tuple(headers.items())), path.encode(), body), grpc)
+        unpack = unpack_grpc if grpc else unpack_http
+        unpacked = unpack(reply.headers, reply.body, reply.trailers, _MOST_DESCRIPTORS)
+        if isinstance(unpacked, str):
+            raise HTTPException(unpacked)
+        status, content = unpacked
+        head = reply.headers.text
+        if reply.trailers:
+            head += reply.trailers.text
+        return Fetched(status, head, content)
+
+    def _exchange_on_a_stream(self, request: Request, grpc: bool) -> _Reply:
+        address = self.address
+        session = Session(_MOST_DESCRIPTORS)
+        stream = _Awaited()
+        limit = monotonic() + PATIENCE
+        framed = framer(address.tls, grpc)(request, b"")
         plain = socket.create_connection((address.host, address.port), PATIENCE)
         with self.tls.wrap_socket(plain, server_hostname=address.host) if address.tls else plain as connection:
             while not stream.found:
@@ -97,16 +124,16 @@ class Client(NamedTuple):
                     session.request(stream, *framed)
                 connection.sendall(b"".join(session.out))
                 session.out.clear()
-                if not (data := connection.recv(2**16)) or monotonic() > limit:
-                    raise HTTPException("timed out" if data else "closed")
+                data = connection.recv(2**16)
+                if not data:
+                    raise HTTPException("closed")
+                if monotonic() > limit:
+                    raise HTTPException("timed out")
                 try:
                     session.receive(data)
                 except ValueError:
                     raise Refusal(f"{address.host}:{address.port} does not speak HTTP/2; check the port") from None
-        reply, _, trailers = stream.found
-        if isinstance(found := (unpack_grpc if grpc else unpack_http)(*stream.found, _MOST_DESCRIPTORS), str):
-            raise HTTPException(found)
-        return Fetched(found[0], reply.text + (trailers.text if trailers else b""), found[1])
+        return stream.found
 
     def call(self, method: str, headers: dict[str, str], message: bytes = b"") -> Fetched:
         """By gRPC."""

@@ -11,7 +11,7 @@ from recstress.supervise.probing.login import Tokens
 from recstress.supervise.servers.group import Servers
 from recstress.taxonomy import status_name
 from recstress.transport.address import Address
-from recstress.transport.single_request import Client, NotYet, is_fixed, path_on
+from recstress.transport.single_request import Client, NotYet, fixed_headers, path_on
 from recstress.transport.tls import tls_context
 
 _PAUSE = 0.1
@@ -69,7 +69,7 @@ class Admission:
         if not target.ready and not _reflects(target):
             return
         client = self._own
-        headers = {name: expand(text) for name, text in target.headers.items() if is_fixed(text)}
+        headers = {name: expand(text) for name, text in fixed_headers(target.headers).items()}
         if tokens:
             headers |= {name: expand(text).replace(TOKEN, tokens.token) for name, text in target.token_headers.items()}
         if target.ready:

@@ -12,7 +12,7 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote_plus, urlencode
 
 from recstress.children import Child
@@ -24,11 +24,19 @@ from recstress.scenario.expressions import HEADER
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets, check_length
 from recstress.transport.address import merge_headers
-from recstress.transport.single_request import MOST_BYTES, Client, NotYet, is_fixed, path_on
+from recstress.transport.single_request import MOST_BYTES, Client, Fetched, NotYet, fixed_headers, path_on
 
 _COMMAND_SECONDS = 60
-_LEAST_PAUSE, _LONGEST_RETRY = 0.05, 1.0
+_LEAST_PAUSE = 0.05
+_LONGEST_RETRY = 1.0
 _SAID_BYTES = 2000
+
+
+class _Given(NamedTuple):
+    """What a login gave."""
+
+    token: object  # whatever was found at the token's place
+    content: Any  # all of its JSON, if it had any
 
 
 def _check_size(data: bytes, what: str) -> None:
@@ -36,18 +44,26 @@ def _check_size(data: bytes, what: str) -> None:
         raise Refusal(f"{what} is larger than {MOST_BYTES >> 20} MiB, which is too much for a token")
 
 
+def _json_in(data: bytes) -> Any:
+    content, _ = parse(data)
+    return content
+
+
 def _printed(process: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
     """A command's output and the end of its errors, once it has ended. Raises TimeoutExpired."""
     assert process.stdout and process.stderr
-    limit, out, err = time.monotonic() + _COMMAND_SECONDS, b"", b""
+    limit = time.monotonic() + _COMMAND_SECONDS
+    out = err = b""
     with process.stdout, process.stderr, selectors.DefaultSelector() as pipes:
         for pipe in (process.stdout, process.stderr):
             pipes.register(pipe, selectors.EVENT_READ)
         while pipes.get_map():
-            if (left := limit - time.monotonic()) <= 0:
+            left = limit - time.monotonic()
+            if left <= 0:
                 raise subprocess.TimeoutExpired(process.args, _COMMAND_SECONDS)
             for key, _ in pipes.select(left):
-                if not (data := os.read(key.fd, 2**16)):
+                data = os.read(key.fd, 2**16)
+                if not data:
                     pipes.unregister(key.fileobj)
                 elif key.fileobj is process.stderr:
                     err = (err + data)[-_SAID_BYTES:]
@@ -58,15 +74,27 @@ def _printed(process: "subprocess.Popen[bytes]") -> tuple[bytes, bytes]:
     return out, err
 
 
+def _refusal_for(reply: Fetched) -> Refusal:
+    said = f"it got HTTP {reply.status}"
+    content = _json_in(reply.body)
+    if isinstance(content, dict) and isinstance(content.get("error"), str):
+        said += f" ({content['error']:.60})"
+    return NotYet(said) if reply.status >= 500 or reply.status in (404, 429) else Refusal(said)
+
+
 class Tokens:
     """A login by request goes through `client`, to the login's own url or else the target's."""
 
     def __init__(self, target: Target, client: Client, folder: str, secrets: Secrets) -> None:
         assert target.login
-        self._target, self._login, self._folder, self._secrets = target, target.login, folder, secrets
+        self._target = target
+        self._login = target.login
+        self._folder = folder
+        self._secrets = secrets
         self._client = client
         self._ending = threading.Event()
-        self._failure, self._lapsed = "it took too long", False
+        self._failure = "it took too long"
+        self._lapsed = False
         self.renew_at = self.expires_at = math.inf
         self.token = ""
 
@@ -85,23 +113,30 @@ class Tokens:
                 raise Refusal(f'its reply has no token at "{self._login.token}"{keys}')
             check_length(token, "its token")
             self._secrets.add_token(token, self._target.name)
-            if (lifetime := self._login.lifetime or self._lifetime(token, content)) <= 0:
+            lifetime = self._lifetime(token, content)
+            if lifetime <= 0:
                 raise Refusal("its token has expired already; check this machine's clock, or set lifetime")
         except Refusal as refusal:
             raise type(refusal)(self._secrets.mask(f"the login failed: {refusal}")) from None
         self._lapsed |= time.monotonic() > self.expires_at
-        self.token, self.expires_at, self.renew_at = token, start + lifetime, start + lifetime / 2
+        self.token = token
+        self.expires_at = start + lifetime
+        self.renew_at = start + lifetime / 2
 
     def _lifetime(self, token: str, content: Any) -> float:
-        """As the reply says, or else the token itself if it is a JWT."""
+        """As the scenario says, or else the reply, or else the token itself if it is a JWT."""
+        if self._login.lifetime:
+            return self._login.lifetime
         with suppress(ValueError, TypeError):
-            if math.isfinite(seconds := float(Finder(self._login.expires_in).find(b"", content))):
+            seconds = float(Finder(self._login.expires_in).find(b"", content))
+            if math.isfinite(seconds):
                 return seconds - time.time() if seconds > 1e9 else seconds  # so large a number is a moment
         with suppress(ValueError, TypeError, LookupError):
-            return float(parse(base64.urlsafe_b64decode(token.split(".")[1] + "=="))[0]["exp"]) - time.time()
+            claims = _json_in(base64.urlsafe_b64decode(token.split(".")[1] + "=="))
+            return float(claims["exp"]) - time.time()
         return math.inf
 
-    def _by_command(self) -> tuple[object, Any]:
+    def _by_command(self) -> _Given:
         """It prints the token alone, or JSON like a reply."""
         words = [self._secrets.expand(word.replace("{python}", sys.executable)) for word in self._login.command]
         child = Child(words, cwd=self._folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE)
@@ -113,14 +148,16 @@ class Tokens:
             child.stop()
         if status := child.process.returncode:
             said = self._secrets.mask(err.decode(errors="replace").strip())[-300:]
-            raise Refusal(f"its command ended with status {status}" + (f": {said}" if said else ""))
-        if isinstance(content := parse(out)[0], dict):
-            return Finder(self._login.token).find(b"", content), content
-        return out.decode(errors="replace").strip(), None
+            ended = f"its command ended with status {status}"
+            raise Refusal(f"{ended}: {said}" if said else ended)
+        content = _json_in(out)
+        if isinstance(content, dict):
+            return _Given(Finder(self._login.token).find(b"", content), content)
+        return _Given(out.decode(errors="replace").strip(), None)
 
     def _expanded(self, value: Any) -> Any:
         if isinstance(value, dict):
-            return {key: self._expanded(part) for key, part in value.items()}
+            return {key: self._expanded(each) for key, each in value.items()}
         if isinstance(value, list):
             return list(map(self._expanded, value))
         return self._secrets.expand(value) if isinstance(value, str) else value
@@ -128,51 +165,61 @@ class Tokens:
     def _encoded(self, pairs: dict[str, Any]) -> str:
         return urlencode({name: as_text(value) for name, value in self._expanded(pairs).items()})
 
-    def _by_request(self) -> tuple[object, Any]:
-        login, address, form = self._login, self._client.address, self._login.form
-        headers, body = {"Accept": "application/json"}, None
+    def _headers_and_body(self) -> tuple[dict[str, str], bytes | None]:
+        login = self._login
+        form = login.form
+        headers = {"Accept": "application/json"}
         if login.client_id:
-            form = {"grant_type": "client_credentials"} | ({"scope": login.scope} if login.scope else {}) | (form or {})
+            grant: dict[str, Any] = {"grant_type": "client_credentials"}
+            if login.scope:
+                grant["scope"] = login.scope
+            form = grant | (form or {})
             if login.client_auth == "body":
                 form |= {"client_id": login.client_id, "client_secret": login.client_secret or ""}
             else:
                 pair = ":".join(map(quote_plus, self._expanded([login.client_id, login.client_secret])))
                 headers["Authorization"] = f"Basic {base64.b64encode(pair.encode()).decode()}"
         if form is not None:
-            headers["Content-Type"], body = "application/x-www-form-urlencoded", self._encoded(form).encode()
-        elif login.body is not None:
-            headers["Content-Type"], body = "application/json", json.dumps(self._expanded(login.body)).encode()
-        shared = {name: text for name, text in self._target.headers.items() if login.path and is_fixed(text)}
+            headers["Content-Type"] = "application/x-www-form-urlencoded"
+            return headers, self._encoded(form).encode()
+        if login.body is not None:
+            headers["Content-Type"] = "application/json"
+            return headers, json.dumps(self._expanded(login.body)).encode()
+        return headers, None
+
+    def _by_request(self) -> _Given:
+        login = self._login
+        headers, body = self._headers_and_body()
+        shared = fixed_headers(self._target.headers) if login.path else {}  # a provider elsewhere gets none of them
         headers = merge_headers(self._expanded(shared), headers, self._expanded(login.headers))
-        path = path_on(address, self._expanded(login.path or ""), self._encoded(login.query))
+        path = path_on(self._client.address, self._expanded(login.path or ""), self._encoded(login.query))
         reply = self._client.fetch(login.method, path, headers, body)
-        if reply.status < 300 and not login.token.startswith(HEADER):
-            _check_size(reply.body, "its reply")
-        content = parse(reply.body)[0]
         if reply.status >= 300:
-            error = content.get("error") if isinstance(content, dict) else None
-            said = f"it got HTTP {reply.status}" + (f" ({error:.60})" if isinstance(error, str) else "")
-            raise NotYet(said) if reply.status >= 500 or reply.status in (404, 429) else Refusal(said)
-        return Finder(login.token).find(reply.head, content), content
+            raise _refusal_for(reply)
+        if not login.token.startswith(HEADER):
+            _check_size(reply.body, "its reply")
+        content = _json_in(reply.body)
+        return _Given(Finder(login.token).find(reply.head, content), content)
 
     def keep_fresh(self, tell: Callable[[str], None]) -> None:
         """In the background, until `stop`. `tell` gets each new token."""
-
-        def work() -> None:
-            while not self._ending.wait(
-                min(max(self.renew_at - time.monotonic(), _LEAST_PAUSE), threading.TIMEOUT_MAX)
-            ):
-                try:
-                    self._renew()
-                except Refusal as refusal:
-                    left = abs(self.expires_at - time.monotonic())
-                    self._failure, self.renew_at = str(refusal), time.monotonic() + min(left / 4, _LONGEST_RETRY)
-                else:
-                    if not self._ending.is_set():
-                        tell(self.token)
-
         tell(self.token)
-        threading.Thread(target=work, daemon=True).start()
+        threading.Thread(target=self._renew_when_due, args=[tell], daemon=True).start()
+
+    def _renew_when_due(self, tell: Callable[[str], None]) -> None:
+        while True:
+            pause = max(self.renew_at - time.monotonic(), _LEAST_PAUSE)
+            if self._ending.wait(min(pause, threading.TIMEOUT_MAX)):
+                return
+            try:
+                self._renew()
+            except Refusal as refusal:
+                self._failure = str(refusal)
+                left = abs(self.expires_at - time.monotonic())
+                self.renew_at = time.monotonic() + min(left / 4, _LONGEST_RETRY)
+            else:
+                if not self._ending.is_set():
+                    tell(self.token)
 
     def stop(self) -> None:
         self._ending.set()

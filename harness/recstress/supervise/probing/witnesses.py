@@ -17,8 +17,10 @@ from recstress.records.calm import CalmAnswer, Stage
 from recstress.taxonomy import IMPRESSION, REQUEST
 
 _REST = 0.5  # seconds after the load
-_ROUND_SECONDS, _FEWEST_IN_ROUND = 2.5, 10
-_SETTLING_ROUND, _SETTLING_SHARE = 10, 0.25  # visits; and of the budget
+_ROUND_SECONDS = 2.5
+_FEWEST_IN_ROUND = 10
+_SETTLING_ROUND = 10  # visits
+_SETTLING_SHARE = 0.25  # of the budget
 _BEFORE_SHARE = 0.45  # of the budget, at most
 _SLACK = 0.85  # of the time left, in which the answers are planned to come
 
@@ -31,15 +33,25 @@ class Clock(Protocol):
     def sleep(self, seconds: float, /) -> None: ...
 
 
+def _current_item(visit: Visit | None) -> str | None:
+    return str(visit.items[-1]) if visit and visit.items else None
+
+
 class CalmRequests:
     """For one target. All that it answers is in `answers`."""
 
     def __init__(self, plan: Plan, index: int, ask: Ask, tell: Callable[[str], None], clock: Clock = time) -> None:
         assert plan.inputs.witnesses
-        self._plan, self._index, self._ask, self._tell, self._clock = plan, index, ask, tell, clock
-        self._witnesses, self._target = plan.inputs.witnesses, plan.scenario.targets[index]
+        self._plan = plan
+        self._index = index
+        self._ask = ask
+        self._tell = tell
+        self._clock = clock
+        self._witnesses = plan.inputs.witnesses
+        self._target = plan.scenario.targets[index]
         self._visits = {visit.seq: visit for visit in self._witnesses.visits}
-        self._left, self._end = self._witnesses.budget_s, 0.0
+        self._left = self._witnesses.budget_s
+        self._end = 0.0  # the moment after which the present step asks no more
         self._rate = self._witnesses.rate
         self._calm = blank(0)  # the requests of the calm group
         self.answers: list[CalmAnswer] = []
@@ -63,11 +75,13 @@ class CalmRequests:
         after = self._witnesses.of(Group.AFTER)
         self._end = end - (len(after) / self._witnesses.rate + self._lead_s(self._witnesses.told)) / _SLACK
         self._ask_again(loaded[np.isin(loaded["seq"], [seq for seq, _ in their_lists])], their_lists)
-        self._end, self._rate = end, self._witnesses.rate
+        self._end = end
+        self._rate = self._witnesses.rate
         self._visit(after, Group.AFTER)
 
     def _calm_group(self) -> None:
-        probes, calm = self._witnesses.of(Group.PROBE), self._witnesses.of(Group.CALM)
+        probes = self._witnesses.of(Group.PROBE)
+        calm = self._witnesses.of(Group.CALM)
         if self._witnesses.told and self._target.impression:
             self._visit(probes, Group.PROBE, Stage.UNTOLD)
         rows = self._visit(probes, Group.PROBE)
@@ -88,7 +102,7 @@ class CalmRequests:
             self._rate = float(min(witnesses.rate, max(alone, needed if needed > 0 else math.inf)))
 
     def _settle(self) -> None:
-        """Waits while new visitors still get much the same list, as they do from a breaker that is about to close."""
+        """Waits while new users still get much the same list, as they do from a breaker that is about to close."""
         visits = self._witnesses.of(Group.SETTLING)
         rounds = [visits[start : start + _SETTLING_ROUND] for start in range(0, len(visits), _SETTLING_ROUND)]
         usual = self._alike(self._calm["seq"].tolist())
@@ -102,19 +116,21 @@ class CalmRequests:
 
     def _alike(self, seqs: list[int]) -> float:
         """The share of these witnesses whose first lists are one and the same, as a mean over the calls."""
-        wanted, by_call = set(seqs), dict[str, list[Sequence[str]]]()
+        wanted = set(seqs)
+        by_call: dict[str, list[Sequence[str]]] = {}
         for answer in self.answers:
             if answer.seq in wanted and answer.stage == Stage.FIRST and answer.items:
                 by_call.setdefault(answer.call, []).append(answer.items)
-        return float(np.mean([share_alike(lists) for lists in by_call.values()] or [0]))
+        if not by_call:
+            return 0.0
+        return float(np.mean([share_alike(lists) for lists in by_call.values()]))
 
     def _ask_again(self, loaded: Rows, their_lists: Lists) -> None:
-        """Both groups in one random order, so that any beginning is a fair sample of each."""
+        """Both groups in one random order, so that any beginning stands fairly for each."""
         for seq, call in their_lists:
             self.answers.append(self._record(Group.LOADED, Stage.FIRST, seq, call))
-        first = {(each.seq, each.call): each.items for each in self.answers if each.group == Group.CALM} | dict(
-            their_lists
-        )
+        first = {(each.seq, each.call): each.items for each in self.answers if each.group == Group.CALM}
+        first.update(their_lists)
         rows = np.random.default_rng(self._witnesses.draw).permutation(np.concatenate([self._calm, loaded]))
         for some in self._rounds(len(rows), _ROUND_SECONDS):
             self._tell(f"{self._target.name}  witnesses asked again: {some.start:,} of {len(rows):,}")
@@ -126,10 +142,10 @@ class CalmRequests:
         """Whether so many have shown one and the same outcome that more would not move the figure."""
         changed: dict[tuple[str, str], list[bool]] = {}
         for later in self.answers:
-            if later.stage == Stage.LATER and later.items and (items := first.get((later.seq, later.call))):
-                visit = self._visits.get(later.seq)
-                page = str(visit.items[-1]) if visit and visit.items else None
-                changed.setdefault((later.call, later.group), []).append(differs(items, later.items, page))
+            earlier = first.get((later.seq, later.call))
+            if later.stage == Stage.LATER and later.items and earlier:
+                current_item = _current_item(self._visits.get(later.seq))
+                changed.setdefault((later.call, later.group), []).append(differs(earlier, later.items, current_item))
         for (_, group), marks in changed.items():
             if group == Group.CALM and any(marks):
                 return False
@@ -164,11 +180,15 @@ class CalmRequests:
         if not len(rows) or left <= 0:
             return blank(0)
         answers, rows = self._ask(rows, left)
-        calls, calm = list(self._target.calls) or [""], set(self._calm["seq"].tolist())
+        calls = list(self._target.calls) or [""]
+        calm = set(self._calm["seq"].tolist())
         answered = np.array([bool(each) for each in answers]) & (rows["kind"] == REQUEST)
         for place in np.flatnonzero(answered).tolist():
-            seq, publisher = int(rows["seq"][place]), str(rows["publisher"][place])
-            its_group = group or (Group.CALM if seq in calm else Group.LOADED)
+            seq = int(rows["seq"][place])
+            publisher = str(rows["publisher"][place])
+            its_group = group
+            if its_group is None:
+                its_group = Group.CALM if seq in calm else Group.LOADED
             for answer in answers[place]:
                 if not answer.skipped:
                     found = self._record(its_group, stage, seq, calls[answer.call], answer)
@@ -183,8 +203,8 @@ class CalmRequests:
             found = replace(
                 found, reason=answer.reason, status=answer.status, latency_ms=answer.latency_ms, items=items
             )
-        if stage == Stage.FIRST and (visit := self._visits.get(seq)):
+        visit = self._visits.get(seq)
+        if stage == Stage.FIRST and visit:
             user = None if visit.user is None else str(visit.user)
-            item = str(visit.items[-1]) if visit.items else None
-            found = replace(found, user=user, item=item, next_views=visit.next_views)
+            found = replace(found, user=user, item=_current_item(visit), next_views=visit.next_views)
         return found

@@ -15,8 +15,10 @@ MARK = "RECSTRESS_STARTED"  # a variable that a started command passes on to all
 
 def _orphan_above(process: psutil.Process, since: float) -> psutil.Process | None:
     """The eldest forebear that started after `since`, if it has lost its parent."""
-    while (parent := process.parent()) and parent.create_time() >= since:
+    parent = process.parent()
+    while parent and parent.create_time() >= since:
         process = parent
+        parent = process.parent()
     adopted = process.ppid() in {1, *(each.pid for each in psutil.Process().parents())}
     detached = os.getsid(process.pid) != os.getsid(0)  # unlike a later command of the user's shell
     return process if process.create_time() >= since and adopted and detached else None
@@ -48,7 +50,8 @@ class Daemons:
 
     def _adopt(self, process: psutil.Process) -> None:
         with suppress(ProcessLookupError):
-            if (group := os.getpgid(process.pid)) != os.getpgrp():
+            group = os.getpgid(process.pid)
+            if group != os.getpgrp():
                 self._found.add(process)
                 if group not in self._watchdogs:
                     self._watchdogs[group] = Watchdog(group)
@@ -64,4 +67,5 @@ class Daemons:
             while self.living() and time.monotonic() < limit:
                 time.sleep(0.02)
         while self._watchdogs:
-            self._watchdogs.popitem()[1].dismiss()
+            _, watchdog = self._watchdogs.popitem()
+            watchdog.dismiss()

@@ -13,17 +13,19 @@ from recstress.secret import Secrets
 
 MAX_LOG = 20 * 2**20
 _CHUNK = 2**16
+_LONGEST_LINE = 16 * _CHUNK
 _TAIL = 4000
 
 
 class Output:
     def __init__(self, pipe: IO[bytes], secrets: Secrets, log: Path | None) -> None:
-        self._secrets, self._tail = secrets, b""
+        self._secrets = secrets
+        self._tail = b""
         self._chunks: SimpleQueue[bytes | None] = SimpleQueue()
-        self._reader = threading.Thread(target=self._read, args=[pipe, MAX_LOG if log else 0], daemon=True)
-        self._writer = threading.Thread(target=self._write, args=[log], daemon=True)
-        self._reader.start()
-        self._writer.start()
+        self._reading = threading.Thread(target=self._read, args=[pipe, MAX_LOG if log else 0], daemon=True)
+        self._writing = threading.Thread(target=self._write, args=[log], daemon=True)
+        self._reading.start()
+        self._writing.start()
 
     def _read(self, pipe: IO[bytes], room: int) -> None:
         """Reads on when the log is full, or the server would block."""
@@ -45,7 +47,9 @@ class Output:
         text = b""
         while (chunk := self._chunks.get()) is not None:
             text += chunk
-            end = text.rfind(b"\n") + 1 or len(text) * (len(text) > 16 * _CHUNK)
+            end = text.rfind(b"\n") + 1
+            if not end and len(text) > _LONGEST_LINE:
+                end = len(text)
             self._append(log, text[:end])
             text = text[end:]
         self._append(log, text)
@@ -63,6 +67,6 @@ class Output:
 
     def close(self) -> None:
         """Once the server has ended."""
-        self._reader.join(1)
+        self._reading.join(1)
         self._chunks.put(None)
-        self._writer.join()
+        self._writing.join()

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic, sleep
+from typing import NamedTuple
 
 import psutil
 
@@ -18,6 +19,7 @@ from recstress.scenario.targets import Started
 from recstress.secret import Secrets
 from recstress.supervise.servers.daemons import MARK, Daemons
 from recstress.supervise.servers.output import Output
+from recstress.supervise.watching.machine import cpu_seconds
 
 _TIME_TO_FORK = 2.0  # a command that has ended well gets so long to show that it has left a server behind
 _MOST_READINGS = 1000
@@ -25,6 +27,11 @@ _MOST_READINGS = 1000
 
 def with_places(text: str, places: Mapping[str, str]) -> str:
     return re.sub(r"(?<!\$)\{([^{}]+)\}", lambda match: places.get(match[1], match[0]), text)
+
+
+class _CpuReading(NamedTuple):
+    at_s: float
+    used_s: float
 
 
 class Process:
@@ -36,7 +43,8 @@ class Process:
         def fill(text: str) -> str:
             return secrets.expand(with_places(text, places))
 
-        self._spec, mark = spec, uuid.uuid4().hex
+        self._spec = spec
+        mark = uuid.uuid4().hex
         environment = os.environ | {name: fill(value) for name, value in spec.env.items()} | {MARK: mark}
         command = [fill(word) for word in spec.command]
         self._child = Child(command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
@@ -46,14 +54,15 @@ class Process:
         self._daemons = Daemons(mark, int(places["port"]), self._root.create_time())
         self._ended = False
         self.usage = Usage()
-        self._cpu: tuple[float, float] | None = None
+        self._cpu: _CpuReading | None = None
         self._interval = 0.5
 
     def wait_until_ready(self, host: str, port: int, interrupted: Callable[[], bool]) -> None:
         limit = monotonic() + self._spec.ready_within
         seen = monotonic()
         while not accepts(host, port):
-            if (status := self._child.process.poll()) == 0:
+            status = self._child.process.poll()
+            if status == 0:
                 self._daemons.look()
             if status is None or self._daemons.living():
                 seen = monotonic()
@@ -75,7 +84,9 @@ class Process:
     def _refuse(self, what: str) -> None:
         self.stop()
         said = self._output.last_lines()
-        raise Refusal(f"{self._spec.name} {what}" + (f":\n{said}" if said else ""))
+        if said:
+            raise Refusal(f"{self._spec.name} {what}:\n{said}")
+        raise Refusal(f"{self._spec.name} {what}")
 
     @property
     def status(self) -> int | None:
@@ -93,16 +104,17 @@ class Process:
         return self._daemons.living() or [self._root]
 
     def measure(self, at_s: float) -> None:
-        if self._cpu and at_s - self._cpu[0] < self._interval:
+        if self._cpu and at_s - self._cpu.at_s < self._interval:
             return
         with suppress(psutil.Error):
             family = {member for root in self.roots() for member in (root, *root.children(recursive=True))}
-            cpu = sum(sum(member.cpu_times()[:4]) for member in family)
+            reading = _CpuReading(at_s, sum(map(cpu_seconds, family)))
             if self._cpu:
+                cores = max(0, reading.used_s - self._cpu.used_s) / (at_s - self._cpu.at_s)
                 self.usage.memory_mb.append(round(sum(member.memory_info().rss for member in family) / 2**20, 1))
-                self.usage.cpu_percent.append(round(max(0, cpu - self._cpu[1]) / (at_s - self._cpu[0]) * 100, 1))
+                self.usage.cpu_percent.append(round(cores * 100, 1))
                 self.usage.at_s.append(round(at_s, 2))
-            self._cpu = at_s, cpu
+            self._cpu = reading
         if len(self.usage.at_s) > _MOST_READINGS:
             self._interval *= 2
             for readings in (self.usage.at_s, self.usage.cpu_percent, self.usage.memory_mb):

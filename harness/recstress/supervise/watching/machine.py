@@ -24,11 +24,22 @@ class _Reading(NamedTuple):
     waiting: float | None
 
 
+def cpu_seconds(process: psutil.Process) -> float:
+    """With those of its children that have ended."""
+    times = process.cpu_times()
+    return times.user + times.system + times.children_user + times.children_system
+
+
 def listeners(ports: set[int]) -> set[int]:
-    with suppress(psutil.Error):  # some systems tell only root
-        sockets = psutil.net_connections("tcp") if ports else []
-        return {each.pid for each in sockets if each.pid and each.status == "LISTEN" and each.laddr[1] in ports}  # type: ignore[misc]
-    return set()
+    """The processes that listen on these ports."""
+    if not ports:
+        return set()
+    try:
+        sockets = psutil.net_connections("tcp")
+    except psutil.Error:  # some systems tell only root
+        return set()
+    listening = [each for each in sockets if each.status == "LISTEN"]
+    return {each.pid for each in listening if each.pid and each.laddr and each.laddr.port in ports}
 
 
 def local_servers() -> set[int]:
@@ -68,7 +79,9 @@ class MachineWatch:
     """The run is the given processes, all their children, and the machine's servers if it has a local port."""
 
     def __init__(self, processes: Iterable[int], ports: set[int]) -> None:
-        self._roots = {*processes, *listeners(ports), *(local_servers() if ports else ())}
+        self._roots = set(processes)
+        if ports:
+            self._roots |= listeners(ports) | local_servers()
         usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else range(psutil.cpu_count() or 1)
         self._cores = set(usable)
         self._first = self._read()
@@ -77,19 +90,24 @@ class MachineWatch:
         ours = 0.0
         for member in _with_descendants(self._roots):
             with suppress(psutil.Error):
-                ours += sum(member.cpu_times()[:4])
+                ours += cpu_seconds(member)
         cores = [times for number, times in enumerate(psutil.cpu_times(percpu=True)) if number in self._cores]
         idle = sum(times.idle + getattr(times, "iowait", 0) for times in cores)
-        return _Reading(monotonic(), idle, sum(getattr(times, "steal", 0) for times in cores), ours, _waiting())
+        stolen = sum(getattr(times, "steal", 0) for times in cores)
+        return _Reading(monotonic(), idle, stolen, ours, _waiting())
 
     def so_far(self) -> Busy:
-        first, last = self._first, self._read()
+        first = self._first
+        last = self._read()
         wall = last.at - first.at
-        available, stolen = wall * len(self._cores), last.stolen - first.stolen
+        available = wall * len(self._cores)
+        stolen = last.stolen - first.stolen
         others = available - (last.idle - first.idle) - stolen - max(last.ours - first.ours, 0)
-        waiting = None if first.waiting is None or last.waiting is None else _share(last.waiting - first.waiting, wall)
+        waiting = None
+        if first.waiting is not None and last.waiting is not None:
+            waiting = _share(last.waiting - first.waiting, wall)
         return Busy(_share(others, available), _share(stolen, available), waiting)
 
 
-def _share(part: float, whole: float) -> float:
-    return round(min(max(part / whole, 0), 1), 4)
+def _share(seconds: float, whole: float) -> float:
+    return round(min(max(seconds / whole, 0), 1), 4)

@@ -19,10 +19,13 @@ LINE_EVERY = 5.0
 
 class Progress:
     def __init__(self, label: str, length: float, quiet: bool) -> None:
-        self._label, self._length, self._quiet = plain(label), length, quiet
+        self._label = plain(label)
+        self._length = length
+        self._quiet = quiet
         self._console = console(stderr=True)
         live = self._console.is_interactive and not quiet
         self._live = Live(console=self._console, auto_refresh=False, transient=True) if live else None
+        self._interval = 0.25 if live else max(LINE_EVERY, length / 100)
         self._messages = 0
         self._codes: Counter[int] = Counter()
         self._shown = monotonic()
@@ -33,10 +36,11 @@ class Progress:
         out = np.frombuffer(batch.outcomes, OUTCOME)
         self._messages += int((out["seq"] >= 0).sum())
         for reason, count in enumerate(np.bincount(out["reason"][out["kind"] == REQUEST]).tolist()):
-            self._codes[int(REASON_CODES[reason])] += count * (REASONS[reason] not in SKIPPED)
+            if REASONS[reason] not in SKIPPED:
+                self._codes[int(REASON_CODES[reason])] += count
 
     def show(self, elapsed: float) -> None:
-        if self._quiet or monotonic() - self._shown < (0.25 if self._live else max(LINE_EVERY, self._length / 100)):
+        if self._quiet or monotonic() - self._shown < self._interval:
             return
         self._shown = monotonic()
         errors = "  ".join(f"{word}: {self._codes[code]:,}" for code, word in CLASSES.items())
