@@ -45,7 +45,7 @@ def requests(plan, rows=None):
     """The path and the body of each that is sent."""
     codec = codec_for(Peer(plan.scenario.targets[0], Address.parse(URL, Secrets()), Secrets(), plan.inputs.text_ids))
     rows = plan.sendable(np.concatenate(list(plan.chunks([0]))) if rows is None else rows)
-    pages = Pages({0: codec}, plan)
+    pages = Pages(plan, [0])
     encoded = [codec.encode(call) for row in rows for call in pages.open(row, row[DUE])]
     return [(path.decode(), body and json.loads(body)) for _, path, body in encoded]
 

@@ -8,6 +8,7 @@ import pytest
 
 from recstress.drive.cluster.packed_rows import PackedRows
 from recstress.drive.sending.credentials import Credentials
+from recstress.drive.sending.outcomes import Outcomes
 from recstress.drive.sending.pages import Pages
 from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
@@ -28,7 +29,8 @@ class Session:
         self.plan = Plan(*gather(check({"targets": [described]}, "test"), spool)[:2], spool)
         target = self.plan.scenario.targets[0]
         self.codec = codec_for(Peer(target, Address.parse(URL, Secrets()), Secrets()))
-        self.pages = Pages({0: self.codec}, self.plan)
+        self.pages = Pages(self.plan, [0])
+        self.outcomes = Outcomes({0: self.codec}, self.pages)
         self.credentials = Credentials({0: target}, {}, self.pages.jars, Secrets())
         self.rows, self.now = next(self.plan.chunks([0]))[:1], START
 
@@ -42,7 +44,7 @@ class Session:
         self.rows["detail"][0] = self.plan.sendable(self.rows)[0][DETAIL] | {"cookies": []}
         row, sent = self._send(self.rows, path, False)
         head = "HTTP/1.1 200 OK" + "".join(f"\r\nSet-Cookie: {each}" for each in set_cookies)
-        self.pages.add(Flight(row, 0, head=head.encode(), body=b"[1]"), 0, "ok", 200)
+        self.outcomes.add(Flight(row, 0, head=head.encode(), body=b"[1]"), 0, "ok", 200)
         return sent
 
     def ask_again_calmly(self, path):

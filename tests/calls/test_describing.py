@@ -8,13 +8,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recstress.errors import Refusal
-from recstress.protocols.http.replies import Reader, suggest_items
+from recstress.protocols.http.replies import JsonReader, suggest_items
 from recstress.scenario.calls import Recommend
 from recstress.scenario.expressions import STORED
 from recstress.scenario.model import Scenario
 from recstress.scenario.placeholders import Placeholder, split
 from recstress.scenario.read import check, read_scenario
 from support.commands import cli
+from support.replies import answered
 
 CALL = {"path": "/", "items": "@"}
 FEED = {"feed": CALL | {"keep": {"cursor": "next"}}}
@@ -107,7 +108,7 @@ def test_splitting_loses_nothing_but_an_escapes_braces(text):
     ],
 )
 def test_a_misspelt_field_is_no_empty_list(items, content, reason):
-    assert Reader(Recommend(path="/", items=items)).read(200, b"", json.dumps(content).encode()).reason == reason
+    assert answered(JsonReader(Recommend(path="/", items=items)), json.dumps(content).encode()).reason == reason
 
 
 @pytest.mark.parametrize(

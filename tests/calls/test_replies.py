@@ -15,6 +15,7 @@ from recstress.scenario.read import check
 from recstress.secret import Secrets
 from recstress.transport.address import Address
 from support.commands import cli, scenario_file
+from support.replies import answered, items_or_reason
 from support.shop import items_for, reply
 
 URL = "http://127.0.0.1:1"
@@ -34,7 +35,7 @@ def codec(**call):
 def read(protocol, content, user=17):
     detail = {"call": 0, "history": [3, "b"], "user.country": "NO"}
     row = (0.0, 0, 0, 0, 1677, user, 8, 2, 0, 1, 2, detail, b"", b"")
-    return protocol.reply_to(row, 200, b"", json.dumps(content).encode())
+    return answered(protocol, json.dumps(content).encode(), row)
 
 
 @pytest.mark.parametrize(
@@ -60,7 +61,7 @@ def read(protocol, content, user=17):
     ],
 )
 def test_an_entry_without_an_id_is_a_defect(items, data):
-    assert codec(items=items).decode(json.dumps({"data": data}).encode()) == "wrong_shape"
+    assert items_or_reason(codec(items=items), json.dumps({"data": data}).encode()) == "wrong_shape"
 
 
 @pytest.mark.parametrize(
@@ -77,7 +78,7 @@ def test_an_entry_without_an_id_is_a_defect(items, data):
     ],
 )
 def test_an_entry_that_is_left_out_on_purpose_is_none(items, data):
-    assert codec(items=items).decode(json.dumps({"data": data}).encode()) == [1, 2]
+    assert items_or_reason(codec(items=items), json.dumps({"data": data}).encode()) == [1, 2]
 
 
 def test_lists_that_are_mostly_null_fail_by_default(run, mock, tmp_path):

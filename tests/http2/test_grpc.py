@@ -25,6 +25,7 @@ from recstress.transport.flight import Flight
 from support.commands import ROOT, cli, scenario_file, summary_of
 from support.grpc_server import DESCRIPTORS, PROTO, Answer, Ask, GrpcShop, like_go, like_node, personal, slow
 from support.http2_servers import PATIENT, Refusing, check_every_fault
+from support.replies import answered, items_or_reason
 
 RECOMMEND = {"method": "shop.Recs/Recommend", "json": {"user": "{user}"}, "items": "items[].item_id"}
 LOAD = {"rate": 200, "duration": "1s"}
@@ -112,7 +113,7 @@ def test_a_run_outlives_a_user_with_an_empty_column(run, tmp_path):
 )
 def test_an_odd_part_of_a_reply_leaves_its_list_and_labels_readable(more, label, value):
     body = Answer(items=[{"item_id": 4}], **more).SerializeToString()
-    reply = codec(labels={"it": label}).reply_to(ROW, 200, b"", body)
+    reply = answered(codec(labels={"it": label}), body, ROW)
     assert (reply.reason, reply.items, reply.labels["it"].rpartition("/")[2]) == ("ok", [4], value)
 
 
@@ -137,8 +138,8 @@ def test_an_odd_part_of_a_reply_leaves_its_list_and_labels_readable(more, label,
     ],
 )
 def test_the_list_in_a_reply(items, answer, found):
-    assert codec(items=items).decode(answer.SerializeToString()) == found
-    assert codec(items=items).decode(b"\xff") == "wrong_shape"
+    assert items_or_reason(codec(items=items), answer.SerializeToString()) == found
+    assert items_or_reason(codec(items=items), b"\xff") == "wrong_shape"
 
 
 @pytest.mark.parametrize(
@@ -298,4 +299,4 @@ def test_tensors_that_are_packed_as_triton_does(datatype, raw, field, found):
     settings = Target.model_validate({"url": "grpc://127.0.0.1:1", "recommend": {"method": method, "items": items}})
     descriptors = from_file(str(ROOT / "examples" / "mlserver" / "inference.proto"))
     protocol = codec_for(Peer(settings, Address.parse(settings.url, Secrets()), Secrets(), set(), 1, descriptors))
-    assert protocol.decode(b"\x2a\x07\x12\x05%b\x32%c%b" % (datatype.encode(), len(raw), raw)) == found
+    assert items_or_reason(protocol, b"\x2a\x07\x12\x05%b\x32%c%b" % (datatype.encode(), len(raw), raw)) == found

@@ -22,6 +22,7 @@ from recstress.transport.address import Address
 from recstress.transport.compression import decompress
 from recstress.transport.http1 import frame
 from support.commands import cli, scenario_file
+from support.replies import items_or_reason
 from support.servers import http, recs
 
 URL = "http://127.0.0.1:1/base"
@@ -98,7 +99,7 @@ def test_the_fast_form_encoding_is_the_standard_one(data):
     | values.map(lambda value: json.dumps({"data": [{"id": value}]}).encode())
 )
 def test_any_reply_is_a_list_of_ids_or_a_442(protocol, reply):
-    found = protocol.decode(reply)
+    found = items_or_reason(protocol, reply)
     assert (
         CODE_OF[found] == 442 if isinstance(found, str) else found and all(type(item) in (int, str) for item in found)
     )
@@ -106,7 +107,7 @@ def test_any_reply_is_a_list_of_ids_or_a_442(protocol, reply):
 
 @given(st.lists(ids.filter(bool), min_size=1, max_size=8))
 def test_a_good_reply_gives_its_ids(items):
-    assert codec(**DESCRIBED).decode(json.dumps({"data": [{"id": item} for item in items]}).encode()) == list(
+    assert items_or_reason(codec(**DESCRIBED), json.dumps({"data": [{"id": item} for item in items]}).encode()) == list(
         map(canonical, items)
     )
 
@@ -160,8 +161,8 @@ def test_check_shows_each_exchange(tmp_path, mock):
 )
 def test_json_that_other_clients_read_is_read(protocol, start, extra):
     reply = b'%b{"score": %b, "recs": {"ints": {"3": [7]}}, "data": [{"id": 7, "title": %b}]}' % (start, extra, extra)
-    assert protocol.decode(reply) == [7]
-    assert protocol.decode(reply[:-1]) == "not_json"
+    assert items_or_reason(protocol, reply) == [7]
+    assert items_or_reason(protocol, reply[:-1]) == "not_json"
 
 
 @pytest.mark.parametrize(
@@ -189,4 +190,4 @@ def test_a_variable_in_a_url_is_escaped_for_its_place(monkeypatch):
 
 
 def test_an_orp_list_may_hold_any_64_bit_id():
-    assert codec().decode(recs([2**64 - 1, -5])) == [2**64 - 1, -5]
+    assert items_or_reason(codec(), recs([2**64 - 1, -5])) == [2**64 - 1, -5]

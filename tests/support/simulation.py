@@ -8,6 +8,7 @@ import numpy as np
 from recstress.drive.recording.recorder import Recorder
 from recstress.drive.sending.outcomes import Outcomes
 from recstress.drive.sending.pacer import Pacer
+from recstress.drive.sending.pages import Pages
 from recstress.drive.sending.pool import Pool
 from recstress.drive.sending.routes import Routes
 from recstress.plan.plan import Plan
@@ -90,7 +91,7 @@ def drive(takes, files=25_000, **settings):
     scenario = Scenario.model_validate({"targets": [{"url": url}], "mix": {"recommendation_request": 1}} | settings)
     plan, transport, batches = Plan(scenario, Inputs()), FakeTransport(clock, takes), []
     routes = Routes({0: codec_for(Peer(scenario.targets[0], Address.parse(url, Secrets()), Secrets()))}, {0: transport})
-    outcomes = Outcomes(routes.codecs)
+    outcomes = Outcomes(routes.codecs, Pages(plan, [0]))
     transport.sockets = Sockets(transport, files)
     route = Route(transport.sockets, [None])
     routes.lanes[0] = {mask: Pool(route, clock, outcomes, scenario, requests=not mask) for mask in (0, ~0)}

@@ -16,12 +16,10 @@ from recstress.drive.cluster.orders import Answer, Answers, Ask, Done, Outside, 
 from recstress.drive.cluster.packed_rows import PackedRows
 from recstress.drive.recording.recorder import Recorder
 from recstress.drive.sending.closed_loop import ClosedLoop
-from recstress.drive.sending.cookies import Jars
 from recstress.drive.sending.credentials import Credentials
 from recstress.drive.sending.hook import Hook, Hooked
 from recstress.drive.sending.network import Network
 from recstress.drive.sending.pacer import Pacer
-from recstress.drive.sending.pages import Pages
 from recstress.drive.sending.readiness import Readiness
 from recstress.plan.plan import Plan
 from recstress.plan.rows import NUMBERS, PACKED, Rows, blank, sendable
@@ -56,12 +54,10 @@ class Job:
         )
         self.pacer = Pacer(self._plan, network.routes, clock, self._outcomes, self._recorder)
         self._routes = network.routes
-        self._pages = self._outcomes if isinstance(self._outcomes, Pages) else None
+        self._pages = self._outcomes.pages
         targets = {index: scenario.targets[index] for index in order.urls}
         if any(target.login or target.cookies for target in targets.values()):
-            self._routes.hooks.append(
-                Credentials(targets, tokens, self._pages.jars if self._pages else Jars(), self.secrets)
-            )
+            self._routes.hooks.append(Credentials(targets, tokens, self._pages.jars, self.secrets))
         if hook:
             self._routes.hooks.append(Hooked(hook, scenario, self.secrets))
         if order.check:
@@ -135,7 +131,7 @@ class Job:
                 Answer(int(numbers["call"]), flight.reason, flight.status, latency_ms, items)
             )
         for place, row in enumerate(sendable(rows)):
-            if self._pages and len(answers[place]) < len(self._pages.calls_in(row)):
+            if len(answers[place]) < len(self._pages.calls_in(row)):
                 answers[place] = []
         return Answers(answers, PackedRows.of(rows), self._outside())
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from recstress.ids import Id
 from recstress.plan.rows import Row
 from recstress.scenario.targets import Target
 from recstress.secret import Secrets
 from recstress.transport.address import Address
+from recstress.transport.flight import Flight
 from recstress.transport.request import Request
 
 MAX_NESTING = 200
@@ -22,19 +22,6 @@ MAX_ITEMS = 10_000
 NO_LIST = (ValueError, LookupError, TypeError, RecursionError, msgspec.DecodeError)
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _NOT_BRACKETS, _NOT_OPENING = (bytes(set(range(256)) - set(kept)) for kept in (b"[]{}", b"[{"))
-
-
-class Reply(msgspec.Struct, gc=False):
-    """All that a described call takes from a reply."""
-
-    reason: str = "ok"
-    items: list[Id] | None = None
-    labels: dict[str, str] = {}
-    kept: dict[str, Any] = {}  # for the later calls of its page
-
-    @property
-    def found(self) -> list[Id] | str:
-        return self.items or self.reason
 
 
 class Peer(NamedTuple):
@@ -56,12 +43,12 @@ class Codec(ABC):
     def encode(self, row: Row) -> Request: ...
 
     @abstractmethod
-    def decode(self, body: bytes) -> list[Id] | str:
-        """The items of a reply, or the reason for which it has none."""
+    def read(self, flight: Flight) -> None:
+        """Notes on the flight what its reply holds: its `items`, or else the `reason` for which it has none.
 
-    def reply_to(self, row: Row, status: int, head: bytes, body: bytes) -> Reply:
-        """In place of `decode`, for a message with content, whatever its kind and the status."""
-        raise NotImplementedError
+        It is given each request that got a 2xx. If the target needs content, it is given every message that got a
+        reply, and notes `labels` and `kept` too.
+        """
 
     def unhurried(self, request: Request) -> Request:
         """For a message outside the run, which has no deadline."""

@@ -31,3 +31,4 @@ class Flight(msgspec.Struct, gc=False, eq=False):
     body: bytes | None = None
     items: list[Id] | None = None
     labels: dict[str, str] | None = None
+    kept: dict[str, Any] | None = None  # of its reply, for the later calls of its page

@@ -1,11 +1,10 @@
 """Messages outside the run. Each goes straight to its target, once an earlier one has made room."""
 
 import math
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
 
 from recstress.drive.sending.outcomes import Outcomes
-from recstress.drive.sending.pages import Pages
 from recstress.drive.sending.routes import Routes
 from recstress.plan.plan import Plan
 from recstress.plan.rows import DUE, KIND, TARGET, Rows
@@ -35,15 +34,14 @@ class ClosedLoop:
         end, seen = now + budget, len(outcomes.waiting)
         for lane in lanes:  # so that a connection which has rested is used again, and shows that it can be
             lane.sweep(now - patience)
-        pages = outcomes if isinstance(outcomes, Pages) else None
-        due = pages.due if pages else deque[Flight]()
+        due = outcomes.pages.due
         while now < end and not self._stopping():
             in_flight = len(flights) - (outcomes.finished - before)
             next_at = start + pending[-1][DUE] if pending else math.inf
             if (due or next_at <= now) and in_flight < at_once:
                 if not due:
                     row = pending.pop()
-                    due.extend([Flight(each, 0) for each in (pages.open(row, 0, outside=True) if pages else [row])])
+                    due.extend([Flight(each, 0) for each in outcomes.pages.open(row, 0, outside=True)])
                 flights.append(flight := due.popleft())
                 self._start(flight)
             elif in_flight or pending:

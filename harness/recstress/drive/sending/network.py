@@ -47,8 +47,7 @@ class Network:
         # A pool serves all of a target's calls, so it waits as long as the most patient of them.
         deadlines = [each for index in order.urls for each in plan.scenario.deadlines(plan.scenario.targets[index])]
         self._patient = plan.scenario.model_copy(update={"deadline": max(deadlines)})
-        with_content = plan.contents.needs.keys() & order.urls.keys()
-        self.outcomes = Pages(self.routes.codecs, plan) if with_content else Outcomes(self.routes.codecs)
+        self.outcomes = Outcomes(self.routes.codecs, Pages(plan, order.urls))
         self.addresses: dict[str, list[str]] = {}
         self.notes: list[str] = []
         self._sockets: dict[str, list[Sockets]] = {}

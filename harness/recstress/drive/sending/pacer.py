@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 
 from recstress.drive.recording.recorder import Recorder
 from recstress.drive.sending.outcomes import Outcomes
-from recstress.drive.sending.pages import Pages
 from recstress.drive.sending.routes import Routes
 from recstress.plan.plan import Plan
 from recstress.plan.rows import DUE, EFFECTS, KIND, TARGET, TRACE, Row, Rows
@@ -30,8 +29,7 @@ class Pacer:
         self.stopping = False
         self._started = 0
         self._follow_ups: deque[Row] = deque()
-        self._pages = outcomes if isinstance(outcomes, Pages) else None
-        self._calls = self._pages.due if self._pages else deque[Flight]()
+        self._calls = outcomes.pages.due
 
     @property
     def _in_flight(self) -> int:
@@ -102,9 +100,7 @@ class Pacer:
         framers = {target: transport.frame for target, transport in self._routes.transports.items()}
         for chunk in chunks:
             yield []
-            rows = self._plan.sendable(chunk)
-            if pages := self._pages:
-                rows = [call for row in rows for call in pages.open(row, origin + row[DUE])]
+            rows = self._outcomes.pages.open_all(self._plan.sendable(chunk), origin)
             for start in range(0, len(rows), _AHEAD):
                 part = rows[start : start + _AHEAD]
                 if self._routes.hooks:  # then each is encoded as it goes

@@ -2,18 +2,17 @@
 
 import struct
 from collections import deque
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from recstress.drive.sending.cookies import Jar, Jars
-from recstress.drive.sending.outcomes import Outcomes
 from recstress.plan.content.contents import ABSENT, Content
 from recstress.plan.plan import Plan
 from recstress.plan.rows import DETAIL, DUE, EFFECTS, KIND, LIMIT, NUMBERS, PACKED, TARGET, TRACE, Row
 from recstress.plan.traces import of_call
-from recstress.protocols.codec import Codec
 from recstress.protocols.http.replies import is_empty
 from recstress.scenario.calls import Call, Recommend
 from recstress.scenario.targets import Target
@@ -57,13 +56,16 @@ class _Visit(msgspec.Struct):
     values: Content = {}
 
 
-class Pages(Outcomes):
-    """Reads each reply as it comes. `due` holds the calls that are to go now, or to be skipped for their `reason`."""
+class Pages:
+    """`due` holds the calls that are to go now, or to be skipped for their `reason`.
 
-    def __init__(self, codecs: dict[int, Codec], plan: Plan) -> None:
-        super().__init__(codecs)
+    A row to a target that needs no content passes through as it is.
+    """
+
+    def __init__(self, plan: Plan, group: Iterable[int]) -> None:
         self._routing = plan.routing
-        targets = {index: plan.scenario.targets[index] for index in plan.contents.needs}
+        self.targets = frozenset(plan.contents.needs.keys() & group)  # those that need content
+        targets = {index: plan.scenario.targets[index] for index in self.targets}
         self._choices = {index: [choice.calls for choice in target.choices] for index, target in targets.items()}
         self._steps = {
             index: [_step(each, *named) for named in each.requests.items()] for index, each in targets.items()
@@ -77,17 +79,24 @@ class Pages(Outcomes):
 
     def calls_in(self, row: Row) -> list[int]:
         """A notification, or a message with no content, counts as the one call 0."""
-        if row[KIND] != REQUEST or row[TARGET] not in self._choices:
+        if row[KIND] != REQUEST or row[TARGET] not in self.targets:
             return [0]
         return self._choices[row[TARGET]][row[PACKED][_AT["choice"]]]
+
+    def open_all(self, rows: list[Row], origin: float) -> list[Row]:
+        """For rows of a run that started at `origin`."""
+        if not self.targets:
+            return rows
+        return [call for row in rows for call in self.open(row, origin + row[DUE])]
 
     def open(self, row: Row, due: float, outside: bool = False) -> list[Row]:
         """What goes when the row is due. A message `outside` the run has the cookies that it had when it first went.
 
         Of those that go for the first time, only a witness's has a session.
         """
-        if type(content := row[DETAIL]) is not dict:
+        if row[TARGET] not in self.targets:
             return [row]
+        content = row[DETAIL]
         if outside and "cookies" in content and (content["cookies"] or not content["witness"]):
             content = content | {"jar": Jar(*content["cookies"])}
             row = (*row[:DETAIL], content, *row[PACKED:])
@@ -117,20 +126,17 @@ class Pages(Outcomes):
             struct.pack_into("=q", packed, _AT["effects"], fields[EFFECTS])
         return (*fields[:DETAIL], content, bytes(packed), of_call(fields[TRACE], call))
 
-    def add(self, flight: Flight, now: float, reason: str, status: int = 0) -> None:
-        row, kept = flight.row, {}
-        if type(content := row[DETAIL]) is dict:
-            if reason in ("ok", "http_status"):
-                reply = self._codecs[row[TARGET]].reply_to(row, status, flight.head, flight.body or b"")
-                reason, flight.items, flight.labels, kept = reply.reason, reply.items, reply.labels, reply.kept
-                if "cookies" in content:
-                    self.jars.take(row[TARGET], content, flight.head)
-            if visit := content.get("visit"):
-                self._go_on(visit, flight, now, reason, kept)
-        super().add(flight, now, reason, status)
+    def finish(self, flight: Flight, answered: bool) -> None:
+        """For a message with content, once any reply to it has been read."""
+        content = flight.row[DETAIL]
+        if answered and "cookies" in content:
+            self.jars.take(flight.row[TARGET], content, flight.head)
+        if visit := content.get("visit"):
+            self._go_on(visit, flight)
 
-    def _go_on(self, visit: _Visit, parent: Flight, now: float, reason: str, kept: Content) -> None:
+    def _go_on(self, visit: _Visit, parent: Flight) -> None:
         """A late reply lets its followers go too, so that the page's latency is what a patient user would see."""
+        now, reason, kept = parent.ended, parent.reason, parent.kept or {}
         steps, done = self._steps[parent.row[TARGET]], parent.row[DETAIL]["call"]
         if reason == "ok":
             visit.answered.add(done)

@@ -44,7 +44,7 @@ class Grpc(Described):
             raise Refusal(f"{start}{name} streams, and recstress makes only unary calls")
         return method
 
-    def _reader(self, call: Call, keep_items: bool) -> Reader:
+    def reader_for(self, call: Call, keep_items: bool) -> Reader:
         return MessageReader(call, keep_items, self._method(call).output_type)
 
     def _compile(self, call: Call) -> Callable[[Row], Request]:

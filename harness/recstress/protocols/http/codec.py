@@ -4,10 +4,9 @@ import json
 from collections.abc import Callable
 from urllib.parse import quote
 
-from recstress.ids import Id
 from recstress.plan.rows import DETAIL, KIND, Row
-from recstress.protocols.codec import Codec, Peer, Reply
-from recstress.protocols.http.replies import Reader
+from recstress.protocols.codec import Codec, Peer
+from recstress.protocols.http.replies import JsonReader, Reader
 from recstress.protocols.http.templates import Part, byte_renderer, in_header, in_url, json_parts, renderer, text_parts
 from recstress.scenario.calls import Call, Pairs
 from recstress.scenario.placeholders import placeholders_in
@@ -15,6 +14,7 @@ from recstress.scenario.targets import TOKEN
 from recstress.secret import VARIABLE
 from recstress.taxonomy import REQUEST
 from recstress.transport.address import URL_SAFE, merge_headers
+from recstress.transport.flight import Flight
 from recstress.transport.request import Head, Request
 
 
@@ -26,12 +26,14 @@ class Described(Codec):
         self._calls = {kind: self._compile(call) for kind, call in target.notifications.items()}
         self._calls[REQUEST] = requests[0] if target.recommend else lambda row: requests[row[DETAIL]["call"]](row)
         parents = {parent for call in target.calls.values() for parent in call.parents}
-        self._request_readers = [self._reader(call, name in parents) for name, call in target.requests.items()]
-        self._readers = {kind: self._reader(call, False) for kind, call in target.notifications.items()}
-        self._quickly = self._request_readers[0].quickly
+        self._request_readers = [self.reader_for(call, name in parents) for name, call in target.requests.items()]
+        self._readers = {kind: self.reader_for(call, False) for kind, call in target.notifications.items()}
+        first = self._request_readers[0]
+        self._quickly = first.quickly if target.recommend and first.only_lists else None
 
-    def _reader(self, call: Call, keep_items: bool) -> Reader:
-        return Reader(call, keep_items)
+    def reader_for(self, call: Call, keep_items: bool) -> Reader:
+        """With `keep_items`, a later call of its page may need its list."""
+        return JsonReader(call, keep_items)
 
     def _compile(self, call: Call) -> Callable[[Row], Request]:
         expand = self._secrets.expand
@@ -89,12 +91,17 @@ class Described(Codec):
     def encode(self, row: Row) -> Request:
         return self._calls[row[KIND]](row)
 
-    def decode(self, body: bytes) -> list[Id] | str:
-        return self._quickly(body) or self._request_readers[0].read(200, b"", body).found
-
-    def reply_to(self, row: Row, status: int, head: bytes, body: bytes) -> Reply:
-        reader = self._readers[row[KIND]] if row[KIND] else self._request_readers[row[DETAIL]["call"]]
-        return reader.read(status, head, body, row)
+    def read(self, flight: Flight) -> None:
+        kind = flight.row[KIND]
+        if kind != REQUEST:
+            self._readers[kind].read(flight)
+            return
+        if self._quickly and flight.status < 300:
+            flight.items = self._quickly(flight.body or b"")
+            if flight.items:
+                return
+        call = flight.row[DETAIL]["call"] if self._target.calls else 0
+        self._request_readers[call].read(flight)
 
 
 CODEC = Described

@@ -2,18 +2,20 @@
 
 import json
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from recstress.ids import Id, canonical
 from recstress.plan.rows import Row
-from recstress.protocols.codec import MAX_ITEMS, NO_LIST, Reply, parse
+from recstress.protocols.codec import MAX_ITEMS, NO_LIST, parse
 from recstress.protocols.http.search import Search
 from recstress.protocols.http.templates import as_text
 from recstress.protocols.http.typed_paths import Step, TypedIds, plain_path
 from recstress.scenario.calls import Call, Recommend
 from recstress.scenario.expressions import HEADER
+from recstress.transport.flight import Flight
 
 _ID_NAMES = re.compile(r"(^|_)(id|sku|ids|skus)$|[a-z]Ids?$|^(item|product|article)s?$|^data$")
 
@@ -54,59 +56,90 @@ def is_empty(value: object) -> bool:
     return value is None or value in ("", [], {})
 
 
-class Reader:
-    """Of a reply in JSON."""
+class Reader(ABC):
+    """Of the replies to one call. A subclass says how a body is parsed."""
 
     def __init__(self, call: Call, keep_items: bool = False) -> None:
-        request = call if isinstance(call, Recommend) else None
-        self._expect = Finder(call.expect).find if call.expect else None
-        self._items = Search(request.items) if request and request.items else None
-        self._labels, self._keep = (
-            {name: Finder(where).find for name, where in table.items()}
-            for table in ((request.labels, request.keep) if request else ({}, {}))
-        )
-        if keep_items and request and request.items:
-            self._keep["items"] = Finder(request.items).find
-        self._parses = bool(request or call.expect)
-        in_body = request and not all(where.startswith(HEADER) for where in request.labels.values())
-        self._searches = bool(call.expect or self._keep or in_body)  # for more than its list
+        self._expect = Finder(call.expect) if call.expect else None
+        self._items: Search | None = None
+        self._labels: dict[str, Finder] = {}
+        self._keep: dict[str, Finder] = {}
+        self._is_request = isinstance(call, Recommend)
         # This finds nothing in a reply that is not plainly good, which `read` then looks into.
         self.quickly: Callable[[bytes], list[Id] | None] = lambda _: None
-        if path := plain_path(request.items) if request and request.items else None:
+        labels_in_body = False
+        if isinstance(call, Recommend):
+            self._labels = {name: Finder(where) for name, where in call.labels.items()}
+            self._keep = {name: Finder(where) for name, where in call.keep.items()}
+            labels_in_body = not all(where.startswith(HEADER) for where in call.labels.values())
+            if call.items:
+                self._look_for_items(call.items, keep_items)
+        self._searches_beyond_list = bool(self._expect or self._keep or labels_in_body)
+        self.only_lists = not (self._searches_beyond_list or self._labels)
+
+    def _look_for_items(self, expression: str, keep: bool) -> None:
+        self._items = Search(expression)
+        if keep:
+            self._keep["items"] = Finder(expression)
+        if path := plain_path(expression):
             with suppress(ValueError):
                 self.quickly = self._typed(*path)
 
-    def _typed(self, before: list[Step], after: list[Step]) -> Callable[[bytes], list[Id] | None]:
-        return TypedIds(before, after).read
-
+    @abstractmethod
     def parse(self, body: bytes) -> tuple[Any, str | None]:
-        return parse(body)
+        """A body as JMESPath searches it; or None, and the reason for which it cannot be read."""
+
+    def _typed(self, before: list[Step], after: list[Step]) -> Callable[[bytes], list[Id] | None]:
+        """A quick way to the ids at a plain path. Raises ValueError if there is none."""
+        raise ValueError("no quick way")
 
     def _ids(self, found: Any) -> list[Id] | str:
         return _as_ids(found)
 
-    def read(self, status: int, head: bytes, body: bytes, row: Row = ()) -> Reply:
-        """`row` is the message that was answered, and fills the placeholders in the call's expressions."""
-        items: list[Id] | str | None = self.quickly(body)
-        content, unreadable = self.parse(body) if self._parses and (self._searches or not items) else (None, None)
-        labels = {
-            name: as_text(value)
-            for name, find in self._labels.items()
-            if not is_empty(value := find(head, content, row))
-        }
-        if status >= 300:
-            return Reply("http_status", labels=labels)
+    def read(self, flight: Flight) -> None:
+        """The flight's row fills the placeholders in the call's expressions."""
+        row, head, body = flight.row, flight.head, flight.body or b""
+        items = self.quickly(body)
+        parsed = unreadable = None
+        if self._searches_beyond_list or (self._is_request and not items):
+            parsed, unreadable = self.parse(body)
+        flight.labels = {}
+        for name, finder in self._labels.items():
+            value = finder.find(head, parsed, row)
+            if not is_empty(value):
+                flight.labels[name] = as_text(value)
+        if flight.status >= 300:
+            return
         if unreadable and (self._items or (self._expect and unreadable != "empty_body")):
-            return Reply(unreadable, labels=labels)
-        if self._expect and ((met := self._expect(head, content, row)) is False or is_empty(met)):
-            return Reply("unexpected", labels=labels)
+            flight.reason = unreadable
+            return
+        if self._expect:
+            met = self._expect.find(head, parsed, row)
+            if met is False or is_empty(met):
+                flight.reason = "unexpected"
+                return
+        found = items or self._search_items(parsed, row)
+        if isinstance(found, str):
+            flight.reason = found
+        else:
+            flight.items = found
+            flight.kept = {name: finder.find(head, parsed, row) for name, finder in self._keep.items()}
+
+    def _search_items(self, parsed: Any, row: Row) -> list[Id] | str:
+        if not self._items:
+            return []
         try:
-            items = items or (self._ids(self._items.with_gaps(content, row)) if self._items else [])
+            return self._ids(self._items.with_gaps(parsed, row))
         except NO_LIST:
-            items = "wrong_shape"
-        if isinstance(items, str):
-            return Reply(items, labels=labels)
-        return Reply("ok", items, labels, {name: find(head, content, row) for name, find in self._keep.items()})
+            return "wrong_shape"
+
+
+class JsonReader(Reader):
+    def parse(self, body: bytes) -> tuple[Any, str | None]:
+        return parse(body)
+
+    def _typed(self, before: list[Step], after: list[Step]) -> Callable[[bytes], list[Id] | None]:
+        return TypedIds(before, after).read
 
 
 def _paths(value: Any, path: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""The Open Recommendation Platform's protocol. `encode` and `decode` are on the hot path."""
+"""The Open Recommendation Platform's protocol. `encode` and `read` are on the hot path."""
 
 import json
 from functools import lru_cache
@@ -14,6 +14,7 @@ from recstress.protocols.codec import MAX_ITEMS, NO_LIST, Codec, Peer, parse
 from recstress.protocols.orp import bodies
 from recstress.taxonomy import CLICK, ERROR_NOTICE, ITEM_UPDATE, KINDS, REQUEST
 from recstress.transport.address import merge_headers
+from recstress.transport.flight import Flight
 from recstress.transport.request import Head, Request
 
 _TYPES = ("recommendation_request", "event_notification", "item_update", "event_notification", "error_notification")
@@ -103,26 +104,35 @@ class Orp(Codec):
         context = self._contexts[variant % _VARIANTS]
         return self._head, self._path, b"".join((opening, ids, setting, context, closing, b"%d" % time_ms, _END))
 
-    def decode(self, body: bytes) -> list[Id] | str:
+    def read(self, flight: Flight) -> None:
+        body = flight.body or b""
         try:
-            return self._read(body)
-        except NO_LIST:
-            content, unreadable = parse(body)
-        try:
-            return unreadable or self._read(msgspec.json.encode(content))
-        except NO_LIST:
-            return "wrong_shape"
+            items = self._ids_in(body)
+        except NO_LIST:  # it may be JSON of a sort that only a lenient client reads
+            value, unreadable = parse(body)
+            try:
+                items = self._ids_in(msgspec.json.encode(value))
+            except NO_LIST:
+                flight.reason = unreadable or "wrong_shape"
+                return
+        if len(items) > MAX_ITEMS:
+            flight.reason = "too_large"
+        elif any(items):
+            flight.items = items
+        else:
+            flight.reason = "empty_list"
 
-    def _read(self, body: bytes) -> list[Id] | str:
+    def _ids_in(self, body: bytes) -> list[Id]:
         """Of strict JSON."""
-        items: list[Id]
+        if self._text_items:
+            return self._decode_texts(body)
         try:
-            items = self._decode_texts(body) if self._text_items else _decode_numbers(body).recs.ints.items  # type: ignore[assignment]
+            return _decode_numbers(body).recs.ints.items  # type: ignore[return-value]
         except msgspec.ValidationError:  # as for an unsigned 64-bit id, to which msgspec can set no bound
             items = self._decode_texts(body)
             if not all(type(item) is int for item in items):
                 raise
-        return "too_large" if len(items) > MAX_ITEMS else items if any(items) else "empty_list"
+            return items
 
     @staticmethod
     def _decode_texts(body: bytes) -> list[Id]:
