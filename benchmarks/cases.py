@@ -1,12 +1,14 @@
 """The planted servers as scenarios. No case sets a gate."""
 
 import json
+import os
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from benchmarks import planted
+from recstress.cli.toml_text import toml_lines
 
 USERS = range(1, 2001)
 _STORE = {
@@ -30,7 +32,10 @@ class Case:
 
     @property
     def env(self) -> dict[str, str]:
-        return {"LIVES": str(self.seconds - 0.02)} | ({"STORE": "{store}"} if "services" in self.settings else {})
+        env = {"LIVES": str(self.seconds - 0.02)}
+        if "services" in self.settings:
+            env["STORE"] = "{store}"
+        return env
 
 
 CASES = {
@@ -48,37 +53,35 @@ CASES = {
     "refuses-updates": Case("RefusesUpdates", "answers every item update with HTTP 500"),
     "dies": Case("Dies", "dies in the last moment of the run", settings={"calm": False}),
     "errors": Case("CommonErrors", "fails 2% of requests, at the size of `smoke`", rate=200, seconds=10),
-    "fixed": Case("Fixed", "gives each user a fixed list", True),
-    "random": Case("Random", "draws 6 of its best 15 at random", True),
-    "learns": Case("Learns", "learns from views", True),
-    "rotates": Case("Rotates", "rotates its lists with the clock", True),
-    "popular": Case("Popular", "gives everyone the popular list, with `personal = false`", True, personal=False),
-    "rare-errors": Case("RareErrors", "fails 0.5% of requests, at the size of `smoke`", True, rate=200, seconds=10),
-    "slow": Case("Slow", "takes 400 ms of a 500 ms deadline, at 3,000 a second", True, rate=3000, deadline_ms=500),
-    "odd-json": Case("OddJson", "writes a BOM, NaN and a lone surrogate", True),
-    "loads": Case("LoadsItsModel", "listens for 2 s before it can serve", True),
+    "fixed": Case("Fixed", "gives each user a fixed list", healthy=True),
+    "random": Case("Random", "draws 6 of its best 15 at random", healthy=True),
+    "learns": Case("Learns", "learns from views", healthy=True),
+    "rotates": Case("Rotates", "rotates its lists with the clock", healthy=True),
+    "popular": Case(
+        "Popular", "gives everyone the popular list, with `personal = false`", healthy=True, personal=False
+    ),
+    "rare-errors": Case(
+        "RareErrors", "fails 0.5% of requests, at the size of `smoke`", healthy=True, rate=200, seconds=10
+    ),
+    "slow": Case(
+        "Slow", "takes 400 ms of a 500 ms deadline, at 3,000 a second", healthy=True, rate=3000, deadline_ms=500
+    ),
+    "odd-json": Case("OddJson", "writes a BOM, NaN and a lone surrogate", healthy=True),
+    "loads": Case("LoadsItsModel", "listens for 2 s before it can serve", healthy=True),
     "resets": Case(
         "Fixed",
         "is behind a link that resets 10% of messages",
-        True,
+        healthy=True,
         settings={"faults": [{"kind": "reset", "share": 0.1}]},
     ),
-    "store": Case("NeedsStore", "falls back only while its store is slow", True, counts=True, settings=_STORE),
+    "store": Case("NeedsStore", "falls back only while its store is slow", healthy=True, counts=True, settings=_STORE),
 }
 MIX = {"recommendation_request": 60, "impression": 39, "item_update": 1}
 
 
-def toml(value: object) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{json.dumps(key)} = {toml(part)}" for key, part in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(toml, value)) + "]"
-    return json.dumps(str(value) if isinstance(value, Path) else value, ensure_ascii=False)
-
-
 def scenario_file(folder: Path, **settings: object) -> Path:
     path = folder / "scenario.toml"
-    path.write_text("".join(f"{key} = {toml(value)}\n" for key, value in settings.items()))
+    path.write_text(toml_lines(json.loads(json.dumps(settings, default=os.fspath))))  # a Path becomes a text
     return path
 
 

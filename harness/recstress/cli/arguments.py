@@ -9,6 +9,7 @@ from pathlib import Path
 from recstress.scenario.reading import FIELDS, KIND_NAMES, Reading, check_encoding
 from recstress_targets.algorithms import ALGORITHMS
 
+MASTER_PORT = 5557
 _STATUSES = "Exit status: 0 pass, 1 a gate failed, 2 bad input or nothing to test, 3 inconclusive or incomplete."
 
 
@@ -50,15 +51,19 @@ def _encoding(text: str) -> str:
 
 def _address(text: str) -> tuple[str, int]:
     found = re.fullmatch(r"(?:\[([^\[\]]+)\]|([^\[\]:]+))(?::(\d{0,5}))?", text)
-    if not found or not 0 < (port := int(found[3] or 5557)) < 65536:
-        raise argparse.ArgumentTypeError("write HOST or HOST:PORT, with an IPv6 address in brackets, as in [::1]:5557")
-    return found[1] or found[2], port
+    if found:
+        in_brackets, bare, digits = found.groups()
+        port = int(digits or MASTER_PORT)
+        if 0 < port < 65536:
+            return in_brackets or bare, port
+    raise argparse.ArgumentTypeError("write HOST or HOST:PORT, with an IPv6 address in brackets, as in [::1]:5557")
 
 
 def _metrics(text: str) -> tuple[str, int]:
     if not re.search(r"(^|:)\d+$", text):
         raise argparse.ArgumentTypeError("write PORT or HOST:PORT, as in 9464 or 0.0.0.0:9464")
-    return _address(f"127.0.0.1:{text.lstrip(':')}" if text.lstrip(":").isdecimal() else text)
+    port = text.lstrip(":")
+    return _address(f"127.0.0.1:{port}" if port.isdecimal() else text)
 
 
 def _tag(text: str) -> tuple[str, str]:
@@ -147,6 +152,7 @@ def parser() -> argparse.ArgumentParser:
     commands = top.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(module: str, name: str, purpose: str) -> argparse.ArgumentParser:
+        """The function of that name in `recstress.cli.MODULE` carries it out, and is imported only then."""
         sub = commands.add_parser(
             name, help=purpose, description=purpose[0].upper() + purpose[1:] + ".", epilog=_STATUSES
         )
@@ -237,7 +243,7 @@ def parser() -> argparse.ArgumentParser:
     sub.add_argument("--full", action="store_true", help="at the paper's volume")
     _add_out(sub)
 
-    sub = command("setup", "init", "write a starter scenario")
+    sub = command("init", "init", "write a starter scenario")
     sub.add_argument(
         "file", nargs="?", type=Path, default=Path("scenario.toml"), metavar="FILE", help="default: scenario.toml"
     )
@@ -258,8 +264,8 @@ def parser() -> argparse.ArgumentParser:
     sub.add_argument("log", type=Path, metavar="LOG", help="a file or a folder")
     _add_reading(sub)
     _add_json(sub)
-    command("setup", "scenarios", "list the built-in scenarios")
-    command("setup", "doctor", "check this machine, and get Toxiproxy ahead of time")
+    command("installation", "scenarios", "list the built-in scenarios")
+    command("installation", "doctor", "check this machine, and get Toxiproxy ahead of time")
 
     sub = command("servers", "serve", "start a reference recommender on loopback")
     sub.add_argument("algorithm", type=str.lower, choices=ALGORITHMS, metavar="ALGORITHM", help=" | ".join(ALGORITHMS))

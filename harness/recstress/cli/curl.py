@@ -3,7 +3,7 @@
 import codecs
 import re
 import shlex
-from argparse import ArgumentParser
+from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import NamedTuple, NoReturn
 from urllib.parse import quote
@@ -14,6 +14,7 @@ MAX_CHARACTERS = 2**19
 _IGNORED = "-s -S -i -v -L -f -g -k -N -4 -6 --silent --show-error --include --verbose --location --fail --globoff"
 _IGNORED += " --insecure --compressed --fail-with-body --no-progress-meter --http1.1 --http2 --basic --no-buffer"
 _IGNORED_WITH_VALUE = "-o -m -w -c --output --max-time --connect-timeout --retry --write-out --cookie-jar"
+_TLS_FILES = {"ca": "--cacert", "client_cert": "--cert", "client_key": "--key"}
 _QUOTED = re.compile(r"""\$'((?:[^'\\]|\\.)*+)'|'[^']*+'|"(?:[^"\\]|\\.)*+"|\\\r?\n|\\.|\$[A-Za-z_]\w*""", re.DOTALL)
 
 
@@ -36,11 +37,11 @@ def _for_shlex(match: re.Match[str]) -> str:
     if match[1] is not None:
         text = codecs.decode(match[1].encode("ascii", "backslashreplace"), "unicode_escape")
         return shlex.quote(text.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
-    if match[0].endswith("\n") and match[0][0] == "\\":
+    if match[0].endswith("\n") and match[0].startswith("\\"):
         return " "
-    return (
-        re.sub(r"(?<!\\)\$([A-Za-z_]\w*)", r"${\1}", match[0]).replace("\\$", "$") if match[0][0] in '"$' else match[0]
-    )
+    if match[0].startswith(('"', "$")):
+        return re.sub(r"(?<!\\)\$([A-Za-z_]\w*)", r"${\1}", match[0]).replace("\\$", "$")
+    return match[0]
 
 
 def _words(command: str) -> list[str]:
@@ -54,7 +55,9 @@ def _words(command: str) -> list[str]:
         raise Refusal(f"--from-curl: cannot read the command ({str(error).lower()})") from None
     if not words or Path(words[0]).stem != "curl":
         raise Refusal("--from-curl: give a whole curl command in quotes, a file that holds one, or - to paste one")
-    return words[1 : words.index("|") if "|" in words else None]
+    if "|" in words:
+        return words[1 : words.index("|")]
+    return words[1:]
 
 
 def _data(text: str) -> str:
@@ -68,11 +71,11 @@ def _data(text: str) -> str:
 
 
 def _encoded(pair: str) -> str:
-    name, is_, value = pair.partition("=")
-    return name + is_ + quote(value, "${}")
+    name, equals, value = pair.partition("=")
+    return name + equals + quote(value, "${}")
 
 
-def read_curl(command: str) -> Curl:
+def _parser() -> _Parser:
     parser = _Parser(add_help=False, allow_abbrev=False)
     option = parser.add_argument
     option("places", nargs="*")
@@ -93,25 +96,43 @@ def read_curl(command: str) -> Curl:
     )
     option("--data-raw", dest="data", action="append")
     option("--data-urlencode", dest="data", action="append", type=_encoded)
-    files = {"ca": "--cacert", "client_cert": "--cert", "client_key": "--key"}
-    for key, flag in files.items():
+    for key, flag in _TLS_FILES.items():
         option(flag, dest=key)
     option(*_IGNORED.split(), dest="ignored", action="store_true")
     option(*_IGNORED_WITH_VALUE.split(), dest="ignored")
-    given, unknown = parser.parse_known_intermixed_args(_words(command))
+    return parser
+
+
+def _url(given: Namespace) -> str:
+    urls: list[str] = list(given.places)
+    if given.url:
+        urls.append(given.url)
+    if len(urls) != 1:
+        raise Refusal(f"--from-curl: the command must have one URL, and has {len(urls)}")
+    return urls[0] if re.match(r"\w+://|\$\{", urls[0]) else f"http://{urls[0]}"
+
+
+def _headers(lines: list[str]) -> dict[str, str]:
+    headers = {}
+    for line in lines:
+        name, _, value = line.partition(":")
+        if value.strip():
+            headers[name.strip()] = value.strip()
+    return headers
+
+
+def read_curl(command: str) -> Curl:
+    given, unknown = _parser().parse_known_intermixed_args(_words(command))
     if unknown:
         raise Refusal(
             f"--from-curl: the option {unknown[0].partition('=')[0]:.30} cannot be carried over; leave it out"
         )
-    if len(urls := [*given.places, *filter(None, [given.url])]) != 1:
-        raise Refusal(f"--from-curl: the command must have one URL, and has {len(urls)}")
-    url, body = urls[0] if re.match(r"\w+://|\$\{", urls[0]) else f"http://{urls[0]}", "&".join(given.data) or None
+    url = _url(given)
+    body = "&".join(given.data) or None
     if given.get and body:
-        url, body = f"{url}{'&' if '?' in url else '?'}{body}", None
-    headers = {
-        name.strip(): value.strip()
-        for name, _, value in (each.partition(":") for each in given.header)
-        if value.strip()
-    }
-    method = (given.request or ("POST" if body else "GET")).upper()
-    return Curl(method, url, headers, body, given.user, {key: path for key in files if (path := getattr(given, key))})
+        url += ("&" if "?" in url else "?") + body
+        body = None
+    usual_method = "POST" if body else "GET"
+    method = (given.request or usual_method).upper()
+    files = {key: getattr(given, key) for key in _TLS_FILES if getattr(given, key)}
+    return Curl(method, url, _headers(given.header), body, given.user, files)

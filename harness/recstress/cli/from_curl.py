@@ -7,12 +7,12 @@ from typing import Any
 from urllib.parse import parse_qsl, unquote
 
 from recstress.cli.curl import Curl
-from recstress.cli.starter import toml_key, toml_value
+from recstress.cli.toml_text import toml_lines
 from recstress.errors import Refusal
 from recstress.logs.events.event_log import COLUMNS
 from recstress.logs.tables.columns import plain
 from recstress.protocols.codec import parse
-from recstress.scenario.placeholders import FIELDS, split
+from recstress.scenario.placeholders import FIELDS, LISTS, split
 from recstress.scenario.read import check
 from recstress.secret import SENSITIVE, VARIABLE, conceal
 
@@ -20,8 +20,9 @@ _URL = re.compile(r"(\w+://)?(?:([^/?#]*)@)?([^/?#]*)([^?#]*)\??([^#]*)")
 _DROPPED = re.compile(
     r"sec-.*|content-length|transfer-encoding|connection|accept-encoding|priority|if-.*|te", re.IGNORECASE
 )
-_SCHEME = re.compile(r"(?:(?:bearer|basic|token|api-?key) +)?", re.IGNORECASE)
+_SCHEME = re.compile(r"(?:bearer|basic|token|api-?key) +", re.IGNORECASE)
 _TOKEN_LIKE = re.compile(r"(?=.*\d)(?=.*[A-Za-z])(?=.*[^\W_]{12})[\w+=.~-]{20,}")
+_FORM = re.compile(r"[\w.%\[\]-]+=[^&]*(&[\w.%\[\]-]+=[^&]*)*")
 _SESSION = re.compile(r"sess|csrf|xsrf", re.IGNORECASE)
 _NAMES = {
     "user": COLUMNS["user"],
@@ -61,10 +62,11 @@ class _Rewriter:
         self.fields: set[str] = set()
 
     def variable(self, name: str, place: str) -> str:
-        variable = stem = "TARGET_" + re.sub(r"[^A-Z0-9]+", "_", name.upper().removeprefix("X-"))[:40].strip("_")
-        number = 1
+        stem = "TARGET_" + re.sub(r"[^A-Z0-9]+", "_", name.upper().removeprefix("X-"))[:40].strip("_")
+        variable, number = stem, 1
         while variable in self.variables:
-            variable = f"{stem}_{(number := number + 1)}"
+            number += 1
+            variable = f"{stem}_{number}"
         self.variables[variable] = place
         return f"${{{variable}}}"
 
@@ -74,36 +76,82 @@ class _Rewriter:
 
     def value(self, name: str, value: Any, place: str, typed: bool = False, secret: bool = False) -> Any:
         """`typed` is for JSON, where "17" is not 17."""
-        field, secret = _FIELD_OF.get(plain(name)), secret or bool(SENSITIVE.search(name))
+        if SENSITIVE.search(name):
+            secret = True
         if isinstance(value, dict):
-            self.notes += [f"TOML has no null, so {key} is left out." for key, part in value.items() if part is None]
-            return {
-                key: self.value(name if key == "id" else key, part, place, typed, secret)
-                for key, part in value.items()
-                if part is not None
-            }
+            return self._object(name, value, place, typed, secret)
         if isinstance(value, list):
-            if field in ("history", "candidates") and all(type(each) in (int, str) for each in value):
-                return self.placeholder(field, f":{len(value) or 20}" + ":text" * any(type(e) is str for e in value))
-            if None in value:
-                raise Refusal(f"--from-curl: TOML has no null, and {name or 'the body'} holds one; take it out")
-            return [self.value("", each, place, typed, secret) for each in value]
-        if isinstance(value, bool) or value == "" or (VARIABLE.search(str(value)) and conceal(value, name) == value):
+            return self._list(name, value, place, typed, secret)
+        return self._scalar(name, value, place, typed, secret)
+
+    def _object(self, name: str, entries: dict[str, Any], place: str, typed: bool, secret: bool) -> dict[str, Any]:
+        self.notes += [f"TOML has no null, so {key} is left out." for key, value in entries.items() if value is None]
+        rewritten = {}
+        for key, value in entries.items():
+            if value is not None:
+                meaning = name if key == "id" else key  # in {"user": {"id": 17}}, 17 is a user
+                rewritten[key] = self.value(meaning, value, place, typed, secret)
+        return rewritten
+
+    def _list(self, name: str, values: list[Any], place: str, typed: bool, secret: bool) -> str | list[Any]:
+        field = _FIELD_OF.get(plain(name), "")
+        if field in LISTS and all(type(each) in (int, str) for each in values):
+            options = f":{len(values) or 20}"
+            if any(type(each) is str for each in values):
+                options += ":text"
+            return self.placeholder(field, options)
+        if None in values:
+            raise Refusal(f"--from-curl: TOML has no null, and {name or 'the body'} holds one; take it out")
+        return [self.value("", each, place, typed, secret) for each in values]
+
+    def _scalar(self, name: str, value: Any, place: str, typed: bool, secret: bool) -> Any:
+        if isinstance(value, bool) or value == "":
+            return value
+        if VARIABLE.search(str(value)) and conceal(value, name) == value:  # the user has put in a variable
             return value
         if isinstance(value, str) and conceal(value) != value:  # a secret within it, as in a URL
-            secret |= "{" not in value
-            self.notes += [f"{name} may hold a secret; if so, put ${{NAME}} in its place."] * (not secret)
-        if field and field not in ("history", "candidates") and (field != "limit" or str(value).isdecimal()):
-            return self.placeholder(
-                field, ":text" * (typed and isinstance(value, str) and field in ("user", "item", "limit"))
-            )
+            if "{" not in value:
+                secret = True
+            elif not secret:
+                self.notes.append(f"{name} may hold a secret; if so, put ${{NAME}} in its place.")
+
+        field = _FIELD_OF.get(plain(name))
+        if field and field not in LISTS and (field != "limit" or str(value).isdecimal()):
+            as_text = typed and isinstance(value, str) and field in ("user", "item", "limit")
+            return self.placeholder(field, ":text" if as_text else "")
         if secret or _SESSION.search(name) or _TOKEN_LIKE.fullmatch(str(value)):
-            scheme = (_SCHEME.match(str(value)) or [""])[0]
-            called = "token" if name.lower() == "authorization" or not name else name
-            return scheme + self.variable(
-                called, f"{place} {name}".strip() + f", after {scheme.strip()}" * bool(scheme)
-            )
+            return self._secret(name, str(value), place)
         return _as_plain_text(value) if isinstance(value, str) else value
+
+    def _secret(self, name: str, value: str, place: str) -> str:
+        """A variable in its place. A scheme such as Bearer stays in front."""
+        stood_in = f"{place} {name}".strip()
+        scheme = ""
+        if found := _SCHEME.match(value):
+            scheme = found[0]
+            stood_in += f", after {scheme.strip()}"
+        called = "token" if name.lower() in ("authorization", "") else name
+        return scheme + self.variable(called, stood_in)
+
+    def login(self, login: str) -> str:
+        """For `user:password`, what stands before the host in a URL."""
+        if not login:
+            return ""
+        halves = []
+        for name, half in zip(("user", "password"), login.split(":", 1), strict=False):
+            if half and not VARIABLE.search(half):
+                halves.append(self.variable(name, f"the login's {name}"))
+            else:
+                halves.append(half)
+        return ":".join(halves) + "@"
+
+    def headers(self, headers: dict[str, str]) -> dict[str, Any]:
+        kept = {}
+        for name, value in headers.items():
+            implied = name.lower() == "content-type" and value == "application/json"
+            if not implied and not _DROPPED.fullmatch(name):
+                kept[name] = self.value(name, value, "the header")
+        return kept
 
     def path(self, path: str) -> str:
         """In /users/17/recs, 17 is a user."""
@@ -124,55 +172,40 @@ class _Rewriter:
             self.notes.append(f"A name occurs twice in the {place}, and only its last value is kept.")
         return {name: self.value(name, value, f"the {place}'s") for name, value in dict(pairs).items()}
 
+    def body(self, body: str) -> dict[str, Any]:
+        """The keys of a call that describe it."""
+        content, _ = parse(body.encode(errors="replace"))
+        if content is not None:
+            return {"json": self.value("", content, "the body's", typed=True)}
+        if _FORM.fullmatch(body):
+            return {"form": self.pairs(body, "form")}
+        raise Refusal("--from-curl: the body is neither JSON nor a form")
+
 
 def _as_plain_text(text: str) -> str:
     """A placeholder that the user has put in stays one."""
-    return "".join(
-        part if isinstance(part, str) else ("{%s}" if part.name in FIELDS or part.source else "{{%s}}") % "".join(part)
-        for part in split(text)
-    )
+    written = []
+    for piece in split(text):
+        if isinstance(piece, str):
+            written.append(piece)
+        elif piece.name in FIELDS or piece.source:
+            written.append("{" + piece.name + piece.options + "}")
+        else:
+            written.append("{{" + piece.name + piece.options + "}}")
+    return "".join(written)
 
 
 def _lines(table: dict[str, Any]) -> str:
-    return "\n".join(
-        f"{toml_key(key)} = {toml_value(value)}"
-        for key, value in table.items()
-        if value not in (None, {}) or (key, value) == ("json", {})
-    )
+    """Without the empty tables, but for an empty body, which is sent."""
+    given = {key: value for key, value in table.items() if value != {} or key == "json"}
+    return toml_lines(given).removesuffix("\n")
 
 
-def from_curl(curl: Curl) -> tuple[str, list[str]]:
-    """A scenario, and notes. No secret of the command is in either."""
-    rewriter, parts = _Rewriter(), _URL.match(curl.url)
-    assert parts
-    scheme, login, host, path, query = (part or "" for part in parts.groups())
-    if login := curl.login or unquote(login):
-        halves = zip(("user", "password"), login.split(":", 1), strict=False)
-        login = (
-            ":".join(
-                half if VARIABLE.search(half) or not half else rewriter.variable(name, f"the login's {name}")
-                for name, half in halves
-            )
-            + "@"
-        )
-    headers = {
-        name: rewriter.value(name, value, "the header")
-        for name, value in curl.headers.items()
-        if not _DROPPED.fullmatch(name) and (name.lower(), value) != ("content-type", "application/json")
-    }
-    call = {"method": curl.method, "path": rewriter.path(path), "query": rewriter.pairs(query, "query")}
-    if curl.body and (content := parse(curl.body.encode(errors="replace"))[0]) is not None:
-        call["json"] = rewriter.value("", content, "the body's", typed=True)
-    elif curl.body and re.fullmatch(r"[\w.%\[\]-]+=[^&]*(&[\w.%\[\]-]+=[^&]*)*", curl.body):
-        call["form"] = rewriter.pairs(curl.body, "form")
-    elif curl.body:
-        raise Refusal("--from-curl: the body is neither JSON nor a form")
-    files = {key: str(Path(file).absolute()) for key, file in curl.files.items()}
-    target = {"name": "candidate", "url": f"{scheme}{login}{host}", "protocol": "http", "headers": headers, **files}
-    graphql = isinstance(body := call.get("json"), dict) and "{" in str(body.get("query"))
-    call |= {"expect": "errors == null"} if graphql else {}
-    call["items"] = "items[].id"
-    check({"targets": [target | {"recommend": call}]}, "--from-curl")
+def _is_graphql(body: object) -> bool:
+    return isinstance(body, dict) and "{" in str(body.get("query"))
+
+
+def _notes(rewriter: _Rewriter, call: dict[str, Any]) -> list[str]:
     notes = [
         f"Set {name} in the environment: its value stood in {place}." for name, place in rewriter.variables.items()
     ]
@@ -180,4 +213,32 @@ def from_curl(curl: Curl) -> tuple[str, list[str]]:
         notes.append(f"By their names, these became placeholders: {', '.join(sorted(rewriter.fields))}.")
     if not rewriter.fields & {"user", "item", "history"} and not re.search(r"\{(user|item|history)", json.dumps(call)):
         notes.append("No id was recognised, so every request is the same. Put {user} or {item} where the id stands.")
-    return _OUTLINE.format(target=_lines(target), call=_lines(call)), notes + rewriter.notes
+    return notes + rewriter.notes
+
+
+def from_curl(curl: Curl) -> tuple[str, list[str]]:
+    """A scenario, and notes. No secret of the command is in either."""
+    url = _URL.match(curl.url)
+    assert url
+    scheme, url_login, host, path, query = url.groups(default="")
+    rewriter = _Rewriter()
+
+    login = rewriter.login(curl.login or unquote(url_login))
+    target = {
+        "name": "candidate",
+        "url": f"{scheme}{login}{host}",
+        "protocol": "http",
+        "headers": rewriter.headers(curl.headers),
+    }
+    for key, file in curl.files.items():
+        target[key] = str(Path(file).absolute())
+
+    call = {"method": curl.method, "path": rewriter.path(path), "query": rewriter.pairs(query, "query")}
+    if curl.body:
+        call |= rewriter.body(curl.body)
+    if _is_graphql(call.get("json")):
+        call["expect"] = "errors == null"
+    call["items"] = "items[].id"
+
+    check({"targets": [target | {"recommend": call}]}, "--from-curl")
+    return _OUTLINE.format(target=_lines(target), call=_lines(call)), _notes(rewriter, call)

@@ -44,25 +44,14 @@ def _document(log: Log, found: Overview, notes: list[str]) -> Document:
         ["first", first],
         ["last", last],
         ["span", secs(found.span_s, 12)],
-        *(
-            [f"{field}s", f"{number:,}" + (", as text" if field in log.text_ids else ", as numbers") * bool(number)]
-            for field, number in (
-                ("user", found.users),
-                ("item", found.items),
-                ("publisher", distinct(log, "publisher")),
-            )
-        ),
+        ["users", _ids(log, "user", found.users)],
+        ["items", _ids(log, "item", found.items)],
+        ["publishers", _ids(log, "publisher", distinct(log, "publisher"))],
         ["damaged lines", count(found.damaged)],
-    ]
-    used = log.reader.columns
-    columns = [
-        [field, ", ".join(used.get(field, ())) or _WITHOUT[field]]
-        for field in FIELDS
-        if used and field in {*used, *_WITHOUT}
     ]
     sections = [
         Section(str(log.path), [Table(["what", "found"], facts, labels=2)], brief=True),
-        Section("Columns", [Table(["field", "column"], columns, labels=2)], brief=True),
+        Section("Columns", [_columns(log)], brief=True),
         Section("Kinds", [_kinds(log)], brief=True),
         Section("Notes", [Bullets(notes)], brief=True),
     ]
@@ -70,10 +59,26 @@ def _document(log: Log, found: Overview, notes: list[str]) -> Document:
     return Document("inspect", f"Read {counted(found.events, 'event')}: {kinds}.", sections)
 
 
+def _ids(log: Log, field: str, number: int) -> str:
+    if not number:
+        return "0"
+    return f"{number:,}, as {'text' if field in log.text_ids else 'numbers'}"
+
+
+def _columns(log: Log) -> Table:
+    used = log.reader.columns
+    rows = []
+    if used:
+        for field in FIELDS:
+            if field in used or field in _WITHOUT:
+                rows.append([field, ", ".join(used.get(field, ())) or _WITHOUT[field]])
+    return Table(["field", "column"], rows, labels=2)
+
+
 def _kinds(log: Log) -> Table:
-    kinds, names = log.reader.kinds, NAMES | {CLICK_OR_VIEW: NAMES[log.click]}
-    rows = [
-        [word or "(empty)", names[kinds.of(word)], count(rows)] for word, rows in kinds.words.most_common(_KINDS_SHOWN)
-    ]
+    kinds = log.reader.kinds
+    names = NAMES | {CLICK_OR_VIEW: NAMES[log.click]}
+    commonest = kinds.words.most_common(_KINDS_SHOWN)
+    rows = [[word or "(empty)", names[kinds.of(word)], count(times)] for word, times in commonest]
     note = "There are more kinds than these." if len(kinds.words) > _KINDS_SHOWN else ""
     return Table(["in the log", "read as", "rows"], rows, note=note, labels=2)

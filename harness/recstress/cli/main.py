@@ -26,7 +26,7 @@ def _mend_streams() -> None:
         if stream is None:  # it was closed, and its number must not go to a socket
             os.dup2(os.open(os.devnull, os.O_RDWR), number)
             os.set_inheritable(number, True)
-        if number and stream is getattr(sys, f"__{name}__"):
+        if name != "stdin" and stream is getattr(sys, f"__{name}__"):
             outlet = io.BufferedWriter(_Outlet(number, "w", closefd=False))
             encoding = stream.encoding if stream else "utf-8"
             by_line = name == "stderr" or outlet.isatty() or bool(stream and stream.write_through)
@@ -63,7 +63,8 @@ def main(words: Sequence[str] | None = None) -> int:
             os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
         arguments = import_module("recstress.cli.arguments").parser().parse_args(words)
         arguments.words = sys.argv[1:] if words is None else words
-        return int(getattr(import_module(f"recstress.cli.{arguments.module}"), arguments.command)(arguments))
+        command = getattr(import_module(f"recstress.cli.{arguments.module}"), arguments.command)
+        return int(command(arguments))
 
     # numpy's threads would spin on the core that the generator or the target needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")

@@ -1,4 +1,4 @@
-"""How a command hands over a page that is not a run's."""
+"""How a command hands over a document that is not a run's."""
 
 import os
 import shlex
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from recstress.errors import EXIT_STATUS, Refusal
 from recstress.interruptions import finishing
-from recstress.records.folder import PAGES, claim, json_text
+from recstress.records.folder import REPORTS, claim, json_text
 from recstress.report.document import Document
 from recstress.report.renderers.files import write_document
 from recstress.report.renderers.terminal import say, show
@@ -22,7 +22,7 @@ from recstress.study.trials import RUNS
 @contextmanager
 def folder_for(name: str, out: str | None) -> Iterator[Path]:
     """A refusal leaves no empty folders behind, so that the same --out can be used again."""
-    folder = claim(out, name, (f"{name}.json", RUNS, *PAGES))
+    folder = claim(out, name, (f"{name}.json", RUNS, *REPORTS))
     try:
         yield folder
     except Refusal:
@@ -33,8 +33,9 @@ def folder_for(name: str, out: str | None) -> Iterator[Path]:
 
 
 def deliver(document: Document, given: Namespace, figures: object, folder: Path | None) -> int:
-    as_json, made = getattr(given, "json", False), moment(datetime.now(UTC).isoformat())
-    document.subtitle = " · ".join(filter(None, (made, document.subtitle)))
+    as_json = getattr(given, "json", False)
+    made = moment(datetime.now(UTC).isoformat())
+    document.subtitle = f"{made} · {document.subtitle}" if document.subtitle else made
     document.command = shlex.join(["recstress", *map(conceal, given.words)])
     if folder:
         with finishing():

@@ -2,9 +2,11 @@
 
 import gzip
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
+from typing import TextIO
 
 from recstress.analyze.comparing import compare as comparing
 from recstress.analyze.comparing import trend as trending
@@ -28,10 +30,12 @@ from recstress.scenario.units import seconds
 
 
 def compare(given: Namespace) -> int:
-    paths, baseline = list(map(Path, given.runs)), given.baseline
+    paths = list(map(Path, given.runs))
+    baseline = given.baseline
     if baseline and (Path(baseline) / "manifest.json").exists():
         others = [path for path in paths if path.resolve() != Path(baseline).resolve()]
-        paths, baseline = [Path(baseline), *(others or paths)], None
+        paths = [Path(baseline), *(others or paths)]
+        baseline = None  # so the first run is the baseline
     margins = Margins(given.error_margin / 100, given.latency_margin, given.ctr_margin / 100, given.lists_margin / 100)
     result = comparing.compare(list(map(RunFolder.open, paths)), baseline, margins)
     with folder_for("compare", given.out) as folder:
@@ -46,25 +50,32 @@ def trend(given: Namespace) -> int:
 
 
 def export(given: Namespace) -> int:
-    folder, path = RunFolder.open(given.run), given.csv or given.predictions or given.log
-    folder, target = part_named(folder, given.target) if given.predictions else (folder, "")
-    if target and (calls := folder.scenario.target_named(target).calls):
-        raise Refusal(f"{target} has several calls; name one, as in --target {target}/{next(iter(calls))}")
+    folder = RunFolder.open(given.run)
+    if given.predictions:
+        folder, target = part_named(folder, given.target)
+        if calls := folder.scenario.target_named(target).calls:
+            raise Refusal(f"{target} has several calls; name one, as in --target {target}/{next(iter(calls))}")
+        _write_new(given.predictions, partial(write_predictions, folder, target))
+    elif given.csv:
+        _write_new(given.csv, partial(write_csv, folder))
+    else:
+        _write_new(given.log, partial(write_log, folder))
+    return 0
+
+
+def _write_new(path: Path, write: Callable[[TextIO], object]) -> None:
+    opener = gzip.open if path.suffix == ".gz" else open
     try:
-        file = (gzip.open if path.suffix == ".gz" else open)(path, "xt", encoding="utf-8", newline="")
+        file = opener(path, "xt", encoding="utf-8", newline="")
     except OSError as error:
         raise Refusal(f"cannot write {path}: {error.strerror}") from None
     try:
         with file:
-            if given.predictions:
-                write_predictions(folder, target, file)
-            else:
-                (write_csv if given.csv else write_log)(folder, file)
+            write(file)
     except BaseException:
         path.unlink()  # half a file would pass for a whole one
         raise
     say(f"Wrote {path}")
-    return 0
 
 
 def score(given: Namespace) -> int:
@@ -74,9 +85,9 @@ def score(given: Namespace) -> int:
         except ValueError as error:
             raise Refusal(f"{option}: {error}") from None
 
-    rules = Rules(
-        milliseconds("--deadline", given.deadline), given.slots, round(milliseconds("--window", given.window))
-    )
+    deadline_ms = milliseconds("--deadline", given.deadline)
+    window_ms = round(milliseconds("--window", given.window))
+    rules = Rules(deadline_ms, given.slots, window_ms)
     figures = score_files(given.predictions, given.log, given_reading(given), rules)
     return deliver(score_document(figures), given, figures, None)
 
@@ -84,5 +95,6 @@ def score(given: Namespace) -> int:
 def ctr(given: Namespace) -> int:
     counts, notes = read_counts(given.counts, given.encoding)
     figures = assess(counts, given.baseline, given.twins, notes)
-    with folder_for("ctr", given.out) if given.out else nullcontext() as folder:
+    destination = folder_for("ctr", given.out) if given.out else nullcontext()
+    with destination as folder:
         return deliver(experiment_document(figures, given.counts.name), given, figures, folder)

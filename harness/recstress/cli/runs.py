@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from recstress.cli.arguments import given_reading
+from recstress.cli.arguments import MASTER_PORT, given_reading
 from recstress.errors import EXIT_STATUS, Refusal
 from recstress.report.renderers.terminal import say, show
 from recstress.scenario.model import Scenario
@@ -29,9 +29,10 @@ def _overrides(given: Namespace) -> Overrides:
 
 def prepared(given: Namespace) -> tuple[Scenario, Options]:
     overrides = _overrides(given)
-    workers = WorkerOptions(
-        int(not given.remote_workers) if given.workers is None else given.workers, given.remote_workers, given.listen
-    )
+    local = given.workers
+    if local is None:
+        local = 0 if given.remote_workers else 1
+    workers = WorkerOptions(local, given.remote_workers, given.listen)
     command = overrides.command("run", given.scenario, workers.local + workers.remote)
     return read_scenario(given.scenario, overrides), Options(given.out, workers, command)
 
@@ -55,7 +56,7 @@ def conclude(folder: "RunFolder") -> int:
 def run(given: Namespace) -> int:
     scenario, options = prepared(given)
     if options.workers.remote:
-        host, port = options.workers.listen or ("127.0.0.1", 5557)
+        host, port = options.workers.listen or ("127.0.0.1", MASTER_PORT)
         place = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
         say(f"Waiting for {options.workers.remote} of: recstress worker {place}", stderr=True)
     options = replace(options, tags=dict(given.tag))
@@ -81,4 +82,5 @@ def check(given: Namespace) -> int:
     if not samples:
         raise Refusal("nothing was sent")
     say("\n".join([*map(exchange, samples), "", *notes, *verdicts(samples)]))
-    return EXIT_STATUS["fail" if any(CODE_OF.get(sample.label) for sample in samples) else "pass"]
+    failed = any(CODE_OF.get(sample.label) for sample in samples)
+    return EXIT_STATUS["fail" if failed else "pass"]

@@ -16,9 +16,9 @@ from recstress.supervise.workers import WorkerOptions
 
 def _supervise() -> int:
     flags = json.loads(sys.argv[2])
-    overrides = Overrides(
-        [flags["host"]] if flags["host"] else [], duration=f"{flags['duration']}s" if flags["duration"] else None
-    )
+    targets = [flags["host"]] if flags["host"] else []
+    duration = f"{flags['duration']}s" if flags["duration"] else None
+    overrides = Overrides(targets, duration=duration)
     workers = WorkerOptions(channel=Channel(socket.socket(fileno=int(sys.argv[1]))))
     options = Options(flags["out"], workers, overrides.command("run", flags["scenario"]))
     with recorded(read_scenario(flags["scenario"], overrides), options) as folder:

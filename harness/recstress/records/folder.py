@@ -30,8 +30,8 @@ from recstress.taxonomy import KINDS, REQUEST, SKIPPED
 
 T = TypeVar("T")
 VIEWS, CATALOGUE, HISTORY = "views.parquet", "catalogue.parquet", "history.parquet"
-PAGES = ("report.html", "report.md", "junit.xml")
-CONTENTS = ("manifest.json", "records", "logs", VIEWS, CATALOGUE, HISTORY, CALM, "summary.json", *PAGES)
+REPORTS = ("report.html", "report.md", "junit.xml")
+CONTENTS = ("manifest.json", "records", "logs", VIEWS, CATALOGUE, HISTORY, CALM, "summary.json", *REPORTS)
 
 
 def file_name(name: str) -> str:

@@ -1,26 +1,19 @@
-"""`init`, `scenarios` and `doctor`."""
+"""`init`: writing a first scenario."""
 
 import os
 import sys
 from argparse import Namespace
-from importlib.metadata import version
 from pathlib import Path
 
-from recstress.children import raise_open_file_limit
 from recstress.cli.arguments import given_reading
 from recstress.cli.curl import MAX_CHARACTERS, read_curl
 from recstress.cli.from_curl import from_curl
 from recstress.cli.starter import STARTER, from_log
-from recstress.errors import EXIT_REFUSED, Refusal, suggest
+from recstress.errors import Refusal, suggest
 from recstress.logs.events.log import open_log
 from recstress.report.renderers.progress_line import status
 from recstress.report.renderers.terminal import say
-from recstress.scenario.model import Toxiproxy
-from recstress.scenario.read import built_ins, read_scenario
-from recstress.toxiproxy.install import find_server
-from recstress.toxiproxy.server import Server
-
-_ENOUGH_FILES = 8192
+from recstress.scenario.read import built_ins
 
 
 def _pasted(given: str) -> str:
@@ -53,25 +46,4 @@ def init(given: Namespace) -> int:
     given.file.write_text(text, encoding="utf-8")
     first = "Read it" if given.from_curl else "Set your target in it"
     say("\n".join([*notes, f"Wrote {given.file}. {first}, then: recstress check {given.file}"]))
-    return 0
-
-
-def scenarios(_: Namespace) -> int:
-    for name in built_ins():
-        say(f"{name:<15}{read_scenario(name).description}")
-    return 0
-
-
-def doctor(_: Namespace) -> int:
-    say(f"ok       recstress {version('recstress')}, locust {version('locust')}")
-    files = raise_open_file_limit()
-    healthy = files >= _ENOUGH_FILES
-    advice = f"; a stalled target may need {_ENOUGH_FILES:,}. Raise the hard limit (ulimit -Hn), or lower `connections`"
-    say(f"{'ok' if healthy else 'warning':<9}open files: {files:,}{'' if healthy else advice}")
-    try:
-        Server(Toxiproxy()).close()
-    except Refusal as refusal:
-        say(f"problem  {refusal}")
-        return EXIT_REFUSED
-    say(f"ok       Toxiproxy starts and answers: {find_server()}")
     return 0
