@@ -12,7 +12,7 @@ from recstress.drive.sending.outcomes import Outcomes
 from recstress.drive.sending.pages import Pages
 from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
-from recstress.plan.rows import DETAIL
+from recstress.plan.rows import CONTENT
 from recstress.protocols import codec_for
 from recstress.protocols.codec import Peer
 from recstress.scenario.read import check
@@ -41,7 +41,7 @@ class Session:
 
     def ask(self, path, *set_cookies):
         """The Cookie header that goes with the request, whose reply then sets these."""
-        self.rows["detail"][0] = self.plan.sendable(self.rows)[0][DETAIL] | {"cookies": []}
+        self.rows["content"][0] = self.plan.sendable(self.rows)[0][CONTENT] | {"cookies": []}
         row, sent = self._send(self.rows, path, False)
         head = "HTTP/1.1 200 OK" + "".join(f"\r\nSet-Cookie: {each}" for each in set_cookies)
         self.outcomes.add(Flight(row, 0, head=head.encode(), body=b"[1]"), 0, "ok", 200)

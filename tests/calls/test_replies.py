@@ -33,8 +33,8 @@ def codec(**call):
 
 
 def read(protocol, content, user=17):
-    detail = {"call": 0, "history": [3, "b"], "user.country": "NO"}
-    row = (0.0, 0, 0, 0, 1677, user, 8, 2, 0, 1, 2, detail, b"", b"")
+    asked = {"call": 0, "history": [3, "b"], "columns": {"user.country": "NO"}}
+    row = (0.0, 0, 0, 0, 1677, user, 8, 2, 0, 1, 2, asked, b"", b"")
     return answered(protocol, json.dumps(content).encode(), row)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from recstress.plan.rows import DETAIL, KIND, USER
+from recstress.plan.rows import CONTENT, KIND, USER
 from recstress.taxonomy import ERROR_NOTICE, REASONS, REQUEST
 from recstress.transport.sockets import Route, Sockets
 from support.simulation import FakeClock, FakeTransport, drive
@@ -19,7 +19,7 @@ def test_a_freeze_delays_exactly_the_requests_that_were_due_in_it():
     assert out["seq"].tolist() == list(range(plan.counts()[0]))
     assert out["latency_ms"] == pytest.approx(np.where(frozen, 6 - out["due"], 0.001) * 1000, abs=0.1)
     assert ((reasons(out) == "late") == (frozen & (out["due"] < 5.9))).all()
-    notices = [flight.row[DETAIL] for flight in transport.sent if flight.row[KIND] == ERROR_NOTICE]
+    notices = [flight.row[CONTENT]["error_code"] for flight in transport.sent if flight.row[KIND] == ERROR_NOTICE]
     assert notices == [408] * (reasons(out) == "late").sum()
 
 

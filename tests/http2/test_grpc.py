@@ -77,8 +77,8 @@ def test_a_missing_value_leaves_its_field_or_its_entry_out():
     columns = {"user.country": "NO", "user.age": 4, "user.day": "2001-02-03", "user.profile": {"a": None}}
     encode, packed = codec(json=WITH_COLUMNS).encode, {"@type": "type.googleapis.com/shop.Ask"}
     given, missing = (
-        Ask.FromString(encode((*ROW[:11], content | {"call": 0, "user.liked": [1, None]}, b"", b""))[2])
-        for content in (columns, dict.fromkeys(columns))
+        Ask.FromString(encode((*ROW[:11], {"call": 0, "columns": values | {"user.liked": [1, None]}}, b"", b""))[2])
+        for values in (columns, dict.fromkeys(columns))
     )
     as_json = partial(json_format.MessageToDict, descriptor_pool=Ask.DESCRIPTOR.file.pool)
     assert as_json(missing) == {"traits": {"who": "7"}, "ages": ["6"], "seen": ["1"], "context": packed}

@@ -26,7 +26,7 @@ from support.servers import after, http, recs
 def test_rows_survive_packing():
     plan = Plan(Scenario.model_validate({"targets": [{"algorithm": "recency"}]}), Inputs())
     rows = plan.one_of_each(0)
-    rows["user"][0], rows["detail"][1] = "ann", b"{}"
+    rows["user"][0], rows["content"][1] = "ann", {"logged_body": b"{}"}
     assert (
         msgspec.msgpack.decode(msgspec.msgpack.encode(PackedRows.of(rows)), type=PackedRows).unpack().tolist()
         == rows.tolist()

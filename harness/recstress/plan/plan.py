@@ -9,6 +9,7 @@ import numpy as np
 
 from recstress.errors import Refusal
 from recstress.plan.content.contents import Contents
+from recstress.plan.content.fields import Content
 from recstress.plan.content.user_state import LogSessions, RunViews
 from recstress.plan.routing import Routing
 from recstress.plan.rows import Codes, Row, Rows, blank, scatter, sendable
@@ -25,6 +26,13 @@ from recstress.taxonomy import CLICK, ERROR_NOTICE, IMPRESSION, ITEM_UPDATE, KIN
 
 _ITEMS_AT_ONCE = 4000  # in the lists of some rows; so few that a worker makes them without pausing
 _ROWS_AT_ONCE = 128
+
+
+def _with_follow_up(rows: Rows, kind: int, content: Content | None) -> Rows:
+    follow_up = rows[rows["kind"] == REQUEST]
+    follow_up["kind"] = kind
+    follow_up["content"] = content
+    return np.concatenate([rows, follow_up])
 
 
 class Plan:
@@ -156,7 +164,9 @@ class Plan:
                 totals += np.bincount(counted, minlength=len(totals))
                 for target in (target for target in group if self.scenario.targets[target].pages):
                     seq = outline.seq[index][(targets == target) & (outline.kind[index] == REQUEST)]
-                    totals[target] += (self.contents.needs[target].sizes[self.contents.choices(seq, target)] - 1).sum()
+                    totals[target] += (
+                        self.contents.needs[target].calls_in_choice[self.contents.choices(seq, target)] - 1
+                    ).sum()
         return list(map(int, totals))
 
     def warm_up(self, target: int) -> Iterator[Rows]:
@@ -174,11 +184,10 @@ class Plan:
         if self._tells_views([target]) and IMPRESSION not in rows["kind"]:
             asked = rows["kind"] == REQUEST
             rows = np.concatenate([rows[~asked], *with_views([rows[asked]])])
-        for kind, detail in ((CLICK, None), (ERROR_NOTICE, 408)):
-            if takes(kind) and (kind == CLICK or self.scenario.error_notices):
-                follow_up = rows[rows["kind"] == REQUEST]
-                follow_up["kind"], follow_up["detail"] = kind, detail
-                rows = np.concatenate([rows, follow_up])
+        if takes(CLICK):
+            rows = _with_follow_up(rows, CLICK, None)
+        if takes(ERROR_NOTICE) and self.scenario.error_notices:
+            rows = _with_follow_up(rows, ERROR_NOTICE, {"error_code": 408})
         if choices := len(settings.choices) if settings.calls else 0:
             rows = np.repeat(rows, np.where(rows["kind"] == REQUEST, choices, 1))
             asking = np.flatnonzero(rows["kind"] == REQUEST)

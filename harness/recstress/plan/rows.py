@@ -20,7 +20,7 @@ ROW = np.dtype(
         ("time_ms", "i8"),
         ("region", "i4"),
         ("category", "i4"),
-        ("detail", "O"),  # a logged body, an Article, a clicked item, an error code, or content (see contents.py)
+        ("content", "O"),  # None, or the Content of content/fields.py
         ("seq", "i8"),  # the place in the plan; a reaction has that of its request, inverted
         ("publisher_index", "i4"),
         ("article", "i8"),  # the item's code in the catalogue, or -1
@@ -34,7 +34,8 @@ ROW = np.dtype(
         *((f"read{back}", "i8") for back in range(HISTORY)),
     ]
 )
-DUE, KIND, TARGET, EFFECTS, PUBLISHER, USER, ITEM, LIMIT, TIME_MS, REGION, CATEGORY, DETAIL, PACKED, TRACE = range(14)
+# The places in a sendable row.
+DUE, KIND, TARGET, EFFECTS, PUBLISHER, USER, ITEM, LIMIT, TIME_MS, REGION, CATEGORY, CONTENT, PACKED, TRACE = range(14)
 NUMBERS = np.dtype([(name, ROW[name]) for name in ROW.names or () if not ROW[name].hasobject])
 
 Row = tuple[Any, ...]
@@ -46,7 +47,7 @@ Mask = NDArray[np.bool_]
 
 def blank(count: int) -> Rows:
     rows = np.zeros(count, ROW)
-    rows["detail"] = None
+    rows["content"] = None
     for back in range(HISTORY):
         rows[f"read{back}"] = -1
     return rows

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from recstress.plan.content.contents import ABSENT
+from recstress.plan.content.needs import ABSENT
 from recstress.plan.traffic.source import Inputs
 from recstress.scenario.calls import Call
 from recstress.scenario.model import Scenario

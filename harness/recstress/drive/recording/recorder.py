@@ -13,9 +13,10 @@ from recstress.drive.recording.samples import Sampler
 from recstress.drive.sending.routes import Routes
 from recstress.ids import Id, canonical, pack_ids
 from recstress.plan.clicks import draw_clicks
+from recstress.plan.content.fields import Content
 from recstress.plan.flags import Slots, flag_lists, slots_of
 from recstress.plan.plan import Plan
-from recstress.plan.rows import DETAIL, ITEM, NUMBERS, PACKED, PUBLISHER, USER, Rows, mixed
+from recstress.plan.rows import CONTENT, ITEM, NUMBERS, PACKED, PUBLISHER, USER, Rows, mixed
 from recstress.records.record import SAMPLES, Batch, deadline_table
 from recstress.secret import Secrets
 from recstress.taxonomy import FLAGS, ITEM_UPDATE, REASONS
@@ -25,7 +26,8 @@ _WORKER_SKEW = 0.1  # seconds by which another worker may be ahead, and tell the
 
 
 def _leaves_candidates(flight: Flight) -> bool:
-    if type(content := flight.row[DETAIL]) is not dict or "offered" not in content:
+    content: Content | None = flight.row[CONTENT]
+    if not content or "offered" not in content:
         return False
     offered = content["candidates"][: content["offered"]]
     strays = set(flight.items or ()).difference(offered)

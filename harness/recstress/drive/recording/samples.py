@@ -9,7 +9,7 @@ from recstress.drive.recording.masked_replies import scrub, without_cookies
 from recstress.drive.sending.routes import Routes
 from recstress.ids import Id
 from recstress.plan.plan import Plan
-from recstress.plan.rows import DETAIL, DUE, EFFECTS, KIND, TARGET, TRACE
+from recstress.plan.rows import CONTENT, DUE, EFFECTS, KIND, TARGET, TRACE
 from recstress.plan.traces import TRACE_ID
 from recstress.protocols.http.replies import suggest_items
 from recstress.records.record import Quota, Sample
@@ -34,7 +34,7 @@ class Sampler:
     def offer(self, flight: Flight, label: str, items: list[Id] | None = None) -> None:
         """For a flag, the list is shown in place of the reply."""
         row, status = flight.row, flight.status if flight.status >= 300 else 0
-        target, content = self._scenario.targets[row[TARGET]], row[DETAIL]
+        target, content = self._scenario.targets[row[TARGET]], row[CONTENT]
         call = list(target.calls)[content["call"]] if target.calls and row[KIND] == REQUEST else ""
         phase = WARM_UP if row[DUE] < self._scenario.warm_up else self._phases[bisect_right(self._starts, row[DUE]) - 1]
         wanted = self._scenario.samples and label not in SKIPPED

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from email.utils import mktime_tz, parsedate_tz
 from typing import Any, NamedTuple
 
-from recstress.plan.content.contents import Content
+from recstress.plan.content.fields import Content, Snapshot
 from recstress.plan.content.user_state import Latest
 
 _SET = re.compile(rb"\nset-cookie:[ \t]*([!-:<>-~]+)[ \t]*=([ -:<-~]{0,4096})(;[^\r\n]*)?(?=\r|\n|$)", re.IGNORECASE)
@@ -67,7 +67,7 @@ class Jar:
         now = time.time()
         self._cookies = [cookie for cookie in self._cookies if cookie.expires > now]
 
-    def snapshot(self) -> list[tuple[str, ...]]:
+    def snapshot(self) -> Snapshot:
         """The present cookies without their expiry, so that a request can later be asked just as it was."""
         self._drop_expired()
         return [(each.name, each.value, each.domain, each.path) for each in self._cookies]
@@ -111,8 +111,8 @@ class Jars:
 
     def sent_with(self, target: int, content: Content, host: str, path: str) -> list[Cookie]:
         """The message notes where it goes, since the cookies that its reply sets depend on that."""
-        content["sent to"] = host, path
+        content["sent_to"] = host, path
         return self._of(target, content).cookies_for(path)
 
     def take(self, target: int, content: Content, head: bytes) -> None:
-        self._of(target, content).take(head, *content["sent to"])
+        self._of(target, content).take(head, *content["sent_to"])

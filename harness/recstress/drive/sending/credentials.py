@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from recstress.drive.sending.cookies import Jars
-from recstress.plan.rows import DETAIL, TARGET, Row
+from recstress.plan.rows import CONTENT, TARGET, Row
 from recstress.scenario.targets import TOKEN, Target
 from recstress.secret import Secrets
 from recstress.transport.address import merge_headers
@@ -38,7 +38,7 @@ class Credentials:
         """Empty if the session has none for this path. Its cookies replace the scenario's own of the same name."""
         headers = {name.lower(): text for name, text in head.headers}
         plain_path = path.partition(b"?")[0].decode()
-        if not (cookies := self._jars.sent_with(row[TARGET], row[DETAIL], headers.get("host", ""), plain_path)):
+        if not (cookies := self._jars.sent_with(row[TARGET], row[CONTENT], headers.get("host", ""), plain_path)):
             return ""
         names = {cookie.name for cookie in cookies}
         fixed = [pair.strip() for pair in headers.get("cookie", "").split(";")]

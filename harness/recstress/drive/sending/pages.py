@@ -9,9 +9,10 @@ import msgspec
 import numpy as np
 
 from recstress.drive.sending.cookies import Jar, Jars
-from recstress.plan.content.contents import ABSENT, Content
+from recstress.plan.content.fields import Content
+from recstress.plan.content.needs import ABSENT, Absence
 from recstress.plan.plan import Plan
-from recstress.plan.rows import DETAIL, DUE, EFFECTS, KIND, LIMIT, NUMBERS, PACKED, TARGET, TRACE, Row
+from recstress.plan.rows import CONTENT, DUE, EFFECTS, KIND, LIMIT, NUMBERS, PACKED, TARGET, TRACE, Row
 from recstress.plan.traces import of_call
 from recstress.protocols.http.replies import is_empty
 from recstress.scenario.calls import Call, Recommend
@@ -19,18 +20,19 @@ from recstress.scenario.targets import Target
 from recstress.taxonomy import REQUEST
 from recstress.transport.flight import Flight
 
-_AT = {name: field[1] for name, field in (NUMBERS.fields or {}).items()}
+_OFFSETS = {name: offset for name, (_, offset, *_) in (NUMBERS.fields or {}).items()}  # in a row's packed numbers
+_ALL_CANDIDATES = 2**31
 
 
 class _Step(NamedTuple):
     """A call, as the send loop needs it."""
 
     name: str
-    absent: list[str]  # the marks of a row that lacks an id which the call needs
+    absent: list[Absence]  # the marks of a row that lacks an id which the call needs
     parents: frozenset[int] = frozenset()
-    values: list[str] = []  # that it takes from their replies
+    kept: list[str] = []  # the values that it takes from their replies
     limit: int | None = None
-    source: str | None = None  # the value that holds its candidates
+    source: str | None = None  # the kept value that holds its candidates
     offered: int = 0  # how many candidates it is given; 0 if it is no ranker
 
 
@@ -40,20 +42,38 @@ def _step(target: Target, name: str, call: Call) -> _Step:
     if not isinstance(call, Recommend):
         return _Step(name, absent)
     parents = frozenset(map(list(target.calls).index, call.parents))
-    values = [each.name for each in used if each.source in call.parents]
-    source = call.candidates and f"{call.candidates}.items"
+    kept = [each.name for each in used if each.source in call.parents]
+    source = f"{call.candidates}.items" if call.candidates else None
     sizes = [each.size for each in target.sent_with(call) if each.name == "candidates"]
-    offered = max(sizes, default=2**31 if source else 0)
-    return _Step(name, absent, parents, values, call.limit, source, offered)
+    offered = max(sizes, default=_ALL_CANDIDATES if source else 0)
+    return _Step(name, absent, parents, kept, call.limit, source, offered)
 
 
-class _Visit(msgspec.Struct):
-    """One view of a page, while some of its calls wait."""
+def _lacks_a_value(row: Row, step: _Step) -> bool:
+    content: Content = row[CONTENT]
+    return any(map(content.get, step.absent)) or any(is_empty(content["kept"][name]) for name in step.kept)
+
+
+def _with_own_jar(row: Row) -> Row:
+    """For a message outside the run: it has the cookies that it had when it first went.
+
+    Of those that go for the first time, only a witness's uses the jar of its session.
+    """
+    content: Content = row[CONTENT]
+    if "cookies" not in content or (content["witness"] and not content["cookies"]):
+        return row
+    content = content.copy()
+    content["jar"] = Jar(*content["cookies"])
+    return (*row[:CONTENT], content, *row[PACKED:])
+
+
+class _OpenPage(msgspec.Struct):
+    """A page whose calls are under way."""
 
     row: Row
-    waiting: list[int]
+    waiting: list[int]  # the calls that wait for a reply
     answered: set[int] = set()
-    values: Content = {}
+    kept: dict[str, Any] = {}
 
 
 class Pages:
@@ -65,93 +85,105 @@ class Pages:
     def __init__(self, plan: Plan, group: Iterable[int]) -> None:
         self._routing = plan.routing
         self.targets = frozenset(plan.contents.needs.keys() & group)  # those that need content
-        targets = {index: plan.scenario.targets[index] for index in self.targets}
-        self._choices = {index: [choice.calls for choice in target.choices] for index, target in targets.items()}
-        self._steps = {
-            index: [_step(each, *named) for named in each.requests.items()] for index, each in targets.items()
-        }
-        self._notices = {
-            index: {kind: _step(target, "", call) for kind, call in target.notifications.items()}
-            for index, target in targets.items()
-        }
         self.jars = Jars()
         self.due: deque[Flight] = deque()
+        # These are by target.
+        self._choices: dict[int, list[list[int]]] = {}
+        self._steps: dict[int, list[_Step]] = {}
+        self._notifications: dict[int, dict[int, _Step]] = {}
+        for index in self.targets:
+            target = plan.scenario.targets[index]
+            self._choices[index] = [choice.calls for choice in target.choices]
+            self._steps[index] = [_step(target, name, call) for name, call in target.requests.items()]
+            self._notifications[index] = {kind: _step(target, "", call) for kind, call in target.notifications.items()}
 
     def calls_in(self, row: Row) -> list[int]:
         """A notification, or a message with no content, counts as the one call 0."""
         if row[KIND] != REQUEST or row[TARGET] not in self.targets:
             return [0]
-        return self._choices[row[TARGET]][row[PACKED][_AT["choice"]]]
+        choice = row[PACKED][_OFFSETS["choice"]]
+        return self._choices[row[TARGET]][choice]
 
     def open_all(self, rows: list[Row], origin: float) -> list[Row]:
         """For rows of a run that started at `origin`."""
         if not self.targets:
             return rows
-        return [call for row in rows for call in self.open(row, origin + row[DUE])]
+        calls = []
+        for row in rows:
+            calls += self.open(row, origin + row[DUE])
+        return calls
 
     def open(self, row: Row, due: float, outside: bool = False) -> list[Row]:
-        """What goes when the row is due. A message `outside` the run has the cookies that it had when it first went.
-
-        Of those that go for the first time, only a witness's has a session.
-        """
+        """What goes when the row is due. `outside` is for a message that is no part of the run."""
         if row[TARGET] not in self.targets:
             return [row]
-        content = row[DETAIL]
-        if outside and "cookies" in content and (content["cookies"] or not content["witness"]):
-            content = content | {"jar": Jar(*content["cookies"])}
-            row = (*row[:DETAIL], content, *row[PACKED:])
-        if row[KIND] == REQUEST:
-            steps, calls = self._steps[row[TARGET]], self.calls_in(row)
-            visit = _Visit(row, [call for call in calls if steps[call].parents])
-            first = [(self._call(visit, call, row[DUE]), steps[call]) for call in calls if not steps[call].parents]
-        else:
-            first = [(row, self._notices[row[TARGET]][row[KIND]])]
-        self.due.extend(Flight(each, due, reason="no_value") for each, step in first if _lacks(each[DETAIL], step))
-        return [each for each, step in first if not _lacks(each[DETAIL], step)]
+        if outside:
+            row = _with_own_jar(row)
+        going = []
+        for first, step in self._first_calls(row):
+            if _lacks_a_value(first, step):
+                self.due.append(Flight(first, due, reason="no_value"))
+            else:
+                going.append(first)
+        return going
 
-    def _call(self, visit: _Visit, call: int, due_s: float) -> Row:
+    def _first_calls(self, row: Row) -> list[tuple[Row, _Step]]:
+        """Those that wait for no reply."""
+        if row[KIND] != REQUEST:
+            return [(row, self._notifications[row[TARGET]][row[KIND]])]
+        steps = self._steps[row[TARGET]]
+        calls = self.calls_in(row)
+        page = _OpenPage(row, waiting=[call for call in calls if steps[call].parents])
+        return [(self._row_of_call(page, call, row[DUE]), steps[call]) for call in calls if not steps[call].parents]
+
+    def _row_of_call(self, page: _OpenPage, call: int, due_s: float) -> Row:
         """It meets the faults of its own due time."""
-        fields: list[Any] = list(visit.row)
-        step, packed = self._steps[fields[TARGET]][call], bytearray(fields[PACKED])
-        content = fields[DETAIL] | visit.values | {"call": call, "visit": visit if visit.waiting else None}
+        fields: list[Any] = list(page.row)
+        step = self._steps[fields[TARGET]][call]
+        content: Content = fields[CONTENT].copy()
+        content["call"] = call
+        content["kept"] = page.kept
+        content["page"] = page if page.waiting else None
         if step.source:
-            content["candidates"] = content.get(step.source) or []
+            content["candidates"] = page.kept.get(step.source) or []
         if step.offered:
             content["offered"] = step.offered
-        fields[DUE], fields[LIMIT], packed[_AT["call"]] = due_s, step.limit or fields[LIMIT], call
-        struct.pack_into("=d", packed, _AT["due"], due_s)
-        struct.pack_into("=h", packed, _AT["limit"], fields[LIMIT])
+        fields[DUE] = due_s
+        if step.limit:
+            fields[LIMIT] = step.limit
+        packed = bytearray(fields[PACKED])
+        packed[_OFFSETS["call"]] = call
+        struct.pack_into("=d", packed, _OFFSETS["due"], due_s)
+        struct.pack_into("=h", packed, _OFFSETS["limit"], fields[LIMIT])
         if self._routing.bits and (call or step.parents):
             fields[EFFECTS] = int(self._routing.assign(np.frombuffer(bytes(packed), NUMBERS))[0])
-            struct.pack_into("=q", packed, _AT["effects"], fields[EFFECTS])
-        return (*fields[:DETAIL], content, bytes(packed), of_call(fields[TRACE], call))
+            struct.pack_into("=q", packed, _OFFSETS["effects"], fields[EFFECTS])
+        return (*fields[:CONTENT], content, bytes(packed), of_call(fields[TRACE], call))
 
     def finish(self, flight: Flight, answered: bool) -> None:
         """For a message with content, once any reply to it has been read."""
-        content = flight.row[DETAIL]
+        content: Content = flight.row[CONTENT]
         if answered and "cookies" in content:
             self.jars.take(flight.row[TARGET], content, flight.head)
-        if visit := content.get("visit"):
-            self._go_on(visit, flight)
+        if page := content.get("page"):
+            self._release_followers(page, flight, content["call"])
 
-    def _go_on(self, visit: _Visit, parent: Flight) -> None:
+    def _release_followers(self, page: _OpenPage, parent: Flight, done: int) -> None:
         """A late reply lets its followers go too, so that the page's latency is what a patient user would see."""
-        now, reason, kept = parent.ended, parent.reason, parent.kept or {}
-        steps, done = self._steps[parent.row[TARGET]], parent.row[DETAIL]["call"]
-        if reason == "ok":
-            visit.answered.add(done)
-            visit.values |= {f"{steps[done].name}.{key}": value for key, value in kept.items()}
-        for call in [call for call in visit.waiting if done in steps[call].parents]:
-            if reason == "ok" and not steps[call].parents <= visit.answered:
+        steps = self._steps[parent.row[TARGET]]
+        succeeded = parent.reason == "ok"
+        if succeeded:
+            page.answered.add(done)
+            for key, value in (parent.kept or {}).items():
+                page.kept[f"{steps[done].name}.{key}"] = value
+        followers = [call for call in page.waiting if done in steps[call].parents]
+        for call in followers:
+            if succeeded and not steps[call].parents <= page.answered:
                 continue
-            visit.waiting.remove(call)
-            row = self._call(visit, call, parent.row[DUE] + now - parent.due)
-            if reason == "ok":
-                outcome = "no_value" if _lacks(row[DETAIL], steps[call]) else "ok"
+            page.waiting.remove(call)
+            row = self._row_of_call(page, call, parent.row[DUE] + parent.ended - parent.due)
+            if succeeded:
+                reason = "no_value" if _lacks_a_value(row, steps[call]) else "ok"
             else:
-                outcome = "no_value" if reason == "no_value" else "parent_failed"
-            self.due.append(Flight(row, now, reason=outcome))
-
-
-def _lacks(content: Content, step: _Step) -> bool:
-    return any(map(content.get, step.absent)) or any(is_empty(content[name]) for name in step.values)
+                reason = "no_value" if parent.reason == "no_value" else "parent_failed"
+            self.due.append(Flight(row, parent.ended, reason=reason))

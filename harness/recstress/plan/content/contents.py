@@ -1,7 +1,7 @@
-"""What a message to a described target holds beyond the fields of its row.
+"""Gives the messages to a described target their content.
 
-Its content is a dict in the row's `detail`, by the names of the placeholders, so a row gives the same request whenever
-it is asked. A target that needs none of this gets no content, and keeps the send loop's quickest path.
+It travels in the row, so a row gives the same request whenever it is asked. A target that needs none gets none, and
+keeps the send loop's quickest path.
 """
 
 import json
@@ -13,39 +13,16 @@ import numpy as np
 from recstress.ids import Id
 from recstress.plan.catalogue.items import Catalogue
 from recstress.plan.content.candidates import candidates
+from recstress.plan.content.fields import Content
+from recstress.plan.content.needs import ABSENT, Needs
 from recstress.plan.content.user_state import Lookup
 from recstress.plan.rows import Codes, Rows, choose, scatter
 from recstress.plan.timeline import Timeline
 from recstress.plan.traffic.source import Inputs
 from recstress.scenario.model import Scenario
-from recstress.scenario.placeholders import ROW_FIELDS
-from recstress.scenario.targets import Target
-from recstress.taxonomy import CLICK, REQUEST
+from recstress.taxonomy import CLICK
 
-Content = dict[str, Any]
-ABSENT = {"user": "anonymous", "item": "no_item"}  # each is a mark in the row, and a target's key for a stand-in
-
-
-class Needs:
-    """Of one described target."""
-
-    def __init__(self, target: Target, gaps: set[str]) -> None:
-        self.names = {each.name for each in target.placeholders()} - {"token"}
-        # By kind, the longest list of each name. A click takes the content of its request.
-        self.lengths: dict[int, dict[str, int]] = {}
-        for kind, calls in ((REQUEST, target.requests.values()), *((k, [c]) for k, c in target.notifications.items())):
-            lengths = self.lengths[kind] = {}
-            for each in target.placeholders(*calls, *filter(None, [target.click if kind == REQUEST else None])):
-                lengths[each.name] = max(each.size, lengths.get(each.name, 0))
-        self.one_site = target.asked_with("publisher")
-        self.gaps = {field for field in gaps & self.names if getattr(target, ABSENT[field]) is None}
-        self.weights = np.cumsum([choice.weight for choice in target.choices])
-        self.sizes = np.array([len(choice.calls) for choice in target.choices])
-        checked = any(call.expect for call in (*target.requests.values(), *target.notifications.values()))
-        further = any(call.labels or call.limit or call.reply_placeholders for call in target.requests.values())
-        self.content = bool(
-            target.calls or target.cookies or self.gaps or checked or further or self.names - set(ROW_FIELDS)
-        )
+Viewed = Mapping[int, tuple[Id, ...]]  # by `seq`, the simulated views before each row
 
 
 class Contents:
@@ -55,52 +32,83 @@ class Contents:
         self._scenario, self._inputs, self._catalogue = scenario, inputs, catalogue
         needs = {index: Needs(target, inputs.gaps) for index, target in enumerate(scenario.targets) if target.requests}
         self.needs = {index: each for index, each in needs.items() if each.content}  # by target
-        self._size = catalogue.size(int(timeline.time_ms(np.array([timeline.length]))[0]))
+        end_ms = int(timeline.time_ms(np.array([timeline.length]))[0])
+        self._catalogue_size = catalogue.size(end_ms)
         self._views = Lookup(spool, inputs.views) if spool and inputs.views else None
         self._columns = {name: Lookup(spool, keyed) for name, keyed in inputs.columns.items() if spool}
 
     def longest(self, name: str, group: list[int]) -> int:
         """Of that list, in any message to these targets."""
-        lengths = (each for index in group if index in self.needs for each in self.needs[index].lengths.values())
-        return max((each.get(name, 0) for each in lengths), default=0)
+        longest = 0
+        for index in self.needs.keys() & group:
+            for lengths in self.needs[index].lengths.values():
+                longest = max(longest, lengths.get(name, 0))
+        return longest
 
     def choices(self, seq: Codes, target: int) -> Codes:
-        return choose(self.needs[target].weights, scatter(seq, self._scenario.seed + 10))
+        return choose(self.needs[target].cumulative_weights, scatter(seq, self._scenario.seed + 10))
 
-    def fill(self, rows: Rows, viewed: Mapping[int, tuple[Id, ...]] | None = None) -> None:
-        """`viewed` holds, by `seq`, the simulated views before each row. Without it the rows are outside the run."""
+    def fill(self, rows: Rows, viewed: Viewed | None = None) -> None:
+        """Puts in each target's stand-ins for missing ids, and the content that it needs."""
         for index in np.unique(rows["target"]).tolist():
-            target, its = self._scenario.targets[index], rows["target"] == index
+            its_rows = rows["target"] == index
             for field, absent in ABSENT.items():
-                if (stand_in := getattr(target, absent)) is not None:
-                    rows[field][its & rows[absent]] = stand_in
-            for kind in np.unique(rows["kind"][its]).tolist() if index in self.needs else ():
-                places = np.flatnonzero(its & (rows["kind"] == kind))
-                rows["detail"][places] = self._contents(rows[places], index, kind, viewed)
+                stand_in = getattr(self._scenario.targets[index], absent)
+                if stand_in is not None:
+                    rows[field][its_rows & rows[absent]] = stand_in
+            if index not in self.needs:
+                continue
+            for kind in np.unique(rows["kind"][its_rows]).tolist():
+                places = np.flatnonzero(its_rows & (rows["kind"] == kind))
+                rows["content"][places] = self._contents(rows[places], index, kind, viewed or {})
 
-    def _contents(
-        self, rows: Rows, index: int, kind: int, viewed: Mapping[int, tuple[Id, ...]] | None
-    ) -> list[Content]:
-        needs, seed, seqs = self.needs[index], self._scenario.seed, rows["seq"].tolist()
-        lengths, found = needs.lengths[kind], dict[str, list[Any]]()
-        cookies, witnesses = self._scenario.targets[index].cookies, self._inputs.witnesses
+    def _contents(self, rows: Rows, index: int, kind: int, viewed: Viewed) -> list[Content]:
+        """For rows of one target and one kind."""
+        needs = self.needs[index]
+        lengths = needs.lengths[kind]
+        cookies = self._scenario.targets[index].cookies
+        contents: list[Content] = [{} for _ in range(len(rows))]
         if most := lengths.get("history"):
-            earlier = zip(self._in_files(rows, most), seqs, strict=True)
-            found["history"] = [[*filed, *(viewed or {}).get(seq, ())][-most:] for filed, seq in earlier]
+            self._add_history(contents, rows, most, viewed)
         if most := lengths.get("candidates"):
-            found["candidates"] = candidates(self._catalogue, self._size, rows, most, seed, needs.one_site)
+            self._add_candidates(contents, rows, most, needs.one_publisher)
         if "session" in lengths or cookies:
-            found["session"] = [f"{int(each * 2**52):013x}" for each in scatter(rows["session"], seed + 13).tolist()]
+            self._add_session(contents, rows)
         if cookies:
-            found["cookies"] = [[] for _ in seqs]  # gets those that the session had when the message went
-            found["witness"] = [bool(witnesses and seq >= witnesses.first_seq) for seq in seqs]
+            self._add_cookies(contents, rows)
         for field in needs.gaps:
-            found[ABSENT[field]] = rows[ABSENT[field]].tolist()
+            absent = ABSENT[field]
+            for content, is_absent in zip(contents, rows[absent].tolist(), strict=True):
+                content[absent] = is_absent
         for name in lengths.keys() & self._columns.keys():
-            field = name.partition(".")[0]
-            values = zip(self._column(name, rows[field].tolist()), rows[ABSENT[field]].tolist(), strict=True)
-            found[name] = [None if absent else value for value, absent in values]
-        return [dict(zip(found, values, strict=True)) for _, *values in zip(seqs, *found.values(), strict=True)]
+            self._add_column(contents, rows, name)
+        return contents
+
+    def _add_history(self, contents: list[Content], rows: Rows, most: int, viewed: Viewed) -> None:
+        for content, in_files, seq in zip(contents, self._in_files(rows, most), rows["seq"].tolist(), strict=True):
+            content["history"] = [*in_files, *viewed.get(seq, ())][-most:]
+
+    def _add_candidates(self, contents: list[Content], rows: Rows, count: int, one_publisher: bool) -> None:
+        lists = candidates(self._catalogue, self._catalogue_size, rows, count, self._scenario.seed, one_publisher)
+        for content, items in zip(contents, lists, strict=True):
+            content["candidates"] = items
+
+    def _add_session(self, contents: list[Content], rows: Rows) -> None:
+        draws = scatter(rows["session"], self._scenario.seed + 13).tolist()
+        for content, draw in zip(contents, draws, strict=True):
+            content["session"] = f"{int(draw * 2**52):013x}"
+
+    def _add_cookies(self, contents: list[Content], rows: Rows) -> None:
+        witnesses = self._inputs.witnesses
+        for content, seq in zip(contents, rows["seq"].tolist(), strict=True):
+            content["cookies"] = []
+            content["witness"] = bool(witnesses and seq >= witnesses.first_seq)
+
+    def _add_column(self, contents: list[Content], rows: Rows, name: str) -> None:
+        field = name.partition(".")[0]
+        values = self._column(name, rows[field].tolist())
+        for content, value, is_absent in zip(contents, values, rows[ABSENT[field]].tolist(), strict=True):
+            content.setdefault("columns", {})[name] = None if is_absent else value
 
     def _column(self, name: str, ids: list[Id]) -> list[Any]:
         return [json.loads(each[0])[0] if each else None for each in self._columns[name].latest(ids, 1)]
@@ -116,6 +124,12 @@ class Contents:
 
     def of_click(self, request: Content, item: Id, target: int) -> Content:
         """There `{item}` and its columns are those of the item that was clicked."""
+        if target not in self.needs or CLICK not in self.needs[target].lengths:
+            return {"clicked": item}
         used = self.needs[target].lengths[CLICK].keys() & self._columns.keys()
         columns = {name: self._column(name, [item])[0] for name in used if name.startswith("item.")}
-        return request | columns | {"clicked": item, "visit": None}
+        content = request.copy()
+        content["columns"] = request.get("columns", {}) | columns
+        content["clicked"] = item
+        content["page"] = None
+        return content

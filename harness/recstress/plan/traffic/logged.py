@@ -9,6 +9,7 @@ import numpy as np
 from recstress.ids import NOBODY, canonical
 from recstress.plan.catalogue.items import Catalogue
 from recstress.plan.catalogue.own_items import Fixed
+from recstress.plan.content.fields import Content
 from recstress.plan.inputs.spool import read_batches
 from recstress.plan.rows import Codes, Floats, Rows, blank
 from recstress.plan.timeline import Timeline
@@ -137,6 +138,7 @@ class Logged:
         rows["article"] = np.where(rows["no_item"], -1, self.catalogue.locate(rows["item"].tolist(), time_ms))
         rows["limit"] = limit = self._scenario.world.limit
         if "body" in events.column_names:
-            rows["detail"] = np.array([body and body.encode() for body in events["body"].to_pylist()], object)[places]
+            contents = [Content(logged_body=body.encode()) if body else None for body in events["body"].to_pylist()]
+            rows["content"] = np.array(contents, object)[places]
             rows["limit"] = np.array([wanted or limit for wanted in events["limit"].to_pylist()])[places]
         return rows

@@ -6,8 +6,9 @@ from typing import IO
 import numpy as np
 
 from recstress.ids import NOBODY
-from recstress.plan.catalogue.items import Article, Catalogue, News
+from recstress.plan.catalogue.items import Catalogue, News
 from recstress.plan.catalogue.own_items import Fixed
+from recstress.plan.content.fields import Content
 from recstress.plan.inputs.spool import StoredIds
 from recstress.plan.rows import CHUNK, Codes, Floats, Rows, blank, choose, scatter
 from recstress.plan.timeline import Timeline
@@ -100,8 +101,14 @@ class Simulated:
         rows["user"], rows["anonymous"] = NOBODY, True
         rows["publisher_index"] = np.where(traits.publisher_index < 0, rows["publisher_index"], traits.publisher_index)
         rows["publisher"] = np.array(self.catalogue.publishers, dtype=object)[rows["publisher_index"]]
-        facts = (self.catalogue.created_ms(codes).tolist(), traits.local.tolist(), traits.withdrawn.tolist())
-        rows["detail"] = np.fromiter(map(Article, *facts), object, len(rows))
+        facts = zip(
+            self.catalogue.created_ms(codes).tolist(), traits.local.tolist(), traits.withdrawn.tolist(), strict=True
+        )
+        contents: list[Content] = [
+            {"update": {"created_ms": created_ms, "local": local, "withdrawn": withdrawn}}
+            for created_ms, local, withdrawn in facts
+        ]
+        rows["content"] = np.array(contents, object)
         return rows
 
     def warm_up(self, kind: int) -> Iterator[Rows]:

@@ -9,7 +9,7 @@ from typing import Any
 from google.protobuf import descriptor_pb2, descriptor_pool
 
 from recstress.errors import Refusal, suggest
-from recstress.plan.rows import DETAIL, KIND, Row
+from recstress.plan.rows import CONTENT, KIND, Row
 from recstress.protocols.codec import Peer
 from recstress.protocols.grpc.replies import UNREADABLE, MessageReader, parser, plain
 from recstress.protocols.grpc.requests import MISFIT, Builder
@@ -77,7 +77,7 @@ class Grpc(Described):
         return Head(head.method, tuple(pair for pair in head.headers if pair[0] != _TIMEOUT)), path, body
 
     def shown(self, row: Row, body: bytes, is_reply: bool) -> bytes:
-        calls, content = list(self._target.requests.values()), row[DETAIL]
+        calls, content = list(self._target.requests.values()), row[CONTENT]
         place = content["call"] if self._target.calls and not row[KIND] else 0
         method = self._method(self._target.notifications[row[KIND]] if row[KIND] else calls[place])
         with suppress(*UNREADABLE):

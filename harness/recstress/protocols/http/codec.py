@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from urllib.parse import quote
 
-from recstress.plan.rows import DETAIL, KIND, Row
+from recstress.plan.rows import CONTENT, KIND, Row
 from recstress.protocols.codec import Codec, Peer
 from recstress.protocols.http.replies import JsonReader, Reader
 from recstress.protocols.http.templates import Part, byte_renderer, in_header, in_url, json_parts, renderer, text_parts
@@ -24,7 +24,7 @@ class Described(Codec):
         self._address, self._secrets, self._text_ids = peer.address, peer.secrets, peer.text_ids
         requests = list(map(self._compile, target.requests.values()))
         self._calls = {kind: self._compile(call) for kind, call in target.notifications.items()}
-        self._calls[REQUEST] = requests[0] if target.recommend else lambda row: requests[row[DETAIL]["call"]](row)
+        self._calls[REQUEST] = requests[0] if target.recommend else lambda row: requests[row[CONTENT]["call"]](row)
         parents = {parent for call in target.calls.values() for parent in call.parents}
         self._request_readers = [self.reader_for(call, name in parents) for name, call in target.requests.items()]
         self._readers = {kind: self.reader_for(call, False) for kind, call in target.notifications.items()}
@@ -100,7 +100,7 @@ class Described(Codec):
             flight.items = self._quickly(flight.body or b"")
             if flight.items:
                 return
-        call = flight.row[DETAIL]["call"] if self._target.calls else 0
+        call = flight.row[CONTENT]["call"] if self._target.calls else 0
         self._request_readers[call].read(flight)
 
 

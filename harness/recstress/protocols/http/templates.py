@@ -11,9 +11,10 @@ from urllib.parse import quote
 import msgspec
 
 from recstress.plan import rows
+from recstress.plan.content.fields import Content
 from recstress.plan.rows import Row
 from recstress.plan.traces import TRACE_ID
-from recstress.scenario.placeholders import LISTS, Placeholder, alone, split
+from recstress.scenario.placeholders import FILES, LISTS, Placeholder, alone, split
 from recstress.secret import Secrets
 from recstress.taxonomy import CLICK
 
@@ -31,9 +32,10 @@ _PLACES = {
 
 def _clicked(row: Row) -> Any:
     """The click of a log names its item as any event does."""
-    detail = row[rows.DETAIL]
-    clicked = detail.get("clicked") if isinstance(detail, dict) else detail
-    return clicked if isinstance(clicked, int | str) else row[rows.ITEM]
+    content: Content | None = row[rows.CONTENT]
+    if content and "clicked" in content:
+        return content["clicked"]
+    return row[rows.ITEM]
 
 
 _VALUES: dict[str, Callable[[Row], Any]] = {
@@ -74,16 +76,28 @@ class _Field:
         return str(each) if type(each := self._value(row)) is int else self._escape(each)
 
 
+def _in_content(found: Placeholder) -> Callable[[Row], Any]:
+    name, size, place = found.name, found.size, rows.CONTENT
+    if name == "history":
+        return lambda row: row[place]["history"][-size:]
+    if name == "candidates":
+        return lambda row: row[place]["candidates"][:size]
+    if name == "session":
+        return lambda row: row[place]["session"]
+    if found.source in FILES:
+        return lambda row: row[place]["columns"][name]
+    return lambda row: row[place]["kept"][name]
+
+
 def value_of(found: Placeholder) -> Callable[[Row], Any]:
-    """What is no field of the row is in its content; see `plan.contents`."""
-    name = found.name
-    part = slice(-found.size, None) if name == "history" else slice(found.size)
-    value = _VALUES.get(name) or (
-        (lambda row: row[rows.DETAIL][name][part]) if name in LISTS else (lambda row: row[rows.DETAIL][name])
-    )
-    if found.form == "length":
-        return lambda row: len(whole) if isinstance(whole := value(row), list) else 1
-    return value
+    """From a field of the row, or else from its content."""
+    value = _VALUES[found.name] if found.name in _VALUES else _in_content(found)
+
+    def length(row: Row) -> int:
+        whole = value(row)
+        return len(whole) if isinstance(whole, list) else 1
+
+    return length if found.form == "length" else value
 
 
 def _filler(found: Placeholder, escape: Callable[[str], str]) -> Part:

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from recstress.ids import Id
-from recstress.plan.catalogue.items import Article
+from recstress.plan.content.fields import ItemUpdate
 
 _LOCAL_SECTIONS: dict[Id, str] = {1677: "berlin", 418: "koeln"}
 _OTHER_KEYS = (4, 5, 6, 13, 14, 16, 17, 18, 19, 22, 24, 29, 31, 35, 37,
@@ -15,7 +15,7 @@ _WORDS = "city council harbour match market school weather budget museum railway
 
 
 def context(variant: int) -> str:
-    """What follows publisher, item, reader, region, weekday and hour, up to the category."""
+    """What follows publisher, item, user, region, weekday and hour, up to the category."""
     dice = random.Random(variant)
 
     def numbers(count: int, below: int) -> list[int]:
@@ -35,18 +35,23 @@ def context(variant: int) -> str:
     return f'{json.dumps(simple)[1:]}, "clusters": {json.dumps(clusters)}, "lists": {json.dumps(lists)[:-1]}, "11": ['
 
 
-def item_update(publisher: Id, item: Id, time_ms: int, article: Article) -> bytes:
+def _timestamp(time_ms: int) -> str:
+    return f"{datetime.fromtimestamp(time_ms / 1000, UTC):%Y-%m-%d %H:%M:%S}"
+
+
+def error_notice(code: int, time_ms: int) -> bytes:
+    return b'{"code": %d, "timestamp": %d}' % (code, time_ms)
+
+
+def item_update(publisher: Id, item: Id, time_ms: int, update: ItemUpdate) -> bytes:
     dice = random.Random(str(item))
-    section = _LOCAL_SECTIONS.get(publisher, "local") if article.local else "news"
-    created, updated = (
-        f"{datetime.fromtimestamp(ms / 1000, UTC):%Y-%m-%d %H:%M:%S}" for ms in (article.created_ms, time_ms)
-    )
+    section = _LOCAL_SECTIONS.get(publisher, "local") if update["local"] else "news"
     body: dict[str, Any] = {
         "id": item,
         "domainid": publisher,
-        "created_at": created,
-        "updated_at": updated,
-        "flag": int(article.withdrawn),
+        "created_at": _timestamp(update["created_ms"]),
+        "updated_at": _timestamp(time_ms),
+        "flag": int(update["withdrawn"]),
         "title": " ".join(dice.choices(_WORDS, k=7)).capitalize(),
         "text": " ".join(dice.choices(_WORDS, k=36)).capitalize() + ".",
         "url": f"https://news.example/{publisher}/{section}/{item}.html",

@@ -8,7 +8,7 @@ from urllib.parse import quote_plus
 import msgspec
 
 from recstress.ids import Id, canonical
-from recstress.plan.catalogue.items import Article
+from recstress.plan.content.fields import Content, ItemUpdate
 from recstress.plan.rows import Row
 from recstress.protocols.codec import MAX_ITEMS, NO_LIST, Codec, Peer, parse
 from recstress.protocols.orp import bodies
@@ -60,6 +60,15 @@ def _closing(kind: int, category: int, limit: int, clicked: Id | None) -> bytes:
     return form(f'{category}]}}}}, {json.dumps(fields)[1:-1]}, "timestamp": '.encode())
 
 
+def _unshaped(kind: int, publisher: Id, item: Id, time_ms: int, content: Content) -> bytes:
+    if kind == ERROR_NOTICE:
+        return bodies.error_notice(content["error_code"], time_ms)
+    if "update" in content:
+        return bodies.item_update(publisher, item, time_ms, content["update"])
+    # An event log says no more than that the item was updated.
+    return bodies.item_update(publisher, item, time_ms, ItemUpdate(created_ms=time_ms, local=False, withdrawn=False))
+
+
 class _Numbers(msgspec.Struct, gc=False):
     items: list[Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]] = msgspec.field(name="3")
 
@@ -87,15 +96,19 @@ class Orp(Codec):
         self._contexts = [form(bodies.context(variant).encode()) for variant in range(_VARIANTS)]
 
     def encode(self, row: Row) -> Request:
-        _, kind, _, _, publisher, user, item, limit, time_ms, region, category, detail, _, _ = row
-        if type(detail) is bytes or kind in _UNSHAPED:
-            if kind == ITEM_UPDATE and type(detail) is not bytes:
-                detail = bodies.item_update(publisher, item, time_ms, detail or Article(time_ms, False, False))
-            elif type(detail) is not bytes:
-                detail = b'{"code": %d, "timestamp": %d}' % (detail, time_ms)
-            return self._head, self._path, _STARTS[kind] + form(detail)
-        opening, setting = _opening(kind, publisher), _setting(region, time_ms // 3_600_000)
-        closing = _closing(kind, category, limit, (detail or item) if kind == CLICK else None)
+        content: Content | None
+        _, kind, _, _, publisher, user, item, limit, time_ms, region, category, content, _, _ = row
+        if content and "logged_body" in content:
+            return self._head, self._path, _STARTS[kind] + form(content["logged_body"])
+        if kind in _UNSHAPED:
+            body = _unshaped(kind, publisher, item, time_ms, content or {})
+            return self._head, self._path, _STARTS[kind] + form(body)
+        clicked = None
+        if kind == CLICK:
+            clicked = content["clicked"] if content and content.get("clicked") else item
+        opening = _opening(kind, publisher)
+        setting = _setting(region, time_ms // 3_600_000)
+        closing = _closing(kind, category, limit, clicked)
         if self._text_ids:
             ids = _any_id(item) + _BEFORE_READER + _any_id(user)
             variant = len(opening) + len(ids) + len(setting)

@@ -1,0 +1,42 @@
+"""What a message holds beyond the ids and numbers of its row. Most messages have none of it, and their content is None.
+
+These are dicts of plain values, so that a row can travel between processes as it is.
+"""
+
+from typing import Any, TypedDict
+
+from recstress.ids import Id
+
+Snapshot = list[tuple[str, str, str, str]]  # the name, value, domain and path of each cookie
+
+
+class ItemUpdate(TypedDict):
+    created_ms: int
+    local: bool
+    withdrawn: bool
+
+
+class Content(TypedDict, total=False):
+    # From the traffic, or from the reply that set the message off.
+    logged_body: bytes  # of an ORP log's event, which goes as it is
+    update: ItemUpdate
+    clicked: Id
+    error_code: int
+
+    # For a described target, as far as it needs them; see contents.py.
+    history: list[Id]  # the latest last
+    candidates: list[Id]
+    session: str
+    columns: dict[str, Any]  # by placeholder, such as user.country
+    anonymous: bool  # the log names no user, and the target has no stand-in
+    no_item: bool  # likewise for the item
+    cookies: list[Snapshot]  # empty until the message first goes, and then those that its session had
+    witness: bool
+
+    # Added as the message is sent; see drive/sending/pages.py and cookies.py.
+    call: int  # its place among the target's calls
+    kept: dict[str, Any]  # from earlier replies of its page, by placeholder, such as retrieve.cursor
+    offered: int  # how many of the candidates a ranker is given
+    page: Any  # the open page, if other calls wait for this one
+    jar: Any  # cookies of its own, in place of its session's
+    sent_to: tuple[str, str]  # the host and the path
