@@ -36,7 +36,7 @@ def test_rows_survive_packing():
 def ask(supervisor, rows, budget_s):
     rows = rows.copy()
     rows["due"] = 0
-    return [answer.items or answer.reason for (answer,) in supervisor.ask(rows, budget_s)[0]]
+    return [answer.items or answer.reason for (answer,) in supervisor.probe.ask(rows, budget_s)[0]]
 
 
 def test_asking_before_and_after_the_load(mock):
@@ -61,7 +61,7 @@ def test_asking_before_and_after_the_load(mock):
         before = ask(supervisor, planned[:20], 30)
         assert before == [[row["user"] + 1] if row["kind"] == REQUEST else "ok" for row in planned[:20]]
         assert set(planned[:20]["kind"]) == {REQUEST, IMPRESSION}
-        supervisor.tell(Start())
+        supervisor.workers.tell_all(Start())
         while not isinstance(done := (supervisor.workers.listen({0}, 1) or [None])[-1], Done):
             assert done is None or isinstance(done, Batch)
         kept = done.kept.unpack()
@@ -69,13 +69,13 @@ def test_asking_before_and_after_the_load(mock):
         assert ask(supervisor, kept, 30) == [[user + 1] for user in kept["user"]]
         assert len(server.seen) == 20 + len(planned) + len(kept)
         server.reply, start = after(60), time.monotonic()
-        assert not any(supervisor.ask(kept, 0.2)[0])
+        assert not any(supervisor.probe.ask(kept, 0.2)[0])
         assert time.monotonic() - start < 5
         server.reply = lambda request: http(status=500)
         assert ask(supervisor, kept[:2], 30) == ["http_status"] * 2
 
 
-def test_the_delivery_of_the_warm_up_is_recorded(run, mock):
+def test_the_delivery_of_the_priming_is_recorded(run, mock):
     server = mock(lambda request: http(status=500 if request.kind == "item_update" else 200))
     result = run(mix={"recommendation_request": 1}, load={"duration": "200ms"}, targets=[{"url": server.url}])
     updates, views = (

@@ -21,7 +21,7 @@ from recstress.records.views import write_views
 from recstress.records.writer import RecordWriter
 from recstress.report.renderers.progress_line import status
 from recstress.secret import conceal
-from recstress.supervise.probing.last_check import TRIES, why_dead
+from recstress.supervise.probing.serving import LAST_TRIES, why_dead
 from recstress.supervise.probing.witnesses import CalmRequests
 from recstress.supervise.servers.group import Servers
 from recstress.supervise.supervisor import Supervisor
@@ -29,45 +29,58 @@ from recstress.supervise.watching.machine import MachineWatch
 from recstress.supervise.watching.progress import Progress
 from recstress.taxonomy import REQUEST
 
-_PART_SECONDS, _PART_ROWS = 2.0, 100_000
+_SEGMENT_SECONDS = 2.0  # a file of records is written so often, or once it has so many rows
+_SEGMENT_ROWS = 100_000
+_WATCH_SECONDS = 0.1
 _HANDSHAKE_SECONDS = 1.0  # before the load, in which the workers open connections
+
+
+def _first_manifest(supervisor: Supervisor) -> Manifest:
+    """It shares the supervisor's notes and counts, which grow as each group is prepared."""
+    scenario = supervisor.scenario
+    plan = supervisor.plan
+    mask = supervisor.secrets.mask
+    names = [target.name for target in scenario.targets]
+    return Manifest(
+        scenario=scenario.public_settings(),
+        seed=scenario.seed,
+        command=mask(supervisor.options.command),
+        started=datetime.now(UTC).isoformat(timespec="seconds"),
+        tags={key: mask(conceal(str(value), key)) for key, value in supervisor.options.tags.items()},
+        planned=dict(zip(names, plan.counts(), strict=True)),
+        fault_bits=fault_bits(plan.routing),
+        log_start_ms=plan.inputs.start_ms,
+        log_span_ms=plan.inputs.span_ms,
+        fingerprints=plan.inputs.fingerprints,
+        notes=supervisor.notes,
+        warm_up=supervisor.primed,
+        addresses=supervisor.addresses,
+        outside=supervisor.probe.sent,
+        witnesses=WitnessDraw.of(plan.inputs.witnesses),
+        problems=list(plan.inputs.problems),
+    )
 
 
 class Recording:
     def __init__(self, supervisor: Supervisor) -> None:
-        self._supervisor, self._scenario, self._plan = supervisor, supervisor.scenario, supervisor.plan
-        names = [target.name for target in self._scenario.targets]
-        self._manifest = Manifest(
-            scenario=self._scenario.public_settings(),
-            seed=self._scenario.seed,
-            command=supervisor.secrets.mask(supervisor.options.command),
-            started=datetime.now(UTC).isoformat(timespec="seconds"),
-            tags={
-                key: supervisor.secrets.mask(conceal(str(value), key)) for key, value in supervisor.options.tags.items()
-            },
-            planned=dict(zip(names, self._plan.counts(), strict=True)),
-            fault_bits=fault_bits(self._plan.routing),
-            log_start_ms=self._plan.inputs.start_ms,
-            log_span_ms=self._plan.inputs.span_ms,
-            fingerprints=self._plan.inputs.fingerprints,
-            notes=supervisor.notes,
-            warm_up=supervisor.warm_up,
-            addresses=supervisor.addresses,
-            outside=supervisor.outside,
-            witnesses=WitnessDraw.of(self._plan.inputs.witnesses),
-            problems=list(self._plan.inputs.problems),
-        )
+        self._supervisor = supervisor
+        self._scenario = supervisor.scenario
+        self._plan = supervisor.plan
+        self._manifest = _first_manifest(supervisor)
         self._folder = RunFolder.create(supervisor.options.out, self._manifest)
         self._writer = RecordWriter(self._folder.path / "records", self._plan)
         self._disk_failed = False
         self._origin = 0.0  # of the present group's load, on the monotonic clock
-        self._quota, self._metrics, self._gates = Quota(), supervisor.options.metrics, None
+        self._quota = Quota()
+        self._metrics = supervisor.options.metrics
+        self._gates = None
         if self._scenario.stop_early:
             from recstress.supervise.watching.early_stop import LostGates
 
             self._gates = LostGates(self._folder, self._plan)
         self._answers: list[CalmAnswer] = []
-        self._served: dict[int, list[int]] = {index: [] for index in range(len(names))}  # the first few, by seq
+        # By target, the seq of the first few requests that it served.
+        self._served: dict[int, list[int]] = {index: [] for index in range(len(self._scenario.targets))}
         self._kept: list[Rows] = []  # the requests of the present group's loaded witnesses, from each worker
         writers = {CATALOGUE: write_catalogue, HISTORY: write_history, VIEWS: write_views}
         try:
@@ -110,11 +123,9 @@ class Recording:
         with ExitStack() as stack:
             servers = supervisor.prepare(group, self._folder.path / "logs", stack)
             tell = stack.enter_context(status(supervisor.options.quiet))
-            asked = [index for index in group if self._scenario.asks_calmly(self._scenario.targets[index])]
             calm = {
-                index: CalmRequests(self._plan, index, supervisor.ask, tell)
-                for index in asked
-                if self._plan.inputs.witnesses
+                index: CalmRequests(self._plan, index, supervisor.probe.ask, tell)
+                for index in self._with_witnesses(group)
             }
             for each in calm.values():
                 each.before_the_load()
@@ -127,11 +138,20 @@ class Recording:
                 self._ask_again(calm)
                 self._check_alive(group, servers)
 
+    def _with_witnesses(self, group: list[int]) -> list[int]:
+        if not self._plan.inputs.witnesses:
+            return []
+        return [index for index in group if self._scenario.asks_calmly(self._scenario.targets[index])]
+
+    def _has_ended(self, name: str) -> bool:
+        return name in self._manifest.crashes or name in self._manifest.dead
+
     def _ask_again(self, calm: dict[int, CalmRequests]) -> None:
         loaded = np.concatenate([blank(0), *self._kept])
         for index, each in calm.items():
-            name, its = self._scenario.targets[index].name, loaded[loaded["target"] == index]
-            if name not in self._manifest.crashes and name not in self._manifest.dead:
+            name = self._scenario.targets[index].name
+            if not self._has_ended(name):
+                its = loaded[loaded["target"] == index]
                 each.after_the_load(its, lists_of(self._folder, name, its["seq"].tolist()))
                 self._answers += each.answers
         try:
@@ -155,73 +175,95 @@ class Recording:
             self._problem(f"the run folder could not be written: {error.strerror or error}")
 
     def _drive(self, group: list[int], servers: Servers) -> None:
-        supervisor, workers = self._supervisor, self._supervisor.workers
-        self._manifest.workers = self._manifest.workers or [WorkerUse() for _ in range(workers.size)]
-        names = {index: self._scenario.targets[index].name for index in group}
-        label = ", ".join(names.values())
+        supervisor = self._supervisor
+        if not self._manifest.workers:
+            self._manifest.workers = [WorkerUse() for _ in range(supervisor.workers.size)]
+        names = [self._scenario.targets[index].name for index in group]
+        length = self._plan.timeline.length
         # Under the user's own Locust, the generator is this process's parent.
         generator = os.getppid() if supervisor.options.workers.channel else os.getpid()
         machine = MachineWatch([generator, *servers.pids()], servers.local_ports())
         self._kept = []
         self._save()
+
         secure = any(url.lower().startswith(("https", "grpcs", "$")) for url in servers.urls.values())
-        supervisor.tell(start := Start(_HANDSHAKE_SECONDS) if secure else Start())
-        origin = saved = watched = monotonic() + start.delay_s
-        self._manifest.began |= dict.fromkeys(names.values(), round(time() + start.delay_s, 3))
-        servers.faults.begin(origin)
+        start = Start(_HANDSHAKE_SECONDS) if secure else Start()
+        supervisor.workers.tell_all(start)
+        self._origin = monotonic() + start.delay_s
+        self._manifest.began |= dict.fromkeys(names, round(time() + start.delay_s, 3))
+        servers.faults.begin(self._origin)
         if self._metrics:
-            self._metrics.load_begins(group, origin, self._plan.timeline.length)
-        awaited, stopping = set(range(workers.size)), False
-        with closing(Progress(label, self._plan.timeline.length, supervisor.options.quiet)) as progress:
-            while awaited:
-                match workers.listen(awaited, 0.1):
-                    case (worker, Batch() as batch):
-                        self._keep(worker, batch)
-                        progress.add(batch)
-                    case (worker, Done() as done):
-                        awaited.discard(worker)
-                        self._note_done(worker, done)
-                    case (worker, Refused(message)):
-                        awaited.discard(worker)
-                        self._problem(f"worker {worker + 1} failed: {message}")
-                now = monotonic()
-                if now - saved > _PART_SECONDS or self._writer.rows > _PART_ROWS:
-                    saved = now
-                    self._save()
-                    lost = self._gates.lost() if self._gates and now < origin + self._plan.timeline.length else {}
-                    if lost.keys() >= set(names.values()) and not stopping:
-                        self._manifest.stopped_early |= {name: lost[name] for name in names.values()}
-                        stopping = True
-                        supervisor.tell(Stop())
-                if now - watched > 0.1 or not awaited:
-                    watched = now
-                    self._watch(servers, now - origin)
-                    progress.show(now - origin)
-                if (supervisor.interrupted or self._disk_failed) and not stopping:
-                    stopping = True
-                    supervisor.tell(Stop())
+            self._metrics.load_begins(group, self._origin, length)
+        with closing(Progress(", ".join(names), length, supervisor.options.quiet)) as progress:
+            self._follow_the_load(names, servers, progress)
+
         if self._metrics:
             self._metrics.load_ends()
-        self._manifest.busy |= dict.fromkeys(names.values(), machine.so_far())
+        self._manifest.busy |= dict.fromkeys(names, machine.so_far())
         servers.faults.end()
         for problem in servers.faults.problems():
             self._problem(problem)
-        for index, tokens in supervisor.tokens.items():
-            login = self._scenario.targets[index].login
-            if (trouble := tokens.trouble()) and login and login.path:  # the target itself failed to give one
-                self._manifest.notes.append(f"{trouble[0].upper()}{trouble[1:]}.")
-            elif trouble:
-                self._problem(trouble)
-        self._origin = origin
+        self._note_lapsed_tokens()
         self._save(last=True)
 
+    def _follow_the_load(self, names: list[str], servers: Servers, progress: Progress) -> None:
+        """Until every worker is done, or lost."""
+        workers = self._supervisor.workers
+        awaited = set(range(workers.size))
+        saved = watched = self._origin
+        stopping = False
+        while awaited:
+            match workers.listen(awaited, 0.1):
+                case (worker, Batch() as batch):
+                    self._keep(worker, batch)
+                    progress.add(batch)
+                case (worker, Done() as done):
+                    awaited.discard(worker)
+                    self._note_done(worker, done)
+                case (worker, Refused(message)):
+                    awaited.discard(worker)
+                    self._problem(f"worker {worker + 1} failed: {message}")
+            now = monotonic()
+            if now - saved > _SEGMENT_SECONDS or self._writer.rows > _SEGMENT_ROWS:
+                saved = now
+                self._save()
+                failures = self._certain_failures(now - self._origin)
+                if not stopping and all(name in failures for name in names):
+                    self._manifest.stopped_early |= {name: failures[name] for name in names}
+                    stopping = True
+                    workers.tell_all(Stop())
+            if now - watched > _WATCH_SECONDS or not awaited:
+                watched = now
+                self._watch(servers, now - self._origin)
+                progress.show(now - self._origin)
+            if not stopping and (self._supervisor.interrupted or self._disk_failed):
+                stopping = True
+                workers.tell_all(Stop())
+
+    def _certain_failures(self, at_s: float) -> dict[str, str]:
+        """By target, why it can no longer pass. Only for a run that is to stop early, and still can."""
+        if self._gates and at_s < self._plan.timeline.length:
+            return self._gates.lost()
+        return {}
+
+    def _note_lapsed_tokens(self) -> None:
+        for index, tokens in self._supervisor.tokens.items():
+            trouble = tokens.trouble()
+            if not trouble:
+                continue
+            login = self._scenario.targets[index].login
+            if login and login.path:  # the target itself failed to give one
+                self._manifest.notes.append(f"{trouble[0].upper()}{trouble[1:]}.")
+            else:
+                self._problem(trouble)
+
     def _check_alive(self, group: list[int], servers: Servers) -> None:
-        manifest = self._manifest
         for index in group:
             name = self._scenario.targets[index].name
-            ended = name in manifest.crashes or name in manifest.dead
-            if not ended and self._served[index] and (reason := why_dead(self._supervisor, index, self._served[index])):
-                manifest.dead[name] = reason
+            if self._has_ended(name) or not self._served[index]:
+                continue
+            if reason := why_dead(self._supervisor.probe, self._plan, index, self._served[index]):
+                self._manifest.dead[name] = reason
         self._watch(servers, monotonic() - self._origin, measure=False)
         self._save(last=True)
 
@@ -229,11 +271,11 @@ class Recording:
         if not self._disk_failed:
             self._writer.add(worker, batch)
         for index, served in self._served.items():
-            if len(served) < TRIES:
+            if len(served) < LAST_TRIES:
                 out = np.frombuffer(batch.outcomes, OUTCOME)
                 good = (out["target"] == index) & (out["kind"] == REQUEST) & (out["status"] // 100 == 2)
                 good &= out["seq"] < self._plan.first_witness
-                served += out["seq"][good][:TRIES].tolist()
+                served += out["seq"][good][:LAST_TRIES].tolist()
         for watcher in (self._metrics, self._gates):
             if watcher:
                 watcher.add(batch)
@@ -244,7 +286,8 @@ class Recording:
     def _note_done(self, worker: int, done: Done) -> None:
         self._kept.append(done.kept.unpack())
         use = self._manifest.workers[worker]
-        use.memory_mb, use.cpu_s = round(max(use.memory_mb, done.memory_mb), 1), round(use.cpu_s + done.cpu_s, 3)
+        use.memory_mb = round(max(use.memory_mb, done.memory_mb), 1)
+        use.cpu_s = round(use.cpu_s + done.cpu_s, 3)
         for name, count in done.held_up.items():
             self._manifest.held_up[name] = self._manifest.held_up.get(name, 0) + count
         for problem in done.problems:

@@ -10,14 +10,15 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from time import monotonic
+from typing import NamedTuple
 
 from recstress.children import Child, free_port
 from recstress.drive.cluster.orders import (
     Alive,
     Channel,
+    End,
     Hello,
     Order,
-    Prepare,
     Refused,
     Report,
     Token,
@@ -27,6 +28,7 @@ from recstress.drive.cluster.orders import (
 from recstress.drive.cluster.shared_key import KEY, shared_key
 from recstress.errors import Refusal
 
+FIRST = 0  # the worker that sends all that goes outside the load
 LOST_AFTER = 10.0
 MAX_WORKERS = 256
 _USUAL_PORT = 5557
@@ -47,6 +49,11 @@ class WorkerOptions:
             raise Refusal(f"a run has 1 to {MAX_WORKERS} workers")
         if self.listen or self.remote:
             shared_key(self.listen[0] if self.listen else "127.0.0.1")
+
+
+class Heard(NamedTuple):
+    worker: int
+    report: Report
 
 
 class Workers:
@@ -76,7 +83,7 @@ class Workers:
         return bool(self.size)
 
     def send(self, worker: int, order: Order) -> None:
-        if isinstance(order, Prepare):
+        if isinstance(order, End):
             self.failed.discard(worker)
         if not isinstance(order, Token):  # which needs no answer
             self._heard[worker] = monotonic()
@@ -90,7 +97,7 @@ class Workers:
         for worker in range(self.size):
             self.send(worker, order)
 
-    def listen(self, awaited: set[int], timeout: float) -> tuple[int, Report] | None:
+    def listen(self, awaited: set[int], timeout: float) -> Heard | None:
         """The next report, if one comes in time. Awaited workers that stay silent are moved to `lost`."""
         found = None
         if self._waiting.poll(timeout * 1000):
@@ -101,7 +108,7 @@ class Workers:
                 if isinstance(report, Refused):
                     self.failed.add(worker)
                 if not isinstance(report, Alive) and worker not in self.lost:
-                    found = worker, report
+                    found = Heard(worker, report)
             except EOFError:
                 self.lost.update(range(self.size))
         # Silence counts only while nothing is waiting to be read, since this process may be the one that paused.
@@ -109,6 +116,14 @@ class Workers:
             self.lost.update(worker for worker in awaited if monotonic() - self._heard[worker] > LOST_AFTER)
         awaited -= self.lost
         return found
+
+    def turns(self, awaited: set[int]) -> Iterator[Heard | None]:
+        """Each report, or None after a short silence, for as long as any worker is awaited. A refusal is raised."""
+        while awaited:
+            heard = self.listen(awaited, 0.1)
+            if heard and isinstance(heard.report, Refused):
+                raise Refusal(heard.report.message)
+            yield heard
 
 
 def locust_command(*arguments: object) -> list[str]:

@@ -11,6 +11,7 @@ from urllib.parse import quote
 from recstress.errors import Refusal
 from recstress.scenario.grpc import HEADERS
 from recstress.scenario.placeholders import placeholders_in
+from recstress.taxonomy import status_name
 from recstress.transport.address import URL_SAFE, Address, merge_headers
 from recstress.transport.http2.header_blocks import Block
 from recstress.transport.http2.messages import framer, unpack_grpc, unpack_http
@@ -30,6 +31,11 @@ class Fetched(NamedTuple):
     status: int
     head: bytes
     body: bytes
+
+
+def require_success(reply: Fetched, asked: str) -> None:
+    if reply.status // 100 != 2:
+        raise NotYet(f"{asked} answered {status_name(reply.status)}")
 
 
 def fixed_headers(headers: dict[str, str]) -> dict[str, str]:

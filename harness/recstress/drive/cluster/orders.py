@@ -8,8 +8,8 @@ import msgspec
 from recstress.drive.cluster.packed_rows import PackedRows
 from recstress.ids import Id
 from recstress.plan.traffic.source import Inputs
-from recstress.records.record import Batch
-from recstress.taxonomy import CODE_OF, SKIPPED, TURNED_AWAY
+from recstress.records.record import Batch, Sample
+from recstress.taxonomy import SKIPPED
 
 Outside = dict[str, dict[str, int]]  # by target and kind, the messages that have been sent outside the run
 
@@ -31,16 +31,26 @@ class Prepare(msgspec.Struct, tag=True):
     authorities: dict[int, str]  # the text of each one's `ca` file
     worker: int
     workers: int
-    drain: bool = False
-    check: bool = False
+    check: bool = False  # for `recstress check`, which wants each exchange in full and no fault
     descriptors: dict[int, bytes] = {}  # of each gRPC target
+
+
+class Prime(msgspec.Struct, tag=True):
+    """Tell this target what it should know before the load."""
+
+    target: int
 
 
 class Ask(msgspec.Struct, tag=True):
     """Send these outside the run, each as many seconds from now as its due time says."""
 
     rows: PackedRows
-    budget_s: float
+    budget_s: float  # if it is endless, no more rows are sent once the target has stopped answering
+    at_once: int
+
+
+class StandBy(msgspec.Struct, tag=True):
+    """The targets are ready, and the worker clears away what could disturb the load."""
 
 
 class Token(msgspec.Struct, tag=True):
@@ -70,16 +80,26 @@ class Alive(msgspec.Struct, tag=True):
     pass
 
 
-class Warming(msgspec.Struct, tag=True):
-    target: str
-    messages: int | None  # None while it does not serve yet
-
-
 class Ready(msgspec.Struct, tag=True):
+    """The order has been carried out. Only that to prepare has anything to tell."""
+
     notes: list[str] = []
-    warm_up: dict[str, dict[str, tuple[int, int]]] = {}  # by target and kind, the messages planned and delivered
     addresses: dict[str, list[str]] = {}
-    outside: Outside = {}
+
+
+class Priming(msgspec.Struct, tag=True):
+    messages: int  # so far
+
+
+class Delivery(msgspec.Struct):
+    planned: int = 0
+    delivered: int = 0
+
+
+class Primed(msgspec.Struct, tag=True):
+    kinds: dict[str, Delivery]
+    notes: list[str]
+    outside: Outside
 
 
 class Answer(msgspec.Struct):
@@ -95,16 +115,12 @@ class Answer(msgspec.Struct):
     def skipped(self) -> bool:
         return self.reason in SKIPPED
 
-    @property
-    def shows_life(self) -> bool:
-        """A server that turns us away for an expired token, or for a quota, is still there."""
-        return CODE_OF[self.reason] in (0, 442) or self.status in TURNED_AWAY
-
 
 class Answers(msgspec.Struct, tag=True):
     answers: list[list[Answer]]  # for each row; none if the time ran out
     rows: PackedRows  # with the cookies that they had
     outside: Outside
+    samples: list[Sample] = []  # only in a check
 
 
 class Refused(msgspec.Struct, tag=True):
@@ -119,8 +135,8 @@ class Done(msgspec.Struct, tag=True):
     kept: PackedRows = msgspec.field(default_factory=PackedRows)  # the requests of the loaded witnesses
 
 
-Order = LogPiece | SpoolFile | Prepare | Ask | Token | Start | Stop | End
-Report = Hello | Alive | Warming | Ready | Answers | Refused | Batch | Done
+Order = LogPiece | SpoolFile | Prepare | Prime | Ask | StandBy | Token | Start | Stop | End
+Report = Hello | Alive | Ready | Priming | Primed | Answers | Refused | Batch | Done
 
 encode = msgspec.msgpack.encode
 decode_order = msgspec.msgpack.Decoder(Order).decode
@@ -141,7 +157,9 @@ class Channel:
 
     def receive(self) -> tuple[int, bytes]:
         head = self._read(8)
-        return int.from_bytes(head[:4]), self._read(int.from_bytes(head[4:]))
+        worker = int.from_bytes(head[:4])
+        size = int.from_bytes(head[4:])
+        return worker, self._read(size)
 
     def _read(self, size: int) -> bytes:
         data = bytearray()

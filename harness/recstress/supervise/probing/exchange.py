@@ -1,13 +1,16 @@
 """For `recstress check`: one message of each kind, with no load, no fault and no run folder."""
 
 from contextlib import ExitStack
+from time import sleep
 
-from recstress.drive.cluster.orders import Done, Refused, Start
-from recstress.errors import Refusal
-from recstress.records.record import Batch, Sample
+import numpy as np
+
+from recstress.records.record import Sample
 from recstress.scenario.model import Scenario
 from recstress.supervise.options import Options
 from recstress.supervise.start import supervised
+
+_PAUSE = 0.1  # so that the target has taken in each message before the next comes
 
 
 def exchange_one_of_each(scenario: Scenario) -> tuple[list[Sample], list[str]]:
@@ -20,14 +23,10 @@ def exchange_one_of_each(scenario: Scenario) -> tuple[list[Sample], list[str]]:
         for group in scenario.groups:
             with ExitStack() as running:
                 supervisor.prepare(group, None, running, check=True)
-                supervisor.tell(Start())
-                awaited = {0}
-                while awaited and not supervisor.interrupted:
-                    match supervisor.workers.listen(awaited, 0.1):
-                        case (_, Batch() as batch):
-                            samples += batch.samples
-                        case (_, Refused(message)):
-                            raise Refusal(message)
-                        case (_, Done()):
-                            break
+                rows = np.concatenate([supervisor.plan.one_of_each(index) for index in group])
+                for place in range(len(rows)):
+                    if supervisor.probe.cut_short:
+                        break
+                    samples += supervisor.probe.exchanges(rows[[place]])
+                    sleep(_PAUSE)
     return samples, list(dict.fromkeys(supervisor.notes))

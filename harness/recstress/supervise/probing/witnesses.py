@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Protocol
 
 import numpy as np
 from msgspec.structs import replace
@@ -14,6 +13,7 @@ from recstress.plan.plan import Plan
 from recstress.plan.rows import Rows, blank
 from recstress.plan.witnesses.visits import CLEAR_AFTER, Group, Visit, lead_s
 from recstress.records.calm import CalmAnswer, Stage
+from recstress.supervise.probing.probe import Clock
 from recstress.taxonomy import IMPRESSION, REQUEST
 
 _REST = 0.5  # seconds after the load
@@ -24,13 +24,8 @@ _SETTLING_SHARE = 0.25  # of the budget
 _BEFORE_SHARE = 0.45  # of the budget, at most
 _SLACK = 0.85  # of the time left, in which the answers are planned to come
 
-Ask = Callable[[Rows, float], tuple[list[list[Answer]], Rows]]  # as `Supervisor.ask`
+Ask = Callable[[Rows, float], tuple[list[list[Answer]], Rows]]  # as `Probe.ask`
 Lists = Mapping[tuple[int, str], list[str]]  # by seq and call
-
-
-class Clock(Protocol):
-    def monotonic(self) -> float: ...
-    def sleep(self, seconds: float, /) -> None: ...
 
 
 def _current_item(visit: Visit | None) -> str | None:
