@@ -8,12 +8,13 @@ import logging
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from time import monotonic
 
 import gevent
 from locust.exception import RPCError
 
-from recstress.drive.cluster.encrypted_channel import seal
+from recstress.drive.cluster.encrypted_channel import encrypt_locusts_channel
 from recstress.drive.cluster.orders import Channel, Refused, encode
 from recstress.drive.cluster.relay import Relay
 from recstress.drive.cluster.worker import Worker
@@ -22,7 +23,8 @@ _WAIT_FOR_WORKERS = 300
 
 
 def _local(environment: Environment, descriptor: str) -> None:
-    relay, worker = Relay(environment.create_local_runner()), Worker(environment)
+    relay = Relay(environment.create_local_runner())
+    worker = Worker(environment)
     try:
         relay.serve(Channel(socket.socket(fileno=int(descriptor))))
     finally:
@@ -36,10 +38,12 @@ def _master(environment: Environment, descriptor: str, host: str, port: str, wor
     except (RPCError, SystemExit):
         channel.send(0, encode(Refused(f"cannot listen for workers on {host}, port {port}; choose another --listen")))
         return
-    relay, limit = Relay(runner), monotonic() + _WAIT_FOR_WORKERS
+    relay = Relay(runner)
+    limit = monotonic() + _WAIT_FOR_WORKERS
     try:
-        while (present := runner.worker_count) < int(workers) and monotonic() < limit:
+        while runner.worker_count < int(workers) and monotonic() < limit:
             gevent.sleep(0.05)
+        present = runner.worker_count
         if present < int(workers):
             channel.send(0, encode(Refused(f"only {present} of {workers} workers came within {_WAIT_FOR_WORKERS} s")))
         else:
@@ -61,11 +65,13 @@ def _worker(environment: Environment, host: str, port: str) -> None:
         worker.close()
 
 
+_ROLES: dict[str, Callable[..., None]] = {"local": _local, "master": _master, "worker": _worker}
+
 if __name__ == "__main__":
     logging.basicConfig(level=logging.ERROR)
     gc.freeze()  # so that the collection before a load need not go through all that was imported
-    seal()
+    encrypt_locusts_channel()
     role, *arguments = sys.argv[1:]
     for number in (signal.SIGTERM, signal.SIGINT):
         gevent.signal_handler(number, gevent.kill, gevent.getcurrent(), SystemExit(3))
-    {"local": _local, "master": _master, "worker": _worker}[role](Environment(), *arguments)  # type: ignore[operator]
+    _ROLES[role](Environment(), *arguments)

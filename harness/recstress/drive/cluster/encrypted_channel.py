@@ -5,7 +5,7 @@ Locust has no setting for that, so its two socket classes are replaced.
 
 import hashlib
 import sys
-from typing import Any
+from typing import Any, NamedTuple
 
 import gevent
 import zmq.green as zmq
@@ -20,10 +20,20 @@ from recstress.errors import EXIT_REFUSED, Refusal
 _FAILED = zmq.EVENT_HANDSHAKE_FAILED_NO_DETAIL | zmq.EVENT_HANDSHAKE_FAILED_PROTOCOL | zmq.EVENT_HANDSHAKE_FAILED_AUTH
 
 
-def _key_pairs(key: str) -> list[tuple[bytes, bytes]]:
-    """The master's public and secret key, then the workers'."""
+class _KeyPair(NamedTuple):
+    public: bytes
+    secret: bytes
+
+
+def _key_pair(seed: bytes) -> _KeyPair:
+    secret = z85.encode(seed)
+    return _KeyPair(zmq.curve_public(secret), secret)
+
+
+def _key_pairs(key: str) -> tuple[_KeyPair, _KeyPair]:
+    """The master's, then the workers'."""
     seed = hashlib.scrypt(key.encode(errors="surrogateescape"), salt=b"recstress", n=2**14, r=8, p=1, dklen=64)
-    return [(zmq.curve_public(secret), secret) for secret in (z85.encode(seed[:32]), z85.encode(seed[32:]))]
+    return _key_pair(seed[:32]), _key_pair(seed[32:])
 
 
 def _key_or_exit(host: str) -> str:
@@ -42,19 +52,21 @@ def _admit(gate: Any, public: bytes) -> None:
     """Answers ZeroMQ's question whether a peer may connect."""
     while True:
         version, number, *_, offered = gate.recv_multipart()
-        gate.send_multipart([version, number, b"200" if offered == z85.decode(public) else b"400", b"", b"", b""])
+        status = b"200" if offered == z85.decode(public) else b"400"
+        gate.send_multipart([version, number, status, b"", b"", b""])
 
 
 class _Server(zmqrpc.Server):
     def __init__(self, host: str, port: int) -> None:
-        host, self.port = host.strip("[]"), port
+        host = host.strip("[]")
+        self.port = port
         key = _key_or_exit(host)
         zmqrpc.BaseSocket.__init__(self, zmq.ROUTER, self.ipv4_only(host, port))  # type: ignore[no-untyped-call]
         if key:
             master, workers = _key_pairs(key)
             gate = self.socket.context.socket(zmq.REP)
             gate.bind("inproc://zeromq.zap.01")
-            gevent.spawn(_admit, gate, workers[0])
+            gevent.spawn(_admit, gate, workers.public)
             self.socket.curve_publickey, self.socket.curve_secretkey = master
             self.socket.curve_server = True
         try:
@@ -75,7 +87,7 @@ class _Client(zmqrpc.Client):
         if key:
             master, workers = _key_pairs(key)
             self.socket.curve_publickey, self.socket.curve_secretkey = workers
-            self.socket.curve_serverkey = master[0]
+            self.socket.curve_serverkey = master.public
         monitor = self.socket.get_monitor_socket(_FAILED | zmq.EVENT_HANDSHAKE_SUCCEEDED)
         gevent.spawn(self._watch, monitor, f"the master at {host}")
         self.socket.connect(_endpoint(host, port))
@@ -87,6 +99,6 @@ class _Client(zmqrpc.Client):
         monitor.close()
 
 
-def seal() -> None:
+def encrypt_locusts_channel() -> None:
     """Before a runner is made."""
     zmqrpc.Server, zmqrpc.Client = _Server, _Client  # type: ignore[misc]

@@ -17,7 +17,7 @@ from locust.util.timespan import parse_timespan
 from werkzeug.datastructures import ImmutableMultiDict
 
 from recstress.children import Child
-from recstress.drive.cluster.encrypted_channel import seal
+from recstress.drive.cluster.encrypted_channel import encrypt_locusts_channel
 from recstress.drive.cluster.orders import Channel
 from recstress.drive.cluster.relay import Relay
 from recstress.drive.cluster.worker import Worker
@@ -49,14 +49,16 @@ class _Bridge:
     """Here Locust is the parent, so it starts the supervisor, which must not share its patched process."""
 
     def __init__(self, environment: Environment, web_ui: Any) -> None:
-        self._environment, self._runner = environment, environment.runner
+        self._environment = environment
+        self._runner = environment.runner
         assert environment.parsed_options
         self._options = environment.parsed_options
         self._supervisor: Child | None = None
         self._greenlet: Any = None
         self._stopped = False
         # Locust would stop at the run time, before the last replies are in. The scenario ends the run instead.
-        self._duration, self._options.run_time = self._options.run_time, None
+        self._duration = self._options.run_time
+        self._options.run_time = None
         if len(environment.user_classes) > 1 and RecommenderUser in environment.user_classes:
             environment.user_classes.remove(RecommenderUser)
         if not isinstance(self._runner, MasterRunner):
@@ -78,7 +80,8 @@ class _Bridge:
                 self._duration = parse_timespan(request.form["run_time"])
             except ValueError:
                 return  # Locust tells the user
-            request.form = ImmutableMultiDict([pair for pair in request.form.items(True) if pair[0] != "run_time"])
+            fields = request.form.items(multi=True)
+            request.form = ImmutableMultiDict([(name, value) for name, value in fields if name != "run_time"])
 
     def _find_hook(self) -> Hook | None:
         ours = (each for each in self._environment.user_classes if issubclass(each, RecommenderUser))
@@ -94,7 +97,8 @@ class _Bridge:
 
     def _start(self, **_: Any) -> None:
         options = self._options
-        if (options.num_users or 1, options.spawn_rate or 1) != (1, 1) or {"-u", "-r", "--users"} & set(sys.argv):
+        other_than_one = (options.num_users or 1) != 1 or (options.spawn_rate or 1) != 1
+        if other_than_one or {"-u", "-r", "--users"} & set(sys.argv):
             _log.warning(
                 "The rate comes from the scenario: -u and -r do not change it, and apply only to your own tasks."
             )
@@ -114,7 +118,8 @@ class _Bridge:
                 str(theirs.fileno()),
                 json.dumps(flags),
             ]
-            self._supervisor, self._stopped = Child(command, pass_fds=[theirs.fileno()]), False
+            self._supervisor = Child(command, pass_fds=[theirs.fileno()])
+        self._stopped = False
         self._greenlet = gevent.spawn(self._serve, self._supervisor, ours)
 
     def _serve(self, supervisor: Child, end: socket.socket) -> None:
@@ -158,6 +163,6 @@ def _attach(environment: Environment, web_ui: Any = None, **_: Any) -> None:
     _Bridge(environment, web_ui)
 
 
-seal()
+encrypt_locusts_channel()
 events.init_command_line_parser.add_listener(_add_options)  # type: ignore[no-untyped-call]
 events.init.add_listener(_attach)  # type: ignore[no-untyped-call]

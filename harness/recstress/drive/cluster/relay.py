@@ -16,7 +16,7 @@ from recstress.drive.cluster.orders import Channel, Hello, Refused, Report, enco
 ORDER, REPORT, ACK = "recstress_order", "recstress_report", "recstress_ack"
 ROLL_CALL = "recstress_roll_call"
 _ROLL_CALL_SECONDS = 60
-_WINDOW = 64
+_MOST_UNACKNOWLEDGED = 64
 _RESEND_AFTER = 2.0
 
 
@@ -27,7 +27,8 @@ class Uplink:
         self._runner = runner
         self._kept: deque[bytes] = deque()
         self.backlog = 0  # bytes
-        self._first = self._next = 0
+        self._first = 0  # the number of the first that is kept
+        self._next = 0  # and of the next to send
         self._progress = monotonic()
         self._wake = Event()
         runner.register_message(ACK, self._acknowledged)
@@ -43,7 +44,8 @@ class Uplink:
     def _acknowledged(self, msg: Any, **_: Any) -> None:
         while self._first < msg.data["count"] and self._kept:
             self.backlog -= len(self._kept.popleft())
-            self._first, self._progress = self._first + 1, monotonic()
+            self._first += 1
+            self._progress = monotonic()
         self._next = max(self._next, self._first)
         self._wake.set()
 
@@ -52,9 +54,11 @@ class Uplink:
             self._wake.wait(_RESEND_AFTER)
             self._wake.clear()
             if monotonic() - self._progress > _RESEND_AFTER:
-                self._next, self._progress = self._first, monotonic()
-            while self._next < self._first + min(len(self._kept), _WINDOW):
-                number, self._next = self._next, self._next + 1
+                self._next = self._first
+                self._progress = monotonic()
+            while self._next < self._first + min(len(self._kept), _MOST_UNACKNOWLEDGED):
+                number = self._next
+                self._next += 1
                 with suppress(RPCError):
                     self._runner.send_message(REPORT, {"number": number, "payload": self._kept[number - self._first]})
 
@@ -84,8 +88,11 @@ class Relay:
         self._channel = channel
         with suppress(EOFError):
             absent = self._call_the_roll() if isinstance(runner, MasterRunner) else None
-            trouble = f"the worker {absent} does not answer; does its locustfile import RecommenderUser?"
-            channel.send(0, encode(Refused(trouble) if absent else Hello(len(self._workers))))
+            if absent:
+                trouble = f"the worker {absent} does not answer; does its locustfile import RecommenderUser?"
+                channel.send(0, encode(Refused(trouble)))
+            else:
+                channel.send(0, encode(Hello(len(self._workers))))
             while True:
                 worker, payload = channel.receive()
                 runner.send_message(ORDER, {"payload": payload}, self._workers[worker])
@@ -94,11 +101,15 @@ class Relay:
     def _call_the_roll(self) -> str | None:
         """A worker that is still starting drops what it has no handler for. Returns one that never answered."""
         limit = monotonic() + _ROLL_CALL_SECONDS
-        while (absent := [each for each in self._workers if each not in self._listening]) and monotonic() < limit:
+        while True:
+            absent = [each for each in self._workers if each not in self._listening]
+            if not absent:
+                return None
+            if monotonic() >= limit:
+                return absent[0]
             for worker in absent:
                 self._runner.send_message(ROLL_CALL, None, worker)
             gevent.sleep(0.1)
-        return absent[0] if absent else None
 
     def _report(self, msg: Any, **_: Any) -> None:
         if msg.data["number"] == self._received[msg.node_id]:

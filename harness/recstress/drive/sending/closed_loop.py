@@ -8,6 +8,7 @@ from recstress.drive.sending.outcomes import Outcomes
 from recstress.drive.sending.routes import Routes
 from recstress.plan.plan import Plan
 from recstress.plan.rows import DUE, KIND, TARGET, Rows
+from recstress.taxonomy import REQUEST
 from recstress.transport.clock import Clock
 from recstress.transport.flight import Flight
 
@@ -18,7 +19,11 @@ class ClosedLoop:
     def __init__(
         self, plan: Plan, routes: Routes, clock: Clock, outcomes: Outcomes, stopping: Callable[[], bool]
     ) -> None:
-        self._plan, self._routes, self._clock, self._outcomes, self._stopping = plan, routes, clock, outcomes, stopping
+        self._plan = plan
+        self._routes = routes
+        self._clock = clock
+        self._outcomes = outcomes
+        self._stopping = stopping
         self.sent = Counter[tuple[int, int]]()  # by target and kind
 
     def send(self, rows: Rows, at_once: int, patience: float, budget: float = math.inf) -> list[Flight]:
@@ -28,24 +33,29 @@ class ClosedLoop:
         A page gives an entry for each of its calls, and with `at_once` = 1 they all come before the next row's.
         With a budget it goes on until that is spent. Without one, it ends once nothing was answered for `patience`.
         """
-        clock, outcomes, lanes = self._clock, self._outcomes, self._routes.all()
-        pending, flights, before = self._plan.sendable(rows, outside=True)[::-1], list[Flight](), outcomes.finished
+        clock = self._clock
+        outcomes = self._outcomes
+        pending = self._plan.sendable(rows, outside=True)[::-1]
+        calls = outcomes.pages.due
+        flights: list[Flight] = []
+        finished_before = outcomes.finished
+        seen = len(outcomes.waiting)
         now = start = answered = swept = clock.now()
-        end, seen = now + budget, len(outcomes.waiting)
-        for lane in lanes:  # so that a connection which has rested is used again, and shows that it can be
-            lane.sweep(now - patience)
-        due = outcomes.pages.due
+        end = start + budget
+        self._sweep(now - patience)  # so that a connection which has rested is used again, and shows that it can be
         while now < end and not self._stopping():
-            in_flight = len(flights) - (outcomes.finished - before)
+            in_flight = len(flights) - (outcomes.finished - finished_before)
+            has_room = in_flight < at_once
             next_at = start + pending[-1][DUE] if pending else math.inf
-            if (due or next_at <= now) and in_flight < at_once:
-                if not due:
-                    row = pending.pop()
-                    due.extend([Flight(each, 0) for each in outcomes.pages.open(row, 0, outside=True)])
-                flights.append(flight := due.popleft())
+            if has_room and (calls or next_at <= now):
+                if not calls:
+                    opened = outcomes.pages.open(pending.pop(), 0, outside=True)
+                    calls.extend([Flight(row, 0) for row in opened])
+                flight = calls.popleft()
+                flights.append(flight)
                 self._start(flight)
             elif in_flight or pending:
-                clock.await_event(min(swept + _SWEEP, end, next_at if in_flight < at_once else math.inf))
+                clock.await_event(min(swept + _SWEEP, end, next_at if has_room else math.inf))
             else:
                 break
             now = clock.now()
@@ -56,22 +66,26 @@ class ClosedLoop:
                 pending.clear()
             if now >= swept + _SWEEP:
                 swept = now
-                for lane in lanes:
-                    lane.sweep(now - patience)
+                self._sweep(now - patience)
         finished = [flight for flight in flights if flight.ended]
         if len(finished) < len(flights):
-            for lane in lanes:
-                lane.sweep(math.inf)
-        due.clear()
+            self._sweep(math.inf)
+        calls.clear()
         outcomes.take()
         return finished
 
+    def _sweep(self, due_before: float) -> None:
+        for lane in self._routes.all():
+            lane.sweep(due_before)
+
     def _start(self, flight: Flight) -> None:
-        row, skipped = flight.row, flight.reason != "ok"
+        row = flight.row
+        skipped = flight.reason != "ok"
         flight.request = b"" if skipped else self._routes.request(row, outside=True)
         flight.due = self._clock.now()
         if skipped:
             self._outcomes.add(flight, flight.due, flight.reason)
         else:
             self.sent[row[TARGET], row[KIND]] += 1
-            self._routes.lanes[row[TARGET]][~0 if row[KIND] else 0].send(flight, flight.due)
+            unfaulted = 0 if row[KIND] == REQUEST else ~0  # the key of a notification's lane is the inverted mask
+            self._routes.lanes[row[TARGET]][unfaulted].send(flight, flight.due)

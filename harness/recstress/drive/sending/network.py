@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cached_property, partial
 from itertools import product
+from typing import NamedTuple
 
 import psutil
 
@@ -35,14 +36,39 @@ from recstress.transport.sockets import Route, Sockets
 from recstress.transport.tls import tls_context
 from recstress.transport.wire import Dialler
 
-_MOST_PROXIES, _MANY_CONNECTIONS = 32, 100
+_MOST_PROXIES = 32
+_MANY_CONNECTIONS = 100
 _SPARE_FILES = 48  # for imports, Toxiproxy's API, the ping and a user's own tasks
 _LOCAL_PORTS = 25_000  # a little under what Linux has for connections to one address
 
 
+class _Lanes(NamedTuple):
+    """The two of one route."""
+
+    requests: Lane
+    notifications: Lane
+
+
+class _Proxying(NamedTuple):
+    server: Server
+    ping: ProxyPing
+
+
+def _as_one_lane(pools: list[Pool]) -> Lane:
+    return pools[0] if len(pools) == 1 else Spread(pools)
+
+
+def _is_ipv6(place: str) -> bool:
+    return place.startswith("[")
+
+
 class Network:
     def __init__(self, plan: Plan, order: Prepare, clock: LoopClock, secrets: Secrets, stack: ExitStack) -> None:
-        self._plan, self._order, self._stack, self._clock, self._secrets = plan, order, stack, clock, secrets
+        self._plan = plan
+        self._order = order
+        self._stack = stack
+        self._clock = clock
+        self._secrets = secrets
         self.routes = Routes()
         # A pool serves all of a target's calls, so it waits as long as the most patient of them.
         deadlines = [each for index in order.urls for each in plan.scenario.deadlines(plan.scenario.targets[index])]
@@ -61,17 +87,18 @@ class Network:
         return {name: count for name, count in counts.items() if count}
 
     def _close(self) -> None:
-        for sockets in (each for group in self._sockets.values() for each in group):
-            for connection in list(sockets.open):
-                sockets.close(connection)
+        for of_target in self._sockets.values():
+            for sockets in of_target:
+                for connection in list(sockets.open):
+                    sockets.close(connection)
 
     @cached_property
-    def _toxiproxy(self) -> tuple[Server, ProxyPing]:
+    def _toxiproxy(self) -> _Proxying:
         server = Server(self._plan.scenario.toxiproxy)
         self._stack.callback(server.close)
         ping = ProxyPing(server, self._clock.hiccup, self.outcomes.problems)
         self._stack.callback(ping.close)
-        return server, ping
+        return _Proxying(server, ping)
 
     @cached_property
     def _nowhere(self) -> tuple[int, object]:
@@ -80,67 +107,97 @@ class Network:
         return socket.AF_INET, held.getsockname()
 
     def _set_up(self, index: int, target: Target, address: Address) -> None:
-        scenario, routing, lanes = self._plan.scenario, self._plan.routing, self.routes.lanes.setdefault(index, {})
-        descriptors, http2 = self._order.descriptors.get(index, b""), target.speaks_http2
-        peer = Peer(target, address, self._secrets, self._plan.inputs.text_ids, scenario.deadline, descriptors)
+        descriptors = self._order.descriptors.get(index, b"")
+        peer = Peer(
+            target, address, self._secrets, self._plan.inputs.text_ids, self._plan.scenario.deadline, descriptors
+        )
         self.routes.codecs[index] = codec_for(peer)
-        tls = tls_context(target, self._order.authorities.get(index), http2) if address.tls else None
-        dialler, most = Dialler(self._clock, address.host, tls), scenario.max_reply
-        transport: Transport = Http2(dialler, most, target.traits.has_grpc_framing) if http2 else Http1(dialler, most)
+        tls = tls_context(target, self._order.authorities.get(index), target.speaks_http2) if address.tls else None
+        transport = self._transport(target, Dialler(self._clock, address.host, tls))
         self.routes.transports[index] = transport
         try:
-            reached, silent = reach(address, tls, http2)
+            reached, silent = reach(address, tls, target.speaks_http2)
         except Refusal as refusal:
             raise Refusal(self._secrets.mask(f"target {target.name}: {refusal}")) from None
         self._note_addresses(target.name, reached, silent)
         files = max(min(self._files // len(reached), _LOCAL_PORTS), 2)
         ways = {Sockets(transport, files): each for each in reached}
         self._sockets[target.name] = list(ways)
-        lanes[0], lanes[~0] = self._lanes([Route(sockets, [way[:2]]) for sockets, way in ways.items()], bool(tls))
+
+        direct = [Route(sockets, [(way.family, way.endpoint)]) for sockets, way in ways.items()]
+        self._lay(index, 0, self._lanes(direct, opens_early=address.tls))
         down = self._lanes([Route(next(iter(ways)), [self._nowhere], silent=True)])
-        void = Void(self._clock, self.outcomes, "connect_timeout" if transport.handshakes else "no_reply")
-        for mask, first in ({} if self._order.check else routing.routes(target.name)).items():
+        if not self._order.check:
+            self._lay_faulted(index, ways, down)
+        self._plan_outages(index, down)
+
+    def _transport(self, target: Target, dialler: Dialler) -> Transport:
+        if target.speaks_http2:
+            return Http2(dialler, self._plan.scenario.max_reply, target.traits.has_grpc_framing)
+        return Http1(dialler, self._plan.scenario.max_reply)
+
+    def _lay(self, index: int, mask: int, lanes: _Lanes) -> None:
+        """From now on, the target's messages with these effects take these lanes."""
+        of_target = self.routes.lanes.setdefault(index, {})
+        of_target[mask] = lanes.requests
+        of_target[~mask] = lanes.notifications
+
+    def _lay_faulted(self, index: int, ways: dict[Sockets, Reached], down: _Lanes) -> None:
+        routing = self._plan.routing
+        handshakes = self.routes.transports[index].handshakes
+        void = Void(self._clock, self.outcomes, "connect_timeout" if handshakes else "no_reply")
+        for mask, first in routing.routes(self._plan.scenario.targets[index].name).items():
             bits = routing.of(mask)
             if any(bit.fault.connections.refused for bit in bits):
-                lanes[mask], lanes[~mask] = down
+                self._lay(index, mask, down)
             elif any(bit.fault.connections.swallowed for bit in bits):
-                lanes[mask] = lanes[~mask] = void
+                self._lay(index, mask, _Lanes(void, void))
             else:
-                lanes[mask], lanes[~mask] = self._lanes(
-                    [self._proxied(sockets, way, bits, first, len(ways)) for sockets, way in ways.items()]
-                )
-        for place, fault in enumerate(bit.fault for bit in routing.bits):
-            if fault.connections.refused and fault.share == 1 and fault.hits(target.name) and not fault.link:
-                lanes[1 << place], lanes[~(1 << place)] = down
-                for start, end in fault.windows(self._plan.timeline.length):
-                    self.routes.outages.append((index, start, end, 1 << place))
-                    self.routes.events += [(start, lane.drop_connections) for lane in set(lanes.values()) - set(down)]
+                proxied = [self._proxied(sockets, way, bits, first, len(ways)) for sockets, way in ways.items()]
+                self._lay(index, mask, self._lanes(proxied))
+
+    def _plan_outages(self, index: int, down: _Lanes) -> None:
+        """A fault that refuses every message also drops the connections that are open when it starts."""
+        name = self._plan.scenario.targets[index].name
+        for place, bit in enumerate(self._plan.routing.bits):
+            fault = bit.fault
+            if not (fault.on_wire and fault.connections.refused and fault.share == 1 and fault.hits(name)):
+                continue
+            mask = 1 << place
+            self._lay(index, mask, down)
+            others = set(self.routes.lanes[index].values()) - set(down)
+            for window in fault.windows(self._plan.timeline.length):
+                self.routes.outages.append((index, window.start, window.end, mask))
+                self.routes.events += [(window.start, lane.drop_connections) for lane in others]
 
     def _note_addresses(self, name: str, reached: list[Reached], silent: list[str]) -> None:
-        used = self.addresses[name] = sorted(self._secrets.mask(host_and_port(each.endpoint)) for each in reached)
+        used = sorted(self._secrets.mask(host_and_port(each.endpoint)) for each in reached)
+        self.addresses[name] = used
         if len(used) > 1:
             self.notes.append(f"The load on {name} was spread evenly over {', '.join(used)}.")
         # It is usual for a name to have an IPv6 address that this machine, or the server, does not use.
-        if left := [each for each in silent if each.startswith("[") in {place.startswith("[") for place in used}]:
-            self.notes.append(
-                self._secrets.mask(
-                    f"{name} accepted no connection at {', '.join(sorted(left))}, so no load went there."
-                )
-            )
+        families = set(map(_is_ipv6, used))
+        left_out = sorted(place for place in silent if _is_ipv6(place) in families)
+        if left_out:
+            note = f"{name} accepted no connection at {', '.join(left_out)}, so no load went there."
+            self.notes.append(self._secrets.mask(note))
 
     def _pool(self, route: Route, requests: bool) -> Pool:
         return Pool(route, self._clock, self.outcomes, self._patient, requests)
 
-    def _lanes(self, routes: Sequence[Route], ahead: bool = False) -> list[Lane]:
-        """The lane of requests and that of notifications, given a route to each address.
+    def _lanes(self, routes: Sequence[Route], opens_early: bool = False) -> _Lanes:
+        """Given a route to each address.
 
-        With `ahead`, connections are opened in the second before the load starts or jumps.
+        With `opens_early`, connections are opened in the second before the load starts or jumps.
         """
-        pools = [[self._pool(route, requests) for route in routes] for requests in (True, False)]
-        timeline, among = self._plan.timeline, self._order.workers * len(routes)
-        for piece, pool in product([timeline.pieces[0], *timeline.rises()], pools[0]) if ahead else ():
-            self.routes.events.append((piece.start - 1, partial(pool.expect, piece.rate / among)))
-        return [each[0] if len(each) == 1 else Spread(each) for each in pools]
+        for_requests = [self._pool(route, requests=True) for route in routes]
+        for_notifications = [self._pool(route, requests=False) for route in routes]
+        if opens_early:
+            timeline = self._plan.timeline
+            among = self._order.workers * len(routes)
+            for piece, pool in product([timeline.pieces[0], *timeline.rises()], for_requests):
+                self.routes.events.append((piece.start - 1, partial(pool.expect, piece.rate / among)))
+        return _Lanes(_as_one_lane(for_requests), _as_one_lane(for_notifications))
 
     def _proxied(self, sockets: Sockets, way: Reached, bits: list[Bit], first: float, addresses: int) -> Route:
         """`first` is the second of the run at which these faults first act together."""
@@ -154,7 +211,8 @@ class Network:
         for proxy in proxies:
             for bit in chain(bits):
                 server.add(proxy, bit)
-        least_ms, most_ms = sum(bit.effect.least_ms for bit in bits), sum(bit.effect.most_ms for bit in bits)
+        least_ms = sum(bit.effect.least_ms for bit in bits)
+        most_ms = sum(bit.effect.most_ms for bit in bits)
         route = Route(
             sockets,
             [(socket.AF_INET, ("127.0.0.1", proxy.port)) for proxy in proxies],
@@ -165,12 +223,13 @@ class Network:
             proxy_stalled=ping.stalled_since,
         )
         if most_ms and not lost and least_ms < self._plan.scenario.deadline * 1000:
-            busy, pool = rate * (most_ms / 1000 + 0.05), self._pool(route, True)
+            busy = rate * (most_ms / 1000 + 0.05)
+            pool = self._pool(route, requests=True)
 
-            def open_ahead() -> None:
+            def open_early() -> None:
                 """A delay hits handshakes too, and Toxiproxy falls behind if hundreds are opened under load."""
                 if sockets.transport.handshakes or (not first and busy > _MANY_CONNECTIONS and sockets.keeps_alive):
                     pool.open_spares(math.ceil(busy + 4 * busy**0.5 + 2))
 
-            self.routes.events.append((first - 1, open_ahead))
+            self.routes.events.append((first - 1, open_early))
         return route
