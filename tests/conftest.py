@@ -17,7 +17,7 @@ from support.servers import Mock  # noqa: E402
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
-# `make test` runs these on one core, and all others on the second, so that there is one load at a time.
+# `make test` runs the quick tests of these files on one core and all others on the second: one load at a time.
 SEND_NO_LOAD = (
     *("tests/analyze/", "tests/logs/", "tests/plan/", "tests/records/", "tests/scenario/"),
     *("tests/lists/test_witnesses.py", "tests/lists/test_measures.py", "tests/lists/test_release_gate.py"),
@@ -28,7 +28,7 @@ SEND_NO_LOAD = (
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        runs_a_scenario = "run" in item.fixturenames or "mock" in item.fixturenames or item.get_closest_marker("load")
+        runs_a_scenario = "run" in item.fixturenames or "mock" in item.fixturenames
         sends_load = runs_a_scenario or not item.nodeid.startswith(SEND_NO_LOAD)
         item.add_marker(pytest.mark.xdist_group("load" if sends_load else "no-load"))
 
