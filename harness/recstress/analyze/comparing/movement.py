@@ -1,11 +1,14 @@
 """How far a target's lists moved from its baseline's, request by request, and for whom they moved most."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from msgspec import Struct
 from scipy import stats
 
 from recstress.analyze.lists.keys import NO_KEY
+from recstress.analyze.lists.reference import Marks, Pairs
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.statistics import shards
 from recstress.analyze.statistics.intervals import Interval
@@ -13,9 +16,14 @@ from recstress.analyze.statistics.tally import Ratio
 from recstress.records.folder import requests_to
 
 _MOST_ITEMS = 2_000_000  # in the lists that are compared
-_FEWEST_USERS, _NAMED = 5, 10
+_FEWEST_USERS = 5
+_NAMED = 10  # users
 _STRAYS = 0.001  # a fallback may hold a few items that the index lacks
 _CHANCE = 1e-4
+_LEAST_PERSONAL = 0.25  # by which a typical user's lists overlap their own baseline's more than anyone's
+# Of that margin, what a user has kept whose lists moved all the way, or half as far.
+_MOVED_FAR = 0.25
+_MOVED_HALFWAY = 0.6
 
 
 class Group(Struct, frozen=True):
@@ -38,91 +46,123 @@ class Movement(Struct, frozen=True):
     group: Group | None
 
 
+class _Shard(NamedTuple):
+    name: str
+    members: Marks  # by user
+    log_chance: float  # of so many of the moved users being in it
+
+
 def movement(baseline: Records, other: Records) -> Movement | None:
     """None unless both were sent the same requests."""
-    columns = [
-        "seq",
-        "row",
-        "signature",
-        "due_s",
-    ]
+    requests = _answered_by_both(baseline, other)
+    if requests is None:
+        return None
+    requests = _of_some_users(requests, other)
+    if requests.empty:
+        return None
+    requests["overlap"] = _against_baseline(requests, baseline, other).overlap()
+    mismatched = requests.assign(row_before=np.random.default_rng(0).permutation(requests["row_before"].to_numpy()))
+    unrelated = _against_baseline(mismatched, baseline, other).overlap().mean()
+    overlap = Ratio(other.block_at(requests["due_s"]), requests["overlap"])
+    return Movement(
+        pairs=len(requests),
+        overlap=overlap.value,
+        interval=overlap.interval,
+        identical=float((requests["signature"] == requests["signature_before"]).mean()),
+        group=_group(requests[requests["user"] != NO_KEY], unrelated, other),
+    )
+
+
+def _answered_by_both(baseline: Records, other: Records) -> pd.DataFrame | None:
+    """The requests for which both gave a list, with the `user` of each. The baseline's columns end in `_before`."""
+    columns = ["seq", "row", "signature", "due_s"]
     if baseline.score and other.score:
         columns.append("credited")
-    ours, theirs = (
-        each.scored.listed.requests[columns].rename(columns={"credited": "hits"}) for each in (other, baseline)
+    requests = other.scored.listed.requests[columns].merge(
+        baseline.scored.listed.requests[columns], on="seq", suffixes=("", "_before")
     )
-    pairs = ours.merge(theirs, on="seq", suffixes=("", "_before"))
-    lists, before = other.evidence.lists, baseline.evidence.lists
-    rows, rows_before = pairs["row"].to_numpy(), pairs["row_before"].to_numpy()
-    same = (lists.users[rows] == before.users[rows_before]) & (
-        lists.current_items[rows] == before.current_items[rows_before]
-    )
-    if pairs.empty or not same.all():
+    lists, rows = other.evidence.lists, requests["row"].to_numpy()
+    lists_before, rows_before = baseline.evidence.lists, requests["row_before"].to_numpy()
+    same_users = np.array_equal(lists.users[rows], lists_before.users[rows_before])
+    same_items = np.array_equal(lists.current_items[rows], lists_before.current_items[rows_before])
+    if requests.empty or not same_users or not same_items:
         return None
-    # By user, so that each one who is kept has all their requests.
-    step = 1 + int(lists.lengths[rows].sum()) // _MOST_ITEMS
-    pairs = pairs.assign(user=lists.users[rows])[
-        (lists.users[rows] | (pairs["seq"].to_numpy("u8") * (lists.users[rows] == NO_KEY))) % step == 0
-    ]
-    if pairs.empty:
-        return None
-    rows, rows_before = pairs["row"].to_numpy(), pairs["row_before"].to_numpy()
-    pairs["overlap"] = lists.overlaps(rows, before, rows_before)
-    unrelated = lists.overlaps(rows, before, np.random.default_rng(0).permutation(rows_before)).mean()
-    mean = Ratio(other.block_at(pairs["due_s"]), pairs["overlap"])
-    identical = float((pairs["signature"] == pairs["signature_before"]).mean())
-    return Movement(
-        len(pairs), mean.value, mean.interval, identical, _group(pairs[pairs["user"] != NO_KEY], unrelated, other)
+    return requests.assign(user=lists.users[rows])
+
+
+def _of_some_users(requests: pd.DataFrame, records: Records) -> pd.DataFrame:
+    """So few that their lists can be compared. Each known user who is kept has all their requests."""
+    items = int(records.evidence.lists.lengths[requests["row"].to_numpy()].sum())
+    step = 1 + items // _MOST_ITEMS
+    users = requests["user"].to_numpy()
+    drawn_by = np.where(users == NO_KEY, requests["seq"].to_numpy(np.uint64), users)
+    return requests.iloc[np.flatnonzero(drawn_by % step == 0)].copy()
+
+
+def _against_baseline(requests: pd.DataFrame, baseline: Records, other: Records) -> Pairs:
+    """The target's list for each request, with the baseline's as the reference."""
+    return Pairs(
+        lists=other.evidence.lists.packed(requests["row"].to_numpy()),
+        references=baseline.evidence.lists.packed(requests["row_before"].to_numpy()),
     )
 
 
-def _group(pairs: pd.DataFrame, unrelated: float, records: Records) -> Group | None:
-    users = pairs.groupby("user", sort=False).agg(overlap=("overlap", "mean"), row=("row", "first"))
-    typical = users["overlap"].median()
-    if not typical - unrelated >= 0.25:
+def _group(requests: pd.DataFrame, unrelated: float, records: Records) -> Group | None:
+    """`unrelated` is the overlap of a list with the baseline's list for any other request."""
+    users = requests.groupby("user", sort=False).agg(overlap=("overlap", "mean"), row=("row", "first"))
+    margin = users["overlap"].median() - unrelated
+    if users.empty or margin < _LEAST_PERSONAL:
         return None
-    kept = ((users["overlap"] - unrelated) / (typical - unrelated)).to_numpy()
-    apart = kept < 0.25
-    if apart.sum() < _FEWEST_USERS:
+    kept = ((users["overlap"] - unrelated) / margin).to_numpy()
+    moved_far = kept < _MOVED_FAR
+    if moved_far.sum() < _FEWEST_USERS:
         return None
-    ids = records.source.table(["user"], requests_to(records.target))["user"].take(users["row"].to_numpy()).to_pylist()
-    pattern, members = _shard(ids, apart)
+    all_ids = records.source.table(["user"], requests_to(records.target))["user"]
+    ids = all_ids.take(users["row"].to_numpy()).to_pylist()
+    shard = _shard_of(ids, moved_far)
     # A retrain moves some users far too, but then it moves more of them half as far.
-    if not pattern and apart.sum() < 2 * ((kept >= 0.25) & (kept < 0.6)).sum():
+    moved_halfway = ~moved_far & (kept < _MOVED_HALFWAY)
+    if not shard and moved_far.sum() < 2 * moved_halfway.sum():
         return None
-    theirs = pairs[pairs["user"].isin(users.index[members])]
+
+    members = shard.members if shard else moved_far
+    hits = None
+    if "credited" in requests:
+        theirs = requests[requests["user"].isin(users.index[members])]
+        hits = [int(theirs["credited_before"].sum()), int(theirs["credited"].sum())]
     return Group(
         users=int(members.sum()),
         share=float(members.mean()),
         overlap=float(users["overlap"][members].mean()),
         others_overlap=float(users["overlap"][~members].mean()),
-        pattern=pattern,
-        examples=[ids[place] for place in np.flatnonzero(members & apart)[:_NAMED]],
-        hits=[int(theirs["hits_before"].sum()), int(theirs["hits"].sum())] if "hits" in pairs else None,
+        pattern=shard.name if shard else None,
+        examples=[ids[place] for place in np.flatnonzero(members & moved_far)[:_NAMED]],
+        hits=hits,
     )
 
 
-def _shard(ids: list[str], apart: np.ndarray) -> tuple[str | None, np.ndarray]:
-    """The remainder that most of these users' numbers leave, if it is beyond chance; and all the users who leave it."""
-    known, numbers = shards.numbered(ids)
-    if not apart[known].any():
-        return None, apart
+def _shard_of(ids: list[str], moved: Marks) -> _Shard | None:
+    """The remainder that most of the moved users' numbers leave, if it is beyond chance."""
+    numbered, numbers = shards.numbered(ids)
+    if not moved[numbered].any():
+        return None
 
-    def likeliest(count: int) -> tuple[float, str, np.ndarray]:
-        remainder, inside = int(np.bincount(numbers[apart[known]] % count).argmax()), np.zeros(len(ids), bool)
-        inside[known] = numbers % count == remainder
-        chance = stats.hypergeom.logsf((inside & apart).sum() - 1, len(ids), apart.sum(), inside.sum())
-        return float(chance), shards.name(count, remainder), inside
+    def likeliest(count: int) -> _Shard:
+        remainder = int(np.bincount(numbers[moved[numbered]] % count).argmax())
+        members = np.zeros(len(ids), bool)
+        members[numbered] = numbers % count == remainder
+        log_chance = stats.hypergeom.logsf((members & moved).sum() - 1, len(ids), moved.sum(), members.sum())
+        return _Shard(shards.name(count, remainder), members, float(log_chance))
 
-    chance, pattern, inside = min(map(likeliest, shards.COUNTS), key=lambda shard: shard[0])
-    if chance > np.log(_CHANCE / shards.SEARCHED) or (inside & apart).sum() < 0.5 * max(apart.sum(), inside.sum()):
-        return None, apart
-    return pattern, inside
+    shard = min(map(likeliest, shards.COUNTS), key=lambda each: each.log_chance)
+    could_be_chance = shard.log_chance > np.log(_CHANCE / shards.SEARCHED)
+    fits_badly = (shard.members & moved).sum() < 0.5 * max(moved.sum(), shard.members.sum())
+    return None if could_be_chance or fits_badly else shard
 
 
 def newer_than_offered(baseline: Records, other: Records) -> float | None:
     """The share of the baseline's items that came out after all that the target offers, as with a stale index."""
-    before, after = (each.evidence for each in (baseline, other))
+    before, after = baseline.evidence, other.evidence
     if before.foreign or after.foreign or not len(before.lists.items) or not len(after.lists.items):
         return None
     weights = after.lists.times_offered()

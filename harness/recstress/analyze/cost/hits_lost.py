@@ -41,7 +41,7 @@ def _hits_forgone(records: Records) -> tuple[float, float] | str:
     good = records.requests[records.requests["code"] == 0]
     if (found := _degraded_share(records)) is None:
         return records.evidence.witnesses.reason or "too few witnesses came with these requests"
-    (share, error), loss = found, records.evidence.loss
+    (share, error), loss = found, records.evidence.witnesses.loss
     if not share:  # then at worst a few lists lost all their hits
         return 0, error * good["credited"].sum()
     if not loss:

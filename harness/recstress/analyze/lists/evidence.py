@@ -5,13 +5,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from recstress.analyze.cost.scoring import rules_of
 from recstress.analyze.cost.simulated_clicks import foreign
 from recstress.analyze.lists.freshness import Freshness, messages_about_items
 from recstress.analyze.lists.seen import AlreadySeen
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.lists.withdrawn import offered_though_told
-from recstress.analyze.witnesses.cost import Loss
 from recstress.analyze.witnesses.judgement import Judgement
 from recstress.plan.timeline import Timeline
 from recstress.records.folder import RunFolder
@@ -39,11 +37,6 @@ class ListEvidence:
         if requests["unrecommendable"].any():
             requests["unrecommendable"] = offered_though_told(folder, requests, self.lists, self._sent)
         self.witnesses = Judgement(folder, target, requests, self.lists)
-
-    @cached_property
-    def loss(self) -> Loss | None:
-        """The hits that a degraded list has fewer than a good one."""
-        return self.witnesses.loss(rules_of(self._folder.scenario))
 
     @cached_property
     def _sent(self) -> pd.DataFrame:

@@ -9,7 +9,8 @@ import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from recstress.analyze.lists.keys import NO_KEY, Keys, keys_of, pair_keys, places_in
+from recstress.analyze.lists.keys import NO_KEY, Keys, keys_of, places_in
+from recstress.analyze.lists.reference import Fractions, Items, PackedLists, Pairs
 from recstress.records.folder import RunFolder, requests_to
 
 Places = NDArray[np.intp]
@@ -67,7 +68,7 @@ class Lists:
         for start in range(0, len(rows), step):
             yield slice(start, start + step), self.slots(rows[start : start + step])
 
-    def of(self, row: int) -> tuple[int, ...]:
+    def of(self, row: int) -> Items:
         """The keys of one list."""
         return tuple(self.items[self._codes[self._starts[row] : self._starts[row] + self.lengths[row]]].tolist())
 
@@ -82,15 +83,9 @@ class Lists:
             np.add.at(found[part], slots.owner, self.items[slots.codes])
         return found
 
-    def overlaps(self, rows: Places, other: "Lists", other_rows: Places) -> NDArray[np.float64]:
-        """For pairs of lists, the items that they share as a share of the longer one."""
-        first, second = (
-            pd.DataFrame({"owner": slots.owner}, pair_keys(slots.owner.astype(np.uint64), lists.items[slots.codes]))
-            for lists, slots in ((self, self.slots(rows)), (other, other.slots(other_rows)))
-        )
-        first, second = first[~first.index.duplicated()], second[~second.index.duplicated()]
-        shared, *sizes = (
-            np.bincount(each["owner"], minlength=len(rows))
-            for each in (first[first.index.isin(second.index)], first, second)
-        )
-        return np.asarray(shared / np.maximum(np.maximum(*sizes), 1))
+    def packed(self, rows: Places) -> PackedLists:
+        """The lists of these rows, to be held against others."""
+        return PackedLists(self.items[self.slots(rows).codes], self.lengths[rows])
+
+    def overlaps(self, rows: Places, other: "Lists", other_rows: Places) -> Fractions:
+        return Pairs(self.packed(rows), other.packed(other_rows)).overlap()

@@ -5,18 +5,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recstress.analyze.witnesses.chance import Rate, in_clusters, one_sided
-from recstress.analyze.witnesses.likeness import Marks, overlap
-from recstress.analyze.witnesses.signs import FEW_ITEMS, ONE_LIST, SHARED, like_a_neighbour, unpaired_signs
-from recstress.analyze.witnesses.testimony import Testimony
+from recstress.analyze.lists.reference import Marks, Pairs
+from recstress.analyze.witnesses.chance import Rate, chance_in_clusters, chance_of_marks, excess
+from recstress.analyze.witnesses.signs import FEW_ITEMS, ONE_LIST, SHARED, allowing_for_trends, unpaired_signs
+from recstress.analyze.witnesses.testimony import FEWEST, Testimony, asked_again, first_lists, later_lists
 from recstress.plan.witnesses.visits import Group
 from recstress.records.calm import CalmAnswer, Stage
 from recstress.taxonomy import TURNED_AWAY
 
-FEWEST = 10
 _CHANCE = 0.001
 _LAST = 30  # answers
-_NEARLY_ALL, _LEAST_PERSONAL = 0.9, 0.2
+_NEARLY_ALL = 0.9
+_LEAST_PERSONAL = 0.2  # by which a user's two answers overlap more than those of two users
+_SIGNS_OF_A_FALLBACK = (ONE_LIST, SHARED, FEW_ITEMS)
 
 
 class Lingering(StrEnum):
@@ -30,75 +31,78 @@ class Aftermath(NamedTuple):
     share: Rate
 
 
-def _bad(answers: list[CalmAnswer], deadline_ms: float) -> Marks:
+def still_failing(testimony: Testimony, deadline_ms: float, failed_in_the_run: float) -> Aftermath | None:
+    """Most of the last answers, or most of all those after the load, fail or come late where the first ones did not."""
+    before: list[CalmAnswer] = []
+    after: list[CalmAnswer] = []
+    for answer in testimony.answers:
+        if answer.stage == Stage.LATER or answer.group in (Group.SETTLING, Group.AFTER):
+            after.append(answer)
+        elif answer.group in (Group.PROBE, Group.CALM):
+            before.append(answer)
+    usual = _failed_or_late(before, deadline_ms)
+    if len(usual) < FEWEST or not testimony.calm_came_first or usual.mean() > max(failed_in_the_run, 0.5):
+        # Then the run itself shows what the target can do, and counts as a hundred answers.
+        usual = np.arange(100) < 100 * failed_in_the_run
+    for answers in (after[-_LAST:], after):
+        marks = _failed_or_late(answers, deadline_ms)
+        mostly = len(marks) >= FEWEST and marks.mean() >= 0.5
+        if mostly and chance_of_marks(marks, usual) < _CHANCE:
+            return Aftermath(Lingering.FAILING, excess(marks, usual))
+    return None
+
+
+def _failed_or_late(answers: list[CalmAnswer], deadline_ms: float) -> Marks:
     """A target that turns us away, as for an expired token, tells nothing."""
     heard = [each for each in answers if each.status not in TURNED_AWAY]
     return np.array([each.reason != "ok" or each.latency_ms > deadline_ms for each in heard], bool)
 
 
-def still_failing(testimony: Testimony, deadline_ms: float, failed_in_the_run: float) -> Aftermath | None:
-    """Most of the last answers, or most of all those after the load, fail or come late where the first ones did not."""
-    before = [
-        each for each in testimony.answers if each.group in (Group.PROBE, Group.CALM) and each.stage != Stage.LATER
-    ]
-    after = [
-        each for each in testimony.answers if each.group in (Group.SETTLING, Group.AFTER) or each.stage == Stage.LATER
-    ]
-    usual = _bad(before, deadline_ms)
-    if len(usual) < FEWEST or not testimony.calm_came_first or usual.mean() > max(failed_in_the_run, 0.5):
-        usual = np.arange(100) < 100 * failed_in_the_run  # then the run itself shows what it can do
-    for marks in (_bad(after[-_LAST:], deadline_ms), _bad(after, deadline_ms)):
-        mostly = len(marks) >= FEWEST and marks.mean() >= 0.5
-        if mostly and one_sided(marks.sum(), len(marks), usual.sum(), len(usual)) < _CHANCE:
-            return Aftermath(Lingering.FAILING, Rate.among(marks).beyond(Rate.among(usual)))
+def stuck(testimony: Testimony) -> Aftermath | None:
+    """New users get the same few items at the very end, and did not before the load.
+
+    A bandit that settles on its best items does that too. So the answers must have been personal, or be one list now.
+    """
+    calm = testimony.calm
+    after = testimony.groups[Group.AFTER]
+    size = min(len(calm), len(after))
+    if not testimony.personal or not testimony.calm_came_first or size < FEWEST:
+        return None
+    now = unpaired_signs(first_lists(after), after, calm[:size])
+    then = unpaired_signs(first_lists(calm), calm, calm[:size])
+    for sign in _SIGNS_OF_A_FALLBACK:
+        usual = allowing_for_trends(testimony, then[sign])
+        if sign == ONE_LIST and now[sign].mean() >= _NEARLY_ALL:
+            chance = chance_of_marks(now[sign], usual)
+        elif _was_personal(testimony):
+            chance = chance_in_clusters(now[sign], usual)
+        else:
+            continue
+        if chance < _CHANCE:
+            return Aftermath(Lingering.STUCK, excess(now[sign], then[sign]))
     return None
 
 
-def _repeats_itself(testimony: Testimony) -> bool:
+def _was_personal(testimony: Testimony) -> bool:
     """Whether a user's two answers in calm were more alike than those of two users."""
     probes = [each for each in testimony.groups[Group.PROBE] if each.again]
     if len(probes) < 2:
         return False
-    own = np.mean([overlap(each.first, each.again or ()) for each in probes])
-    others = np.mean([overlap(each.first, probes[place - 1].first) for place, each in enumerate(probes)])
-    return bool(own - others >= _LEAST_PERSONAL)
-
-
-def usual_marks(testimony: Testimony, marks: Marks) -> Marks:
-    """A trend moves faster with few views than with many, so in calm its lists agree only with their neighbours'."""
-    nearly = like_a_neighbour(testimony.calm) if testimony.told else marks
-    return nearly if nearly.sum() > marks.sum() else marks
-
-
-def stuck(testimony: Testimony) -> Aftermath | None:
-    """New visitors get the same few items at the very end, and did not before the load.
-
-    A bandit that settles on its best items does that too. So the answers must have been personal, or be one list now.
-    """
-    calm, after = testimony.calm, testimony.groups[Group.AFTER]
-    if not testimony.personal or not testimony.calm_came_first or min(len(calm), len(after)) < FEWEST:
-        return None
-    size = min(len(after), len(calm))
-    now = unpaired_signs([each.first for each in after], after, calm[:size])
-    then = unpaired_signs([each.first for each in calm], calm, calm[:size])
-    for name in (ONE_LIST, SHARED, FEW_ITEMS):
-        usual = usual_marks(testimony, then[name])
-        if name == ONE_LIST and now[name].mean() >= _NEARLY_ALL:
-            chance = one_sided(now[name].sum(), len(after), usual.sum(), len(usual))
-        else:
-            chance = in_clusters(now[name], usual) if _repeats_itself(testimony) else 1
-        if chance < _CHANCE:
-            return Aftermath(Lingering.STUCK, Rate.among(now[name]).beyond(Rate.among(then[name])))
-    return None
+    lists = first_lists(probes)
+    with_itself = Pairs(lists, [each.again for each in probes]).overlap().mean()
+    with_the_one_before = Pairs(lists, [lists[-1], *lists[:-1]]).overlap().mean()
+    return bool(with_itself - with_the_one_before >= _LEAST_PERSONAL)
 
 
 def cached(testimony: Testimony) -> Aftermath | None:
     """When asked again, more of the loaded witnesses than of the calm ones get a list that others get too."""
-    calm, loaded = ([each for each in group if each.later] for group in (testimony.calm, testimony.loaded))
+    calm = asked_again(testimony.calm)
+    loaded = asked_again(testimony.loaded)
     if not testimony.personal or min(len(calm), len(loaded)) < FEWEST:
         return None
-    theirs, others = (unpaired_signs([each.later or () for each in group], group, calm) for group in (loaded, calm))
-    for name in (ONE_LIST, SHARED, FEW_ITEMS):
-        if in_clusters(theirs[name], usual_marks(testimony, others[name])) < _CHANCE:
-            return Aftermath(Lingering.CACHED, Rate.among(theirs[name]).beyond(Rate.among(others[name])))
+    of_loaded = unpaired_signs(later_lists(loaded), loaded, calm)
+    of_calm = unpaired_signs(later_lists(calm), calm, calm)
+    for sign in _SIGNS_OF_A_FALLBACK:
+        if chance_in_clusters(of_loaded[sign], allowing_for_trends(testimony, of_calm[sign])) < _CHANCE:
+            return Aftermath(Lingering.CACHED, excess(of_loaded[sign], of_calm[sign]))
     return None

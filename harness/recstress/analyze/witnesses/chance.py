@@ -5,10 +5,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from recstress.analyze.witnesses.likeness import Marks
+from recstress.analyze.lists.reference import Marks
 
 Z = 1.96
-_PERMUTATIONS = 4000
+_RELABELLINGS = 4000
+_WORTH_RELABELLING = 0.05  # the chance of the clearest sign by itself, at most
 
 
 class Rate(NamedTuple):
@@ -29,43 +30,60 @@ class Rate(NamedTuple):
 
     @classmethod
     def among(cls, marks: Marks, z: float = Z) -> "Rate":
-        return cls.of(float(marks.mean()) if len(marks) else 0, len(marks), z)
+        share = float(marks.mean()) if len(marks) else 0
+        return cls.of(share, len(marks), z)
 
     def beyond(self, usual: "Rate") -> "Rate":
         """The share that was harmed, if every harmed list shows the sign and the others show it as usual."""
         if usual.value >= 1:
             return Rate(0, 0, 1)
         value = (self.value - usual.value) / (1 - usual.value)
-        weight = 1 - max(value, 0)
-        below = np.hypot(self.value - self.low, weight * (usual.high - usual.value)) / (1 - usual.value)
-        above = np.hypot(self.high - self.value, weight * (usual.value - usual.low)) / (1 - usual.value)
+        unharmed = 1 - max(value, 0)  # the doubt about the usual rate matters only for these
+        below = np.hypot(self.value - self.low, unharmed * (usual.high - usual.value)) / (1 - usual.value)
+        above = np.hypot(self.high - self.value, unharmed * (usual.value - usual.low)) / (1 - usual.value)
         return Rate(*np.clip([value, value - below, max(value, 0) + above], 0, 1).tolist())
 
 
-def one_sided(marked: float, count: float, usual_marked: float, usual_count: float) -> float:
+def excess(marks: Marks, usual: Marks, z: float = Z) -> Rate:
+    """The share that was harmed, from the marks of a group and those of its control."""
+    return Rate.among(marks, z).beyond(Rate.among(usual, z))
+
+
+def chance_of_counts(marked: float, count: float, usual_marked: float, usual_count: float) -> float:
     """Fisher's test: the chance of so many marks or more in the first group, if the groups are alike."""
     marked, count, usual_marked, usual_count = map(round, (marked, count, usual_marked, usual_count))
     return float(stats.hypergeom.sf(marked - 1, count + usual_count, marked + usual_marked, count))
 
 
-def in_clusters(marks: Marks, usual: Marks) -> float:
+def chance_of_marks(marks: Marks, usual: Marks) -> float:
+    return chance_of_counts(marks.sum(), len(marks), usual.sum(), len(usual))
+
+
+def chance_in_clusters(marks: Marks, usual: Marks) -> float:
     """The same for a sign that witnesses get together, as by sharing a list. Each then counts as half."""
-    return one_sided(marks.sum() / 2, len(marks) / 2, usual.sum() / 2, len(usual) / 2)
+    return chance_of_counts(marks.sum() / 2, len(marks) / 2, usual.sum() / 2, len(usual) / 2)
 
 
-def over_all_signs(loaded: Marks, calm: Marks) -> np.ndarray:
+def chances_over_all_signs(loaded: Marks, calm: Marks) -> np.ndarray:
     """A p-value for each sign, given as a column, that allows for all of them having been tried.
 
     It is the share of random relabellings of the witnesses in which some sign is at least as clear.
     """
     both = np.concatenate([loaded, calm]).astype(np.float32)
-    counts, totals = np.arange(len(loaded) + 1)[:, None], both.sum(axis=0).astype(int)
-    chances = stats.hypergeom.pmf(counts, len(both), totals, len(loaded))[::-1].cumsum(axis=0)[::-1]
     signs = np.arange(both.shape[1])
-    seen = chances[loaded.sum(axis=0), signs]
-    if seen.min() > 0.05:
+    # Fisher's test as a table, with a row for each number of marks in the loaded group and a column for each sign.
+    possible_counts = np.arange(len(loaded) + 1)[:, None]
+    exactly = stats.hypergeom.pmf(possible_counts, len(both), both.sum(axis=0).astype(int), len(loaded))
+    at_least = exactly[::-1].cumsum(axis=0)[::-1]
+    observed = at_least[loaded.sum(axis=0), signs]
+    if observed.min() > _WORTH_RELABELLING:
         return np.ones(len(signs))
-    labels = np.random.default_rng(0).permuted(np.tile(np.arange(len(both)) < len(loaded), (_PERMUTATIONS, 1)), axis=1)
-    least = np.sort(chances[(labels.astype(np.float32) @ both).round().astype(int), signs].min(axis=1))
-    by_relabelling = (1 + np.searchsorted(least, seen * (1 + 1e-9), side="right")) / (1 + _PERMUTATIONS)
-    return np.asarray(np.minimum(by_relabelling, seen * len(signs)))
+
+    is_loaded = np.arange(len(both)) < len(loaded)
+    relabelled = np.random.default_rng(0).permuted(np.tile(is_loaded, (_RELABELLINGS, 1)), axis=1)
+    counts = (relabelled.astype(np.float32) @ both).round().astype(int)
+    clearest = np.sort(at_least[counts, signs].min(axis=1))
+    as_clear = np.searchsorted(clearest, observed * (1 + 1e-9), side="right")
+    by_relabelling = (1 + as_clear) / (1 + _RELABELLINGS)
+    by_bonferroni = observed * len(signs)  # which can go below what so many relabellings can show
+    return np.asarray(np.minimum(by_relabelling, by_bonferroni))

@@ -1,77 +1,128 @@
 """How many hits a degraded list has fewer than a good one."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from itertools import cycle
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from recstress.analyze.cost.hits import Asked, Rules, Scorer, View
-from recstress.analyze.lists.keys import keys_of
+from recstress.analyze.cost.scoring import rules_of
+from recstress.analyze.lists.keys import NO_KEY, keys_of
+from recstress.analyze.lists.reference import Items
+from recstress.analyze.lists.store import Lists
 from recstress.analyze.lists.viewed import log_time
-from recstress.analyze.witnesses.likeness import Items
-from recstress.analyze.witnesses.testimony import Witness
+from recstress.analyze.witnesses.kinds import Diagnosis, Kind
+from recstress.analyze.witnesses.testimony import Testimony, Witness, asked_again
 from recstress.records.folder import VIEWS, RunFolder
 from recstress.records.views import read_views
 
 FEWEST_HITS = 20
 _FEWEST_OF_WITNESSES = 10  # hits
-_LEAST_CONTRAST = 0.25
+_LEAST_CONTRAST = 0.25  # in the chance that a list is degraded
+_LEAST_KEPT = 0.05  # of its hits, that the run is taken to have kept
 
 
 class Loss(NamedTuple):
-    """In hits for each degraded list."""
+    """With its standard error."""
 
     value: float
     error: float
 
 
-def _mean(hits: pd.Series, users: np.ndarray) -> tuple[float, float]:
-    """With its variance. One user's hits come together."""
-    deviations = (hits - hits.mean()).groupby(users).sum()
-    return float(hits.mean()), max(float((deviations**2).sum()), 1) / len(hits) ** 2
+class _Mean(NamedTuple):
+    value: float
+    variance: float
 
 
-def by_contrast(hits: pd.Series, chances: np.ndarray, users: np.ndarray) -> Loss | None:
+def hits_lost_by_a_list(
+    folder: RunFolder, requests: pd.DataFrame, lists: Lists, testimony: Testimony, diagnosis: Diagnosis
+) -> Loss | None:
+    """The sharper of two estimates. The requests must have been scored."""
+    scored = requests[requests["usable"] & (requests["seq"] < folder.manifest.first_witness)]
+    users = lists.users[scored["row"].to_numpy()]
+    known = users != NO_KEY
+    estimates = [_by_contrast(scored["credited"][known], scored["harm"].to_numpy()[known], users[known])]
+    if diagnosis.harmed and len(scored):
+        if not testimony.apart:
+            _add_next_views(folder, testimony.loaded, requests, lists)
+        share = _share_lost(testimony.loaded, _to_be_priced(testimony, diagnosis), rules_of(folder.scenario))
+        if share:
+            estimates.append(_in_hits(share, scored))
+    return min(filter(None, estimates), key=lambda loss: loss.error, default=None)
+
+
+def _by_contrast(hits: pd.Series, chances: np.ndarray, users: np.ndarray) -> Loss | None:
     """From the run's own requests, if some are much likelier to be degraded than the others."""
     likely = chances > (chances.min(initial=1) + chances.max(initial=0)) / 2
     if not likely.any() or likely.all():
         return None
     contrast = chances[likely].mean() - chances[~likely].mean()
-    (usual, usual_variance), (theirs, variance) = (_mean(hits[side], users[side]) for side in (~likely, likely))
     if contrast < _LEAST_CONTRAST or hits[~likely].sum() < FEWEST_HITS:
         return None
-    return Loss((usual - theirs) / contrast, (usual_variance + variance) ** 0.5 / contrast)
+    good = _mean(hits[~likely], users[~likely])
+    degraded = _mean(hits[likely], users[likely])
+    return Loss((good.value - degraded.value) / contrast, (good.variance + degraded.variance) ** 0.5 / contrast)
 
 
-def _hits(items: Items, current_item: int, next_views: Items, rules: Rules) -> int:
-    scorer = Scorer(rules)
-    scorer.ask(Asked(0, "", 0, current_item, 0, items, 0))
-    for item in next_views:
-        scorer.view(View(0, "", 0, item))
-    return len(scorer.credited)
+def _mean(hits: pd.Series, users: np.ndarray) -> _Mean:
+    """One user's hits come together."""
+    deviations = (hits - hits.mean()).groupby(users).sum()
+    return _Mean(float(hits.mean()), variance=max(float((deviations**2).sum()), 1) / len(hits) ** 2)
 
 
-def by_witnesses(witnesses: Sequence[Witness], harmed: Sequence[Witness], rules: Rules) -> Loss | None:
-    """As a share of a good list's hits, from each degraded list beside its later answer."""
-    good = [_hits(each.later, each.current_item, each.next_views, rules) for each in witnesses if each.later]
-    lost = [
-        _hits(each.later, each.current_item, each.next_views, rules)
-        - _hits(each.first, each.current_item, each.next_views, rules)
-        for each in harmed
-        if each.later
-    ]
+def _to_be_priced(testimony: Testimony, diagnosis: Diagnosis) -> list[Witness]:
+    """A list that is not made for its user would do as badly for any, so it is tried on all the witnesses."""
+    if set(diagnosis.kinds) <= {Kind.POPULAR, Kind.MIXED_UP}:
+        degraded_lists = cycle(each.first for each in diagnosis.harmed)
+        return [replace(each, first=next(degraded_lists)) for each in testimony.loaded]
+    return [each for each in diagnosis.harmed if each.later != each.first]
+
+
+def _share_lost(loaded: Sequence[Witness], harmed: Sequence[Witness], rules: Rules) -> Loss | None:
+    """Of a good list's hits, from each degraded list beside its later answer."""
+    good = [_hits(each.later, each, rules) for each in asked_again(loaded)]
+    lost = [_hits(each.later, each, rules) - _hits(each.first, each, rules) for each in asked_again(harmed)]
     if not good or np.mean(good) * len(lost) < _FEWEST_OF_WITNESSES:
         return None
     usual = sum(good) / len(good)
     share = sum(lost) / len(lost) / usual
-    variance = max(float(np.var(lost)), 1 / len(lost)) / len(lost) / usual**2
-    return Loss(min(share, 1), (variance + share**2 / sum(good)) ** 0.5)
+    variance_of_lost = max(float(np.var(lost)), 1 / len(lost)) / len(lost) / usual**2
+    variance_of_good = share**2 / sum(good)
+    return Loss(min(share, 1), (variance_of_lost + variance_of_good) ** 0.5)
 
 
-def add_next_views(folder: RunFolder, witnesses: Sequence[Witness], users: np.ndarray, time_ms: np.ndarray) -> None:
-    """For witnesses that are requests of the run's own traffic. `users` and `time_ms` are theirs."""
-    asked = pd.DataFrame({"user": users, "asked_ms": log_time(folder, time_ms)}).reset_index(names="number")
+def _in_hits(share: Loss, scored: pd.DataFrame) -> Loss | None:
+    """A good list has more hits than the run's mean, which the degraded ones have lowered."""
+    kept = max(1 - share.value * scored["harm"].mean(), _LEAST_KEPT)
+    of_a_good_list = scored["credited"].mean() / kept
+    if not of_a_good_list:
+        return None
+    return Loss(share.value * of_a_good_list, share.error * of_a_good_list)
+
+
+def _hits(items: Items, witness: Witness, rules: Rules) -> int:
+    """That this list would have had with this witness."""
+    scorer = Scorer(rules)
+    asked = Asked(time_ms=0, publisher="", user=0, current_item=witness.current_item, response_ms=0, items=items, day=0)
+    scorer.ask(asked)
+    for item in witness.next_views:
+        scorer.view(View(time_ms=0, publisher="", user=0, item=item))
+    return len(scorer.credited)
+
+
+def _add_next_views(folder: RunFolder, witnesses: Sequence[Witness], requests: pd.DataFrame, lists: Lists) -> None:
+    """For witnesses that are requests of the run's own traffic, whose next views are in the log."""
+    theirs = requests.loc[[each.place for each in witnesses]]
+    asked = pd.DataFrame(
+        {
+            "number": np.arange(len(witnesses)),
+            "user": lists.users[theirs["row"].to_numpy()],
+            "asked_ms": log_time(folder, theirs["time_ms"].to_numpy()),
+        }
+    )
     window_ms = folder.scenario.offline.window * 1000
     for batch in read_views(folder.path / VIEWS):
         views = pd.DataFrame({"user": keys_of(batch["user"]), "item": keys_of(batch["item"]), "ms": batch["time_ms"]})

@@ -2,23 +2,27 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from recstress.analyze.witnesses.aftermath import FEWEST, usual_marks
-from recstress.analyze.witnesses.chance import Rate, in_clusters, over_all_signs
-from recstress.analyze.witnesses.likeness import Marks
-from recstress.analyze.witnesses.signs import SHORT, LaterAnswers, unpaired_signs
-from recstress.analyze.witnesses.testimony import Testimony
+from recstress.analyze.lists.reference import Marks
+from recstress.analyze.witnesses.chance import chance_in_clusters, chances_over_all_signs, excess
+from recstress.analyze.witnesses.later_answers import LaterAnswers
+from recstress.analyze.witnesses.signs import DIFFERS, SHORT, allowing_for_trends, unpaired_signs
+from recstress.analyze.witnesses.testimony import FEWEST, Testimony, asked_again, first_lists, later_lists
 from recstress.plan.witnesses.visits import Group
 
 # The chances of a false alarm add up to 1%, with those of the tests for leaks and for what outlasts the load.
-OF_PAIRS, OF_OTHERS = 0.004, 0.002
-_OF_ALL_PARTS = 0.5  # of each, shared by the phases and faults
+PAIRED_ALARMS = 0.004
+UNPAIRED_ALARMS = 0.002
+_ALARMS_OF_CONDITIONS = 0.5  # times each of those, shared by the tests of single conditions
+_MOST_CONDITIONS = 12  # that are tested by themselves
+
 LEAST_UNPAIRED = 0.08  # by which an unpaired sign must be commoner, since a healthy drift moves those a little
 _SATURATED = 0.7  # a sign that so many calm lists have tells nothing
 _WARY = 4.5  # standard errors; among many signs, a noisy one would often come out highest
-_MOST_PARTS, _STILL = 12, 0.02
+_STILL = 0.02  # of the calm lists differ from their later answers at most, if the target stands still
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,79 +37,111 @@ class Evidence:
     beyond_chance: bool = False
 
 
+class _Test(NamedTuple):
+    chosen: Marks  # of the loaded witnesses
+    allowance: float  # its share of the false alarms
+
+
 class Experiment:
-    def __init__(self, testimony: Testimony, parts: np.ndarray, stuck: bool) -> None:
-        """`parts` tells for each loaded witness in which phase and under which faults it came."""
-        self.testimony, self._parts, self._stuck = testimony, parts, stuck
+    def __init__(self, testimony: Testimony, conditions: np.ndarray, stuck: bool) -> None:
+        """`conditions` has a number for each loaded witness, the same for those of one phase under the same faults.
+
+        `stuck` says that the target's lists were still degraded after the load.
+        """
+        self.testimony = testimony
+        self._conditions = conditions
+        self._stuck = stuck
         self.later = LaterAnswers(testimony)
-        self.paired = list(self._paired())
-        self.unpaired = list(self._unpaired())
+        self.paired = list(self._paired_evidence())
+        self.unpaired = list(self._unpaired_evidence())
 
-    def _paired(self) -> Iterator[Evidence]:
-        calm, loaded = self.later.pairs(self.testimony.calm), self.later.pairs(self.testimony.loaded)
-        if min(len(calm.places), len(loaded.places)) < FEWEST:
-            return
-        if not self.testimony.calm_came_first and (self.testimony.told or calm.signs["differs"].mean() > _STILL):
-            return  # a calm group that came after the load does not bound the drift
-        for sign, marks in loaded.signs.items():
-            if calm.signs[sign].mean() <= _SATURATED:
-                yield Evidence(sign, True, loaded.places, marks, calm.signs[sign])
+    def clearest(self) -> Evidence | None:
+        """Of the signs that are beyond chance, the one that surely marks the most harm."""
+        controls = {each: self.strictest_control(each) for each in self.unpaired if not self._drifts(each)}
+        found: list[Evidence] = []
+        for test in self._tests():
+            found += self._paired_beyond_chance(test)
+            found += self._unpaired_beyond_chance(test, controls)
+        if not found:
+            return None
+        best = max(found, key=lambda each: excess(each.marks, each.calm, _WARY).low)
+        return replace(best, beyond_chance=True)
 
-    def _unpaired(self) -> Iterator[Evidence]:
-        testimony = self.testimony
-        calm, loaded = testimony.calm, testimony.loaded
-        usual = unpaired_signs([each.first for each in calm], calm, calm)
-        for sign, marks in unpaired_signs([each.first for each in loaded], loaded, calm).items():
-            follows_the_views = testimony.told and not testimony.personal  # so its one list may come and go
-            if (sign == SHORT or not follows_the_views) and (testimony.calm_came_first or not testimony.told):
-                yield Evidence(sign, False, np.arange(len(loaded)), marks, usual[sign])
+    def unpaired_evidence_of(self, sign: str) -> Evidence | None:
+        """None if that sign tells nothing of this target."""
+        return next((each for each in self.unpaired if each.sign == sign), None)
 
     def strictest_control(self, evidence: Evidence) -> Marks:
         """For an unpaired sign, the calm answers that show it most: the first or, unless it is stuck, the later."""
         testimony = self.testimony
-        controls = [evidence.calm if evidence.sign == SHORT else usual_marks(testimony, evidence.calm)]
-        again = [each for each in testimony.calm if each.later]
-        if not self._stuck and len(again) >= FEWEST:
-            controls.append(unpaired_signs([each.later or () for each in again], again, testimony.calm)[evidence.sign])
-        return max(controls, key=np.mean)
+        first = evidence.calm if evidence.sign == SHORT else allowing_for_trends(testimony, evidence.calm)
+        again = asked_again(testimony.calm)
+        if self._stuck or len(again) < FEWEST:
+            return first
+        later = unpaired_signs(later_lists(again), again, testimony.calm)[evidence.sign]
+        return max(first, later, key=np.mean)
+
+    def _paired_evidence(self) -> Iterator[Evidence]:
+        testimony = self.testimony
+        calm = self.later.signs_of(testimony.calm, first_lists(testimony.calm))
+        loaded = self.later.signs_of(testimony.loaded, first_lists(testimony.loaded))
+        if min(len(calm.places), len(loaded.places)) < FEWEST:
+            return
+        may_drift = testimony.told or calm.signs[DIFFERS].mean() > _STILL
+        if may_drift and not testimony.calm_came_first:
+            return  # a calm group that came after the load does not bound the drift
+        for sign, marks in loaded.signs.items():
+            if calm.signs[sign].mean() <= _SATURATED:
+                yield Evidence(sign, paired=True, witnesses=loaded.places, marks=marks, calm=calm.signs[sign])
+
+    def _unpaired_evidence(self) -> Iterator[Evidence]:
+        testimony = self.testimony
+        if testimony.told and not testimony.calm_came_first:
+            return
+        calm = unpaired_signs(first_lists(testimony.calm), testimony.calm, testimony.calm)
+        loaded = unpaired_signs(first_lists(testimony.loaded), testimony.loaded, testimony.calm)
+        follows_the_views = testimony.told and not testimony.personal  # so its one list may come and go
+        for sign, marks in loaded.items():
+            if sign == SHORT or not follows_the_views:
+                yield Evidence(sign, paired=False, witnesses=np.arange(len(marks)), marks=marks, calm=calm[sign])
 
     def _drifts(self, evidence: Evidence) -> bool:
-        """Whether new visitors show the sign as much at the very end, as they do when stock runs out."""
+        """Whether new users show the sign as much at the very end, as they do when items sell out."""
         after = self.testimony.groups[Group.AFTER]
-        if self._stuck or len(after) < FEWEST or (evidence.sign != SHORT and not self.testimony.told):
+        can_drift = evidence.sign == SHORT or self.testimony.told
+        if self._stuck or len(after) < FEWEST or not can_drift:
             return False
-        marks = unpaired_signs([each.first for each in after], after, self.testimony.calm)[evidence.sign]
+        marks = unpaired_signs(first_lists(after), after, self.testimony.calm)[evidence.sign]
         return bool(marks.mean() >= evidence.marks.mean())
 
-    def _tested_parts(self) -> Iterator[tuple[Marks, float]]:
-        """All loaded witnesses, and those of each phase and fault; each with its share of the false alarms."""
-        yield np.ones(len(self._parts), bool), 1
-        names, sizes = np.unique(self._parts, return_counts=True)
-        large = [name for size, name in sorted(zip(-sizes, names, strict=True)) if -size >= FEWEST][:_MOST_PARTS]
-        if len(names) > 1:
-            for name in large:
-                yield self._parts == name, _OF_ALL_PARTS / len(large)
+    def _tests(self) -> Iterator[_Test]:
+        """All loaded witnesses together, and then those of each of the commonest conditions."""
+        yield _Test(np.ones(len(self._conditions), bool), allowance=1)
+        conditions, sizes = np.unique(self._conditions, return_counts=True)
+        if len(conditions) <= 1:
+            return
+        largest_first = np.argsort(-sizes, kind="stable")[:_MOST_CONDITIONS]
+        tested = conditions[largest_first][sizes[largest_first] >= FEWEST]
+        for condition in tested:
+            yield _Test(self._conditions == condition, _ALARMS_OF_CONDITIONS / len(tested))
 
-    def _beyond_chance(self) -> Iterator[Evidence]:
-        controls = {each: self.strictest_control(each) for each in self.unpaired if not self._drifts(each)}
-        for part, allowance in self._tested_parts():
-            inside = part[self.paired[0].witnesses] if self.paired else part[:0]
-            if inside.any():
-                loaded = np.column_stack([each.marks[inside] for each in self.paired])
-                chances = over_all_signs(loaded, np.column_stack([each.calm for each in self.paired]))
-                for each, chance in zip(self.paired, chances, strict=True):
-                    if chance < OF_PAIRS * allowance:
-                        yield each
-            for each, control in controls.items():
-                large = each.marks[part].mean() - control.mean() >= LEAST_UNPAIRED
-                if large and in_clusters(each.marks[part], control) < OF_OTHERS * allowance:
-                    has_drifted = control.mean() - each.calm.mean() >= LEAST_UNPAIRED
-                    yield replace(each, calm=control) if has_drifted else each
+    def _paired_beyond_chance(self, test: _Test) -> Iterator[Evidence]:
+        if not self.paired:
+            return
+        chosen = test.chosen[self.paired[0].witnesses]  # all paired signs have the same witnesses
+        if not chosen.any():
+            return
+        loaded = np.column_stack([each.marks[chosen] for each in self.paired])
+        calm = np.column_stack([each.calm for each in self.paired])
+        for evidence, chance in zip(self.paired, chances_over_all_signs(loaded, calm), strict=True):
+            if chance < PAIRED_ALARMS * test.allowance:
+                yield evidence
 
-    def clearest(self) -> Evidence | None:
-        """Of the signs that are beyond chance, the one that surely marks the most harm."""
-        found = list(self._beyond_chance())
-        if not found:
-            return None
-        best = max(found, key=lambda each: Rate.among(each.marks, _WARY).beyond(Rate.among(each.calm, _WARY)).low)
-        return replace(best, beyond_chance=True)
+    @staticmethod
+    def _unpaired_beyond_chance(test: _Test, controls: dict[Evidence, Marks]) -> Iterator[Evidence]:
+        for evidence, control in controls.items():
+            marks = evidence.marks[test.chosen]
+            is_large = marks.mean() - control.mean() >= LEAST_UNPAIRED
+            if is_large and chance_in_clusters(marks, control) < UNPAIRED_ALARMS * test.allowance:
+                has_drifted = control.mean() - evidence.calm.mean() >= LEAST_UNPAIRED
+                yield replace(evidence, calm=control) if has_drifted else evidence

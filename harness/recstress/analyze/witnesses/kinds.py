@@ -1,36 +1,42 @@
-"""In which way the lists were degraded, and how to know such a list among all the run's requests."""
+"""In which way the lists were degraded."""
 
-from collections import Counter
 from collections.abc import Sequence
 from enum import StrEnum
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
+from recstress.analyze.lists.reference import Items, Pairs, adds, disorder, is_cut, missing
 from recstress.analyze.witnesses.leaks import Leak
 from recstress.analyze.witnesses.likeness import (
-    Items,
-    Marks,
     commonest_items,
-    crowds,
-    disorder,
     in_largest_crowd,
-    is_cut,
+    item_counts,
     made_of,
-    missing,
-    overlap,
     sketches_of,
     usual_length,
 )
 from recstress.analyze.witnesses.signs import CROWD
-from recstress.analyze.witnesses.testimony import Testimony, Witness
+from recstress.analyze.witnesses.testimony import (
+    Testimony,
+    Witness,
+    against_later,
+    asked_again,
+    crowds_among,
+    first_lists,
+    later_lists,
+)
 from recstress.analyze.witnesses.traffic import RARE, Traffic
 from recstress.plan.witnesses.visits import Group
 
+REPLACED = 0.5  # of its later answer is missing, if a list is another one
+_SAME_ITEMS = 0.25  # of its later answer is missing at most, if a list has much the same items
 _MOST = 0.7
 _FEWEST_FOR_A_PATTERN = 10
 _WORTH_NAMING = 0.25  # of the degraded lists
-_HARDLY_ANY = 0.03  # of the calm answers
+_LEAST_BY_VIEWS = 0.15  # of a list, that a user's views must change beyond chance for a lag to show
+_AS_BY_VIEWS = 0.25  # of a list, within which a change is as large as that which the views make
 
 
 class Kind(StrEnum):
@@ -49,153 +55,142 @@ class Kind(StrEnum):
 WHOLE = (Kind.POPULAR, Kind.GROUP, Kind.MIXED_UP)  # which replace the whole list
 
 
-class Look(NamedTuple):
-    """Which lists look like the degraded ones, with no need for a second answer."""
-
-    in_the_run: Marks
-    in_calm: Marks
-    later: Marks  # by loaded witness
-    proves: bool  # else a good list can look so too, as that of the user whose list another got
-
-
 class Diagnosis(NamedTuple):
-    kinds: dict[Kind, list[Witness]]  # the commonest first
-    look: Look | None
+    harmed: list[Witness]
+    kinds: dict[Kind, list[Witness]]  # those worth naming, the commonest first
+    fallback_items: set[int]  # of which most of the degraded lists are made, if they are few
 
 
-def _few_items(lists: Sequence[Items]) -> set[int]:
-    """The items of which most of these lists are made, if they are few."""
-    length = usual_length(lists)
-    if (crowd := in_largest_crowd(lists)).mean() >= _MOST:
-        return commonest_items([items for items, inside in zip(lists, crowd, strict=True) if inside], length + 1)
-    chosen = commonest_items(lists, 3 * length)
-    distinct = len(set(map(frozenset, lists)))
-    is_drawn = (
-        len(lists) >= _FEWEST_FOR_A_PATTERN and distinct > len(lists) / 2 and made_of(lists, chosen).mean() >= _MOST
-    )
-    return chosen if is_drawn else set()
+def diagnose(testimony: Testimony, harmed: list[Witness], leak: Leak | None, traffic: Traffic) -> Diagnosis:
+    lists = first_lists(harmed)
+    calm_length = usual_length(first_lists(testimony.calm))
+    fallback_items = _fallback_items(lists)
+    popular = made_of(lists, fallback_items)
+    shared = (crowds_among(harmed, lists) >= CROWD) | (traffic.matches(harmed, lists).crowd_sizes > RARE)
+    leaked = {testimony.loaded[place].seq for place in leak.witnesses[leak.marks > 0]} if leak else set()
+    most_are_leaked = len(leaked) >= _MOST * len(harmed)
+
+    by_kind: dict[Kind, list[Witness]] = {kind: [] for kind in Kind}
+    for place, witness in enumerate(harmed):
+        is_leaked = most_are_leaked or witness.seq in leaked
+        kind = _kind_of(witness, calm_length, popular=popular[place], leaked=is_leaked, shared=shared[place])
+        by_kind[kind].append(witness)
+
+    # Some kinds show only in many lists together.
+    if _are_somebodys_own(testimony, by_kind[Kind.GROUP]):
+        by_kind[Kind.MIXED_UP] += by_kind.pop(Kind.GROUP)
+    rest = by_kind.pop(Kind.OTHER)
+    by_kind.setdefault(_kind_of_the_rest(testimony, rest), []).extend(rest)
+
+    commonest, *others = sorted(by_kind, key=lambda kind: -len(by_kind[kind]))
+    named = [commonest, *(kind for kind in others if len(by_kind[kind]) >= _WORTH_NAMING * len(harmed))]
+    return Diagnosis(harmed, {kind: by_kind[kind] for kind in named}, fallback_items)
 
 
-def _items_are_gone(pairs: list[tuple[Items, Items]]) -> bool:
-    """Whether the items that these lists lack are missing from all of them, as those of a lost shard are.
-
-    If too few items recur to tell, it is enough that the other items keep their order.
-    """
-    offered = Counter(item for first, _ in pairs for item in set(first))
-    gone = [offered[item] > 0 for first, later in pairs for item in set(later) - set(first)]
-    kept = [offered[item] > 1 for first, later in pairs for item in set(later) & set(first)]
-    if gone and kept and np.mean(kept) * len(gone) >= _FEWEST_FOR_A_PATTERN:
-        return bool(np.mean(gone) < np.mean(kept) / 3)
-    in_order = [
-        [item for item in first if item in later] == [item for item in later if item in first]
-        for first, later in pairs
-        if len(set(first) & set(later)) >= 3
-    ]
-    return len(in_order) >= _FEWEST_FOR_A_PATTERN and bool(np.mean(in_order) >= _MOST)
-
-
-def _change_of_items(testimony: Testimony, witnesses: list[Witness]) -> Kind:
-    """For lists that are nobody else's, and yet lack some of their own items."""
-    pairs = [(each.first, each.later) for each in witnesses if each.later]
-    if len(pairs) < _FEWEST_FOR_A_PATTERN:
-        return Kind.OTHER
-    added = [tuple(set(first) - set(later)) for first, later in pairs]
-    padding = commonest_items(added, usual_length([first for first, _ in pairs]))
-    if sum(len(padding.intersection(items)) for items in added) > sum(map(len, added)) / 2:
-        return Kind.PADDED
-    if _items_are_gone(pairs):
-        return Kind.LOST_ITEMS
-    probes = [each for each in testimony.groups[Group.PROBE] if each.untold and each.again]
-    if probes:
-        by_views = np.mean([1 - overlap(each.untold or (), each.first) for each in probes])
-        by_chance = np.mean([1 - overlap(each.again or (), each.first) for each in probes])
-        seen = np.mean([1 - overlap(each.first, each.later or ()) for each in witnesses if each.later])
-        if by_views > by_chance + 0.15 and abs(seen - by_views) < 0.25:
-            return Kind.LAG
+def _kind_of(witness: Witness, calm_length: int, popular: bool, leaked: bool, shared: bool) -> Kind:
+    first, later = witness.first, witness.later
+    has_changed = bool(later) and later != first  # else the later answer may be the degraded one, from a cache
+    if is_cut(len(first), len(later) if has_changed else calm_length):
+        return Kind.CUT
+    has_the_same_items = bool(later) and missing(first, later) <= _SAME_ITEMS
+    if has_the_same_items and disorder(first, later):
+        return Kind.ORDER
+    if popular:
+        return Kind.POPULAR
+    if leaked:
+        return Kind.MIXED_UP
+    if shared and (not has_changed or missing(first, later) >= REPLACED):
+        return Kind.GROUP
+    if has_the_same_items and adds(first, later, witness.current_item):
+        return Kind.SEEN
     return Kind.OTHER
+
+
+def _fallback_items(lists: Sequence[Items]) -> set[int]:
+    """Those of the one list that most of them are, or of a small pool from which most are drawn."""
+    length = usual_length(lists)
+    crowd = in_largest_crowd(lists)
+    if crowd.mean() >= _MOST:
+        return commonest_items(list(compress(lists, crowd)), length + 1)
+    pool = commonest_items(lists, 3 * length)
+    distinct = len({frozenset(items) for items in lists})
+    are_varied = len(lists) >= _FEWEST_FOR_A_PATTERN and distinct > len(lists) / 2
+    if are_varied and made_of(lists, pool).mean() >= _MOST:
+        return pool
+    return set()
 
 
 def _are_somebodys_own(testimony: Testimony, grouped: list[Witness]) -> bool:
     """Whether lists that went to many are those that single users get in calm, as when a cache's keys collide."""
-    asked = [each for each in testimony.loaded if each.later]
+    asked = asked_again(testimony.loaded)
     if not grouped or not asked:
         return False
-    answers, keys = [each.later or () for each in asked], sketches_of([each.first for each in grouped])
-    alone = crowds(answers, [each.user for each in asked], [each.current_item for each in asked]) == 1
+    answers = later_lists(asked)
+    keys = sketches_of(first_lists(grouped))
     handed_out = np.isin(sketches_of(answers), keys[keys != 0]).any(axis=1)
-    kept = np.array([overlap(each.first, each.later or ()) >= _MOST for each in asked])
-    return bool((alone & handed_out & kept).sum() >= 2 and (alone & handed_out).sum() > handed_out.sum() / 2)
+    owners = handed_out & (crowds_among(asked, answers) == 1)
+    had_it_under_load = against_later(asked).overlap() >= _MOST
+    return bool((owners & had_it_under_load).sum() >= 2 and owners.sum() > handed_out.sum() / 2)
 
 
-def diagnose(testimony: Testimony, harmed: list[Witness], leak: Leak | None, traffic: Traffic) -> Diagnosis:
-    loaded, lists = testimony.loaded, [each.first for each in harmed]
-    length, few = usual_length([each.first for each in testimony.calm]), _few_items(lists)
-    users, current_items = [each.user for each in harmed], [each.current_item for each in harmed]
-    in_the_run, _ = traffic.matches(sketches_of(lists), users, current_items)
-    crowded = (crowds(lists, users, current_items) >= CROWD) | (in_the_run > RARE)
-    leaked = {loaded[place].seq for place in leak.witnesses[leak.marks > 0]} if leak else set()
-    found: dict[Kind, list[Witness]] = {kind: [] for kind in Kind}
-    for witness, popular, shared in zip(harmed, made_of(lists, few), crowded, strict=True):
-        first, later = witness.first, witness.later
-        if is_cut(len(first), len(later) if later and later != first else length):
-            kind = Kind.CUT
-        elif later and disorder(first, later) and missing(first, later) <= 0.25:
-            kind = Kind.ORDER
-        elif popular:
-            kind = Kind.POPULAR
-        elif witness.seq in leaked or (len(leaked) >= _MOST * len(harmed)):
-            kind = Kind.MIXED_UP
-        elif shared and (not later or later == first or missing(first, later) >= 0.5):
-            kind = Kind.GROUP
-        elif (
-            later
-            and witness.current_item in first
-            and witness.current_item not in later
-            and missing(first, later) <= 0.25
-        ):
-            kind = Kind.SEEN
-        else:
-            kind = Kind.OTHER
-        found[kind].append(witness)
-    if _are_somebodys_own(testimony, found[Kind.GROUP]):
-        found[Kind.MIXED_UP] += found.pop(Kind.GROUP)
-    rest = found.pop(Kind.OTHER)
-    found.setdefault(_change_of_items(testimony, rest), []).extend(rest)
-    ranked = sorted(found.items(), key=lambda entry: -len(entry[1]))
-    kinds = {kind: some for kind, some in ranked if some is ranked[0][1] or len(some) >= _WORTH_NAMING * len(harmed)}
-    return Diagnosis(kinds, _look(testimony, kinds, few, traffic))
+def _kind_of_the_rest(testimony: Testimony, witnesses: list[Witness]) -> Kind:
+    """For lists that are nobody else's, and yet lack some of their own items."""
+    asked = asked_again(witnesses)
+    if len(asked) < _FEWEST_FOR_A_PATTERN:
+        return Kind.OTHER
+    pairs = against_later(asked)
+    if _are_padded(pairs):
+        return Kind.PADDED
+    if _items_are_gone(pairs):
+        return Kind.LOST_ITEMS
+    if _lag_behind_the_views(testimony, pairs):
+        return Kind.LAG
+    return Kind.OTHER
 
 
-def _in_small_groups(testimony: Testimony, traffic: Traffic) -> list[Witness]:
-    """Those whose list changed, and went to many in the run, though perhaps to few other witnesses."""
-    changed = [each for each in testimony.loaded if each.later and missing(each.first, each.later) >= 0.5]
-    users, current_items = [each.user for each in changed], [each.current_item for each in changed]
-    sizes, _ = traffic.matches(sketches_of([each.first for each in changed]), users, current_items)
-    return [each for each, size in zip(changed, sizes, strict=True) if size > 2 * RARE]
+def _are_padded(pairs: Pairs) -> bool:
+    """Whether most of what these lists have instead is the same few items."""
+    added = [tuple(set(items) - set(reference)) for items, reference in pairs]
+    padding = commonest_items(added, usual_length(list(pairs.lists)))
+    padded_slots = sum(len(padding.intersection(items)) for items in added)
+    return padded_slots > sum(map(len, added)) / 2
 
 
-def _look(testimony: Testimony, kinds: dict[Kind, list[Witness]], few: set[int], traffic: Traffic) -> Look | None:
-    """It is of use only if hardly any calm answer has it."""
-    calm, length = [each.first for each in testimony.calm], usual_length([each.first for each in testimony.calm])
-    popular = few if Kind.POPULAR in kinds else set()
-    cut = [size for size in range(length) if is_cut(size, length)] if Kind.CUT in kinds else []
-    shared = list(kinds.get(Kind.GROUP, ()))
-    if Kind.GROUP in kinds or Kind.MIXED_UP in kinds:
-        shared += _in_small_groups(testimony, traffic)
-    keys = np.setdiff1d(sketches_of([each.first for each in shared]), np.zeros(1, np.uint64))
+def _items_are_gone(pairs: Pairs) -> bool:
+    """Whether the items that these lists lack are missing from all of them, as those of a lost shard are."""
+    offered = item_counts(list(pairs.lists))
+    # For each item that a list lacks, and for each that it has kept, whether another of the lists has it.
+    lacked: list[bool] = []
+    kept: list[bool] = []
+    for items, reference in pairs:
+        lacked += [offered[item] > 0 for item in set(reference) - set(items)]
+        kept += [offered[item] > 1 for item in set(reference) & set(items)]
+    enough_recur = lacked and kept and np.mean(kept) * len(lacked) >= _FEWEST_FOR_A_PATTERN
+    if enough_recur:
+        return bool(np.mean(lacked) < np.mean(kept) / 3)
+    return _keep_their_order(pairs)
 
-    def has_it(lists: Sequence[Items]) -> Marks:
-        lengths = [len(items) for items in lists]
-        return made_of(lists, popular) | np.isin(lengths, cut) | np.isin(sketches_of(lists), keys).any(axis=1)
 
-    in_the_run, in_calm = traffic.made_of(popular) | np.isin(traffic.lengths, cut) | traffic.among(keys), has_it(calm)
-    if Kind.MIXED_UP in kinds:
-        in_the_run |= traffic.has_a_twin()
-        in_calm |= (
-            crowds(calm, [each.user for each in testimony.calm], [each.current_item for each in testimony.calm])
-            >= CROWD
-        )
-    if not in_the_run.any() or in_calm.mean() > _HARDLY_ANY or (Kind.MIXED_UP in kinds and not traffic.is_whole):
-        return None
-    later = np.array([bool(each.later) and has_it([each.later or ()])[0] for each in testimony.loaded])
-    return Look(in_the_run, in_calm, later, proves=Kind.MIXED_UP not in kinds)
+def _keep_their_order(pairs: Pairs) -> bool:
+    """Whether, in most lists, the items that are left stand exactly as in the reference."""
+    in_order = []
+    for items, reference in pairs:
+        common = set(items) & set(reference)
+        if len(common) >= 3:
+            left = [item for item in items if item in common]
+            in_order.append(left == [item for item in reference if item in common])
+    return len(in_order) >= _FEWEST_FOR_A_PATTERN and bool(np.mean(in_order) >= _MOST)
+
+
+def _lag_behind_the_views(testimony: Testimony, pairs: Pairs) -> bool:
+    """Whether these lists changed about as much as a probe's does when the target is told of its views."""
+    probes = [each for each in testimony.groups[Group.PROBE] if each.untold and each.again]
+    if not probes:
+        return False
+    by_views = _mean_change(Pairs([each.untold for each in probes], first_lists(probes)))
+    by_chance = _mean_change(Pairs([each.again for each in probes], first_lists(probes)))
+    return by_views > by_chance + _LEAST_BY_VIEWS and abs(_mean_change(pairs) - by_views) < _AS_BY_VIEWS
+
+
+def _mean_change(pairs: Pairs) -> float:
+    return float(np.mean(1 - pairs.overlap()))

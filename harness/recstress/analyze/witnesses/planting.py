@@ -6,15 +6,18 @@ from typing import NamedTuple
 import numpy as np
 from scipy import stats
 
-from recstress.analyze.witnesses.chance import one_sided
-from recstress.analyze.witnesses.experiment import LEAST_UNPAIRED, OF_OTHERS, OF_PAIRS, Evidence, Experiment
-from recstress.analyze.witnesses.likeness import Items, Marks, commonest_items, differs, usual_length
+from recstress.analyze.lists.reference import Items, Marks
+from recstress.analyze.witnesses.chance import chance_of_counts
+from recstress.analyze.witnesses.experiment import LEAST_UNPAIRED, PAIRED_ALARMS, UNPAIRED_ALARMS, Evidence, Experiment
+from recstress.analyze.witnesses.likeness import commonest_items, differs, usual_length
 from recstress.analyze.witnesses.signs import ONE_LIST
+from recstress.analyze.witnesses.testimony import Testimony, asked_again, first_lists
 from recstress.plan.witnesses.visits import CLEAR_AFTER
 
 BLIND = 0.25  # a run that would miss harm to this share of the lists is blind to it
 _POWER = 0.9
 _SHARES = np.arange(1, 100 * BLIND + 1) / 100
+_SIGNS_TRIED = 3  # of the paired ones, those that the planted harm raises most
 
 
 class Planted(StrEnum):
@@ -30,54 +33,61 @@ class Sight(NamedTuple):
     sensitivity: dict[str, float]  # by paired sign, the share of planted lists that show it
 
 
+def sight(experiment: Experiment, kind: Planted) -> Sight:
+    loaded = experiment.testimony.loaded
+    sensitivity: dict[str, float] = {}
+    seen: list[float | None] = []
+    if kind != Planted.CACHED_FALLBACK:  # whose later answer is the same, so that no paired sign shows it
+        planted = experiment.later.signs_of(loaded, _plant(kind, first_lists(loaded))).signs
+        sensitivity = {each.sign: float(planted[each.sign].mean()) for each in experiment.paired}
+        keenest_first = sorted(experiment.paired, key=lambda each: each.calm.mean() - sensitivity[each.sign])
+        weight = _weight_of_pairs(experiment.testimony)
+        for evidence in keenest_first[:_SIGNS_TRIED]:
+            seen.append(_least_seen(evidence, evidence.calm, sensitivity[evidence.sign], weight))
+    one_list = experiment.unpaired_evidence_of(ONE_LIST)
+    if one_list and kind in (Planted.FALLBACK, Planted.CACHED_FALLBACK):
+        # Every fallback shows this sign, and its witnesses count as half, as they do in the experiment.
+        seen.append(_least_seen(one_list, experiment.strictest_control(one_list), sensitivity=1, weight=0.5))
+    return Sight(min((share for share in seen if share is not None), default=None), sensitivity)
+
+
 def _plant(kind: Planted, lists: list[Items]) -> list[Items]:
+    """Every list, as it would be with this harm."""
     dice = np.random.default_rng(0)
     if kind == Planted.FALLBACK:
-        return [tuple(commonest_items(lists, usual_length(lists)))] * len(lists)
+        fallback = tuple(commonest_items(lists, usual_length(lists)))
+        return [fallback] * len(lists)
     if kind == Planted.MIX_UP:
         return [lists[place] for place in dice.permutation(len(lists))]
     if kind == Planted.ORDER:
         return [tuple(items[place] for place in dice.permutation(len(items))) for items in lists]
-    # A third of the items are gone, and others move up in their place.
-    return [
-        (*(item for item in items if item % 3), *(item ^ place + 1 for item in items if not item % 3))
-        for place, items in enumerate(lists)
-    ]
+    return [_without_a_third(items, number) for number, items in enumerate(lists, start=1)]
 
 
-def _least_seen(evidence: Evidence, control: Marks, sensitivity: float, weight: float) -> float:
-    """Each witness counts with that `weight`."""
-    count, marked = round(weight * len(evidence.marks)), min(evidence.marks.mean(), control.mean())
+def _without_a_third(items: Items, number: int) -> Items:
+    """A third of all items are gone. The others move up, and made-up ones that differ by the list's `number` follow."""
+    kept = [item for item in items if item % 3 != 0]
+    made_up = [item ^ number for item in items if item % 3 == 0]
+    return (*kept, *made_up)
+
+
+def _least_seen(evidence: Evidence, control: Marks, sensitivity: float, weight: float) -> float | None:
+    """The least harmed share at which even an unlucky run finds this sign. Each witness counts with that `weight`."""
+    count = round(weight * len(evidence.marks))
+    usual = min(evidence.marks.mean(), control.mean())
     for share in _SHARES:
-        unlucky = float(stats.binom.ppf(1 - _POWER, count, marked + share * (sensitivity - marked)))
-        chance = one_sided(unlucky, count, weight * control.sum(), weight * len(control))
-        if evidence.paired and chance < OF_PAIRS / 2:
+        marked_if_unlucky = float(stats.binom.ppf(1 - _POWER, count, usual + share * (sensitivity - usual)))
+        chance = chance_of_counts(marked_if_unlucky, count, weight * control.sum(), weight * len(control))
+        if evidence.paired and chance < PAIRED_ALARMS / 2:
             return float(share)
-        if chance < OF_OTHERS and unlucky / count - control.mean() >= LEAST_UNPAIRED:
+        if chance < UNPAIRED_ALARMS and marked_if_unlucky / count - control.mean() >= LEAST_UNPAIRED:
             return float(share)
-    return np.inf
+    return None
 
 
-def _weight_of_pairs(experiment: Experiment) -> float:
+def _weight_of_pairs(testimony: Testimony) -> float:
     """The asking stops early only while no list differs. With harm it would have gone on to all the witnesses."""
-    loaded = experiment.testimony.loaded
-    asked = [each for each in (*experiment.testimony.calm, *loaded) if each.later]
-    asked_loaded = sum(each.later is not None for each in loaded)
-    stopped_early = asked_loaded >= CLEAR_AFTER and not any(
-        differs(each.first, each.later or (), each.current_item) for each in asked
-    )
-    return len(loaded) / asked_loaded if stopped_early else 1
-
-
-def sight(experiment: Experiment, kind: Planted) -> Sight:
-    loaded, shares, sensitivity = experiment.testimony.loaded, [np.inf], dict[str, float]()
-    if kind != Planted.CACHED_FALLBACK:  # whose later answer is the same
-        planted = experiment.later.pairs(loaded, _plant(kind, [each.first for each in loaded])).signs
-        sensitivity = {each.sign: float(planted[each.sign].mean()) for each in experiment.paired}
-        keenest = sorted(experiment.paired, key=lambda each: each.calm.mean() - sensitivity[each.sign])[:3]
-        weight = _weight_of_pairs(experiment)
-        shares += [_least_seen(each, each.calm, sensitivity[each.sign], weight) for each in keenest]
-    for each in experiment.unpaired:
-        if kind in (Planted.FALLBACK, Planted.CACHED_FALLBACK) and each.sign == ONE_LIST:
-            shares.append(_least_seen(each, experiment.strictest_control(each), 1, 0.5))
-    return Sight(None if min(shares) == np.inf else min(shares), sensitivity)
+    asked = len(asked_again(testimony.loaded))
+    if asked < CLEAR_AFTER or any(differs(each.first, each.later, each.current_item) for each in testimony.asked_again):
+        return 1
+    return len(testimony.loaded) / asked
