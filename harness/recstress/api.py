@@ -51,8 +51,8 @@ class Run:
 
     @property
     def findings(self) -> list[str]:
-        main, further = sentences(self._summary, self._folder.scenario)
-        return [*self._summary.problems, *main, *further]
+        found = sentences(self._summary, self._folder.scenario)
+        return [*self._summary.problems, *found.main, *found.further]
 
     @cached_property
     def document(self) -> Document:

@@ -1,5 +1,7 @@
 """Outcomes as a worker packs them. This side needs no pyarrow, which keeps workers small."""
 
+from typing import NamedTuple
+
 import msgspec
 import numpy as np
 
@@ -51,6 +53,16 @@ def deadline_table(scenario: Scenario) -> Floats:
     return table
 
 
+class Shown(NamedTuple):
+    """What a sample is an example of."""
+
+    target: str
+    kind: str
+    call: str
+    label: str
+    status: int
+
+
 class Sample(msgspec.Struct):
     """A reply that shows a reason or a flag. Only `recstress check` keeps the request too."""
 
@@ -70,8 +82,8 @@ class Sample(msgspec.Struct):
     likely_items: str | None = None  # where the reply seems to have its list, if `items` found none
 
     @property
-    def shows(self) -> tuple[str, str, str, str, int]:
-        return self.target, self.kind, self.call, self.label, self.status
+    def shows(self) -> Shown:
+        return Shown(self.target, self.kind, self.call, self.label, self.status)
 
 
 class Quota:

@@ -1,1 +1,1 @@
-"""Laying figures out. A page is a `Document`, which each format renders, so that all formats show the same figures."""
+"""Laying figures out. Each format renders the same `Document`, so that all formats show the same figures."""

@@ -1,4 +1,4 @@
-"""A page, in no format yet. All text in it is plain; each renderer escapes it."""
+"""A document, in no format yet. All text in it is plain; each renderer escapes it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -42,7 +42,7 @@ class Chart:
     title: str
     figure: dict[str, Any]
     note: str = ""
-    linked: bool = False  # all such charts of a page zoom together
+    linked: bool = False  # all such charts of a document zoom together
 
 
 Block = Table | Text | Bullets | Code | Chart
@@ -94,3 +94,7 @@ class Document:
 
     def __post_init__(self) -> None:
         self.sections = [section for section in self.sections if section.blocks]
+
+    @property
+    def brief_sections(self) -> list[Section]:
+        return [section for section in self.sections if section.brief]

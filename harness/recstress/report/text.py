@@ -21,9 +21,13 @@ def number(value: float | None, digits: int = 3) -> str:
     """At least `digits` significant digits, with no exponent and no zeros at the end."""
     if value is None:
         return NONE
-    decimals = min(max(digits - 1 - math.floor(math.log10(abs(value))), 0), 9) if value else 0
+    if value == 0:
+        return "0"
+    magnitude = math.floor(math.log10(abs(value)))
+    decimals = min(max(digits - 1 - magnitude, 0), 9)
     text = f"{value:,.{decimals}f}"
-    text = text.rstrip("0").rstrip(".") if decimals else text
+    if decimals:
+        text = text.rstrip("0").rstrip(".")
     return "0" if text == "-0" else text
 
 
@@ -41,6 +45,11 @@ def percent(value: float | None, digits: int = 3) -> str:
     while abs(1 - value) > 0 and number(100 * value, digits) == "100" and digits < 9:  # all but a few is not all
         digits += 1
     return f"{number(round(100 * value, 5), digits)}%"
+
+
+def rounded_percent(value: float | None, decimals: int, digits: int = 3) -> str:
+    """For an estimate, whose further `decimals` are noise."""
+    return NONE if value is None else percent(round(value, decimals), digits)
 
 
 def points(value: float | None) -> str:
@@ -77,12 +86,18 @@ def tags(given: Mapping[str, str]) -> str:
 
 
 def listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    """As in "a, b and c"."""
+    all_but_last = ", ".join(words[:-1])
+    return " and ".join(filter(None, [all_but_last, *words[-1:]]))
 
 
 def p_value(value: float) -> str:
     """The paper's test never gives less than 0.00001."""
-    return "< 0.00001" if value < 0.00001 else "< 0.00002" if value < 0.00002 else number(value)
+    if value < 0.00001:
+        return "< 0.00001"
+    if value < 0.00002:
+        return "< 0.00002"
+    return number(value)
 
 
 def signed(value: float | None, show: Format) -> str:

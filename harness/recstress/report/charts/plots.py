@@ -34,11 +34,16 @@ def line(name: str, x: Sequence[Any], y: Sequence[float | None], index: int = 0,
 
 def band(name: str, x: Sequence[Any], intervals: Sequence[Sequence[float] | None], index: int) -> Json:
     outline: list[tuple[Any, float | None]] = []
-    for _, run in groupby(zip(x, intervals, strict=True), key=lambda point: point[1] is None):
-        # Each unbroken run of days is a shape of its own, so that nothing is drawn where a system was away.
-        if known := [(at, interval) for at, interval in run if interval]:
-            outline += [(at, interval[1]) for at, interval in known]
-            outline += [*((at, interval[0]) for at, interval in reversed(known)), (None, None)]
+    # Each unbroken run of days is a shape of its own, so that nothing is drawn where a system was away.
+    for _, places in groupby(range(len(x)), key=lambda place: intervals[place] is None):
+        lower, upper = [], []
+        for place in places:
+            if interval := intervals[place]:
+                low, high = interval
+                lower.append((x[place], low))
+                upper.append((x[place], high))
+        if upper:
+            outline += [*upper, *reversed(lower), (None, None)]
     trace = line(name, [at for at, _ in outline], [value for _, value in outline], index, width=0)
     look = {"mode": "lines", "fill": "toself", "fillcolor": colour(index), "opacity": 0.13}
     return trace | look | {"showlegend": False, "hoverinfo": "skip", "legendgroup": str(index)}
@@ -74,19 +79,20 @@ def log_axis(title: str, unit: str, **settings: Any) -> Json:
 def unit_axis(title: str, unit: str) -> Json:
     if unit == "ms":
         return log_axis(f"{title}, ms", "ms")
-    return (
-        share_axis(title)
-        if unit == "share"
-        else axis(title, "per mille" * (unit == "per_mille"), rangemode="tozero", hoverformat=",.3~r")
-    )
+    if unit == "share":
+        return share_axis(title)
+    return axis(title, "per mille" if unit == "per_mille" else "", rangemode="tozero", hoverformat=",.3~r")
 
 
 def rule(text: str, xref: str, yref: str, at: float) -> Json:
     """A dashed line across the chart: upright if `yref` spans the plot, else level."""
-    upright = yref == "paper"
-    place = {"x0": at, "x1": at, "y0": 0, "y1": 1} if upright else {"x0": 0, "x1": 1, "y0": at, "y1": at}
     words = {"text": text, "textposition": "end", "textangle": 0, "font": {"size": 11}}
-    words |= {"xanchor": "left", "yanchor": "top"} if upright else {"xanchor": "right", "yanchor": "bottom"}
+    if yref == "paper":
+        place = {"x0": at, "x1": at, "y0": 0, "y1": 1}
+        words |= {"xanchor": "left", "yanchor": "top"}
+    else:
+        place = {"x0": 0, "x1": 1, "y0": at, "y1": at}
+        words |= {"xanchor": "right", "yanchor": "bottom"}
     return {
         "type": "line",
         "xref": xref,
@@ -106,9 +112,13 @@ def figure(data: list[Json], height: int = 320, **layout: Any) -> Json:
         "hovermode": "x unified",
     }
     for trace in data:
-        unit = layout[f"yaxis{trace.get('yaxis', 'y')[1:]}"]["unit"]
+        suffix = trace.get("yaxis", "y").removeprefix("y")
+        unit = layout[f"yaxis{suffix}"]["unit"]
         if "hoverinfo" not in trace and trace.get("orientation") != "h":
-            trace.setdefault("hovertemplate", f"%{{y}} {unit}" + "<br>%{text}" * ("text" in trace))
+            hover = f"%{{y}} {unit}"
+            if "text" in trace:
+                hover += "<br>%{text}"
+            trace.setdefault("hovertemplate", hover)
     if xaxis := layout.get("xaxis"):
         words = f"%{{x}} {xaxis['unit']}" if xaxis["unit"] else f"{xaxis['title']['text']}: %{{x}}"
         xaxis["unifiedhovertitle"] = {"text": words}

@@ -9,37 +9,46 @@ from recstress.taxonomy import CODE_OF, SKIPPED, status_name
 
 
 def _title(sample: Sample) -> str:
-    return f"{sample.target}: {sample.kind}" + f" {sample.call}" * bool(sample.call)
+    title = f"{sample.target}: {sample.kind}"
+    return f"{title} {sample.call}" if sample.call else title
 
 
 def _outcome(sample: Sample) -> str:
     label = sample.label
     if label in SKIPPED:
         return f"{label}: it {EXPLANATIONS[label]}"
+    took = ms(sample.latency_ms)
+    if label == "ok":
+        return f"ok ({took})"
     what = f"got {status_name(sample.status)}" if label == "http_status" else EXPLANATIONS.get(label)
-    return (
-        "ok" if label == "ok" else f"{label} (our class {CODE_OF[label]}): it {what}"
-    ) + f" ({ms(sample.latency_ms)})"
+    return f"{label} (our class {CODE_OF[label]}): it {what} ({took})"
+
+
+def _marked(mark: str, text: str) -> list[str]:
+    return [f"{mark} {line}" for line in text.replace("\r\n", "\n").rstrip("\n").split("\n")]
 
 
 def exchange(sample: Sample) -> str:
     if sample.label not in CODE_OF:
-        return f"flag {sample.label}: the list {f'of {sample.call} ' * bool(sample.call)}{EXPLANATIONS[sample.label]}"
+        which = f"the list of {sample.call}" if sample.call else "the list"
+        return f"flag {sample.label}: {which} {EXPLANATIONS[sample.label]}"
     lines = ["", _title(sample)]
-    for mark, text in ((">", sample.request), ("<", sample.reply)) if sample.label not in SKIPPED else ():
-        lines += [f"{mark} {line}" for line in text.replace("\r\n", "\n").rstrip("\n").split("\n")]
+    if sample.label not in SKIPPED:
+        lines += _marked(">", sample.request)
+        lines += _marked("<", sample.reply)
     lines += [f"label {name}: {value or 'not in this reply'}" for name, value in sample.labels.items()]
     lines.append(_outcome(sample))
     if sample.likely_items:
-        lines.append(
-            f"The list seems to be elsewhere. Try: items = {json.dumps(sample.likely_items, ensure_ascii=False)}"
-        )
+        quoted = json.dumps(sample.likely_items, ensure_ascii=False)
+        lines.append(f"The list seems to be elsewhere. Try: items = {quoted}")
     return "\n".join(lines)
 
 
 def verdicts(samples: list[Sample]) -> list[str]:
     exchanges = [sample for sample in samples if sample.label in CODE_OF]
     width = max(len(_title(sample)) for sample in exchanges)
-    return [
-        f"{'FAIL' if CODE_OF[each.label] else 'pass'}  {_title(each):<{width}}  {_outcome(each)}" for each in exchanges
-    ]
+    lines = []
+    for sample in exchanges:
+        verdict = "FAIL" if CODE_OF[sample.label] else "pass"
+        lines.append(f"{verdict}  {_title(sample):<{width}}  {_outcome(sample)}")
+    return lines

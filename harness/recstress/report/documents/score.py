@@ -7,7 +7,8 @@ from recstress.report.text import count, ms, number
 
 
 def score_document(score: Score) -> Document:
-    publishers, days = score_tables.of_file(score, "publisher", total=True), score_tables.of_file(score, "day")
+    publishers = score_tables.of_file(score, "publisher", total=True)
+    days = score_tables.of_file(score, "day")
     times = score.latency_ms
     latency = Table(
         ["mean", "min", "max", "sd"], [list(map(ms, (times.mean, times.min, times.max, times.sd)))], labels=0

@@ -18,12 +18,15 @@ def escape(text: str) -> str:
 
 def markdown(document: Document) -> str:
     verdict = f"{_MARKS[document.verdict]} **{document.verdict.upper()}**: " if document.verdict else ""
-    parts = [f"## {escape(document.title)}", verdict + escape(document.headline), escape(document.subtitle)]
-    for section in (section for section in document.sections if section.brief):
-        parts.append(f"### {escape(section.title)}" + (f" ({section.basis})" if section.basis else ""))
-        parts += (part for block in section.blocks for part in _block(block))
-    parts += _block(Code(document.command, "Made by")) if document.command else ()
-    return "\n\n".join(filter(None, parts)) + "\n"
+    paragraphs = [f"## {escape(document.title)}", verdict + escape(document.headline), escape(document.subtitle)]
+    for section in document.brief_sections:
+        basis = f" ({section.basis})" if section.basis else ""
+        paragraphs.append(f"### {escape(section.title)}{basis}")
+        for block in section.blocks:
+            paragraphs += _block(block)
+    if document.command:
+        paragraphs += _block(Code(document.command, title="Made by"))
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
 def _block(block: Block) -> list[str]:
@@ -36,10 +39,15 @@ def _block(block: Block) -> list[str]:
         case Code():
             return [title, "\n".join(f"    {line}" for line in plain(block.text, lines=True).split("\n"))]
         case Table():
-            rule = ["---" if column < block.labels else "--:" for column in range(len(block.header))]
-            header, *rows = ([_cell(cell) for cell in row] for row in [block.header, *block.rows])
-            return [title, "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows]), escape(block.note)]
+            return [title, _table(block), escape(block.note)]
     return []
+
+
+def _table(table: Table) -> str:
+    header = list(map(_cell, table.header))
+    rule = ["---" if column < table.labels else "--:" for column in range(len(header))]
+    rows = [list(map(_cell, row)) for row in table.rows]
+    return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *rows])
 
 
 def _cell(cell: str) -> str:

@@ -19,7 +19,9 @@ def status(quiet: bool = False) -> Iterator[Callable[[str], None]]:
     """Gives a function to tell it. What stands before a colon names the stage, and each new stage is shown."""
     out = console(stderr=True)
     live = Live(console=out, auto_refresh=False, transient=True)
-    began, due, stage = monotonic(), 0.0, ""
+    began = monotonic()
+    due = 0.0  # when the next line is
+    stage = ""
 
     def tell(text: str) -> None:
         nonlocal due, stage
@@ -30,10 +32,11 @@ def status(quiet: bool = False) -> Iterator[Callable[[str], None]]:
             live.update(Text(plain(text)), refresh=True)
         elif monotonic() >= due or text.partition(":")[0] != stage:
             say(text, stderr=True)
-            due, stage = monotonic() + _LINE_EVERY, text.partition(":")[0]
+            due = monotonic() + _LINE_EVERY
+            stage = text.partition(":")[0]
 
     try:
         yield tell
     finally:
-        quiet = True  # a reader's thread may still be at work
+        quiet = True  # the thread that reads a log may still be at work
         live.stop()

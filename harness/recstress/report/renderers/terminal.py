@@ -27,11 +27,10 @@ def say(text: str, stderr: bool = False) -> None:
 
 def show(document: Document) -> None:
     out = console()
-    for section in (section for section in document.sections if section.brief):
+    for section in document.brief_sections:
+        basis = f" ({section.basis})" if section.basis else ""
         out.print()
-        out.print(
-            RichText.assemble((plain(section.title), "bold"), (f" ({section.basis})" if section.basis else "", "dim"))
-        )
+        out.print(RichText.assemble((plain(section.title), "bold"), (basis, "dim")))
         for block in section.blocks:
             _block(out, block)
     verdict = (f"{document.verdict.upper()}: ", f"bold {_STYLES[document.verdict]}") if document.verdict else ""
@@ -56,31 +55,32 @@ def _block(out: Console, block: Block) -> None:
                 out.print(plain(block.note), style="dim")
 
 
-def _table(out: Console, block: Table) -> None:
-    """A table too wide for the terminal is shown in parts, each with the label columns, so that no figure is cut."""
+def _table(out: Console, table: Table) -> None:
+    """A table too wide for the terminal is shown in pieces, each with the label columns, so that no figure is cut."""
+    rows = [table.header, *table.rows]
+    widths = [max(len(plain(row[column])) for row in rows) + 2 for column in range(len(table.header))]
+    labels = list(range(table.labels))
+    figures: list[int] = []
+    for column in range(table.labels, len(table.header)):
+        needed = sum(widths[each] for each in [*labels, *figures, column])
+        if figures and needed > out.width + 2:
+            out.print(_piece(table, labels + figures))
+            figures = []
+        figures.append(column)
+    out.print(_piece(table, labels + figures))
 
-    def part(columns: list[int]) -> RichTable:
-        table = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
-        for column in columns:
-            table.add_column(
-                plain(block.header[column]), justify="left" if column < block.labels else "right", overflow="fold"
-            )
-        for row in block.rows:
-            table.add_row(
-                *(
-                    RichText(plain(row[c]), _STYLES.get(row[c], "") if isinstance(row[c], StrEnum) else "")
-                    for c in columns
-                )
-            )
-        return table
 
-    widths = [
-        max(len(plain(row[column])) for row in [block.header, *block.rows]) + 2 for column in range(len(block.header))
-    ]
-    columns = labels = list(range(block.labels))
-    for column in range(block.labels, len(block.header)):
-        if columns != labels and sum(widths[each] for each in [*columns, column]) > out.width + 2:
-            out.print(part(columns))
-            columns = labels
-        columns = [*columns, column]
-    out.print(part(columns))
+def _piece(table: Table, columns: list[int]) -> RichTable:
+    piece = RichTable(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for column in columns:
+        piece.add_column(
+            plain(table.header[column]), justify="left" if column < table.labels else "right", overflow="fold"
+        )
+    for row in table.rows:
+        piece.add_row(*(_cell(row[column]) for column in columns))
+    return piece
+
+
+def _cell(cell: str) -> RichText:
+    style = _STYLES.get(cell, "") if isinstance(cell, StrEnum) else ""
+    return RichText(plain(cell), style)

@@ -1,8 +1,9 @@
 """The main findings about a target, in plain sentences drawn from its figures."""
 
 import signal
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, zip_longest
+from typing import NamedTuple
 
 from recstress.analyze.comparing.differences import Comparison
 from recstress.analyze.run.detail import FaultPart, PartScore
@@ -18,103 +19,117 @@ from recstress.taxonomy import CLASSES, CODES
 from recstress.verdict import Verdict
 
 _MOST_FINDINGS = 6
+_MOST_DIFFERENCES = 2
 _WORTH_A_WORD = 0.01
+_DOWN_TO = {
+    "errors": "errors, not to the algorithm",
+    "latency": "latency, not to the algorithm",
+    "lists": "the lists that they returned",
+}
 
 
-def worst_first(targets: Targets) -> list[tuple[str, TargetSummary]]:
-    return sorted(targets.items(), key=lambda entry: (entry[1].verdict == "pass", -(entry[1].error_rate or 0)))
+class Findings(NamedTuple):
+    main: list[str]
+    further: list[str]
 
 
-def sentences(summary: Summary, scenario: Scenario) -> tuple[list[str], list[str]]:
-    """The main findings and the further ones. Each target gets its turn."""
+def worst_first(targets: Targets) -> Targets:
+    names = sorted(targets, key=lambda name: (targets[name].verdict == "pass", -(targets[name].error_rate or 0)))
+    return {name: targets[name] for name in names}
+
+
+def sentences(summary: Summary, scenario: Scenario) -> Findings:
     targets = with_parts(summary.targets)
-    each = [about(name, target, scenario.deadline * 1000) for name, target in worst_first(targets)]
-    pairs = sorted(summary.comparisons, key=lambda pair: not pair.twins)
-    differences = [line for pair in pairs for line in about_difference(pair)]
+    leading: list[str] = []
+    by_target = []
+    never_left_out: list[str] = []
+    for name, target in worst_first(targets).items():
+        leading += _named(name, chain(_crash(target), slice_findings.groups(target)))
+        by_target.append(_named(name, _about(target, scenario)))
+        never_left_out += _named(name, _never_left_out(target))
     shared = [*_faults(targets), *_what_a_hit_is(targets)]
-    room = max(_MOST_FINDINGS - len(differences[:2]), len(each))
-    chosen = {*list(filter(None, chain(*zip_longest(*each))))[:room], *differences[:2], *shared}
-    chosen |= {f"{name}: {line}" for name, target in targets.items() for line in _never_left_out(target)}
-    first = [
-        f"{name}: {line}"
-        for name, target in worst_first(targets)
-        for line in chain(_crash(target, 0), _groups(target, 0))
-    ]
-    everything = list(dict.fromkeys(chain(first, *each, shared, differences)))
-    chosen.update(first)
-    return [line for line in everything if line in chosen], [line for line in everything if line not in chosen]
+    twins_first = sorted(summary.comparisons, key=lambda pair: not pair.twins)
+    differences = [line for pair in twins_first for line in about_difference(pair)]
 
-
-def _never_left_out(target: TargetSummary) -> Iterator[str]:
-    return chain(
-        _hits(target, 0),
-        _degraded(target, 0),
-        _statuses(target, 0),
-        _labels(target, 0),
-        _flags(target, 0),
-        _notifications(target, 0),
+    main_differences = differences[:_MOST_DIFFERENCES]
+    room = max(_MOST_FINDINGS - len(main_differences), len(targets))
+    main = {*leading, *_in_turn(by_target)[:room], *never_left_out, *shared, *main_differences}
+    everything = dict.fromkeys(chain(leading, *by_target, shared, differences))
+    return Findings(
+        main=[line for line in everything if line in main],
+        further=[line for line in everything if line not in main],
     )
 
 
-def about(name: str, target: TargetSummary, deadline_ms: float) -> list[str]:
+def _named(name: str, lines: Iterable[str]) -> list[str]:
+    return [f"{name}: {line}" for line in lines]
+
+
+def _in_turn(by_target: list[list[str]]) -> list[str]:
+    """Each target's first finding, then each one's second, and so on."""
+    return [line for turn in zip_longest(*by_target) for line in turn if line]
+
+
+def _never_left_out(target: TargetSummary) -> Iterator[str]:
+    yield from _hits(target)
+    yield from _degraded(target)
+    yield from _statuses(target)
+    yield from _labels(target)
+    yield from _flags(target)
+    yield from _notifications(target)
+
+
+def _about(target: TargetSummary, scenario: Scenario) -> Iterable[str]:
     """Most important first."""
     if not target.requests:
         return []
-    parts = [
-        _crash,
-        _groups,
-        _degraded,
-        _errors,
-        _hits,
-        _statuses,
-        _labels,
-        _clusters,
-        _recovery,
-        _moments,
-        _flags,
-        _notifications,
-        _catalogue,
-    ]
     if target.calls:  # each of them has its own findings
-        parts = [_crash, _groups, _notifications]
-    elif target.role == "page":
-        parts = [_page]
-    return [f"{name}: {sentence}" for part in parts for sentence in part(target, target.deadline_ms or deadline_ms)]
+        return chain(_crash(target), slice_findings.groups(target), _notifications(target))
+    if target.role == "page":
+        return _page(target)
+    return chain(
+        _crash(target),
+        slice_findings.groups(target),
+        _degraded(target),
+        [_errors(target, target.deadline_ms or scenario.deadline * 1000)],
+        _hits(target),
+        _statuses(target),
+        _labels(target),
+        _clusters(target),
+        _recovery(target),
+        slice_findings.moments(target),
+        _flags(target),
+        _notifications(target),
+        _catalogue(target),
+    )
 
 
-def _crash(target: TargetSummary, _: float) -> Iterator[str]:
+def _crash(target: TargetSummary) -> Iterator[str]:
     if crash := target.crash:
-        status = crash.status
-        how = (
-            f"exited with status {status}"
-            if status >= 0
-            else f"was ended by signal {-status} ({signal.strsignal(-status)})"
-        )
+        if crash.status >= 0:
+            how = f"exited with status {crash.status}"
+        else:
+            how = f"was ended by signal {-crash.status} ({signal.strsignal(-crash.status)})"
         yield f"crashed under load, {secs(crash.at_s)} into the run: it {how}. Its output is in logs/."
     elif target.dead:
         yield f"no longer served once the load was over: a request {EXPLANATIONS[target.dead]} ({target.dead})."
 
 
-def _groups(target: TargetSummary, _: float) -> Iterator[str]:
-    return slice_findings.groups(target)
+def _hits(target: TargetSummary) -> Iterator[str]:
+    score = target.offline
+    if not score or score.all.per_mille is None:
+        return
+    sentence = f"its lists had {counted(score.all.hits, 'hit')}"
+    if target.sampled_one_in > 1:
+        sentence += " in a sample"
+    sentence += f", or {number(score.all.per_mille)} for each thousand slots"
+    timely = score.within_deadline.all.hits
+    if timely < score.all.hits:
+        sentence += f"; {timely:,} of them were in time"
+    yield f"{sentence}."
 
 
-def _moments(target: TargetSummary, _: float) -> Iterator[str]:
-    return slice_findings.moments(target)
-
-
-def _hits(target: TargetSummary, _: float) -> Iterator[str]:
-    if (score := target.offline) and score.all.per_mille is not None:
-        timely = score.within_deadline.all.hits
-        yield (
-            f"its lists had {counted(score.all.hits, 'hit')}{' in a sample' * (target.sampled_one_in > 1)}, "
-            f"or {number(score.all.per_mille)} for each thousand slots"
-            + f"; {timely:,} of them were in time" * (timely < score.all.hits)
-            + "."
-        )
-
-
-def _degraded(target: TargetSummary, _: float) -> Iterator[str]:
+def _degraded(target: TargetSummary) -> Iterator[str]:
     yield from list_findings.one_list(target)
     yield from list_findings.degraded(target)
     yield from witness_findings.leak(target)
@@ -124,50 +139,54 @@ def _degraded(target: TargetSummary, _: float) -> Iterator[str]:
     yield from list_findings.stale(target)
 
 
-def _errors(target: TargetSummary, deadline_ms: float) -> Iterator[str]:
-    requests, errors, doomed = target.requests, target.failed, target.doomed
-    if not errors:
+def _commonest(counts: Mapping[str, int]) -> tuple[str, int]:
+    key = max(counts, key=lambda key: counts[key])
+    return key, counts[key]
+
+
+def _errors(target: TargetSummary, deadline_ms: float) -> str:
+    requests = counted(target.requests, "request")
+    if not target.failed:
         got = "a reply" if target.role == "call" and target.lists["commonest"] is None else "a list"
-        p99 = ms(target.latency_ms.p99)
-        yield f"all {counted(requests, 'request')} got {got} within {ms(deadline_ms)}; p99 was {p99}."
-        return
-    sentence = f"{errors:,} of {counted(requests, 'request')} failed ({percent(target.error_rate)})"
+        return f"all {requests} got {got} within {ms(deadline_ms)}; p99 was {ms(target.latency_ms.p99)}."
+    sentence = f"{target.failed:,} of {requests} failed ({percent(target.error_rate)})"
     if not target.offline:
-        sentence += f", and {percent(target.ctr.relative_loss)} of simulated clicks were lost. "
+        sentence += f", and {percent(target.ctr.relative_loss)} of simulated clicks were lost"
     elif target.offline.lost["408"] is not None:
-        sentence += f", which cost {percent(_lost_to_errors(target.offline), 2)} of the hits. "
-    else:
-        sentence += ". "
-    if doomed == errors:
-        yield sentence + "Injected faults doomed every one, so the gates leave them out."
-        return
-    reason, most = max(target.own_reasons.items(), key=lambda entry: entry[1])
-    if reason == "http_status":  # the next sentence names each one
-        yield (sentence + f"Injected faults doomed {doomed:,}." * bool(doomed)).strip()
-        return
-    sentence += f"Injected faults doomed {doomed:,}, and " if doomed else "Of the failures, "
-    yield f"{sentence}{most:,}{' more' if doomed else ''} {EXPLANATIONS[reason]} ({reason})."
+        sentence += f", which cost {percent(_lost_to_errors(target.offline), 2)} of the hits"
+    return f"{sentence}.{_why_they_failed(target)}"
 
 
-def _statuses(target: TargetSummary, _: float) -> Iterator[str]:
+def _why_they_failed(target: TargetSummary) -> str:
+    doomed = target.doomed
+    if doomed == target.failed:
+        return " Injected faults doomed every one, so the gates leave them out."
+    reason, most = _commonest(target.own_reasons)
+    if reason == "http_status":  # the next finding names each one
+        return f" Injected faults doomed {doomed:,}." if doomed else ""
+    if doomed:
+        return f" Injected faults doomed {doomed:,}, and {most:,} more {EXPLANATIONS[reason]} ({reason})."
+    return f" Of the failures, {most:,} {EXPLANATIONS[reason]} ({reason})."
+
+
+def _statuses(target: TargetSummary) -> Iterator[str]:
     if named := failing(target.statuses):
         yield f"of {counted(target.requests, 'request')}, {named}."
 
 
-def _labels(target: TargetSummary, _: float) -> Iterator[str]:
+def _labels(target: TargetSummary) -> Iterator[str]:
     for gate in target.gates:
         if gate.name.startswith("labels.") and gate.verdict is Verdict.FAIL:
             where = f" in {gate.phase}" if gate.phase else ""
             yield f"{percent(gate.value)} of its replies{where} had the label {gate.name.removeprefix('labels.')}."
 
 
-def _page(target: TargetSummary, _: float) -> Iterator[str]:
+def _page(target: TargetSummary) -> Iterator[str]:
     views = counted(target.requests, "view")
-    how = (
-        f"{target.failed:,} of {views} of the page failed ({percent(target.error_rate)})"
-        if target.failed
-        else f"all {views} of the page were complete"
-    )
+    if target.failed:
+        how = f"{target.failed:,} of {views} of the page failed ({percent(target.error_rate)})"
+    else:
+        how = f"all {views} of the page were complete"
     yield f"{how}; from its start to its last reply, p99 was {ms(target.latency_ms.p99)}."
 
 
@@ -175,25 +194,24 @@ def _lost_to_errors(score: PartScore | RunScore) -> float:
     return sum(score.lost[str(code)] or 0 for code in CODES)
 
 
-def _clusters(target: TargetSummary, _: float) -> Iterator[str]:
+def _clusters(target: TargetSummary) -> Iterator[str]:
     for cluster, moment in ((target.clusters.start, "the start"), (target.clusters.rise, "load rose")):
         if cluster and cluster.clustered:
-            code, errors = max(cluster.errors.items(), key=lambda entry: entry[1])
-            times = cluster.times_likelier
-            likelier = (
-                f"an error was {number(times, 2)} times as likely as in steady state"
-                if times
-                else "steady state had none"
-            )
+            code, errors = _commonest(cluster.errors)
+            if cluster.times_likelier:
+                likelier = f"an error was {number(cluster.times_likelier, 2)} times as likely as in steady state"
+            else:
+                likelier = "steady state had none"
             cost = f"; they cost {percent(cluster.relative_loss, 2)} of clicks" if not target.offline else ""
             share = percent(errors / target.errors[code])
             when = f"in the {secs(cluster.window_s, 2)} after {moment}"
             yield f"{share} of the {CLASSES[int(code)]} requests fell {when} ({likelier}){cost}."
 
 
-def _recovery(target: TargetSummary, _: float) -> Iterator[str]:
+def _recovery(target: TargetSummary) -> Iterator[str]:
     def event(each: Recovery) -> str:
-        return f"{'load rose' if each.after == 'rise' else 'the fault ' + each.after + ' ended'} at {secs(each.at_s)}"
+        what = "load rose" if each.after == "rise" else f"the fault {each.after} ended"
+        return f"{what} at {secs(each.at_s)}"
 
     if never := [each for each in target.recoveries if each.seconds is None]:
         yield f"did not recover after {event(never[0])}: errors stayed above the gate until the end."
@@ -206,24 +224,26 @@ def _faults(targets: Targets) -> Iterator[str]:
     """The one that failed most requests, with each target that it hit."""
     hit: dict[str, dict[str, FaultPart]] = {}
     for name, target in targets.items():
-        for fault, part in target.faults.items() if target.role == "target" else ():
-            hit.setdefault(fault, {})[name] = part
-    failures = {fault: sum(part.failed for part in parts.values()) for fault, parts in hit.items()}
+        if target.role == "target":
+            for fault, figures in target.faults.items():
+                hit.setdefault(fault, {})[name] = figures
+    failures = {fault: sum(each.failed for each in by_target.values()) for fault, by_target in hit.items()}
     if any(failures.values()):
-        fault = max(failures, key=lambda fault: failures[fault])
-        shares = [f"{part.failed:,} of {part.requests:,} requests to {name}" for name, part in hit[fault].items()]
+        fault, _ = _commonest(failures)
+        shares = [f"{each.failed:,} of {each.requests:,} requests to {name}" for name, each in hit[fault].items()]
         yield f"Under the fault {fault}, {listed(shares)} failed."
 
 
 def _what_a_hit_is(targets: Targets) -> Iterator[str]:
-    for score in [target.offline for target in targets.values() if target.offline][:1]:
+    score = next((target.offline for target in targets.values() if target.offline), None)
+    if score:
         yield (
             f"A hit is an item in one of a list's first {score.slots} slots that its user went on to view within "
             f"{secs(score.window_s)}, according to the log."
         )
 
 
-def _catalogue(target: TargetSummary, _: float) -> Iterator[str]:
+def _catalogue(target: TargetSummary) -> Iterator[str]:
     if target.foreign_catalogue and not target.offline:
         yield (
             "answers with items of its own. Set catalogue under [world] to have them checked, "
@@ -231,7 +251,7 @@ def _catalogue(target: TargetSummary, _: float) -> Iterator[str]:
         )
 
 
-def _flags(target: TargetSummary, _: float) -> Iterator[str]:
+def _flags(target: TargetSummary) -> Iterator[str]:
     gated = {gate.name for gate in target.gates}
     for flag, lists in target.flags.items():
         share = target.measures[flag].value if flag in target.measures else None
@@ -240,38 +260,39 @@ def _flags(target: TargetSummary, _: float) -> Iterator[str]:
             yield f"{counted(lists, 'list')} ({percent(share)}) {EXPLANATIONS[flag]} ({flag})."
 
 
-def _notifications(target: TargetSummary, _: float) -> Iterator[str]:
+def _notifications(target: TargetSummary) -> Iterator[str]:
     for kind, each in target.notifications.items():
-        if (lost := each.sent - each.delivered - each.injected) >= max(_WORTH_A_WORD * each.sent, 1):
-            unmet = each.reasons.get("unexpected")
-            why = ", ".join(
-                filter(None, [failing(each.statuses), f"{unmet:,} {EXPLANATIONS['unexpected']}" if unmet else ""])
-            )
-            yield (
-                f"did not accept {lost:,} of {each.sent:,} {kind} messages, so it may learn less than it should."
-                + f" Of them, {why}." * bool(why)
-            )
+        lost = each.sent - each.delivered - each.injected
+        if lost < max(_WORTH_A_WORD * each.sent, 1):
+            continue
+        sentence = f"did not accept {lost:,} of {each.sent:,} {kind} messages, so it may learn less than it should."
+        causes = []
+        if statuses := failing(each.statuses):
+            causes.append(statuses)
+        if unmet := each.reasons.get("unexpected"):
+            causes.append(f"{unmet:,} {EXPLANATIONS['unexpected']}")
+        if causes:
+            sentence += f" Of them, {', '.join(causes)}."
+        yield sentence
     for gate in target.gates:
         if gate.verdict is Verdict.FAIL and gate.name.startswith("delivery.warm_up."):
-            yield f"accepted only {percent(gate.value)} of the warm-up's {gate.name.rpartition('.')[2]} messages."
+            kind = gate.name.removeprefix("delivery.warm_up.")
+            yield f"accepted only {percent(gate.value)} of the warm-up's {kind} messages."
 
 
 def about_difference(comparison: Comparison) -> list[str]:
     """What a difference in expected CTR is down to, or else a difference in hits."""
-    measures, cause = comparison.measures, comparison.cause
-    if "ctr" not in measures or not measures["ctr"].baseline:
+    ctr = comparison.measures.get("ctr")
+    if not ctr or not ctr.baseline:
         return list(list_findings.about_hits(comparison))
-    ctr, target, baseline = measures["ctr"], comparison.target, comparison.baseline
-    other = f"its twin {baseline}" if comparison.twins else baseline
+    other = f"its twin {comparison.baseline}" if comparison.twins else comparison.baseline
     change = ctr.difference / ctr.baseline
-    if not cause or abs(change) < _WORTH_A_WORD:
-        return [f"{target} and {other} show no clear difference in expected CTR."] if comparison.twins else []
-    blame = {
-        "errors": "errors, not to the algorithm",
-        "latency": "latency, not to the algorithm",
-        "lists": "the lists that they returned, though the algorithm is the same"
-        if comparison.twins
-        else "the lists that they returned",
-    }[cause]
+    if not comparison.cause or abs(change) < _WORTH_A_WORD:
+        if comparison.twins:
+            return [f"{comparison.target} and {other} show no clear difference in expected CTR."]
+        return []
+    blame = _DOWN_TO[comparison.cause]
+    if comparison.cause == "lists" and comparison.twins:
+        blame += ", though the algorithm is the same"
     size = f"{percent(abs(change), 2)} {'higher' if change > 0 else 'lower'}"
-    return [f"{target}: its expected CTR is {size} than that of {other}; that is down to {blame}."]
+    return [f"{comparison.target}: its expected CTR is {size} than that of {other}; that is down to {blame}."]

@@ -1,6 +1,6 @@
 """The findings about a target's lists, and about how they moved from a baseline's."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from recstress.analyze.comparing.differences import Comparison
 from recstress.analyze.comparing.movement import Movement
@@ -9,15 +9,18 @@ from recstress.analyze.measures.measure import Estimate, TestedEstimate
 from recstress.analyze.run.detail import FRESHNESS, Part, PartScore
 from recstress.analyze.run.target import RunScore, TargetSummary
 from recstress.report.sentences import witness_findings
-from recstress.report.text import counted, number, percent, secs
+from recstress.report.text import counted, number, percent, rounded_percent, secs
 from recstress.verdict import Verdict
 
 _LARGE_CHANGE = 0.2
 
 
 def _about(value: float | None, interval: list[float] | None) -> str:
-    low, high = (percent(round(end, 2)) for end in interval or (0, 0))
-    return percent(value and round(value, 3), 2) + (f" (95% interval {low} to {high})" if low != high else "")
+    text = rounded_percent(value, decimals=3, digits=2)
+    if not interval:
+        return text
+    low, high = (rounded_percent(end, decimals=2) for end in interval)
+    return text if low == high else f"{text} (95% interval {low} to {high})"
 
 
 def _clearly_over(found: Estimate, least: float) -> bool:
@@ -27,11 +30,13 @@ def _clearly_over(found: Estimate, least: float) -> bool:
 def _cost(score: PartScore | RunScore | None) -> str:
     if not score:
         return ""
-    lost, interval = score.lost["degraded"], score.lost_intervals["degraded"]
+    lost = score.lost["degraded"]
+    interval = score.lost_intervals["degraded"]
     if lost is None or not interval:
         return " There are too few hits to tell what that cost."
-    if interval[0] <= 0:
-        return f" No loss of hits is shown: it is at most {percent(max(round(interval[1], 2), 0))}."
+    least, most = interval
+    if least <= 0:
+        return f" No loss of hits is shown: it is at most {percent(max(round(most, 2), 0))}."
     return f" That cost {_about(lost, interval)} of the hits."
 
 
@@ -41,24 +46,44 @@ def _share(found: Estimate) -> str:
     return _about(found.value, found.interval)
 
 
+def _known(groups: Mapping[str, Part], measure: str) -> dict[str, float]:
+    """The value of a measure of lists in each phase or fault that has one."""
+    values = {name: figures.lists[measure] for name, figures in groups.items()}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _worst_phase(target: TargetSummary, overall: float) -> str:
+    shares = _known(target.phases, "degraded")
+    worst = max(shares, key=lambda name: shares[name], default="")
+    if shares.get(worst, 0) > 1.5 * overall:
+        return f" In the phase {worst}, {percent(shares[worst], 2)} were degraded."
+    return ""
+
+
+def _clearly_lost_hits(score: PartScore | None) -> bool:
+    interval = score.lost_intervals["degraded"] if score else None
+    if not interval:
+        return False
+    least, _ = interval
+    return least > 0
+
+
 def degraded(target: TargetSummary) -> Iterator[str]:
-    found, were = target.measures["degraded"], witness_findings.what_they_were(target)
-    hit = {name: part for name, part in target.faults.items() if _clearly_over(part.measures["degraded"], LIMIT)}
+    found = target.measures["degraded"]
+    were = witness_findings.what_they_were(target)
+    harmful = {name: each for name, each in target.faults.items() if _clearly_over(each.measures["degraded"], LIMIT)}
     if _clearly_over(found, LIMIT / 5):
-        phases = {name: share for name, part in target.phases.items() if (share := part.lists["degraded"]) is not None}
-        worst = max(phases, key=lambda name: phases[name], default="")
         sentence = f"{_share(found)} of its lists were degraded.{were}"
-        if not hit and phases.get(worst, 0) > 1.5 * (found.value or 0):
-            sentence += f" In the phase {worst}, {percent(phases[worst], 2)} were degraded."
+        if not harmful:
+            sentence += _worst_phase(target, found.value or 0)
         yield sentence + _cost(target.offline)
-        were = ""
-    for name, part in hit.items():
-        under = _share(part.measures["degraded"])
-        yield f"under the fault {name}, {under} of its lists were degraded.{were}{_cost(part.offline)}"
-    for name, part in target.faults.items():
-        lost = part.offline.lost_intervals["degraded"] if part.offline else None
-        if part.lists["degraded"] is None and lost and lost[0] > 0:
-            yield f"under the fault {name}, the lists that came were worse than without it.{_cost(part.offline)}"
+        were = ""  # it has been said
+    for name, figures in harmful.items():
+        share = _share(figures.measures["degraded"])
+        yield f"under the fault {name}, {share} of its lists were degraded.{were}{_cost(figures.offline)}"
+    for name, figures in target.faults.items():
+        if figures.lists["degraded"] is None and _clearly_lost_hits(figures.offline):
+            yield f"under the fault {name}, the lists that came were worse than without it.{_cost(figures.offline)}"
 
 
 def one_list(target: TargetSummary) -> Iterator[str]:
@@ -74,18 +99,24 @@ def less_personal(target: TargetSummary) -> Iterator[str]:
     """From the records alone, for a target whose calm answers tell nothing."""
     if target.lists["degraded"] is not None:
         return
-    pairs: list[tuple[str, Part, str, Part]] = [
-        (f"under the fault {name}", part, "with no fault", target.unfaulted)
-        for name, part in target.faults.items()
-        if target.unfaulted
-    ]
-    known = {name: part for name, part in target.phases.items() if part.lists["personalisation"] is not None}
-    if len(ranked := sorted(known, key=lambda name: known[name].lists["personalisation"] or 0)) > 1:
-        pairs.append((f"in the phase {ranked[0]}", known[ranked[0]], f"in {ranked[-1]}", known[ranked[-1]]))
-    for where, part, usually, other in pairs:
-        low, high = part.measures["personalisation"], other.measures["personalisation"]
-        if low.interval and high.interval and high.interval[0] - low.interval[1] > _LARGE_CHANGE:
-            yield f"personalisation was {percent(low.value, 2)} {where}, against {percent(high.value, 2)} {usually}."
+    if target.unfaulted:
+        for name, figures in target.faults.items():
+            yield from _drop(figures, f"under the fault {name}", target.unfaulted, "with no fault")
+    by_phase = _known(target.phases, "personalisation")
+    if len(by_phase) > 1:
+        lowest, *_, highest = sorted(by_phase, key=lambda name: by_phase[name])
+        yield from _drop(target.phases[lowest], f"in the phase {lowest}", target.phases[highest], f"in {highest}")
+
+
+def _drop(figures: Part, where: str, usual_figures: Part, usually: str) -> Iterator[str]:
+    low = figures.measures["personalisation"]
+    high = usual_figures.measures["personalisation"]
+    if not low.interval or not high.interval:
+        return
+    _, low_at_most = low.interval
+    high_at_least, _ = high.interval
+    if high_at_least - low_at_most > _LARGE_CHANGE:
+        yield f"personalisation was {percent(low.value, 2)} {where}, against {percent(high.value, 2)} {usually}."
 
 
 def stale(target: TargetSummary) -> Iterator[str]:
@@ -93,11 +124,13 @@ def stale(target: TargetSummary) -> Iterator[str]:
     for gate in target.gates:
         if gate.name in titles and gate.verdict is Verdict.FAIL:
             when = "too seldom to have a median" if gate.unbounded else f"{secs(gate.value, 2)} after it is told"
-            yield f"{titles[gate.name]} {when}{f' in {gate.phase}' if gate.phase else ''}."
+            where = f" in {gate.phase}" if gate.phase else ""
+            yield f"{titles[gate.name]} {when}{where}."
 
 
 def about_hits(comparison: Comparison) -> Iterator[str]:
-    if (hits := comparison.measures.get("hits")) and hits.real and abs(hits.difference) > 0.05 * hits.baseline:
+    hits = comparison.measures.get("hits")
+    if hits and hits.real and abs(hits.difference) > 0.05 * hits.baseline:
         yield (
             f"{comparison.target} has {'more' if hits.difference > 0 else 'fewer'} hits than {comparison.baseline}: "
             f"{number(hits.value)} per mille against {number(hits.baseline)}."
@@ -107,13 +140,16 @@ def about_hits(comparison: Comparison) -> Iterator[str]:
 def about_movement(target: str, baseline: str, moved: Movement) -> Iterator[str]:
     if group := moved.group:
         who = f"those with {group.pattern}, such as" if group.pattern else "such as"
-        hits = f" They had {group.hits[1]:,} hits, against {group.hits[0]:,}." if group.hits else ""
-        yield (
+        sentence = (
             f"{target}: {counted(group.users, 'user')} ({percent(group.share, 2)}), {who} {', '.join(group.examples)}, "
-            f"get lists that share only {percent(round(group.overlap, 2))} with those of {baseline}. "
-            f"Other users' lists share {percent(group.others_overlap, 2)}.{hits}"
+            f"get lists that share only {rounded_percent(group.overlap, 2)} with those of {baseline}. "
+            f"Other users' lists share {percent(group.others_overlap, 2)}."
         )
+        if group.hits:
+            before, after = group.hits
+            sentence += f" They had {after:,} hits, against {before:,}."
+        yield sentence
     yield (
         f"{target}: over {counted(moved.pairs, 'request')}, a list shares {_about(moved.overlap, moved.interval)} "
-        f"of its items with that of {baseline}, and {percent(round(moved.identical, 3))} of lists are the same."
+        f"of its items with that of {baseline}, and {rounded_percent(moved.identical, 3)} of lists are the same."
     )

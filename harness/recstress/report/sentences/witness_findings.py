@@ -8,8 +8,7 @@ from recstress.analyze.witnesses.aftermath import Lingering
 from recstress.analyze.witnesses.judgement import WitnessSummary
 from recstress.analyze.witnesses.kinds import Kind
 from recstress.analyze.witnesses.planting import Planted
-from recstress.report.document import Block, Table
-from recstress.report.text import NONE, count, counted, listed, percent, secs
+from recstress.report.text import counted, listed, percent, secs
 
 KINDS = {
     Kind.POPULAR: "a popular fallback",
@@ -23,7 +22,7 @@ KINDS = {
     Kind.LOST_ITEMS: "lists without a part of the catalogue, as when a shard is lost",
     Kind.OTHER: "lists with other items than in calm",
 }
-_PLANTED = {
+PLANTED = {
     Planted.FALLBACK: "a fallback",
     Planted.CACHED_FALLBACK: "a fallback that a cache keeps",
     Planted.MIX_UP: "a mix-up",
@@ -46,16 +45,19 @@ def what_they_were(target: TargetSummary) -> str:
 
 
 def example(target: TargetSummary) -> Iterator[str]:
-    if target.witnesses and (shown := target.witnesses.example):
-        in_calm = f"got {', '.join(shown.in_calm)}" if shown.in_calm else "still got that"
-        yield (
-            f"for example, a user got {', '.join(shown.under_load)} at {secs(shown.due_s, 2)} into the load, "
-            f"and {in_calm} when asked again in calm."
-        )
+    if not target.witnesses or not target.witnesses.example:
+        return
+    shown = target.witnesses.example
+    in_calm = f"got {', '.join(shown.in_calm)}" if shown.in_calm else "still got that"
+    yield (
+        f"for example, a user got {', '.join(shown.under_load)} at {secs(shown.due_s, 2)} into the load, "
+        f"and {in_calm} when asked again in calm."
+    )
 
 
 def leak(target: TargetSummary) -> Iterator[str]:
-    if (found := target.measures["leaked"]).above_chance:
+    found = target.measures["leaked"]
+    if found.above_chance:
         yield f"at least {percent(found.value, 2)} of requests got another user's list, which is a leak."
 
 
@@ -66,12 +68,15 @@ def outlasting(target: TargetSummary) -> Iterator[str]:
 
 def _ruled_out(witnesses: WitnessSummary) -> str:
     sights = witnesses.rules_out
-    seen = {kind: share for kind in (Planted.FALLBACK, Planted.MIX_UP) if (share := sights.get(kind))}
+    seen = {}
+    for kind in (Planted.FALLBACK, Planted.MIX_UP):
+        if share := sights.get(kind):
+            seen[kind] = share
     if not seen:  # then the lists are among what was not judged
         return ""
-    what = " or ".join(_PLANTED[kind] for kind in seen)
+    what = " or ".join(PLANTED[kind] for kind in seen)
     sentence = f"{what} on {percent(max(seen.values()))} of requests would have been seen"
-    if blind := [_PLANTED[kind] for kind, share in sights.items() if share is None]:
+    if blind := [PLANTED[kind] for kind, share in sights.items() if share is None]:
         return f"{sentence}, but the run was blind to {listed(blind)}."
     return f"{sentence}."
 
@@ -80,7 +85,8 @@ def sight_sentences(witnesses: Mapping[str, WitnessSummary], several: bool) -> l
     """For those that passed, by the name of their target or call."""
     sentences = []
     for name, each in witnesses.items():
-        if (sentence := _ruled_out(each)) and not each.kinds:
+        sentence = _ruled_out(each)
+        if sentence and not each.kinds:
             sentences.append(f"For {name}, {sentence}" if several else sentence[0].upper() + sentence[1:])
     return sentences
 
@@ -94,27 +100,4 @@ def outside_notes(targets: Targets) -> list[str]:
         f"Outside the load, {name} was sent {_sent_outside(target)}, which no other figure counts."
         for name, target in targets.items()
         if target.witnesses_by_call and target.outside
-    ]
-
-
-def tables(targets: Targets) -> list[Block]:
-    asked = {name: target.witnesses for name, target in targets.items() if target.witnesses}
-    counts = [[name, *map(count, (each.calm, each.loaded, each.asked_again))] for name, each in asked.items()]
-    sights = [
-        [name, *(percent(share) if (share := each.rules_out[kind]) else "blind" for kind in Planted)]
-        for name, each in asked.items()
-        if each.rules_out
-    ]
-    examples = [
-        [name, words, ", ".join(items or [NONE])]
-        for name, each in asked.items()
-        if each.example
-        for words, items in (("under load", each.example.under_load), ("in calm", each.example.in_calm))
-    ]
-    who = "A witness is a user who visits once, in calm or under the load, and is asked again after it."
-    how = "The least share of requests that would have been seen, found by planting each among the run's own answers."
-    return [
-        Table(["target", "asked", "items"], examples, "One degraded list", labels=3),
-        Table(["target", "visited in calm", "under load", "asked again"], counts, "Witnesses", who),
-        Table(["target", *_PLANTED.values()], sights, "What the run could see", how),
     ]

@@ -1,6 +1,6 @@
 """The tables of offline scores."""
 
-from collections.abc import Callable
+from typing import Literal
 
 from recstress.analyze.cost.hits import Breakdown, Hits, Score
 from recstress.analyze.run.summary import Targets
@@ -17,35 +17,44 @@ _HEADER = [
     "invalid or late",
     "per mille in time",
 ]
-Parts = Callable[[Breakdown], dict[str, Hits]]
-PARTS: dict[str, Parts] = {"publisher": lambda score: score.publishers, "day": lambda score: score.days}
+By = Literal["publisher", "day"]
 
 
-def _cells(*both: Hits) -> list[str]:
-    return [
-        cell for each in both for cell in (*map(count, (each.hits, each.misses, each.invalid)), number(each.per_mille))
-    ]
+def _cells(whenever: Hits, in_time: Hits) -> list[str]:
+    cells = []
+    for each in (whenever, in_time):
+        cells += [count(each.hits), count(each.misses), count(each.invalid), number(each.per_mille)]
+    return cells
 
 
-def _rows(score: Score, by: str) -> list[list[str]]:
-    in_time = PARTS[by](score.within_deadline)
-    return [[part, *_cells(hits, in_time[part])] for part, hits in PARTS[by](score).items()]
+def _groups(score: Breakdown, by: By) -> dict[str, Hits]:
+    return score.publishers if by == "publisher" else score.days
 
 
-def of_file(score: Score, by: str, total: bool = False) -> Table:
-    return Table([by, *_HEADER], _rows(score, by) + [["all", *_cells(score.all, score.within_deadline.all)]] * total)
+def _rows(score: Score, by: By) -> list[list[str]]:
+    in_time = _groups(score.within_deadline, by)
+    return [[name, *_cells(hits, in_time[name])] for name, hits in _groups(score, by).items()]
+
+
+def of_file(score: Score, by: By, total: bool = False) -> Table:
+    rows = _rows(score, by)
+    if total:
+        rows.append(["all", *_cells(score.all, score.within_deadline.all)])
+    return Table([by, *_HEADER], rows)
 
 
 def totals(targets: Targets) -> Table:
-    rows = [
-        [name, *_cells(score.all, score.within_deadline.all)]
-        for name, each in targets.items()
-        if (score := each.offline)
-    ]
+    rows = []
+    for name, target in targets.items():
+        if score := target.offline:
+            rows.append([name, *_cells(score.all, score.within_deadline.all)])
     note = "A miss is a slot without a hit, and a request with no list is invalid. Per mille is of all slots."
-    return Table(["target", *_HEADER], rows, note=note, deciding=["hits", "per mille", _HEADER[-1]])
+    return Table(["target", *_HEADER], rows, note=note, deciding=["hits", "per mille", "per mille in time"])
 
 
-def in_parts(targets: Targets, by: str) -> Table:
-    rows = [[name, *row] for name, each in targets.items() if each.offline for row in _rows(each.offline, by)]
-    return Table(["target", by, *_HEADER], rows, f"By {by}", labels=2)
+def broken_down(targets: Targets, by: By) -> Table:
+    rows = []
+    for name, target in targets.items():
+        if target.offline:
+            rows += [[name, *row] for row in _rows(target.offline, by)]
+    return Table(["target", by, *_HEADER], rows, title=f"By {by}", labels=2)

@@ -1,6 +1,6 @@
-"""The tables of targets' figures, shared by the pages."""
+"""The tables of targets' figures, which documents share."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 from recstress.analyze.run.latency import Spread
 from recstress.analyze.run.profile import Profile
@@ -25,38 +25,34 @@ def whole(targets: Targets) -> Labelled:
     return [([name], target) for name, target in with_parts(targets).items() if target.requests]
 
 
-def parts(targets: Targets, of: Callable[[TargetSummary], Mapping[str, Profile]], least: int = 2) -> Labelled:
+def broken_down(targets: Targets, by: Callable[[TargetSummary], Mapping[str, Profile]], least: int = 2) -> Labelled:
     """Each target's phases, faults, publishers or days, if it has enough of them to be worth a table."""
-    return [
-        ([name, part], figures)
-        for name, target in targets.items()
-        if len(of(target)) >= least
-        for part, figures in of(target).items()
-    ]
+    rows: Labelled = []
+    for name, target in targets.items():
+        groups = by(target)
+        if len(groups) >= least:
+            rows += [([name, group], figures) for group, figures in groups.items()]
+    return rows
 
 
-def errors(rows: Labelled, labels: list[str], title: str = "", latency: bool = False, note: str = "") -> Table:
+def errors(rows: Labelled, labels: list[str], *, title: str = "", latency: bool = False, note: str = "") -> Table:
     injected = any(figures.doomed for _, figures in rows)
-    header = [
-        *labels,
-        "requests",
-        "ok",
-        *TITLES.values(),
-        "error rate",
-        *["injected"] * injected,
-        *["p50", "p99"] * latency,
-    ]
-    cells = [
-        [
-            *words,
-            *map(count, (figures.requests, figures.ok, *figures.errors.values())),
-            percent(figures.error_rate),
-            *[count(figures.doomed)] * injected,
-            *[ms(figures.latency_ms.p50), ms(figures.latency_ms.p99)] * latency,
-        ]
-        for words, figures in rows
-    ]
-    return Table(header, cells, title, note, len(labels), ["error rate", "p99" if latency else "requests"])
+    header = [*labels, "requests", "ok", *TITLES.values(), "error rate"]
+    if injected:
+        header.append("injected")
+    if latency:
+        header += ["p50", "p99"]
+    cells = []
+    for words, figures in rows:
+        counts = map(count, (figures.requests, figures.ok, *figures.errors.values()))
+        row = [*words, *counts, percent(figures.error_rate)]
+        if injected:
+            row.append(count(figures.doomed))
+        if latency:
+            row += [ms(figures.latency_ms.p50), ms(figures.latency_ms.p99)]
+        cells.append(row)
+    deciding = ["error rate", "p99" if latency else "requests"]
+    return Table(header, cells, title=title, note=note, labels=len(labels), deciding=deciding)
 
 
 def latencies(rows: list[tuple[list[str], Spread]], labels: list[str]) -> Table:
@@ -75,91 +71,73 @@ def _calls(targets: Targets) -> Targets:
     return {name: each for name, each in with_parts(targets).items() if not each.calls and each.role != "page"}
 
 
+def _status_rows(name: str, kind: str, statuses: Mapping[str, int], total: int) -> list[list[str]]:
+    if not failing(statuses):
+        return []
+    return [
+        [name, kind, status_name(status), count(times), percent(times / total)] for status, times in statuses.items()
+    ]
+
+
 def statuses(targets: Targets) -> Table:
     """Only where there was one other than 2xx."""
-    counted = [(name, "requests", each.statuses, each.requests) for name, each in _calls(targets).items()]
-    counted += [
-        (name, kind, each.statuses, each.sent)
-        for name, target in targets.items()
-        for kind, each in target.notifications.items()
-    ]
-    rows = [
-        [name, kind, status_name(status), count(times), percent(times / total)]
-        for name, kind, found, total in counted
-        if failing(found)
-        for status, times in found.items()
-    ]
+    rows = []
+    for name, call in _calls(targets).items():
+        rows += _status_rows(name, "requests", call.statuses, call.requests)
+    for name, target in targets.items():
+        for kind, figures in target.notifications.items():
+            rows += _status_rows(name, kind, figures.statuses, figures.sent)
     return Table(
         ["target", "of", "status", "replies", "share"],
         rows,
-        "Statuses that the server sent",
+        title="Statuses that the server sent",
         labels=3,
         deciding=["status", "replies"],
     )
 
 
 def by_label(targets: Targets) -> Table:
-    rows: Labelled = [
-        ([name, f"{label}={value}", percent(each.requests / target.requests)], each)
-        for name, target in _calls(targets).items()
-        for label, values in target.labels.items()
-        for value, each in values.items()
-    ]
-    return errors(rows, ["target", "label", "share"], "By label", True)
+    rows: Labelled = []
+    for name, call in _calls(targets).items():
+        for label, values in call.labels.items():
+            for value, figures in values.items():
+                rows.append(([name, f"{label}={value}", percent(figures.requests / call.requests)], figures))
+    return errors(rows, ["target", "label", "share"], title="By label", latency=True)
 
 
 def reasons(targets: Targets) -> Table:
-    def rows() -> Iterator[list[str]]:
-        for name, target in _calls(targets).items():
-            for word, times in (target.reasons | target.flags).items():
-                yield [
-                    name,
-                    TITLES.get(str(CODE_OF.get(word)), "flag"),
-                    word,
-                    EXPLANATIONS[word],
-                    count(times),
-                    percent(times / target.requests),
-                ]
-
+    rows = []
+    for name, call in _calls(targets).items():
+        for word, times in (call.reasons | call.flags).items():
+            its_class = TITLES.get(str(CODE_OF.get(word)), "flag")
+            rows.append([name, its_class, word, EXPLANATIONS[word], count(times), percent(times / call.requests)])
     return Table(
         ["target", "class", "reason or flag", "meaning", "requests", "share"],
-        list(rows()),
-        "Reasons and flags",
+        rows,
+        title="Reasons and flags",
         labels=4,
         deciding=["reason or flag", "share"],
     )
 
 
 def publishers(targets: Targets) -> Table:
-    rows = parts(targets, lambda target: target.publishers)
-    words = [
-        [*labels, ", ".join(f"{word} {times:,}" for word, times in (each.reasons | each.flags).items()) or NONE]
-        for labels, each in rows
-    ]
-    return errors(
-        list(zip(words, (each for _, each in rows), strict=True)),
-        ["target", "publisher", "reasons and flags"],
-        "By publisher",
-        True,
-    )
+    rows: Labelled = []
+    for words, figures in broken_down(targets, lambda target: target.publishers):
+        troubles = ", ".join(f"{word} {times:,}" for word, times in (figures.reasons | figures.flags).items())
+        rows.append(([*words, troubles or NONE], figures))
+    return errors(rows, ["target", "publisher", "reasons and flags"], title="By publisher", latency=True)
 
 
 def notifications(targets: Targets) -> Table:
-    rows = [
-        [
-            name,
-            kind,
-            *map(count, (each.sent, each.delivered, each.injected)),
-            ms(each.latency_ms.p50),
-            ms(each.latency_ms.p99),
-        ]
-        for name, target in targets.items()
-        for kind, each in target.notifications.items()
-    ]
+    rows = []
+    for name, target in targets.items():
+        for kind, figures in target.notifications.items():
+            counts = map(count, (figures.sent, figures.delivered, figures.injected))
+            rows.append([name, kind, *counts, ms(figures.latency_ms.p50), ms(figures.latency_ms.p99)])
     return Table(
         ["target", "kind", "sent", "delivered", "lost to faults", "p50", "p99"],
         rows,
-        "Notifications",
+        title="Notifications",
         labels=2,
         deciding=["sent", "delivered"],
     )

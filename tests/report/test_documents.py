@@ -1,4 +1,4 @@
-"""Each kind of page, in Chromium. That of the paper is checked beside the paper's other tests."""
+"""Each kind of document, in Chromium. That of the paper is checked beside the paper's other tests."""
 
 import pytest
 
