@@ -16,15 +16,21 @@ _FIRST_FREE = 2**60  # a seq that no request has
 
 
 def migrate_manifest(old: dict[str, Any], folder: Path) -> dict[str, Any]:
-    scenario = old["scenario"]
-    asked = scenario.get("calm", any(target.get("protocol", "orp") != "orp" for target in scenario["targets"]))
-    ran_to_its_end = (
-        old.get("finished") and old.get("workers") and not (old.get("problems") or old.get("stopped_early"))
-    )
-    if not asked or not ran_to_its_end:
+    if not _asked_in_calm(old["scenario"]) or not _ran_to_its_end(old):
         return old
     failed = _failed_then(folder)
     return old | {"files": [CALM], "failed_then": failed or [], "verdict_lost": failed is None}
+
+
+def _asked_in_calm(scenario: dict[str, Any]) -> bool:
+    by_default = any(target.get("protocol", "orp") != "orp" for target in scenario["targets"])
+    return bool(scenario.get("calm", by_default))
+
+
+def _ran_to_its_end(old: dict[str, Any]) -> bool:
+    if old.get("problems") or old.get("stopped_early"):
+        return False
+    return bool(old.get("finished") and old.get("workers"))
 
 
 def _failed_then(folder: Path) -> list[dict[str, Any]] | None:
@@ -34,7 +40,9 @@ def _failed_then(folder: Path) -> list[dict[str, Any]] | None:
     """
     with suppress(OSError, ValueError, LookupError, TypeError, AttributeError):
         targets = json.loads((folder / "summary.json").read_bytes())["targets"]
-        gates = [gate | {"target": name} for name, target in targets.items() for gate in target["gates"]]
+        gates = []
+        for name, target in targets.items():
+            gates += [gate | {"target": name} for gate in target["gates"]]
         if all(gate["reason"] != VERDICT_LOST for gate in gates):
             return [gate for gate in gates if gate["name"] in _GATES_ON_CALM_ANSWERS and gate["verdict"] == "fail"]
     return None
@@ -51,7 +59,8 @@ def migrate_calm(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
         shift = {"loaded": 0, "calm": _FIRST_FREE, "probe": 2 * _FIRST_FREE}[group]
         return row | {"group": group, "stage": stage, "seq": row["seq"] + shift}
 
-    before, again = ({witness(row) for row in rows if row["stage"] == stage} for stage in ("before", "again"))
+    before = {witness(row) for row in rows if row["stage"] == "before"}
+    again = {witness(row) for row in rows if row["stage"] == "again"}
     found = []
     for row in rows:
         if row["stage"] == "before":
@@ -64,5 +73,5 @@ def migrate_calm(rows: list[dict[str, Any]]) -> list[dict[str, Any]]:
             if witness(row) in before:
                 found.append(as_of(row, "calm", "later"))
             if row["seq"] >= 0:
-                found += as_of(row, "loaded", "first"), as_of(row, "loaded", "later")
+                found += [as_of(row, "loaded", "first"), as_of(row, "loaded", "later")]
     return found

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,15 +15,23 @@ from recstress.scenario.model import Scenario
 from recstress.taxonomy import UNANSWERED
 
 
+class _Doom(NamedTuple):
+    """How a fault fails a message, whatever the target does."""
+
+    reasons: Sequence[str]
+    after_bytes: int = 0  # only once so many have come
+
+
 def mask_of(bits: list[FaultBit], fault: str) -> int:
     return sum(1 << place for place, bit in enumerate(bits) if bit.fault == fault)
 
 
-def caused_by(bits: list[FaultBit], mask: int, deadline_ms: float) -> list[tuple[Sequence[str], int]]:
-    """The reasons with which these faults fail a message whatever the target does, once so many bytes have come."""
-    met = [bit for place, bit in enumerate(bits) if mask >> place & 1 and not bit.on_link]
-    too_slow = sum(bit.least_ms for bit in met) >= deadline_ms
-    return [(bit.reasons, bit.after_bytes) for bit in met] + [(UNANSWERED, 0)] * too_slow
+def _dooms(bits: list[FaultBit], effects: int, deadline_ms: float) -> list[_Doom]:
+    met = [bit for place, bit in enumerate(bits) if (effects >> place) & 1 and not bit.on_link]
+    dooms = [_Doom(bit.reasons, bit.after_bytes) for bit in met]
+    if sum(bit.least_ms for bit in met) >= deadline_ms:
+        dooms.append(_Doom(UNANSWERED))
+    return dooms
 
 
 def _deadline_ms(records: pd.DataFrame, scenario: Scenario) -> pd.Series | float:
@@ -35,13 +44,16 @@ def injected(records: pd.DataFrame, folder: RunFolder) -> NDArray[np.bool_]:
     found = np.zeros(len(records), bool)
     suspects = np.flatnonzero((records["effects"] != 0) & (records["reason"] != "ok"))
     reasons = records["reason"].iloc[suspects]
-    masks = records["effects"].to_numpy()[suspects]
-    received = records["received"].iloc[suspects].fillna(0).to_numpy()  # older folders do not have it
+    effects = records["effects"].to_numpy()[suspects]
+    received = records["received"].iloc[suspects].to_numpy()
     deadlines = np.broadcast_to(_deadline_ms(records, folder.scenario), len(records))[suspects]
-    for mask, deadline_ms in product(np.unique(masks).tolist(), np.unique(deadlines).tolist()):
-        met = (masks == mask) & (deadlines == deadline_ms)
-        for caused, after_bytes in caused_by(folder.manifest.fault_bits, mask, deadline_ms):
-            found[suspects[met]] |= reasons[met].isin(caused).to_numpy() & (received[met] >= after_bytes)
+    for mask, deadline_ms in product(np.unique(effects).tolist(), np.unique(deadlines).tolist()):
+        met = (effects == mask) & (deadlines == deadline_ms)
+        for doom in _dooms(folder.manifest.fault_bits, mask, deadline_ms):
+            doomed = reasons[met].isin(doom.reasons).to_numpy()
+            if doom.after_bytes:
+                doomed = doomed & (received[met] >= doom.after_bytes)
+            found[suspects[met]] |= doomed
     return found
 
 
@@ -61,9 +73,10 @@ def with_outlook(records: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
     could_be_good = records["usable"] | (records["reason"] != "late")
     in_time = (records["code"] == 408) & (latency <= _deadline_ms(records, scenario)) & could_be_good
     excused = (records["disturbed"] | in_time) & ~records["injected"]
-    found, good = records.assign(best_ms=latency, excused=excused), records["code"] == 0
+    found = records.assign(best_ms=latency, excused=excused)
     if "appeal" not in records:
         return found
+    good = records["code"] == 0
     return found.assign(
         kept=kept(good, records["latency_ms"], scenario.clicks),
         best_kept=kept(good | excused, latency, scenario.clicks),
