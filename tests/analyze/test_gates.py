@@ -45,14 +45,16 @@ def failed(run):
 def test_a_flag_that_is_a_defect_fails_and_any_common_one_is_a_finding(run, flag, settings, fails):
     catalogue = {"item": ["1", "2"], "publisher": ["a", "b"]}
     result = run(1000, every(4, **{flag: True}), catalogue=pa.table(catalogue), **settings)
-    assert failed(result) == [f"flags.{flag}"] * fails
+    assert failed(result) == ([f"flags.{flag}"] if fails else [])
     result.write_reports()
     assert f"250 lists (25%) {EXPLANATIONS[flag]}" in (result.path / "report.md").read_text()
 
 
 def test_a_rare_kind_of_notification_cannot_fail_unseen(run):
     def change(index, due):
-        return {"kind": "item_update", **REFUSED} if index < 3 else {"kind": "impression"} if index % 2 else {}
+        if index < 3:
+            return {"kind": "item_update", **REFUSED}
+        return {"kind": "impression"} if index % 2 else {}
 
     result = run(2000, change)
     assert failed(result) == ["delivery.item_update"]
@@ -65,7 +67,7 @@ def test_one_lost_notification_of_a_few_is_said_but_fails_nothing(run):
     assert "too few" in result.summary["targets"]["t"]["not_judged"]["delivery.click"]
 
 
-def test_a_refused_warm_up_fails(run):
+def test_refused_priming_fails(run):
     result = run(manifest={"warm_up": {"t": {"item_update": WarmUp(288, 0), "impression": WarmUp(120, 120)}}})
     assert failed(result) == ["delivery.warm_up.item_update"]
 

@@ -52,7 +52,7 @@ def test_an_item_is_already_seen_only_by_that_user_and_only_afterwards(tmp_path)
         {"user": "a", "item": "2", "kind": "impression"},
         {"user": "b", "item": "3", "items": texts(2)},
         {"user": "a", "item": "3", "items": texts(9, 2)},
-        {"user": "a", "item": "3", "items": texts(3)},  # the page being read has its own flag
+        {"user": "a", "item": "3", "items": texts(3)},  # the current item has its own flag
         {"user": "0", "anonymous": True, "item": "4", "items": texts(5)},
         {"user": "0", "anonymous": True, "item": "5", "items": texts(4)},
     ]
@@ -132,7 +132,8 @@ def test_freshness_counts_from_when_the_target_was_told(tmp_path, limit, verdict
     ]
 
     def change(index, due):
-        items = ["other", *["new"] * (due >= 3), *["gone"] * (due < 2.5), *["seen"] * (due < 3.5)]
+        offered = {"other": True, "new": due >= 3, "gone": due < 2.5, "seen": due < 3.5}
+        items = [item for item, is_offered in offered.items() if is_offered]
         return told[index - 100] if 100 <= index < 103 else {"items": items}
 
     catalogue = pa.table(

@@ -6,16 +6,18 @@ from collections import deque
 
 import pytest
 
-from recstress.analyze.run.summary import summarise
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
-from recstress.study import capacity
-from recstress.study.capacity import PRECISION, next_rate
+from recstress.study import trials
+from recstress.study.capacity import find_capacity
+from recstress.study.search import PRECISION, Search
+from recstress.study.sweep import plan_sweep, run_sweep
+from recstress.study.trials import Runner, Trial
 from recstress.supervise.options import Options
 from support.commands import cli, scenario_file
 from support.learner import Learner, listing, target_at, write_views
 from support.servers import http
-from support.synthetic import synthetic
+from support.synthetic import LATE, every, synthetic
 
 REQUESTS_ONLY = {"recommendation_request": 1}
 
@@ -26,12 +28,46 @@ def result_of(tmp_path, name):
 
 @pytest.mark.parametrize("truth", [30, 200, 777, 41_000])
 def test_the_search_brackets_the_truth_in_few_trials(truth):
-    rate, passed, missed, trials = 200, None, None, 0
-    while rate:
-        passed, missed = (rate, missed) if rate <= truth else (passed, rate)
-        rate, trials = next_rate(passed, missed, 4, 100_000), trials + 1
-    assert passed <= truth < missed <= passed * PRECISION
-    assert trials <= 13
+    tried = []
+
+    def passes(dose):
+        tried.append(dose)
+        return dose <= truth
+
+    search = Search(lowest=4, highest=100_000)
+    search.run(200, passes)
+    assert search.passed <= truth < search.missed <= search.passed * PRECISION
+    assert len(tried) <= 13
+
+
+@pytest.mark.parametrize(("precision", "reached"), [(1.25, 1.25), (1.0001, 1.01)])
+def test_the_search_finds_a_small_dose_and_ends_however_fine_its_precision(precision, reached):
+    search = Search(lowest=0.001, highest=2, precision=precision)
+    search.run(0.5, lambda seconds: seconds <= 0.03)
+    assert search.passed <= 0.03 < search.missed <= search.passed * reached
+
+
+def test_any_trial_can_be_held_against_another(tmp_path):
+    first = Trial.of(synthetic(tmp_path / "a"))
+    second = Trial.of(synthetic(tmp_path / "b", 1000, every(10, **LATE)))
+    pairing = second.against(first, "t")
+    comparison = pairing.comparison()
+    assert comparison.measures["error_rate"].difference == pytest.approx(0.1)
+    assert "error_rate" in [measure.name for measure in comparison.standing.worse]
+    assert pairing.clicks_change().value == pytest.approx(-0.1)
+
+
+def test_an_interrupted_sweep_keeps_its_levels(tmp_path, monkeypatch):
+    def trial(scenario, options, out):
+        if scenario.load.rate == 300:
+            raise KeyboardInterrupt
+        return Trial.of(synthetic(out, 100))
+
+    monkeypatch.setattr(trials, "trial", trial)
+    scenario = read_scenario("capacity", Overrides(["t=http://127.0.0.1:1"]))
+    found = run_sweep(plan_sweep(scenario, "rate", ["100", "200", "300"]), "rate", Runner(Options(), tmp_path, print))
+    assert [each.level for each in found.targets["t"]] == ["100", "200"]
+    assert found.problems == ["It was interrupted."]
 
 
 @pytest.mark.slow
@@ -67,12 +103,11 @@ def test_capacity_ranks_and_says_at_least(tmp_path, mock):
 def test_capacity_is_a_lower_bound_when_the_generator_gives_out(tmp_path, monkeypatch):
     def trial(scenario, options, out):
         lag = 0.0 if scenario.load.rate <= 500 else 900.0
-        folder = synthetic(out, 100, lambda index, due: {"send_lag_ms": lag})
-        return folder, summarise(folder)
+        return Trial.of(synthetic(out, 100, lambda index, due: {"send_lag_ms": lag}))
 
-    monkeypatch.setattr(capacity, "trial", trial)
+    monkeypatch.setattr(trials, "trial", trial)
     scenario = read_scenario("capacity", Overrides(["t=http://127.0.0.1:1"]))
-    found = capacity.find_capacity(scenario, 100_000, Options(), tmp_path, print).targets["t"]
+    found = find_capacity(scenario, 100_000, Runner(Options(), tmp_path, print)).targets["t"]
     assert (found.at_least, found.limited_by, found.broke_first) == (True, "the generator", [])
     assert 450 < found.rate <= 500
 

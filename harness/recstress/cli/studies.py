@@ -12,8 +12,9 @@ from recstress.paper.rerun import rerun
 from recstress.report.documents.study import capacity_document, sweep_document
 from recstress.report.renderers.terminal import say
 from recstress.scenario.load import MAX_RATE
-from recstress.study import sweep as sweeping
 from recstress.study.capacity import check_searchable, find_capacity
+from recstress.study.sweep import plan_sweep, run_sweep
+from recstress.study.trials import Runner
 
 _announce = partial(say, stderr=True)
 
@@ -24,16 +25,16 @@ def capacity(given: Namespace) -> int:
     if given.max_rate > MAX_RATE:
         raise Refusal(f"--max-rate: a run has at most {MAX_RATE:,} messages a second")
     with folder_for("capacity", given.out) as folder:
-        result = find_capacity(scenario, given.max_rate, options, folder, _announce)
+        result = find_capacity(scenario, given.max_rate, Runner(options, folder, _announce))
     return deliver(capacity_document(result), given, result, folder)
 
 
 def sweep(given: Namespace) -> int:
     scenario, options = prepared(given)
-    levels = [level.strip() for word in given.values for level in word.split(",") if level.strip()]
-    scenarios = sweeping.plan_sweep(scenario, given.vary, levels)
+    words = ",".join(given.values).split(",")
+    variants = plan_sweep(scenario, given.vary, [word.strip() for word in words if word.strip()])
     with folder_for("sweep", given.out) as folder:
-        result = sweeping.sweep(scenarios, given.vary, options, folder, _announce)
+        result = run_sweep(variants, given.vary, Runner(options, folder, _announce))
     return deliver(sweep_document(result), given, result, folder)
 
 

@@ -31,8 +31,8 @@ def _flag(key: str) -> str:
 
 
 def _labelled(key: str) -> str:
-    label, is_, value = map(str.strip, key.partition("="))
-    if not (label and is_ and value):
+    label, _, value = map(str.strip, key.partition("="))
+    if not label or not value:
         raise ValueError('name a label and one of its values, as in labels = { "source=fallback" = 0.05 }')
     return f"{label}={value}"
 
@@ -88,8 +88,10 @@ class Limits(Settings):
         """Each limit that is set, by the name of its gate."""
         found: dict[str, float] = {}
         for key, value in self:
-            if isinstance(value, dict) and key != "phases":
-                found |= {part if key == "percentiles" else f"{key}.{part}": limit for part, limit in value.items()}
+            if key == "percentiles":
+                found |= value
+            elif isinstance(value, dict) and key != "phases":
+                found |= {f"{key}.{name}": limit for name, limit in value.items()}
             elif isinstance(value, int | float):
                 found[key] = value
         return found
@@ -102,8 +104,10 @@ class Limits(Settings):
             raise ValueError('say which delay to limit: freshness = { new = "5s", withdrawn = "1s", seen = "1s" }')
         for key in [key for key in table if re.fullmatch(r"p\d+([._]\d+)?", key)]:
             value = table.pop(key)
-            # TOML reads an unquoted p99.9 as the key 9 in a table p99.
-            found = {f"{key}.{part}": v for part, v in value.items()} if isinstance(value, dict) else {key: value}
+            if isinstance(value, dict):  # TOML reads an unquoted p99.9 as the key 9 in a table p99
+                found = {f"{key}.{decimals}": limit for decimals, limit in value.items()}
+            else:
+                found = {key: value}
             table["percentiles"] = table.get("percentiles", {}) | found
         return table
 

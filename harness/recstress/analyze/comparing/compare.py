@@ -1,13 +1,15 @@
 """Targets and runs side by side."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import combinations
+from typing import NamedTuple
 
 import pandas as pd
 from msgspec import Struct
 from msgspec.structs import replace
 
-from recstress.analyze.comparing.regression import Baseline, GatedComparison, Side, changed
+from recstress.analyze.comparing.pairing import Pairing, Side, differing_keys
+from recstress.analyze.comparing.regression import Baseline, GatedComparison
 from recstress.analyze.live_experiments.experiment import Experiment, assess
 from recstress.analyze.live_experiments.significance import rank_agreement
 from recstress.analyze.measures.measure import SAME_TRAFFIC, WORLD, Margins
@@ -43,127 +45,193 @@ class Compared(Struct, frozen=True):
     experiment: Experiment | None
 
 
+class _Run(NamedTuple):
+    name: str
+    folder: RunFolder
+    summary: Summary
+    sides: dict[str, Side]  # by target
+
+
+class _Pairings(NamedTuple):
+    found: list[Pairing]
+    unmatched: list[str]  # a sentence for each side that has no counterpart
+
+
 def run_names(folders: Sequence[RunFolder]) -> list[str]:
     names = [folder.path.resolve().name for folder in folders]
-    return names if len(set(names)) == len(names) else [f"{name} ({number})" for number, name in enumerate(names, 1)]
+    if len(set(names)) == len(names):
+        return names
+    return [f"{name} ({number})" for number, name in enumerate(names, 1)]
 
 
 def compare(folders: list[RunFolder], baseline: str | None, margins: Margins) -> Compared:
     """With several runs the first is the baseline. One run is gated only if `baseline` names one of its targets."""
-    names, summaries = run_names(folders), [summarise(folder) for folder in folders]
-    runs = [
-        {
-            target: Side(f"{name}/{target}" if len(folders) > 1 else target, folder, target, figures)
-            for target, figures in summary.targets.items()
-        }
-        for name, folder, summary in zip(names, folders, summaries, strict=True)
-    ]
-    notes: list[str] = []
-    gated, absent = len(folders) > 1 or baseline is not None, list[str]()
-    wholes = list(_pairs(runs, baseline, notes))
-    pairs = [each for pair in wholes for each in _with_parts(*pair, absent if gated else notes)]
-    comparisons: list[GatedComparison] = []
-    for base in {base.label: base for base, _ in pairs}.values():
-        against = Baseline(base)
-        comparisons += [
-            against.compare(side, margins if gated else None) for its, side in pairs if its.label == base.label
-        ]
-    compared = {side.label for pair in wholes for side in pair}
-    sides = {side.label: side for run in runs for side in run.values() if side.label in compared}
+    runs = _runs(folders)
+    gated = len(runs) > 1 or baseline is not None
+    wholes = _pair_targets(runs, baseline)
+    parts = _pair_parts(wholes.found)
+    comparisons = _comparisons(parts.found, margins if gated else None)
+    sides = _sides_in(wholes.found, runs)
+
     problems = [
-        f"{label} is inconclusive in its own run, so its figures cannot be relied on."
-        for label, side in sides.items()
+        f"{side.label} is inconclusive in its own run, so its figures cannot be relied on."
+        for side in sides
         if side.summary.verdict is Verdict.INCONCLUSIVE
-    ] + absent
-    cut = (label for label, side in sides.items() if side.target in side.folder.manifest.stopped_early)
-    problems += [f"{label} was stopped early, so its figures are not those of the whole run." for label in cut]
-    verdict = worst(gate.verdict for each in comparisons for gate in each.gates)
-    for name, folder in zip(names[1:], folders[1:], strict=True):
-        if keys := changed(folders[0], folder, CONDITIONS):
-            note = f"{name} and {names[0]} had different scenarios ({', '.join(keys)}), which may explain a difference."
-            if set(keys) & set(WORLD):
-                note += " Their worlds differ, so CTR is not compared."
-            if set(keys) & set(SAME_TRAFFIC):
-                note += " Nor are hits, coverage and new items."
+    ]
+    notes = list(wholes.unmatched)
+    if gated:
+        problems += parts.unmatched
+    else:
+        notes += parts.unmatched
+    for side in sides:
+        if side.target in side.folder.manifest.stopped_early:
+            problems.append(f"{side.label} was stopped early, so its figures are not those of the whole run.")
+    for run in runs[1:]:
+        if note := _about_scenarios(runs[0], run):
             notes.append(note)
+
     return Compared(
-        verdict=Verdict.INCONCLUSIVE if problems else verdict if gated else None,
+        verdict=_verdict(comparisons, problems, gated),
         problems=problems,
         notes=notes,
         deadline_ms=folders[0].scenario.deadline * 1000,
-        targets={label: side.summary for label, side in sides.items()},
+        targets={side.label: side.summary for side in sides},
         comparisons=comparisons,
-        rankings=_rankings(dict(zip(names, summaries, strict=True))),
-        experiment=_experiment(dict(zip(names, zip(folders, summaries, strict=True), strict=True)), baseline),
+        rankings=_rankings(runs),
+        experiment=_experiment(runs, baseline),
     )
 
 
-def _pairs(runs: list[dict[str, Side]], baseline: str | None, notes: list[str]) -> Iterator[tuple[Side, Side]]:
-    first = runs[0]
+def _runs(folders: list[RunFolder]) -> list[_Run]:
+    runs = []
+    for name, folder in zip(run_names(folders), folders, strict=True):
+        summary = summarise(folder)
+        prefix = f"{name}/" if len(folders) > 1 else ""
+        sides = {target: Side(prefix + target, folder, target, figures) for target, figures in summary.targets.items()}
+        runs.append(_Run(name, folder, summary, sides))
+    return runs
+
+
+def _pair_targets(runs: list[_Run], baseline: str | None) -> _Pairings:
+    first = runs[0].sides
     if baseline is not None and baseline not in first:
         raise Refusal(
             f"--baseline: {baseline!r} is no run folder and no target of the first run; {suggest(baseline, first)}"
         )
     if len(runs) == 1 and len(first) == 1:
         raise Refusal("that run has one target; give a second run to compare it with")
+    base = first[baseline or next(iter(first))]
+    pairings = _Pairings([], [])
     if baseline is not None or len(runs) == 1:
-        base = first[baseline or next(iter(first))]
-        yield from ((base, side) for run in runs for side in run.values() if side is not base)
-        return
+        for run in runs:
+            pairings.found.extend(Pairing(base, side) for side in run.sides.values() if side is not base)
+        return pairings
+
     for run in runs[1:]:
-        shared = [name for name in run if name in first]
-        if not shared and len(first) > 1:
+        shared = [name for name in run.sides if name in first]
+        if shared:
+            pairings.found.extend(Pairing(first[name], run.sides[name]) for name in shared)
+            for name, side in (first | run.sides).items():
+                if name not in shared:
+                    pairings.unmatched.append(f"{side.label} has no counterpart and is left out.")
+        elif len(first) == 1:
+            pairings.found.extend(Pairing(base, side) for side in run.sides.values())
+        else:
             raise Refusal(f"the runs share no target name; choose one with --baseline, of: {', '.join(first)}")
-        for name in shared or run:
-            yield first[name] if shared else next(iter(first.values())), run[name]
-        notes += [
-            f"{side.label} has no counterpart and is left out."
-            for name, side in (first | run).items()
-            if shared and name not in shared
-        ]
+    return pairings
 
 
-def _with_parts(base: Side, side: Side, absent: list[str]) -> Iterator[tuple[Side, Side]]:
+def _pair_parts(wholes: list[Pairing]) -> _Pairings:
     """The targets as a whole, and then each page or call against that of its name."""
-    before, after = _parts(base), _parts(side)
-    yield from ((part, after[name]) for name, part in before.items() if name in after)
-    absent += [
-        f"{part.label} has no counterpart in {side.label}." for name, part in before.items() if name not in after
-    ]
+    pairings = _Pairings([], [])
+    for whole in wholes:
+        others = _parts(whole.other)
+        for key, part in _parts(whole.baseline).items():
+            if key in others:
+                pairings.found.append(Pairing(part, others[key]))
+            else:
+                pairings.unmatched.append(f"{part.label} has no counterpart in {whole.other.label}.")
+    return pairings
 
 
 def _parts(side: Side) -> dict[tuple[str, str], Side]:
+    """By role and name. The whole keeps only the gates that are no part's."""
     whole = replace(side.summary, gates=[gate for gate in side.summary.gates if not gate.part])
+    found = {("target", ""): Side(side.label, side.folder, side.target, whole)}
     summaries = side.summary.pages | side.summary.calls
-    return {("target", ""): side._replace(summary=whole)} | {
-        (summaries[name].role, name): Side(f"{side.label}/{name}", folder, side.target, summaries[name])
-        for name, folder in parts_of(side.folder, side.target).items()
-    }
+    for name, folder in parts_of(side.folder, side.target).items():
+        summary = summaries[name]
+        found[summary.role, name] = Side(f"{side.label}/{name}", folder, side.target, summary)
+    return found
 
 
-def _rankings(summaries: dict[str, Summary]) -> Rankings:
+def _comparisons(pairings: list[Pairing], margins: Margins | None) -> list[GatedComparison]:
+    """In the order of their baselines, so that each of those is read once."""
+    by_baseline: dict[str, list[Pairing]] = {}
+    for pairing in pairings:
+        by_baseline.setdefault(pairing.baseline.label, []).append(pairing)
+    comparisons = []
+    for group in by_baseline.values():
+        baseline = Baseline(group[-1].baseline)
+        comparisons += [baseline.compare(pairing.other, margins) for pairing in group]
+    return comparisons
+
+
+def _sides_in(pairings: list[Pairing], runs: list[_Run]) -> list[Side]:
+    """In the order of the runs."""
+    paired = {pairing.baseline for pairing in pairings} | {pairing.other for pairing in pairings}
+    sides = []
+    for run in runs:
+        sides += [side for side in run.sides.values() if side in paired]
+    return sides
+
+
+def _about_scenarios(first: _Run, run: _Run) -> str | None:
+    keys = differing_keys(first.folder, run.folder, CONDITIONS)
+    if not keys:
+        return None
+    note = f"{run.name} and {first.name} had different scenarios ({', '.join(keys)}), which may explain a difference."
+    if set(keys) & set(WORLD):
+        note += " Their worlds differ, so CTR is not compared."
+    if set(keys) & set(SAME_TRAFFIC):
+        note += " Nor are hits, coverage and new items."
+    return note
+
+
+def _verdict(comparisons: list[GatedComparison], problems: list[str], gated: bool) -> Verdict | None:
+    if problems:
+        return Verdict.INCONCLUSIVE
+    if not gated:
+        return None
+    return worst(gate.verdict for comparison in comparisons for gate in comparison.gates)
+
+
+def _rankings(runs: list[_Run]) -> Rankings:
     """Online runs rank their targets by expected CTR, and replays by hits per mille."""
-    scores, settings = {}, {}
-    for run, summary in summaries.items():
-        values = {
-            name: each.offline.all.per_mille if each.offline else each.ctr.expected
-            for name, each in summary.targets.items()
-        }
-        if len(known := {name: value for name, value in values.items() if value is not None}) > 1:
-            scores[run] = dict(sorted(known.items(), key=lambda entry: -entry[1]))
-            settings[run] = "offline" if any(each.offline for each in summary.targets.values()) else "online"
+    scores = {}
+    settings = {}
+    for run in runs:
+        targets = run.summary.targets
+        known = {}
+        for name, target in targets.items():
+            score = target.offline.all.per_mille if target.offline else target.ctr.expected
+            if score is not None:
+                known[name] = score
+        if len(known) > 1:
+            scores[run.name] = {name: known[name] for name in sorted(known, key=known.__getitem__, reverse=True)}
+            settings[run.name] = "offline" if any(target.offline for target in targets.values()) else "online"
     agreement = [Agreement([a, b], rank_agreement(scores[a], scores[b])) for a, b in combinations(scores, 2)]
     return Rankings(scores, settings, agreement)
 
 
-def _experiment(runs: dict[str, tuple[RunFolder, Summary]], baseline: str | None) -> Experiment | None:
+def _experiment(runs: list[_Run], baseline: str | None) -> Experiment | None:
     """Each split run of several days is a period."""
-    split = {name: run for name, run in runs.items() if run[1].experiment}
+    split = [run for run in runs if run.summary.experiment]
     if not split:
         return None
-    counts = pd.concat([daily_counts(summary.targets).assign(period=name) for name, (_, summary) in split.items()])
+    counts = pd.concat([daily_counts(run.summary.targets).assign(period=run.name) for run in split])
     systems = list(counts["system"].unique())
-    twins = {pair for folder, _ in split.values() for pair in folder.scenario.twins}
+    twins = {pair for run in split for pair in run.folder.scenario.twins}
     return assess(
         counts,
         baseline if baseline and baseline in systems else systems[0],

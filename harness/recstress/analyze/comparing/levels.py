@@ -1,21 +1,31 @@
 """The results of several runs at different levels: a sweep, and a search for capacity."""
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from msgspec import Struct
 
+from recstress.analyze.comparing.differences import RelativeChange, TallyPair
 from recstress.analyze.cost.simulated_clicks import Ctr
-from recstress.analyze.measures.measure import Estimate
+from recstress.analyze.measures import MEASURES
+from recstress.analyze.measures.degraded import LIMIT
+from recstress.analyze.measures.measure import Estimate, Measure
 from recstress.analyze.run.gates import Gate
 from recstress.analyze.run.latency import Spread
 from recstress.analyze.run.target import TargetSummary
 from recstress.analyze.statistics.intervals import Interval
+from recstress.analyze.statistics.tally import Reported
 from recstress.analyze.witnesses.judgement import WitnessSummary
 from recstress.verdict import Verdict
 
 
+class Shift(NamedTuple):
+    measure: Measure
+    before: float
+    after: float
+
+
 class Level(Struct, frozen=True):
-    """What a study shows of one target in one run."""
+    """What a study writes down of one target in one trial."""
 
     verdict: Verdict
     requests: int
@@ -27,6 +37,36 @@ class Level(Struct, frozen=True):
     ctr: Ctr
     measures: dict[str, Estimate]
     witnesses_by_call: dict[str, WitnessSummary]
+
+    @property
+    def degraded(self) -> float | None:
+        """The share of its lists that were degraded, if that is surely enough to matter."""
+        found = self.measures["degraded"]
+        if found.value is not None and found.above_chance and found.value > LIMIT:
+            return found.value
+        return None
+
+    def shift_from(self, first: "Level") -> Shift | None:
+        """The first sign that its lists are of another kind than that level's."""
+        for measure in MEASURES.values():
+            pair = self._pair(first, measure.name) if measure.shows_fallback else None
+            if pair and pair.apart and abs(pair.after.value - pair.before.value) > LIMIT:
+                return Shift(measure, pair.before.value, pair.after.value)
+        return None
+
+    def worth_against(self, first: "Level") -> float | None:
+        """The change in what its lists are worth in simulated clicks, if that is surely enough to matter."""
+        pair = self._pair(first, "ctr_from_lists")
+        if not pair or not pair.before.value or not pair.after.value:
+            return None
+        return pair.relative if pair.apart and abs(pair.relative) > LIMIT else None
+
+    def _pair(self, first: "Level", measure: str) -> TallyPair | None:
+        before = first.measures[measure]
+        after = self.measures[measure]
+        if before.value is None or after.value is None:
+            return None
+        return TallyPair(Reported(before.value, before.interval), Reported(after.value, after.interval))
 
 
 def level_of(target: TargetSummary) -> Level:
@@ -43,10 +83,10 @@ class SweepLevel(Level, frozen=True):
     hits_change_interval: Interval = None
 
     @property
-    def change(self) -> tuple[float | None, Interval]:
+    def change(self) -> RelativeChange:
         if self.hits_change is not None:
-            return self.hits_change, self.hits_change_interval
-        return self.ctr_change, self.ctr_change_interval
+            return RelativeChange(self.hits_change, self.hits_change_interval)
+        return RelativeChange(self.ctr_change, self.ctr_change_interval)
 
 
 class Sweep(Struct, frozen=True):
@@ -58,8 +98,16 @@ class Sweep(Struct, frozen=True):
     problems: list[str]
     targets: dict[str, list[SweepLevel]]
 
+    def is_priced(self, target: str, level: SweepLevel) -> bool:
+        """Simulated clicks know nothing of a change in the lists, so there they would mislead."""
+        if level.change.value is None:
+            return False
+        if self.priced_in == "hits":
+            return True
+        return level.degraded is None and level.shift_from(self.targets[target][0]) is None
 
-class Trial(Level, frozen=True):
+
+class RateLevel(Level, frozen=True):
     rate: float
     problems: list[str]
 
@@ -73,16 +121,23 @@ class TargetCapacity(Struct, frozen=True):
     broke_first: list[str]
     limited_by: str
     problems: list[str]
-    trials: list[Trial]
+    trials: list[RateLevel]
 
     @property
-    def held(self) -> Trial | None:
+    def lowest_missed(self) -> float | None:
+        _, missed = self.bracket
+        return missed
+
+    @property
+    def held(self) -> RateLevel | None:
         """The trial at the rate that it holds."""
         return next((trial for trial in self.trials if trial.rate == self.rate), None)
 
     @property
     def verdict(self) -> Verdict:
-        return Verdict.PASS if self.rate else Verdict.FAIL if self.broke_first else Verdict.INCONCLUSIVE
+        if self.rate:
+            return Verdict.PASS
+        return Verdict.FAIL if self.broke_first else Verdict.INCONCLUSIVE
 
 
 class Capacity(Struct, frozen=True):

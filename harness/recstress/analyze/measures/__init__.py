@@ -4,31 +4,41 @@ from collections.abc import Iterator
 from dataclasses import replace
 from importlib import import_module
 
+from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures import labels, percentiles
 from recstress.analyze.measures.measure import Measure, Unknown
+from recstress.analyze.statistics.tally import Tally
 from recstress.scenario.gates import ABOUT_LISTS, Gates
 
 _NOT_ONE_CALL = Unknown("lists are measured for each call that gives one")
 
 
 def _of_one_call(measure: Measure) -> Measure:
-    default = measure.default
-    return replace(
-        measure,
-        read=lambda records: measure.read(records) if records.has_lists else _NOT_ONE_CALL,
-        default=default and (lambda records: default(records) if records.has_lists else None),
-    )
+    def read(records: Records) -> Tally | Unknown:
+        return measure.read(records) if records.has_lists else _NOT_ONE_CALL
+
+    def default(records: Records) -> float | None:
+        return measure.default(records) if measure.default and records.has_lists else None
+
+    return replace(measure, read=read, default=default if measure.default else None)
 
 
 def _registered() -> Iterator[Measure]:
-    for key in (key for key in Gates.model_fields if key != "phases"):
-        measures = import_module(f"{__name__}.{key}").MEASURES
-        yield from map(_of_one_call, measures) if key in ABOUT_LISTS else measures
+    for key in Gates.model_fields:
+        if key == "phases":
+            continue
+        for measure in import_module(f"{__name__}.{key}").MEASURES:
+            yield _of_one_call(measure) if key in ABOUT_LISTS else measure
 
 
 MEASURES: dict[str, Measure] = {measure.name: measure for measure in _registered()}
-_GATED = {measure.gate: measure for measure in MEASURES.values()}
+_GATED = {measure.gate: measure for measure in MEASURES.values() if measure.gate}
 
 
 def gated_by(gate: str) -> Measure:
-    return _GATED.get(gate) or (labels if gate.startswith("labels.") else percentiles).gated_by(gate)
+    """The user names the gates on labels and percentiles, so their measures are made when they are asked for."""
+    if gate in _GATED:
+        return _GATED[gate]
+    if gate.startswith(labels.PREFIX):
+        return labels.gated_by(gate)
+    return percentiles.gated_by(gate)

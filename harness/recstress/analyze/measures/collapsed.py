@@ -1,7 +1,7 @@
 """One sign of the witnesses by itself: how many more lists than in calm are made of the commonest items."""
 
 from recstress.analyze.loading.frames import Records
-from recstress.analyze.measures.degraded import FEW_WITNESSES, outside_link_faults
+from recstress.analyze.measures.degraded import FEW_WITNESSES
 from recstress.analyze.measures.measure import Measure, Unknown
 from recstress.analyze.statistics.tally import Tally
 
@@ -9,7 +9,9 @@ from recstress.analyze.statistics.tally import Tally
 def _read(records: Records) -> Tally | Unknown:
     judgement = records.evidence.witnesses
     found = judgement.share_with_one_list(records.listed.requests["row"].to_numpy())
-    return found or (Unknown(judgement.reason) if judgement.reason else FEW_WITNESSES)
+    if found:
+        return found
+    return Unknown(judgement.reason) if judgement.reason else FEW_WITNESSES
 
 
 MEASURES = [
@@ -19,7 +21,7 @@ MEASURES = [
         "share",
         _read,
         gate="collapsed",
-        gate_reads=outside_link_faults,
+        excuses_link_faults=True,
         compared=False,
         timed=True,
     )

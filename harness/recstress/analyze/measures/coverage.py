@@ -15,31 +15,34 @@ class _Coverage:
     def __init__(self, stretches: np.ndarray, size: int) -> None:
         """`stretches` has, for each item that was shown, a bit for each stretch of the run in which it was."""
         self.value = len(stretches) / size
-        self._sample = stretches[:: 1 + len(stretches) // _MOST_ITEMS]
+        self._resampled_items = stretches[:: 1 + len(stretches) // _MOST_ITEMS]
 
     @property
     def interval(self) -> Interval:
-        return list(np.clip(np.quantile(self.resampled(WEIGHTS[0]), [0.025, 0.975]), 0, 1))
+        return list(np.clip(np.quantile(self.resampled(WEIGHTS), [0.025, 0.975]), 0, 1))
 
     def resampled(self, weights: np.ndarray) -> np.ndarray:
         """A resample always lacks some items, so only its spread is taken."""
-        if not len(self._sample):
+        if not len(self._resampled_items):
             return np.zeros(len(weights))
         drawn = ((weights > 0) @ (1 << np.arange(BLOCKS))).astype(np.int32)
-        kept = (drawn[:, None] & self._sample > 0).mean(axis=1)
+        kept = ((drawn[:, None] & self._resampled_items) > 0).mean(axis=1)
         return np.asarray(self.value * (1 + kept - kept.mean()))
 
 
 def _read(records: Records) -> Tally | Unknown:
-    listed, lists = records.listed, records.evidence.lists
+    listed = records.listed
+    lists = records.evidence.lists
     if listed.requests.empty:
         return NO_LIST
     if records.evidence.foreign:
         return FOREIGN
     stretches = np.zeros(len(lists.items), np.int32)
-    for part, slots in lists.in_parts(listed.requests["row"].to_numpy()):
-        np.bitwise_or.at(stretches, slots.codes, (1 << listed.blocks[part]).astype(np.int32)[slots.owner])
-    return _Coverage(stretches[(stretches > 0) & (lists.in_catalogue >= 0)], len(records.folder.catalogue))
+    for places, slots in lists.in_parts(listed.requests["row"].to_numpy()):
+        stretch_bits = (1 << listed.blocks[places]).astype(np.int32)
+        np.bitwise_or.at(stretches, slots.codes, stretch_bits[slots.owner])
+    shown = (stretches > 0) & (lists.in_catalogue >= 0)
+    return _Coverage(stretches[shown], len(records.folder.catalogue))
 
 
 MEASURES = [
@@ -49,6 +52,7 @@ MEASURES = [
         "share",
         _read,
         higher_is_better=True,
+        flattered_by_seen_items=True,
         gate="coverage",
         margin=lambda margins, baseline: margins.lists_share * baseline,
         rests_on=SAME_TRAFFIC,

@@ -1,4 +1,4 @@
-"""Simulated clicks: the share that is lost, and the expected CTR with its parts."""
+"""Simulated clicks: the share that is lost, and the expected CTR with what it comes from."""
 
 from collections.abc import Callable
 from functools import partial
@@ -11,6 +11,8 @@ from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures.measure import NO_REQUEST, WORLD, Measure, Unknown
 from recstress.analyze.statistics.tally import Ratio, Tally
 
+_ShareOfPotential = Callable[[pd.DataFrame], np.ndarray | pd.Series | float]  # for each request
+
 
 def _loss(records: Records) -> Tally | Unknown:
     requests = records.requests
@@ -19,7 +21,7 @@ def _loss(records: Records) -> Tally | Unknown:
     return Ratio(records.blocks, requests["worth"] * (1 - requests["kept"]), requests["worth"])
 
 
-def _ctr(share: Callable[[pd.DataFrame], np.ndarray | pd.Series | float], records: Records) -> Tally | Unknown:
+def _ctr(share: _ShareOfPotential, records: Records) -> Tally | Unknown:
     requests = records.requests
     if requests.empty:
         return NO_REQUEST
@@ -28,25 +30,43 @@ def _ctr(share: Callable[[pd.DataFrame], np.ndarray | pd.Series | float], record
     return Ratio(records.blocks, requests["potential"] * share(requests), requests["count"])
 
 
-def _part(cause: str, title: str, share: Callable[[pd.DataFrame], np.ndarray | pd.Series | float]) -> Measure:
+def _ctr_from(cause: str, title: str, share: _ShareOfPotential) -> Measure:
     return Measure(
-        f"ctr_from_{cause}", f"… from {title}", "share", partial(_ctr, share), higher_is_better=True, rests_on=WORLD
+        f"ctr_from_{cause}",
+        f"… from {title}",
+        "share",
+        partial(_ctr, share),
+        higher_is_better=True,
+        simulated=True,
+        rests_on=WORLD,
     )
 
 
 MEASURES = [
-    Measure("ctr_loss", "clicks lost (simulated)", "share", _loss, gate="ctr_loss", compared=False, by_level=True),
+    Measure(
+        "ctr_loss",
+        "clicks lost (simulated)",
+        "share",
+        _loss,
+        simulated=True,
+        gate="ctr_loss",
+        compared=False,
+        counts_late=True,
+        by_level=True,
+    ),
     Measure(
         "ctr",
         "expected CTR (simulated)",
         "share",
         partial(_ctr, lambda requests: requests["kept"]),
         higher_is_better=True,
+        simulated=True,
         margin=lambda margins, baseline: margins.ctr_share * baseline,
         rests_on=WORLD,
+        counts_late=True,
         by_level=True,
     ),
-    _part("lists", "the lists", lambda _: 1),
-    _part("errors", "errors", lambda requests: -1.0 * (requests["code"] != 0)),
-    _part("latency", "latency", lambda requests: -lost_shares(requests)["slow"]),
+    _ctr_from("lists", "the lists", lambda _: 1),
+    _ctr_from("errors", "errors", lambda requests: -1.0 * (requests["code"] != 0)),
+    _ctr_from("latency", "latency", lambda requests: -lost_shares(requests)["slow"]),
 ]

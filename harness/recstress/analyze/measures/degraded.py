@@ -10,7 +10,8 @@ FEW_WITNESSES = Unknown("too few witnesses came with these requests; lengthen th
 
 
 def _read(records: Records) -> Tally | Unknown:
-    listed, judgement = records.listed.requests, records.evidence.witnesses
+    listed = records.listed.requests
+    judgement = records.evidence.witnesses
     if judgement.reason:
         return Unknown(judgement.reason)
     if listed.empty:
@@ -30,10 +31,13 @@ MEASURES = [
         _read,
         gate="degraded",
         default=lambda _: LIMIT,
-        gate_reads=outside_link_faults,
+        excuses_link_faults=True,
         compared=False,
         timed=True,
         of_lists=True,
         by_level=True,
+        watched=True,
+        gate_always_shown=True,
+        question="whether the lists degrade under load",
     )
 ]

@@ -6,19 +6,23 @@ from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures.measure import NO_LIST, Margins, Measure, Unknown
 from recstress.analyze.run.profile import knowing
 from recstress.analyze.statistics.tally import Tally
+from recstress.records import format_1
+from recstress.records.folder import RunFolder
 from recstress.taxonomy import ALL_FLAGS, IMPRESSION, KINDS
 
-_DEFAULT, _LEAST_RISE = 0.01, 0.02
+_DEFAULT = 0.01
+_LEAST_RISE = 0.02
 
 
 def _read(flag: str, records: Records) -> Tally | Unknown:
     if flag == "unknown_item" and records.scenario.load.log and not records.scenario.world.catalogue:
         return Unknown("a log need not hold every item; set catalogue under [world]")
-    if (known := knowing(records.requests, flag)).any():
+    known = knowing(records.requests, flag)
+    if known.any():
         return records.share(records.requests[flag], known)
-    return (
-        Unknown("the sample of this long run has no user's every view") if records.requests["usable"].any() else NO_LIST
-    )
+    if records.requests["usable"].any():
+        return Unknown("the sample of this long run has no user's every view")
+    return NO_LIST
 
 
 def _is_told(flag: str, records: Records) -> bool:
@@ -29,21 +33,25 @@ def _is_told(flag: str, records: Records) -> bool:
         return target.asked_with("item")
     if flag == "already_seen":
         return target.asked_with_views or bool((records.notifications["kind"] == KINDS[IMPRESSION]).any())
-    return flag != "unrecommendable" or target.protocol == "orp"  # no other update can say that an item is withdrawn
+    if flag == "unrecommendable":
+        return target.traits.tells_of_withdrawals
+    return True
 
 
 def _is_a_defect(flag: str, records: Records) -> bool:
     """For any owner. The other flags are a matter of taste."""
-    scenario, folder = records.scenario, records.folder
     if flag == "unknown_item":
-        misflagged = scenario.load.log and folder.manifest.format == 1  # its replays ignored the catalogue
-        return bool(scenario.world.catalogue) and not misflagged
+        return bool(records.scenario.world.catalogue) and not format_1.ignored_the_catalogue(records.folder.manifest)
     if flag == "not_a_candidate":
         call = records.settings.recommend
         return bool(call and call.candidates) or records.settings.asked_with("candidates")
-    if flag == "wrong_publisher" and folder.manifest.format > 1 and len(folder.catalogue["publisher"].unique()) < 2:
-        return False
-    return flag in ("duplicate", "wrong_publisher", "unrecommendable") and _is_told(flag, records)
+    if flag == "wrong_publisher":
+        return _may_have_several_publishers(records.folder) and _is_told(flag, records)
+    return flag in ("duplicate", "unrecommendable") and _is_told(flag, records)
+
+
+def _may_have_several_publishers(folder: RunFolder) -> bool:
+    return format_1.lost_the_publishers(folder.manifest) or len(folder.catalogue["publisher"].unique()) > 1
 
 
 def _default(flag: str, records: Records) -> float | None:
@@ -65,18 +73,20 @@ MEASURES = [
         default=partial(_default, flag),
         margin=_margin,
         avoidable=partial(_is_told, flag),
+        counts_seen_items=flag == "already_seen",
         rests_on=("world",),
         always_shown=False,
     )
     for flag in ALL_FLAGS
 ]
-# The part of already_seen that a model knows from its training data, though the run tells it nothing.
+# Those of already_seen that a model knows from its training data, though the run tells it nothing.
 MEASURES.append(
     Measure(
         "seen_before",
         "seen before the run",
         "share",
         partial(_read, "seen_before"),
+        counts_seen_items=True,
         margin=_margin,
         rests_on=("world",),
         always_shown=False,

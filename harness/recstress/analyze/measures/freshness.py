@@ -2,19 +2,26 @@
 
 import math
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
 
 from recstress.analyze.loading.frames import Records
-from recstress.analyze.measures.measure import Measure, Unknown
+from recstress.analyze.measures.measure import Measure, Subject, Unknown
 from recstress.analyze.statistics.tally import Exact, Tally
 from recstress.taxonomy import WARM_UP
 
+
+class _Kind(NamedTuple):
+    title: str
+    why_none: str
+
+
 _KINDS = {
-    "new": ("shows a new item", "it was told of no item that came out during the run"),
-    "withdrawn": ("drops a withdrawn item", "no item that it offered was withdrawn"),
-    "seen": ("drops an item just seen", "it was told of no view of an item that it offered that user"),
+    "new": _Kind("shows a new item", "it was told of no item that came out during the run"),
+    "withdrawn": _Kind("drops a withdrawn item", "no item that it offered was withdrawn"),
+    "seen": _Kind("drops an item just seen", "it was told of no view of an item that it offered that user"),
 }
 
 
@@ -27,7 +34,7 @@ def _read(kind: str, records: Records) -> Tally | Unknown:
     elif records.scenario.warm_up:
         cases = cases[cases["phase"] != WARM_UP]
     if cases.empty:
-        return Unknown(_KINDS[kind][1])
+        return Unknown(_KINDS[kind].why_none)
     if kind != "new":  # most users ask too seldom to show the delay, so only the longest tells
         return Exact(float(cases["delay_s"].max()))
     # The median, by Kaplan and Meier's method, since the run ends before some items are shown.
@@ -37,6 +44,15 @@ def _read(kind: str, records: Records) -> Tally | Unknown:
 
 
 MEASURES = [
-    Measure(f"freshness.{kind}", title, "s", partial(_read, kind), gate=f"freshness.{kind}", compared=False, timed=True)
-    for kind, (title, _) in _KINDS.items()
+    Measure(
+        f"freshness.{name}",
+        kind.title,
+        "s",
+        partial(_read, name),
+        subject=Subject.ITEMS,
+        gate=f"freshness.{name}",
+        compared=False,
+        timed=True,
+    )
+    for name, kind in _KINDS.items()
 ]

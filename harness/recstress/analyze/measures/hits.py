@@ -25,6 +25,7 @@ MEASURES = [
         "per_mille",
         _read,
         higher_is_better=True,
+        flattered_by_seen_items=True,
         gate="hits",
         margin=lambda margins, baseline: margins.lists_share * baseline,
         rests_on=(*SAME_TRAFFIC, "offline"),

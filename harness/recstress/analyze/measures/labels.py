@@ -7,12 +7,14 @@ from recstress.analyze.loading.reading import NO_LABEL
 from recstress.analyze.measures.measure import NO_LIST, Measure, Unknown
 from recstress.analyze.statistics.tally import Tally
 
+PREFIX = "labels."
 MEASURES: list[Measure] = []
 
 
 def _read(label: str, value: str, records: Records) -> Tally | Unknown:
     """Failed requests are left out, so that failing cannot thin out a share."""
-    if not (usable := records.requests["usable"].to_numpy()).any():
+    usable = records.requests["usable"].to_numpy()
+    if not usable.any():
         return NO_LIST
     values = records.requests.get(f"labels.{label}")
     if values is None or (values[usable] == NO_LABEL).all():
@@ -21,5 +23,5 @@ def _read(label: str, value: str, records: Records) -> Tally | Unknown:
 
 
 def gated_by(gate: str) -> Measure:
-    label, _, value = gate.removeprefix("labels.").partition("=")
+    label, _, value = gate.removeprefix(PREFIX).partition("=")
     return Measure(gate, gate, "share", partial(_read, label, value), gate=gate, timed=True)

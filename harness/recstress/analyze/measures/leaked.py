@@ -26,4 +26,15 @@ def _by_default(records: Records) -> float | None:
     return _LIMIT if judgement.testimony.personal and not judgement.reason else None
 
 
-MEASURES = [Measure("leaked", "other users' lists", "share", _read, gate="leaked", default=_by_default, compared=False)]
+MEASURES = [
+    Measure(
+        "leaked",
+        "other users' lists",
+        "share",
+        _read,
+        gate="leaked",
+        default=_by_default,
+        compared=False,
+        question="whether users get each other's lists",
+    )
+]

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Literal, NamedTuple
 
+import pandas as pd
 from msgspec import Struct
 
 from recstress.analyze.loading.frames import Records
@@ -12,6 +14,13 @@ from recstress.analyze.statistics.tally import Tally
 from recstress.analyze.witnesses.shares import Excess
 
 Unit = Literal["share", "ms", "s", "count", "per_mille"]
+
+# Keys of the scenario, for `Measure.rests_on`.
+PLAN = ("load", "mix", "world", "assignment", "cold_start")
+WORLD = (*PLAN, "seed", "clicks")
+SAME_TRAFFIC = ("load", "mix", "world")
+
+SURELY = 1.35  # from 95% to 99.2%
 
 
 class Unknown(NamedTuple):
@@ -22,14 +31,6 @@ NO_REQUEST = Unknown("no such request was sent, or faults doomed them all")
 NO_LIST = Unknown("no request got a list")
 
 
-PLAN = ("load", "mix", "world", "assignment", "cold_start")
-WORLD = (*PLAN, "seed", "clicks")
-SAME_TRAFFIC = ("load", "mix", "world")
-
-
-SURELY = 1.35  # from 95% to 99.2%
-
-
 class Estimate(Struct, frozen=True):
     value: float | None
     interval: Interval = None
@@ -38,7 +39,10 @@ class Estimate(Struct, frozen=True):
     @property
     def above_chance(self) -> bool:
         """Whether it is surely above 0. A run has many figures, so this asks more than the 95% interval does."""
-        return self.value is not None and self.value > SURELY * ((self.interval or [self.value])[-1] - self.value)
+        if self.value is None:
+            return False
+        reach = self.interval[-1] - self.value if self.interval else 0
+        return self.value > SURELY * reach
 
 
 class TestedEstimate(Estimate, frozen=True):
@@ -70,27 +74,68 @@ class Margins:
     lists_share: float = 0.2
 
 
+class Subject(Enum):
+    """What a measure counts or times."""
+
+    REQUESTS = auto()
+    NOTIFICATIONS = auto()
+    ITEMS = auto()
+    RECOVERIES = auto()
+
+
+class PerRequest(NamedTuple):
+    """For a gate that each request meets or misses by itself, so that it can be lost before the run ends."""
+
+    misses: Callable[[pd.DataFrame, float], pd.Series]  # from the requests and the limit, a mark for each
+    share_allowed: Callable[[float], float]  # from the limit
+
+    @classmethod
+    def share_of(cls, marked: Callable[[pd.DataFrame], pd.Series]) -> "PerRequest":
+        """For a limit on the share of requests with some mark."""
+        return cls(misses=lambda requests, _: marked(requests), share_allowed=lambda limit: limit)
+
+
 @dataclass(frozen=True)
 class Measure:
+    """Callers ask these attributes, and never the name, to learn how a measure is to be treated."""
+
     name: str
     title: str
     unit: Unit
     read: Callable[[Records], Tally | Unknown]
     higher_is_better: bool = False
+    subject: Subject = Subject.REQUESTS
+    simulated: bool = False  # it comes from the click model
+
+    # As a gate of one run.
     gate: str | None = None  # its key under [gates]
     default: Callable[[Records], float | None] | None = None  # the limit if the user sets none; None where none applies
     fewest: int = 1  # the requests that it takes to pass its gate
+    excuses_link_faults: bool = False  # its gate leaves out the time in which a link had a fault
+    grows: bool = False  # with the number of requests, so a subset gives less than the whole
+    per_request: PerRequest | None = None  # with this, `stop_early` watches its gate
+
+    # Against a baseline.
     compared: bool = True
+    margin: Callable[[Margins, float], float] | None = None  # from the baseline's value; `compare` gates on these
     rests_on: tuple[str, ...] = ()  # the scenario's keys that two runs must share for it to be compared
     avoidable: Callable[[Records], bool] | None = None  # whether the target is told enough to avoid it
     timed: bool = False  # a busy machine makes it worse
-    margin: Callable[[Margins, float], float] | None = None  # from the baseline's value; `compare` gates on these
-    always_shown: bool = True  # else it is left out where it is 0
-    gate_reads: Callable[[Records], Records] | None = None  # the part of the records that its gate judges
-    of_lists: bool = False  # it is also given for each phase and fault
+    counts_late: bool = False  # a busy machine makes it worse, but only through replies that come too late
     blunt: bool = False  # it counts rare events, so `compare` leaves it out where they are too few
-    grows: bool = False  # with the number of requests, so a sample gives less than the whole
+    counts_seen_items: bool = False  # it is a share of lists with an item that their user had viewed
+    flattered_by_seen_items: bool = False  # handing users their own history back scores well on it
+    shows_fallback: bool = False  # it moves when users get a common list in place of their own
+    watched: bool = False  # `trend` looks for changes in it, though it has no margin
+
+    # In reports.
+    always_shown: bool = True  # else it is left out where it is 0
+    in_every_table: bool = False  # `compare` and `trend` give it even where it is 0 throughout
+    gate_always_shown: bool = False  # its default gate has a row of its own even where it holds
+    of_lists: bool = False  # it is also given for each phase and fault
     by_level: bool = False  # `capacity` and `sweep` draw it
+    question: str | None = None  # what stays open if its gate is not judged, as a clause
+    statuses_of: str | None = None  # the kind of message whose failing statuses explain it
 
     def estimate(self, records: Records) -> Estimate:
         return estimate_of(self.read(records))

@@ -16,7 +16,8 @@ def _read(records: Records) -> Tally | Unknown:
         return FOREIGN
     if listed["new"].isna().any():
         return Unknown("the catalogue has no times to tell which items are new")
-    return Ratio(records.listed.blocks, listed["new"], records.evidence.lists.lengths[listed["row"].to_numpy()])
+    lengths = records.evidence.lists.lengths[listed["row"].to_numpy()]
+    return Ratio(records.listed.blocks, listed["new"], lengths)
 
 
 def _margin(margins: Margins, baseline: float) -> float:
@@ -31,6 +32,7 @@ MEASURES = [
         "share",
         _read,
         higher_is_better=True,
+        flattered_by_seen_items=True,
         gate="new_items",
         margin=_margin,
         rests_on=SAME_TRAFFIC,

@@ -14,7 +14,9 @@ from recstress.analyze.statistics.tally import Share, Tally
 
 _NEARLY_ALL = 0.9
 _MUCH_THE_SAME = 0.75  # of a list's items, since a fallback may leave out the current item or explore in one slot
-_FEWEST, _MOST = 10, 5000  # users or items
+_FEWEST = 10  # users or items
+_MOST = 5000
+_FEW_ASKERS = Unknown(f"fewer than {_FEWEST} different users or items asked")
 _STRANGERS = Unknown(
     "nearly all of the made-up ids got one and the same list, so the run tested only the path for strangers; "
     "give a log, or users and a catalogue under [world]"
@@ -33,10 +35,13 @@ def _ids_are_own(records: Records) -> bool:
 
 def _askers(records: Records) -> pd.DataFrame:
     """A row for each list that each user got; or each item, if the call names no user."""
-    target, lists, requests = records.settings, records.evidence.lists, records.listed.requests
+    target = records.settings
+    lists = records.evidence.lists
+    requests = records.listed.requests
     by_user = target.asked_with("user") or target.asked_with("history")
-    keys = (lists.users if by_user else lists.current_items)[requests["row"].to_numpy()]
-    found = requests[["row", "signature", "publisher"]].assign(key=keys, block=records.listed.blocks)
+    askers = lists.users if by_user else lists.current_items
+    keys = askers[requests["row"].to_numpy()]
+    found = requests[["row", "signature", "publisher"]].assign(key=keys, stretch=records.listed.blocks)
     found = found[found["key"] != 0].drop_duplicates(["key", "signature"])
     if not target.asked_with("publisher"):
         found["publisher"] = ""
@@ -46,7 +51,8 @@ def _askers(records: Records) -> pd.DataFrame:
 
 def _is_the_one(lists: Lists, rows: np.ndarray) -> np.ndarray:
     """Whether each list is made of the items that these lists hold most often."""
-    slots, lengths = lists.slots(rows), lists.lengths[rows]
+    slots = lists.slots(rows)
+    lengths = lists.lengths[rows]
     commonest = np.argsort(-np.bincount(slots.codes))[: int(np.median(lengths))]
     shared = np.bincount(slots.owner, np.isin(slots.codes, commonest), len(rows))
     return np.asarray(shared >= _MUCH_THE_SAME * lengths)
@@ -55,12 +61,16 @@ def _is_the_one(lists: Lists, rows: np.ndarray) -> np.ndarray:
 def _share(records: Records) -> Share | Unknown:
     if records.listed.requests.empty:
         return NO_LIST
-    if not _tells_apart(records) or (askers := _askers(records)).empty:
-        return Unknown(f"fewer than {_FEWEST} different users or items asked")
-    marks, rows = np.zeros(len(askers), bool), askers["row"].to_numpy()
+    if not _tells_apart(records):
+        return _FEW_ASKERS
+    askers = _askers(records)
+    if askers.empty:
+        return _FEW_ASKERS
+    rows = askers["row"].to_numpy()
+    marks = np.zeros(len(askers), bool)
     for places in askers.groupby("publisher", observed=True).indices.values():
         marks[places] = _is_the_one(records.evidence.lists, rows[places])
-    return Share(askers["block"].to_numpy(), marks)
+    return Share(askers["stretch"].to_numpy(), marks)
 
 
 def _read(records: Records) -> Tally | Unknown:
@@ -71,8 +81,11 @@ def _read(records: Records) -> Tally | Unknown:
 
 
 def _by_default(records: Records) -> float | None:
-    target, call = records.settings, records.settings.recommend
-    if not call or not (target.personal if call.personal is None else call.personal):
+    call = records.settings.recommend
+    if not call:
+        return None
+    personal = records.settings.personal if call.personal is None else call.personal
+    if not personal:
         return None
     return None if isinstance(_share(outside_link_faults(records)), Unknown) else _NEARLY_ALL
 
@@ -85,7 +98,8 @@ MEASURES = [
         _read,
         gate="one_list",
         default=_by_default,
-        gate_reads=outside_link_faults,
+        excuses_link_faults=True,
         compared=False,
+        question="whether the lists are personal",
     )
 ]

@@ -5,14 +5,16 @@ from functools import partial
 from itertools import pairwise
 
 import numpy as np
+import pandas as pd
 
 from recstress.analyze.loading.frames import Records
-from recstress.analyze.measures.measure import NO_LIST, NO_REQUEST, Margins, Measure, Unknown
+from recstress.analyze.measures.measure import NO_LIST, NO_REQUEST, Margins, Measure, PerRequest, Unknown
 from recstress.analyze.statistics.intervals import BLOCKS
 from recstress.analyze.statistics.tally import Exact, Percentile, Tally
 from recstress.scenario.gates import percentile_of
 
-_LATENCY_SHARE, _TAIL_SHARE = 0.1, 0.5
+_LATENCY_SHARE = 0.1
+_TAIL_SHARE = 0.5
 
 
 def _of_waits(point: float, records: Records) -> Tally | Unknown:
@@ -20,14 +22,24 @@ def _of_waits(point: float, records: Records) -> Tally | Unknown:
     waited = (records.requests["usable"] | (records.requests["code"] == 408)).to_numpy()
     if not waited.any():
         return NO_LIST
-    requests, cuts = records.requests, pairwise(np.searchsorted(records.blocks, np.arange(BLOCKS + 1)))
-    return Percentile([records.times(chosen=waited[slice(*cut)], of=requests.iloc[slice(*cut)]) for cut in cuts], point)
+    edges = np.searchsorted(records.blocks, np.arange(BLOCKS + 1))
+    by_stretch = [
+        records.times(chosen=waited[start:end], of=records.requests.iloc[start:end]) for start, end in pairwise(edges)
+    ]
+    return Percentile(by_stretch, point)
 
 
 def _of_all(point: float, records: Records) -> Tally | Unknown:
     """A request that got no list is slower than any limit."""
+    if not records.count:
+        return NO_REQUEST
     waits = records.times(chosen=records.requests["usable"])
-    return Exact(waits.percentiles([point], endless=records.count - len(waits))[0]) if records.count else NO_REQUEST
+    (value,) = waits.percentiles([point], endless=records.count - len(waits))
+    return Exact(value)
+
+
+def _slower_than(requests: pd.DataFrame, limit_ms: float) -> pd.Series:
+    return ~requests["usable"] | (requests["latency_ms"] > limit_ms)
 
 
 def _margin(margins: Margins, baseline: float) -> float:
@@ -42,7 +54,10 @@ def _tail_margin(margins: Margins, baseline: float) -> float:
 def gated_by(gate: str) -> Measure:
     point = percentile_of(gate)
     fewest = math.ceil(round(100 / (100 - point), 6)) if point < 100 else 1  # so that one can lie beyond it
-    return Measure(gate, gate, "ms", partial(_of_all, point), gate=gate, fewest=fewest, timed=True)
+    per_request = PerRequest(misses=_slower_than, share_allowed=lambda _: 1 - point / 100)
+    return Measure(
+        gate, gate, "ms", partial(_of_all, point), gate=gate, fewest=fewest, per_request=per_request, timed=True
+    )
 
 
 MEASURES = [

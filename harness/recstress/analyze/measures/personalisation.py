@@ -13,18 +13,23 @@ _LEAST_FALL = 0.1
 
 def _read(records: Records) -> Tally | Unknown:
     """Each list is set against the next one on the same publisher, if that is another known user's."""
-    listed, lists = records.listed, records.evidence.lists
-    rows, publishers = listed.requests["row"].to_numpy(), listed.requests["publisher"].cat.codes.to_numpy()
-    known = np.flatnonzero(lists.users[rows] != NO_KEY)
+    listed = records.listed
+    lists = records.evidence.lists
+    rows = listed.requests["row"].to_numpy()
+    publishers = listed.requests["publisher"].cat.codes.to_numpy()
+    users = lists.users[rows]
+
+    known = np.flatnonzero(users != NO_KEY)
     known = known[np.argsort(publishers[known], kind="stable")]
     first, second = known[:-1], known[1:]
-    pairs = np.flatnonzero(
-        (publishers[first] == publishers[second]) & (lists.users[rows[first]] != lists.users[rows[second]])
-    )
+    pairs = np.flatnonzero((publishers[first] == publishers[second]) & (users[first] != users[second]))
     if not len(pairs):
         return Unknown("no two known users got a list")
-    pairs = pairs[:: 1 + int(lists.lengths[rows[first[pairs]]].sum()) // _MOST_ITEMS]
-    return Ratio(listed.blocks[first[pairs]], 1 - lists.overlaps(rows[first[pairs]], lists, rows[second[pairs]]))
+
+    items = int(lists.lengths[rows[first[pairs]]].sum())
+    pairs = pairs[:: 1 + items // _MOST_ITEMS]
+    first, second = first[pairs], second[pairs]
+    return Ratio(listed.blocks[first], 1 - lists.overlaps(rows[first], lists, rows[second]))
 
 
 def _margin(margins: Margins, baseline: float) -> float:
@@ -41,6 +46,7 @@ MEASURES = [
         gate="personalisation",
         margin=_margin,
         rests_on=("world",),
+        shows_fallback=True,
         of_lists=True,
         by_level=True,
     )

@@ -3,7 +3,7 @@
 import math
 
 from recstress.analyze.loading.frames import Records
-from recstress.analyze.measures.measure import Measure, Unknown
+from recstress.analyze.measures.measure import Measure, Subject, Unknown
 from recstress.analyze.run.recovery import recoveries
 from recstress.analyze.statistics.tally import Exact, Tally
 
@@ -13,4 +13,15 @@ def _read(records: Records) -> Tally | Unknown:
     return Exact(max(times)) if times else Unknown("no fault ended and the load never rose before the last request")
 
 
-MEASURES = [Measure("recovery", "time to recover", "s", _read, gate="recovery", compared=False, timed=True)]
+MEASURES = [
+    Measure(
+        "recovery",
+        "time to recover",
+        "s",
+        _read,
+        subject=Subject.RECOVERIES,
+        gate="recovery",
+        compared=False,
+        timed=True,
+    )
+]

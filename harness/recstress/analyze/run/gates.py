@@ -8,12 +8,15 @@ from msgspec.structs import replace
 
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures import MEASURES, gated_by
-from recstress.analyze.measures.degraded import LIMIT
-from recstress.analyze.measures.measure import Measure, Unit, Unknown, estimate_of
+from recstress.analyze.measures.checker import Limit, Outcome, given_limits
+from recstress.analyze.measures.degraded import LIMIT, outside_link_faults
+from recstress.analyze.measures.measure import Measure, Subject, Unit, Unknown, estimate_of
 from recstress.analyze.statistics.tally import Share, Tally
 from recstress.analyze.witnesses.shares import Excess
 from recstress.records.manifest import VERDICT_LOST
 from recstress.verdict import Verdict
+
+_CRASHES = "crashes"
 
 
 class Gate(Struct, frozen=True):
@@ -31,7 +34,22 @@ class Gate(Struct, frozen=True):
 
     @property
     def title(self) -> str:
-        return self.name + (f" of {self.part}" if self.part else "") + (f" in {self.phase}" if self.phase else "")
+        title = self.name
+        if self.part:
+            title += f" of {self.part}"
+        if self.phase:
+            title += f" in {self.phase}"
+        return title
+
+    @property
+    def key(self) -> str:
+        """The key of [gates] under which it is set, such as `flags`."""
+        return self.name.partition(".")[0]
+
+    @property
+    def measure(self) -> Measure | None:
+        """A crash is a fact of the manifest, and has none."""
+        return None if self.name == _CRASHES else gated_by(self.name)
 
 
 class Checked(NamedTuple):
@@ -39,110 +57,163 @@ class Checked(NamedTuple):
     not_judged: dict[str, str]  # the default gates that could not apply, each with the reason
 
 
+class _Judgement(NamedTuple):
+    verdict: Verdict
+    reason: str | None = None
+
+
 def check_gates(records: Records, trusted: bool) -> Checked:
     """A run that cannot be trusted clears nobody and blames nobody."""
-    gates, judged, manifest = records.scenario.gates, records.judged, records.folder.manifest
-    is_part = records.folder is not records.folder.whole
+    settings = records.scenario.gates
+    judged = records.judged
+    gates = [_gate(limit, judged, trusted) for limit in given_limits(settings) if _applies(limit.measure, records)]
 
-    def applies(name: str) -> bool:
-        """Of a target with several calls, the whole is judged on its notifications, and each part on its requests."""
-        return not is_part if name.startswith("delivery") else is_part or not records.settings.calls
+    not_judged = {}
+    for name, limit in _default_limits(judged).items():
+        if reason := _cannot_apply(limit, judged):
+            not_judged[name] = reason
+        else:
+            gates.append(replace(_gate(limit, judged, trusted), by_default=True))
 
-    given = {name: limit for name, limit in gates.given().items() if applies(name)}
-    found = Checked([_check(gated_by(name), limit, judged, None, trusted) for name, limit in given.items()], {})
-    for name, measure in ((measure.gate, measure) for measure in MEASURES.values() if measure.gate):
-        if name not in given and applies(name) and measure.default and (limit := measure.default(judged)) is not None:
-            if reason := _cannot_apply(measure, limit, judged):
-                found.not_judged[name] = reason
-            else:
-                found.gates.append(replace(_check(measure, limit, judged, None, trusted), by_default=True))
-    for phase, limits in gates.phases.items():
-        part = judged.in_phase(phase)
-        found.gates.extend(
-            _check(gated_by(name), limit, part, phase, trusted)
-            for name, limit in limits.given().items()
-            if applies(name)
-        )
-    if not is_part and (records.target in manifest.crashes or records.target in manifest.dead):
-        found.gates.append(Gate("crashes", None, "count", 0, False, 1, False, Verdict.FAIL))
-    return _with_earlier_failures(found, records)
+    for phase, phase_settings in settings.phases.items():
+        in_phase = judged.in_phase(phase)
+        for limit in given_limits(phase_settings):
+            if _applies(limit.measure, records):
+                gates.append(replace(_gate(limit, in_phase, trusted), phase=phase))
+
+    manifest = records.folder.manifest
+    if not _is_part(records) and (records.target in manifest.crashes or records.target in manifest.dead):
+        gates.append(Gate(_CRASHES, None, "count", 0, at_least=False, value=1, unbounded=False, verdict=Verdict.FAIL))
+    return _with_earlier_failures(Checked(gates, not_judged), records)
 
 
-def _with_earlier_failures(checked: Checked, records: Records) -> Checked:
-    """A run that failed on its lists when it was made does not pass now."""
-    failed = {gate.name for gate in checked.gates if gate.verdict is Verdict.FAIL}
-    gates, not_judged = checked
-    for then in records.folder.manifest.failed_then:
-        if (then.target, then.part) == (records.target, records.folder.call) and not failed & {then.name, "degraded"}:
-            gates = [gate for gate in gates if (gate.name, gate.phase) != (then.name, then.phase)]
-            reason = "the release that made this run found that"
-            gates.append(
-                Gate(then.name, then.phase, "share", then.limit, False, then.value, False, Verdict.FAIL, reason)
-            )
-            not_judged.pop(then.name, None)
-    if (
-        records.folder.manifest.verdict_lost
-        and records.has_lists
-        and "degraded" not in failed
-        and _may_have_failed(records)
-    ):
-        gates = [gate for gate in gates if gate.title != "degraded"]
-        gates.append(Gate("degraded", None, "share", LIMIT, False, None, False, Verdict.INCONCLUSIVE, VERDICT_LOST))
-        not_judged.pop("degraded", None)
-    return Checked(gates, not_judged)
+def _is_part(records: Records) -> bool:
+    return records.folder is not records.folder.whole
 
 
-def _may_have_failed(records: Records) -> bool:
-    """It took lists that differed from their calm answers, or one list that many requests got."""
-    changed = [each.first != each.later for each in records.evidence.witnesses.testimony.loaded if each.later]
-    return any(changed) or (MEASURES["commonest"].estimate(records).value or 0) > LIMIT
+def _applies(measure: Measure, records: Records) -> bool:
+    """Of a target with several calls, the whole is judged on its notifications, and each part on its requests."""
+    if measure.subject is Subject.NOTIFICATIONS:
+        return not _is_part(records)
+    return _is_part(records) or not records.settings.calls
+
+
+def _default_limits(records: Records) -> dict[str, Limit]:
+    """By gate, for those that the scenario does not set."""
+    given = records.scenario.gates.given()
+    limits = {}
+    for measure in MEASURES.values():
+        if not measure.gate or not measure.default or measure.gate in given or not _applies(measure, records):
+            continue
+        setting = measure.default(records)
+        if setting is not None:
+            limits[measure.gate] = Limit.on_value(measure, setting)
+    return limits
 
 
 def _read(measure: Measure, records: Records) -> Tally | Unknown:
-    return measure.read(measure.gate_reads(records) if measure.gate_reads else records)
+    return measure.read(outside_link_faults(records) if measure.excuses_link_faults else records)
 
 
-def _holds(measure: Measure, value: float, limit: float) -> bool:
-    return value >= limit if measure.higher_is_better else value <= limit
-
-
-def _cannot_apply(measure: Measure, limit: float, records: Records) -> str | None:
+def _cannot_apply(limit: Limit, records: Records) -> str | None:
     """The user did not ask for a default gate, so it fails only on a miss that is beyond chance."""
-    found = _read(measure, records)
+    found = _read(limit.measure, records)
     if isinstance(found, Unknown):
         return found.reason
-    if isinstance(found, Excess) and found.at_least and _holds(measure, found.value, limit):
+    if isinstance(found, Excess) and found.at_least and limit.holds(found.value):
         return f"it was at least {found.value:.1%}, and the run cannot tell how much more; look at the example"
     if isinstance(found, Share):
-        by_chance = any(_holds(measure, end, limit) for end in found.if_independent)
+        by_chance = any(limit.holds(end) for end in found.if_independent)
     else:
         by_chance = not estimate_of(found).above_chance
-    if by_chance and not _holds(measure, found.value, limit):
+    if by_chance and not limit.holds(found.value):
         return f"it was {found.value:.1%}, but of too few for that to be beyond chance; send more requests"
     return None
 
 
-def _check(measure: Measure, limit: float, records: Records, phase: str | None, trusted: bool) -> Gate:
-    """A gate fails only if it would fail with the harness's own delays taken out; else a miss is inconclusive."""
-    limit = round(limit * 1000, 6) if measure.unit == "ms" else limit
+def _gate(limit: Limit, records: Records, trusted: bool) -> Gate:
+    measure = limit.measure
     found = _read(measure, records)
-    value, reason = (None, found.reason) if isinstance(found, Unknown) else (found.value, None)
-    if not trusted or value is None:
-        verdict = Verdict.INCONCLUSIVE
-    elif not _holds(measure, value, limit) and measure.grows and records.step > 1:
-        verdict, reason = Verdict.INCONCLUSIVE, "it is missed in a sample of this long run, which may lack items"
-    elif not _holds(measure, value, limit) and isinstance(found, Excess) and not found.beyond_chance:
-        verdict, reason = Verdict.INCONCLUSIVE, "it is missed, but that may be chance; send more requests"
-    elif not _holds(measure, value, limit):
-        best = _read(measure, records.best_case)
-        excused = isinstance(best, Unknown) or _holds(measure, best.value, limit)
-        verdict = Verdict.INCONCLUSIVE if excused else Verdict.FAIL
-    elif measure.fewest > 1 and records.count < measure.fewest:
-        verdict = Verdict.INCONCLUSIVE
-        reason = f"it takes {measure.fewest:,} requests and had {records.count:,}, so send more"
+    if isinstance(found, Unknown):
+        value = None
+        judgement = _Judgement(Verdict.INCONCLUSIVE, found.reason)
     else:
-        verdict = Verdict.PASS
-    name, endless = measure.gate or measure.name, value == math.inf
+        value = found.value
+        judgement = _judge(limit, found, records) if trusted else _Judgement(Verdict.INCONCLUSIVE)
+    unbounded = value == math.inf
     return Gate(
-        name, phase, measure.unit, limit, measure.higher_is_better, None if endless else value, endless, verdict, reason
+        name=measure.gate or measure.name,
+        phase=None,
+        unit=measure.unit,
+        limit=limit.bound,
+        at_least=measure.higher_is_better,
+        value=None if unbounded else value,
+        unbounded=unbounded,
+        verdict=judgement.verdict,
+        reason=judgement.reason,
     )
+
+
+def _judge(limit: Limit, found: Tally, records: Records) -> _Judgement:
+    measure = limit.measure
+    if measure.grows and records.step > 1 and not limit.holds(found.value):
+        return _Judgement(Verdict.INCONCLUSIVE, "it is missed in a sample of this long run, which may lack items")
+
+    def best_case() -> float | None:
+        best = _read(measure, records.best_case)
+        return None if isinstance(best, Unknown) else best.value
+
+    # What the witnesses show is an estimate. Any other figure is a count of what happened.
+    beyond_chance = found.beyond_chance if isinstance(found, Excess) else True
+    outcome = limit.check(found.value, beyond_chance, best_case)
+    if outcome is Outcome.MAY_BE_CHANCE:
+        return _Judgement(outcome.verdict, "it is missed, but that may be chance; send more requests")
+    if outcome is Outcome.HELD and measure.fewest > 1 and records.count < measure.fewest:
+        reason = f"it takes {measure.fewest:,} requests and had {records.count:,}, so send more"
+        return _Judgement(Verdict.INCONCLUSIVE, reason)
+    return _Judgement(outcome.verdict)
+
+
+def _with_earlier_failures(checked: Checked, records: Records) -> Checked:
+    """A run that failed on its lists when it was made does not pass now."""
+    gates, not_judged = checked
+    manifest = records.folder.manifest
+    failed = {gate.name for gate in gates if gate.verdict is Verdict.FAIL}
+    if "degraded" in failed:
+        return checked
+
+    for then in manifest.failed_then:
+        if then.target != records.target or then.part != records.folder.call or then.name in failed:
+            continue
+        gates = [gate for gate in gates if (gate.name, gate.phase) != (then.name, then.phase)]
+        judgement = _Judgement(Verdict.FAIL, "the release that made this run found that")
+        gates.append(_earlier_gate(then.name, then.phase, then.limit, then.value, judgement))
+        not_judged.pop(then.name, None)
+
+    if manifest.verdict_lost and records.has_lists and _may_have_failed(records):
+        gates = [gate for gate in gates if gate.title != "degraded"]
+        gates.append(_earlier_gate("degraded", None, LIMIT, None, _Judgement(Verdict.INCONCLUSIVE, VERDICT_LOST)))
+        not_judged.pop("degraded", None)
+    return Checked(gates, not_judged)
+
+
+def _earlier_gate(name: str, phase: str | None, limit: float, value: float | None, judgement: _Judgement) -> Gate:
+    return Gate(
+        name,
+        phase,
+        "share",
+        limit,
+        at_least=False,
+        value=value,
+        unbounded=False,
+        verdict=judgement.verdict,
+        reason=judgement.reason,
+    )
+
+
+def _may_have_failed(records: Records) -> bool:
+    """It took lists that differed from their calm answers, or one list that many requests got."""
+    loaded = records.evidence.witnesses.testimony.loaded
+    if any(each.later and each.first != each.later for each in loaded):
+        return True
+    return (MEASURES["commonest"].estimate(records).value or 0) > LIMIT

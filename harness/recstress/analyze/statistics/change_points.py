@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
-FEWEST_BEFORE, FEWEST_AFTER = 3, 2
+FEWEST_BEFORE = 3
+FEWEST_AFTER = 2
 _REACHES = (4, 8, 30)  # the runs on each side that are looked at, so that a step shows though another follows it
 _OUTLYING = 6  # times the median distance from the level
 
@@ -44,19 +45,23 @@ def lone_step(earlier: np.ndarray, newest: float, errors: np.ndarray) -> Step:
 
 def steps(values: np.ndarray, errors: np.ndarray, matters: Callable[[float, float], bool], chance: float) -> list[Step]:
     """`errors` are the runs' own standard errors. `chance` is that of finding any step in a series that has none."""
-    tries = max(len(values) - FEWEST_BEFORE - FEWEST_AFTER + 1, 1) * len(
-        {min(reach, len(values)) for reach in _REACHES}
-    )
+    places = max(len(values) - FEWEST_BEFORE - FEWEST_AFTER + 1, 1)
+    reaches = len({min(reach, len(values)) for reach in _REACHES})
+    chance_of_each = chance / (places * reaches)
+
+    def candidates(start: int, end: int) -> Iterator[Step]:
+        for at in range(start + FEWEST_BEFORE, end - FEWEST_AFTER + 1):
+            windows = {(max(at - reach, start), min(at + reach, end)) for reach in _REACHES}
+            for first, last in windows:
+                step = _step(values[first:at], values[at:last], float(np.median(errors[first:last])), at)
+                if step.chance < chance_of_each and matters(step.before, step.after):
+                    yield step
 
     def search(start: int, end: int) -> Iterator[Step]:
-        found = [
-            _step(values[first:at], values[at:last], float(np.median(errors[first:last])), at)
-            for at in range(start + FEWEST_BEFORE, end - FEWEST_AFTER + 1)
-            for first, last in {(max(at - reach, start), min(at + reach, end)) for reach in _REACHES}
-        ]
-        if best := min((each for each in found if each.chance < chance / tries and matters(*each[2:])), default=None):
-            yield from search(start, best.at)
-            yield best
-            yield from search(best.at, end)
+        clearest = min(candidates(start, end), default=None)
+        if clearest:
+            yield from search(start, clearest.at)
+            yield clearest
+            yield from search(clearest.at, end)
 
     return list(search(0, len(values)))

@@ -6,13 +6,15 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from recstress.analyze.statistics.intervals import BLOCKS, Interval, batch_means, binomial
+from recstress.analyze.statistics.intervals import BLOCKS, Interval, batch_means, binomial, interval_of, reach_of
 from recstress.analyze.statistics.times import Values
 
 _RESAMPLES = 1000
 _LATENCY_GRID = np.geomspace(0.01, 1e6, 4000)  # steps of half a percent
-# How often each resample draws each stretch of the run. There is a second set for a run that met another plan.
-WEIGHTS = np.random.default_rng(0).multinomial(BLOCKS, [1 / BLOCKS] * BLOCKS, (2, _RESAMPLES)).astype(float)
+# How often each resample draws each stretch of the run. The second set is for a run that met another plan.
+WEIGHTS, OTHER_WEIGHTS = (
+    np.random.default_rng(0).multinomial(BLOCKS, [1 / BLOCKS] * BLOCKS, (2, _RESAMPLES)).astype(float)
+)
 
 
 class Tally(Protocol):
@@ -38,30 +40,35 @@ class Exact:
 
 
 class Ratio:
-    """sum(part) / sum(whole), where `blocks` says in which stretch of the run each entry lies."""
+    """sum(counted) / sum(whole), where `stretches` says in which stretch of the run each entry lies."""
 
-    def __init__(self, blocks: np.ndarray, part: ArrayLike, whole: ArrayLike | None = None, most: float = 1) -> None:
-        self._parts = np.bincount(blocks, np.asarray(part), BLOCKS)
-        self._wholes = np.bincount(blocks, None if whole is None else np.asarray(whole), BLOCKS)
+    def __init__(
+        self, stretches: np.ndarray, counted: ArrayLike, whole: ArrayLike | None = None, most: float = 1
+    ) -> None:
+        self._counted = np.bincount(stretches, np.asarray(counted), BLOCKS)
+        self._wholes = np.bincount(stretches, None if whole is None else np.asarray(whole), BLOCKS)
         self._most = most
 
     @property
     def value(self) -> float:
-        return float(self._parts.sum() / self._wholes.sum())
+        return float(self._counted.sum() / self._wholes.sum())
 
     @property
     def total(self) -> float:
-        return float(self._parts.sum())
+        return float(self._counted.sum())
 
     @property
     def interval(self) -> Interval:
         used = self._wholes != 0
-        found = batch_means(self._parts[used], self._wholes[used])
-        return found and np.clip(found, 0 if self.value >= 0 else -self._most, self._most).tolist()
+        found = batch_means(self._counted[used], self._wholes[used])
+        if not found:
+            return None
+        least = 0 if self.value >= 0 else -self._most
+        return [float(end) for end in np.clip(found, least, self._most)]
 
     def resampled(self, weights: np.ndarray) -> np.ndarray:
         with np.errstate(invalid="ignore", divide="ignore"):
-            return np.asarray(weights @ self._parts / (weights @ self._wholes))
+            return np.asarray(weights @ self._counted / (weights @ self._wholes))
 
 
 class Share(Ratio):
@@ -69,7 +76,7 @@ class Share(Ratio):
 
     @property
     def if_independent(self) -> list[float]:
-        return binomial(int(self._parts.sum()), int(self._wholes.sum())) or [0, 1]
+        return binomial(int(self._counted.sum()), int(self._wholes.sum())) or [0, 1]
 
     @property
     def interval(self) -> Interval:
@@ -87,26 +94,40 @@ class Approximate:
 
     @property
     def interval(self) -> Interval:
-        return np.clip([self.value - 1.96 * self.error, self.value + 1.96 * self.error], self.least, 1).tolist()  # type: ignore[no-any-return]
+        reach = 1.96 * self.error
+        return [float(end) for end in np.clip([self.value - reach, self.value + reach], self.least, 1)]
 
     def resampled(self, weights: np.ndarray) -> np.ndarray:
         return np.random.default_rng(weights[0].astype(int)).normal(self.value, self.error, len(weights))
 
 
+@dataclass(frozen=True)
+class Reported:
+    """A figure as a summary gives it. Only its interval is left of how it varied over the run."""
+
+    value: float
+    interval: Interval
+
+    def resampled(self, weights: np.ndarray) -> np.ndarray:
+        return Approximate(self.value, reach_of(self.interval) / 1.96).resampled(weights)
+
+
 class Percentile:
-    def __init__(self, by_block: list[Values], point: float) -> None:
-        self.value, self._point = sum(by_block[1:], by_block[0]).percentiles([point])[0], point
-        self._histograms = np.zeros((BLOCKS, size := len(_LATENCY_GRID)), np.int64)
-        least, step = _LATENCY_GRID[0], np.log(_LATENCY_GRID[1] / _LATENCY_GRID[0])
-        for histogram, latency_ms in zip(self._histograms, by_block, strict=True):
-            for part in latency_ms:
-                places = np.ceil(np.log(np.maximum(part, least) / least) / step).astype(np.int64)
+    def __init__(self, by_stretch: list[Values], point: float) -> None:
+        self._point = point
+        (self.value,) = sum(by_stretch[1:], by_stretch[0]).percentiles([point])
+        size = len(_LATENCY_GRID)
+        least = _LATENCY_GRID[0]
+        step = np.log(_LATENCY_GRID[1] / least)
+        self._histograms = np.zeros((BLOCKS, size), np.int64)
+        for histogram, latency_ms in zip(self._histograms, by_stretch, strict=True):
+            for piece in latency_ms:
+                places = np.ceil(np.log(np.maximum(piece, least) / least) / step).astype(np.int64)
                 histogram += np.bincount(np.minimum(places, size - 1), minlength=size)
 
     @property
     def interval(self) -> Interval:
-        low, high = np.nanquantile(self.resampled(WEIGHTS[0]), [0.025, 0.975]).tolist()
-        return [min(low, self.value), max(high, self.value)]
+        return interval_of(self.resampled(WEIGHTS), self.value)
 
     def resampled(self, weights: np.ndarray) -> np.ndarray:
         used = self._histograms.any(axis=0)

@@ -20,14 +20,17 @@ def _bins(values: np.ndarray) -> np.ndarray:
 
 
 class Values:
-    def __init__(self, size: int, parts: Callable[[], Iterable[np.ndarray]]) -> None:
-        self._size, self._parts = size, parts
+    """Times that are read in pieces, as often as they are needed."""
+
+    def __init__(self, size: int, pieces: Callable[[], Iterable[np.ndarray]]) -> None:
+        self._size = size
+        self._pieces = pieces
 
     def __len__(self) -> int:
         return self._size
 
     def __iter__(self) -> Iterator[np.ndarray]:
-        return (part for part in self._parts() if len(part))
+        return (piece for piece in self._pieces() if len(piece))
 
     def __add__(self, other: "Values") -> "Values":
         return Values(len(self) + len(other), lambda: chain(self, other))
@@ -37,7 +40,8 @@ class Values:
         shares = np.divide(points, 100) - 1e-12  # in floating point, 7% of 100 is a little over 7
         ranks = np.maximum(np.ceil(shares * (self._size + endless)).astype(np.int64) - 1, 0)
         found = np.full(len(ranks), np.inf)
-        if (finite := ranks < self._size).any():
+        finite = ranks < self._size
+        if finite.any():
             found[finite] = self.at(ranks[finite])
         return list(map(float, found))
 
@@ -45,19 +49,24 @@ class Values:
         """Of many values, a first pass finds the narrow bins in which the ranks lie, and a second sorts just those."""
         if self._size <= _AT_ONCE:
             return np.asarray(np.sort(np.concatenate(list(self)))[ranks])
-        counts = np.zeros(size := 2 ** (31 - _DROPPED_BITS), np.int64)
-        for part in self:
-            counts += np.bincount(_bins(part), minlength=size)
-        bins, wanted = np.searchsorted(np.cumsum(counts), ranks, side="right"), np.zeros(size, bool)
+        size = 2 ** (31 - _DROPPED_BITS)
+        counts = np.zeros(size, np.int64)
+        for piece in self:
+            counts += np.bincount(_bins(piece), minlength=size)
+        bins = np.searchsorted(np.cumsum(counts), ranks, side="right")
+        wanted = np.zeros(size, bool)
         wanted[bins] = True
-        pieces = (np.unique(part[wanted[_bins(part)]], return_counts=True) for part in self)
-        values, times = map(np.concatenate, zip(*pieces, strict=True))
-        order, skipped = np.argsort(values), np.cumsum(counts * ~wanted)[bins]
-        return np.asarray(values[order[np.searchsorted(np.cumsum(times[order]), ranks - skipped, side="right")]])
+
+        distinct = (np.unique(piece[wanted[_bins(piece)]], return_counts=True) for piece in self)
+        values, repeats = map(np.concatenate, zip(*distinct, strict=True))
+        order = np.argsort(values)
+        skipped = np.cumsum(counts * ~wanted)[bins]  # below each rank, in the bins that were not read
+        places = np.searchsorted(np.cumsum(repeats[order]), ranks - skipped, side="right")
+        return np.asarray(values[order[places]])
 
 
 class Store:
-    """The times of the messages that a cell stands for, in temporary files. Those of a cell start at its `at`."""
+    """The times of the messages that a bundle stands for, in temporary files. Those of a bundle start at its `at`."""
 
     def __init__(self) -> None:
         self._files = {column: tempfile.TemporaryFile() for column in STORED}  # noqa: SIM115
@@ -73,16 +82,24 @@ class Store:
                 file.flush()
         except OSError as error:
             raise Refusal(f"cannot write to {tempfile.gettempdir()}: {error.strerror}; set TMPDIR elsewhere") from None
-        first, self._size = self._size, self._size + len(order)
+        first = self._size
+        self._size += len(order)
         return first
 
     def read(self, column: str, starts: np.ndarray, counts: np.ndarray) -> Iterator[np.ndarray]:
-        order, dtype = np.argsort(starts), np.dtype(STORED[column])
-        for cells in np.split(order, np.flatnonzero(np.diff(starts[order] // _AT_ONCE)) + 1) if len(order) else ():
-            first, sizes = int(starts[cells[0]]), counts[cells]
-            places, ends = starts[cells] - first, np.cumsum(sizes)
+        """The times of these bundles, a piece for each region of the file."""
+        if not len(starts):
+            return
+        dtype = np.dtype(STORED[column])
+        order = np.argsort(starts)
+        new_regions = np.flatnonzero(np.diff(starts[order] // _AT_ONCE)) + 1
+        for bundles in np.split(order, new_regions):
+            first = int(starts[bundles[0]])
+            places = starts[bundles] - first
+            sizes = counts[bundles]
+            ends = np.cumsum(sizes)
             span = np.memmap(self._files[column], dtype, "r", first * dtype.itemsize, int(places[-1] + sizes[-1]))
-            if ends[-1] < len(span):
+            if ends[-1] < len(span):  # other bundles lie between these
                 yield np.asarray(span)[np.repeat(places - ends + sizes, sizes) + np.arange(ends[-1])]
             else:
                 yield np.array(span)

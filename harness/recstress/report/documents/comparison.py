@@ -1,57 +1,74 @@
-"""The page that sets targets and runs side by side."""
+"""The document that sets targets and runs side by side."""
 
 from collections.abc import Iterator
 from itertools import groupby
+from typing import NamedTuple
 
 from recstress.analyze.comparing.compare import Compared, Rankings
 from recstress.analyze.comparing.differences import Comparison, Difference
-from recstress.analyze.comparing.regression import GatedComparison
+from recstress.analyze.comparing.regression import GatedComparison, RegressionGate
 from recstress.analyze.measures import MEASURES
-from recstress.analyze.measures.measure import Margins
-from recstress.analyze.run.target import with_parts
+from recstress.analyze.measures.checker import Limit
+from recstress.analyze.measures.measure import Measure
+from recstress.analyze.run.target import TargetSummary, with_parts
 from recstress.report.charts import target_charts
 from recstress.report.document import Block, Bullets, Case, Document, Section, Table
 from recstress.report.documents.experiment import experiment_blocks
 from recstress.report.sentences import findings, list_findings
 from recstress.report.tables import click_tables, list_tables, score_tables, target_tables
-from recstress.report.text import BY_UNIT, NONE, Format, listed, number, percent, points, signed, with_interval
+from recstress.report.text import BY_UNIT, NONE, listed, number, per_mille, percent, points, signed, with_interval
 from recstress.verdict import Verdict
 
 
-def _formats(measure: str) -> tuple[Format, Format]:
-    """For a value, and for a difference."""
-    unit = MEASURES[measure].unit
-    return BY_UNIT[unit], points if unit == "share" else BY_UNIT[unit]
+class _GateRow(NamedTuple):
+    cells: list[str]
+    case: Case
 
 
-def _difference(measure: str, found: Difference) -> str:
-    return with_interval(found.difference, found.interval, lambda value: signed(value, _formats(measure)[1]))
+def _signed(measure: Measure, difference: float | None) -> str:
+    return signed(difference, points if measure.unit == "share" else BY_UNIT[measure.unit])
+
+
+def _difference(measure: Measure, found: Difference) -> str:
+    return with_interval(found.difference, found.interval, lambda value: _signed(measure, value))
 
 
 def differences_table(comparison: Comparison) -> Table:
-    rows = [
-        [
-            MEASURES[measure].title,
-            *map(_formats(measure)[0], (found.baseline, found.value)),
-            _difference(measure, found),
-            "yes" if found.real else "no",
-        ]
-        for measure, found in comparison.measures.items()
-        if found.baseline or found.value or measure == "error_rate"
-    ]
-    header = ["measure", "baseline", "target", "difference (95% interval)", "beyond chance"]
-    return Table(header, rows, f"{comparison.target} against {comparison.baseline}", deciding=header[-2:])
+    rows = []
+    for name, found in comparison.measures.items():
+        measure = MEASURES[name]
+        if found.baseline or found.value or measure.in_every_table:
+            show = BY_UNIT[measure.unit]
+            real = "yes" if found.real else "no"
+            rows.append([measure.title, show(found.baseline), show(found.value), _difference(measure, found), real])
+    deciding = ["difference (95% interval)", "beyond chance"]
+    header = ["measure", "baseline", "target", *deciding]
+    return Table(header, rows, f"{comparison.target} against {comparison.baseline}", deciding=deciding)
 
 
-def _gates(comparison: GatedComparison) -> Iterator[tuple[Case, list[str]]]:
-    for gate in comparison.gates:
-        name, target, difference, margin = gate.name, comparison.target, NONE, NONE
-        if gate.margin is not None:
-            difference = _difference(name, found) if (found := comparison.measures.get(name)) else NONE
-            margin = signed(-gate.margin if MEASURES[name].higher_is_better else gate.margin, _formats(name)[1])
-        message = gate.reason or f"difference from {comparison.baseline} {difference}, margin {margin}"
-        name += " (its own gate)" * gate.own
-        yield Case(target, name, gate.verdict, f"{message}."), [target, name, difference, margin, gate.verdict]
+def _gate_row(comparison: GatedComparison, gate: RegressionGate) -> _GateRow:
+    difference = margin = NONE
+    if gate.margin is not None:
+        measure = MEASURES[gate.name]
+        margin = _signed(measure, Limit.on_difference(measure, gate.margin).bound)
+        if gate.name in comparison.measures:
+            difference = _difference(measure, comparison.measures[gate.name])
+    name = f"{gate.name} (its own gate)" if gate.own else gate.name
+    message = gate.reason or f"difference from {comparison.baseline} {difference}, margin {margin}"
+    return _GateRow(
+        [comparison.target, name, difference, margin, gate.verdict],
+        Case(comparison.target, name, gate.verdict, f"{message}."),
+    )
+
+
+def _gates_table(rows: list[_GateRow]) -> Table:
+    return Table(
+        ["target", "gate", "difference", "margin", "verdict"],
+        [row.cells for row in rows],
+        note="A gate fails on a difference that is both beyond chance and larger than its margin.",
+        labels=2,
+        deciding=["difference", "verdict"],
+    )
 
 
 def _reasons(comparison: GatedComparison, verdict: Verdict) -> list[str]:
@@ -72,33 +89,27 @@ def _not_judged(comparison: GatedComparison) -> Iterator[str]:
         yield f"{comparison.target} is not judged on {MEASURES[name].title}: {reason}."
 
 
-def _standing(comparison: Comparison) -> str | None:
-    """From the differences that are beyond chance, and at least half as large as what would fail a release."""
-    sides: dict[bool, list[str]] = {True: [], False: []}
-    for name, found in comparison.measures.items():
-        measure = MEASURES[name]
-        if measure.margin and found.real and abs(found.difference) > measure.margin(Margins(), found.baseline) / 2:
-            sides[(found.difference > 0) == measure.higher_is_better].append(measure.title)
-    target, baseline, (better, worse) = comparison.target, comparison.baseline, map(listed, sides.values())
+def _about_standing(comparison: Comparison) -> str | None:
+    standing = comparison.standing
+    better = listed([measure.title for measure in standing.better])
+    worse = listed([measure.title for measure in standing.worse])
+    start = f"Beyond chance, {comparison.target} is"
     if better and worse:
-        return f"Beyond chance, {target} is better than {baseline} in {better}, and worse in {worse}."
-    if better or worse:
-        return f"Beyond chance, {target} is {'better' if better else 'worse'} than {baseline} in {better or worse}."
+        return f"{start} better than {comparison.baseline} in {better}, and worse in {worse}."
+    if better:
+        return f"{start} better than {comparison.baseline} in {better}."
+    if worse:
+        return f"{start} worse than {comparison.baseline} in {worse}."
     return None
 
 
+def _order(scores: dict[str, float], setting: str) -> str:
+    show = percent if setting == "online" else per_mille
+    return " > ".join(f"{name} ({show(score)})" for name, score in scores.items())
+
+
 def _rankings(rankings: Rankings) -> list[Block]:
-    rows = [
-        [
-            run,
-            setting,
-            " > ".join(
-                f"{name} ({percent(value) if setting == 'online' else number(value) + '‰'})"
-                for name, value in rankings.scores[run].items()
-            ),
-        ]
-        for run, setting in rankings.settings.items()
-    ]
+    rows = [[run, setting, _order(rankings.scores[run], setting)] for run, setting in rankings.settings.items()]
     agreement = [[*each.runs, number(each.tau, 2)] for each in rankings.agreement]
     return [
         Table(
@@ -113,34 +124,18 @@ def _rankings(rankings: Rankings) -> list[Block]:
     ]
 
 
-def compare_document(result: Compared) -> Document:
-    comparisons, targets = result.comparisons, result.targets
-    gates = [gate for comparison in comparisons for gate in _gates(comparison)]
-    undecided = [sentence for comparison in comparisons for sentence in _reasons(comparison, Verdict.INCONCLUSIVE)]
-    standings = list(filter(None, map(_standing, comparisons)))
-    sentences = standings + undecided + [sentence for each in comparisons for sentence in _sentences(each)]
-    note = "A gate fails on a difference that is both beyond chance and larger than its margin."
-    rows, parts = target_tables.whole(targets), with_parts(targets)
-    simulated = {
-        name: each for name, each in targets.items() if not any(part.offline for part in (each, *each.calls.values()))
-    }
+def _is_replayed(target: TargetSummary) -> bool:
+    return any(each.offline for each in (target, *target.calls.values()))
+
+
+def _figures(result: Compared) -> list[Section]:
+    """Each target's own, side by side."""
+    targets = result.targets
+    rows = target_tables.whole(targets)
+    parts = with_parts(targets)
+    simulated = {name: each for name, each in targets.items() if not _is_replayed(each)}
     names = result.experiment.systems if result.experiment else []
-    sections = [
-        Section(
-            "Regression gates",
-            [
-                Table(
-                    ["target", "gate", "difference", "margin", "verdict"],
-                    [row for _, row in gates],
-                    note=note,
-                    labels=2,
-                    deciding=["difference", "verdict"],
-                )
-            ],
-            brief=True,
-        ),
-        Section("Findings", [Bullets(result.problems + sentences + result.notes)], brief=True),
-        Section("Differences", list(map(differences_table, comparisons)), "measured, but for CTR", brief=True),
+    return [
         Section(
             "Errors",
             [
@@ -170,24 +165,56 @@ def compare_document(result: Compared) -> Document:
             brief=True,
         ),
     ]
-    gaps = [sentence for each in comparisons for sentence in _not_judged(each)]
-    skipped = [
-        Case(each.target, name, None, f"Not judged, because {reason}.")
-        for each in comparisons
-        for name, reason in each.not_judged.items()
+
+
+def _cases(result: Compared, rows: list[_GateRow]) -> list[Case]:
+    cases = [row.case for row in rows]
+    for comparison in result.comparisons:
+        for name, reason in comparison.not_judged.items():
+            cases.append(Case(comparison.target, name, None, f"Not judged, because {reason}."))
+    return cases + [Case("runs", "conclusive", Verdict.INCONCLUSIVE, problem) for problem in result.problems]
+
+
+def _regressions(cases: list[Case]) -> str:
+    failed = [case for case in cases if case.verdict is Verdict.FAIL]
+    clauses = []
+    for target, its_cases in groupby(failed, lambda case: case.suite):
+        clauses.append(f"{target} regressed in {', '.join(case.name for case in its_cases)}")
+    return "; ".join(clauses) + "."
+
+
+def _headline(result: Compared, standings: list[str], undecided: list[str], cases: list[Case]) -> str:
+    if result.verdict is Verdict.INCONCLUSIVE:
+        return next(iter(result.problems + undecided), "")
+    if result.verdict is Verdict.FAIL:
+        return " ".join([*standings[:1], _regressions(cases)])
+    sentences = standings[:2] or ["No target is better than another: no large difference is beyond chance."]
+    if result.verdict is None:
+        sentences.append("Name a --baseline to gate on the differences.")
+    else:
+        sentences.append("Nothing is worse than the baseline by more than its margin.")
+        for comparison in result.comparisons:
+            sentences += _not_judged(comparison)
+    return " ".join(sentences)
+
+
+def compare_document(result: Compared) -> Document:
+    rows: list[_GateRow] = []
+    standings: list[str] = []
+    undecided: list[str] = []
+    details: list[str] = []
+    for comparison in result.comparisons:
+        rows += [_gate_row(comparison, gate) for gate in comparison.gates]
+        if standing := _about_standing(comparison):
+            standings.append(standing)
+        undecided += _reasons(comparison, Verdict.INCONCLUSIVE)
+        details += _sentences(comparison)
+    sections = [
+        Section("Regression gates", [_gates_table(rows)], brief=True),
+        Section("Findings", [Bullets(result.problems + standings + undecided + details + result.notes)], brief=True),
+        Section("Differences", list(map(differences_table, result.comparisons)), "measured, but for CTR", brief=True),
+        *_figures(result),
     ]
-    cases = (
-        [case for case, _ in gates]
-        + skipped
-        + [Case("runs", "conclusive", Verdict.INCONCLUSIVE, problem) for problem in result.problems]
-    )
-    failed = groupby((case for case in cases if case.verdict is Verdict.FAIL), lambda case: case.suite)
-    worse = "; ".join(f"{name} regressed in {', '.join(case.name for case in group)}" for name, group in failed)
-    opening = " ".join(standings[:2]) or "No target is better than another: no large difference is beyond chance."
-    headline = {
-        None: f"{opening} Name a --baseline to gate on the differences.",
-        "pass": " ".join([opening, "Nothing is worse than the baseline by more than its margin.", *gaps]),
-        "fail": " ".join([*standings[:1], f"{worse}."]),
-        "inconclusive": " ".join([*result.problems, *undecided][:1]),
-    }[result.verdict]
+    cases = _cases(result, rows)
+    headline = _headline(result, standings, undecided, cases)
     return Document("recstress compare", headline, sections, result.verdict, cases=cases)

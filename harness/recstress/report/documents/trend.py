@@ -1,10 +1,11 @@
-"""The page of many runs over time."""
+"""The document of many runs over time."""
 
 from collections.abc import Iterator
 from itertools import groupby
 
-from recstress.analyze.comparing.trend import Change, Trend
+from recstress.analyze.comparing.trend import Change, Series, Trend
 from recstress.analyze.measures import MEASURES
+from recstress.analyze.measures.measure import Measure
 from recstress.report.charts.plots import Json, axis, band, figure, label, line, rule, share_axis
 from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
 from recstress.report.text import BY_UNIT, NONE, counted, moment, percent, signed, tags
@@ -15,13 +16,12 @@ _IN_TABLE = ("error_rate", "p50", "p95", "p99", "degraded", "personalisation", "
 
 def _what(change: Change) -> str:
     measure = MEASURES[change.measure]
-    show, rose = BY_UNIT[measure.unit], change.after > change.before
-    by = (
-        f" ({signed(change.after / change.before - 1, lambda value: percent(value, 2))})"
-        if measure.unit == "ms"
-        else ""
-    )
-    return f"{measure.title} {'rose' if rose else 'fell'} from {show(change.before)} to {show(change.after)}{by}"
+    show = BY_UNIT[measure.unit]
+    verb = "rose" if change.after > change.before else "fell"
+    clause = f"{measure.title} {verb} from {show(change.before)} to {show(change.after)}"
+    if measure.unit == "ms":
+        clause += f" ({signed(change.after / change.before - 1, lambda value: percent(value, 2))})"
+    return clause
 
 
 def _sentences(trend: Trend) -> Iterator[str]:
@@ -38,9 +38,10 @@ def _sentences(trend: Trend) -> Iterator[str]:
 
 
 def _headline(trend: Trend, sentences: list[str]) -> str:
-    headline = f"No measure changed beyond chance in these {counted(len(trend.runs), 'run')}."
     if sentences:
         headline = sentences[0]
+    else:
+        headline = f"No measure changed beyond chance in these {counted(len(trend.runs), 'run')}."
     if trend.runs[-1].verdict is not Verdict.PASS:
         headline += f" The newest run's verdict is {trend.runs[-1].verdict}."
     if trend.left_out:
@@ -48,65 +49,64 @@ def _headline(trend: Trend, sentences: list[str]) -> str:
     return headline
 
 
-def _chart(trend: Trend, name: str) -> Chart:
-    measure, names = MEASURES[name], [run.name for run in trend.runs]
-    x, traces = list(range(1, len(names) + 1)), list[Json]()
+def _chart(trend: Trend, measure: Measure) -> Chart:
+    names = [run.name for run in trend.runs]
+    x = list(range(1, len(names) + 1))
     words = [label(f"{run.name} {tags(run.tags)}") for run in trend.runs]
+    traces: list[Json] = []
     for index, (target, series) in enumerate(trend.series.items()):
-        if entries := series.get(name):
-            traces += (
-                band(target, x, [each.interval if each else None for each in entries], index),
-                line(target, x, [each.value if each else None for each in entries], index)
-                | {"mode": "lines+markers", "legendgroup": str(index), "text": words},
-            )
-    at = {names.index(change.run) + 0.5 for change in trend.changes if change.measure == name}
+        if entries := series.get(measure.name):
+            intervals = [each.interval if each else None for each in entries]
+            values = [each.value if each else None for each in entries]
+            style = {"mode": "lines+markers", "legendgroup": str(index), "text": words}
+            traces += [band(target, x, intervals, index), line(target, x, values, index) | style]
+    changes_at = {names.index(change.run) + 0.5 for change in trend.changes if change.measure == measure.name}
+    shapes = [rule("", "x", "paper", each) for each in sorted(changes_at)]
     unit = {"ms": "ms", "s": "s", "per_mille": "per mille"}.get(measure.unit, "")
     yaxis = share_axis("") if measure.unit == "share" else axis(unit, unit, rangemode="tozero")
     xaxis = axis("run, oldest first", dtick=1 if len(x) <= 20 else None)
-    shapes = [rule("", "x", "paper", each) for each in sorted(at)]
-    return Chart(
-        measure.title,
-        figure(traces, 230, xaxis=xaxis, yaxis=yaxis, shapes=shapes),
-        "A dashed line marks a change." * bool(at),
-    )
+    note = "A dashed line marks a change." if changes_at else ""
+    return Chart(measure.title, figure(traces, 230, xaxis=xaxis, yaxis=yaxis, shapes=shapes), note)
 
 
-def _tables(trend: Trend) -> list[Block]:
-    runs = [
-        [str(n), run.name, moment(run.started), tags(run.tags) or NONE, run.verdict]
-        for n, run in enumerate(trend.runs, 1)
+def _runs_table(trend: Trend) -> Table:
+    rows = [
+        [str(number), run.name, moment(run.started), tags(run.tags) or NONE, run.verdict]
+        for number, run in enumerate(trend.runs, 1)
     ]
-    found: list[Block] = [
-        Table(["", "run", "started", "tags", "verdict"], runs, labels=4, deciding=["tags", "verdict"])
-    ]
-    for target, series in trend.series.items():
-        shown = [MEASURES[name] for name in _IN_TABLE if name in series]
-        rows = [
-            [run.name, *(BY_UNIT[each.unit](getattr(series[each.name][place], "value", None)) for each in shown)]
-            for place, run in enumerate(trend.runs)
-        ]
-        found.append(
-            Table(["run", *(each.title for each in shown)], rows, target, deciding=["error rate", "p50", "p99"])
-        )
-    return found
+    return Table(["", "run", "started", "tags", "verdict"], rows, labels=4, deciding=["tags", "verdict"])
+
+
+def _target_table(trend: Trend, target: str, series: Series) -> Table:
+    shown = [MEASURES[name] for name in _IN_TABLE if name in series]
+    rows = [[run.name] for run in trend.runs]
+    for measure in shown:
+        for row, entry in zip(rows, series[measure.name], strict=True):
+            row.append(BY_UNIT[measure.unit](entry.value if entry else None))
+    return Table(["run", *(measure.title for measure in shown)], rows, target, deciding=["error rate", "p50", "p99"])
 
 
 def trend_document(trend: Trend) -> Document:
-    sentences, changed = list(_sentences(trend)), {change.measure for change in trend.changes}
-    drawn = [name for name in MEASURES if any(name in series for series in trend.series.values())]
-    drawn = [
-        name
-        for name in drawn
-        if name in changed or MEASURES[name].margin or MEASURES[name].by_level or MEASURES[name].of_lists
-    ]
+    sentences = list(_sentences(trend))
+    changed = {change.measure for change in trend.changes}
+    charts_changed: list[Block] = []
+    charts_held: list[Block] = []
+    for name, measure in MEASURES.items():
+        if not any(name in series for series in trend.series.values()):
+            continue
+        if name in changed:
+            charts_changed.append(_chart(trend, measure))
+        elif measure.margin or measure.by_level or measure.of_lists:
+            charts_held.append(_chart(trend, measure))
+    tables = [_target_table(trend, target, series) for target, series in trend.series.items()]
     method = (
         "A change is a step to a new level that holds for two runs or more, beyond the noise from run to run. "
         "The newest run is also named if it stands out alone."
     )
     sections = [
         Section("Findings", [Bullets([*sentences, *trend.notes, method])], brief=True),
-        Section("Measures that changed", [_chart(trend, name) for name in drawn if name in changed]),
-        Section("Runs", _tables(trend), "measured", brief=True),
-        Section("Measures that held", [_chart(trend, name) for name in drawn if name not in changed]),
+        Section("Measures that changed", charts_changed),
+        Section("Runs", [_runs_table(trend), *tables], "measured", brief=True),
+        Section("Measures that held", charts_held),
     ]
     return Document("recstress trend", _headline(trend, sentences), sections)
