@@ -1,10 +1,12 @@
 """`compare` on lists that are made to order."""
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from recstress.analyze.comparing.compare import compare
 from recstress.analyze.measures.measure import Margins
+from recstress.logs.events.event import VIEWS
 from support.synthetic import synthetic
 
 CATALOGUE = pa.table({"item": list(map(str, range(1000))), "added_ms": range(1000)})
@@ -59,3 +61,40 @@ def test_a_retrain_that_moves_every_list_a_little_passes_and_names_nobody(tmp_pa
         tmp_path, healthy, lambda user: healthy(user + 1)[: user * user % 7] + healthy(user)[user * user % 7 :]
     )
     assert (ahead.verdict, back.verdict, ahead.comparisons[0].movement.group) == ("pass", "pass", None)
+
+
+def replayed(path, release):
+    """Each user asks twice, and each time goes on to view the first item of their healthy list."""
+
+    def request(index, due):
+        user = index % 400
+        return {"user": f"u{user}", "item": "999", "time_ms": 10 * index, "items": list(map(str, release(user)))}
+
+    folder = synthetic(
+        path,
+        800,
+        request,
+        manifest={"log_start_ms": 0},
+        catalogue=CATALOGUE,
+        load={"log": "views.csv", "rate": 80, "duration": "10s"},
+    )
+    views = [
+        {"time_ms": 10 * index + 5, "publisher": "1", "user": f"u{index % 400}", "item": str(healthy(index % 400)[0])}
+        for index in range(800)
+    ]
+    pq.write_table(pa.Table.from_pylist(views, VIEWS), path / "views.parquet")
+    return folder
+
+
+def test_a_group_of_users_that_loses_its_hits_fails_though_the_total_holds(tmp_path):
+    def failed(baseline, release):
+        (comparison,) = compare([baseline, release], None, Margins()).comparisons
+        assert "hits" in [gate.name for gate in comparison.gates if gate.verdict == "pass"]
+        return [gate.name for gate in comparison.gates if gate.verdict != "pass"]
+
+    well = replayed(tmp_path / "well", healthy)
+    same = replayed(tmp_path / "same", healthy)
+    one_shard_wrong = replayed(tmp_path / "wrong", lambda user: healthy(user + 1 if user % 8 == 3 else user))
+    assert failed(well, one_shard_wrong) == ["group_hits"]
+    assert failed(one_shard_wrong, well) == []
+    assert failed(well, same) == []
