@@ -2,8 +2,9 @@
 
 import re
 from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 from unicodedata import normalize
 
 import pandas as pd
@@ -27,6 +28,14 @@ _COLUMNS = {
 }
 
 
+class _Key(NamedTuple):
+    """No two rows may have the same."""
+
+    system: str
+    period: str | None
+    day: date | int | None
+
+
 def read_counts(path: Path, encoding: str = "utf-8") -> tuple[pd.DataFrame, list[str]]:
     """The counts, and notes. Any doubtful row is refused: one lost day can change a verdict."""
 
@@ -37,7 +46,7 @@ def read_counts(path: Path, encoding: str = "utf-8") -> tuple[pd.DataFrame, list
     if table.missing:
         raise Refusal(table.no_column())
     days = Moments(str(path), lambda: table.column(table.columns()["day"]))
-    rows: dict[tuple[Any, ...], Row] = {}
+    rows: dict[_Key, Row] = {}
     spellings: dict[str, str] = {}
     notes: list[str] = []
     for line, cells in _rows(table, refuse):
@@ -46,11 +55,12 @@ def read_counts(path: Path, encoding: str = "utf-8") -> tuple[pd.DataFrame, list
                 notes.append(f"Line {line} is a total and was left out.")
                 continue
             row = _row(cells, days)
-            row["system"] = spellings.setdefault(normalize("NFKC", row["system"]).casefold().rstrip("."), row["system"])
-            key = (row["system"], row.get("period"), row.get("day"))
+            plain_name = normalize("NFKC", row["system"]).casefold().rstrip(".")
+            row["system"] = spellings.setdefault(plain_name, row["system"])
+            key = _Key(row["system"], row.get("period"), row.get("day"))
             if key in rows:
                 raise ValueError(f"a second row for {row['system']}; give each its own day or period, or add them up")
-            if rows and type(row.get("day")) is not type(next(iter(rows))[2]):
+            if rows and type(key.day) is not type(next(iter(rows)).day):
                 raise ValueError("the day column mixes dates and day numbers")
             if len(rows) == MAX_ROWS:
                 raise ValueError(f"a counts file has at most {MAX_ROWS:,} rows")
@@ -65,7 +75,7 @@ def read_counts(path: Path, encoding: str = "utf-8") -> tuple[pd.DataFrame, list
 def _rows(table: DataFile, damaged: Damaged) -> Iterator[tuple[int, dict[str, str]]]:
     for lines, fields in table.read(table.columns(), damaged):
         for line, row in zip(lines.tolist(), pa.table(fields).to_pylist(), strict=True):
-            yield line, {key: str(cell or "").strip() for key, cell in row.items()}
+            yield line, {key: "" if cell is None else str(cell).strip() for key, cell in row.items()}
 
 
 def _row(cells: dict[str, str], days: Moments) -> Row:

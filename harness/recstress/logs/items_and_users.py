@@ -24,30 +24,40 @@ class IdList(EventLog):
 
     def __init__(self, field: str, path: Path, files: list[Path], reading: Reading, damage: Damage) -> None:
         super().__init__(path, files, reading, damage)
-        self._field, self._timed = field, True
+        self._field = field
+        self._timed = True  # until the times turn out to be unreadable
 
     def open(self, path: Path) -> DataFile:
-        encoding, given = self._reading.encoding, self._reading.columns
-        if not (log := DataFile(path, self._wanted, encoding)).missing:
+        encoding = self._reading.encoding
+        given = self._reading.columns
+        log = DataFile(path, self._wanted, encoding)
+        if not log.missing:
             return log
         if isinstance(log.format, AccessLog):
             return super().open(path)
-        # The user's names are those of the log, so here they only come first. A position counts last of all.
-        usual = {field: COLUMNS[field] for field in ("user", "item")} | {self._field: [*COLUMNS[self._field], "id"]}
-        if self._field == "item":
-            usual |= {"publisher": COLUMNS["publisher"], "time": [*_ADDED, *COLUMNS["time"]]}
-        else:
-            usual["user"] += COLUMNS["session"]
-        named = {field: [given[field]] for field in given if not given[field].isdecimal()}
-        names = {
-            field: [*named.get(field, ()), *others] for field, others in usual.items() if field not in self._unwanted
-        }
+        names = self._names_in_a_list()
         file = DataFile(path, Wanted(names, [self._field], {}), encoding)
-        if file.missing and self._field in given:
+        if file.missing and self._field in given:  # a position counts last of all
             file = DataFile(path, Wanted(names, [self._field], {self._field: given[self._field]}), encoding)
         if file.missing:
             raise Refusal(f"{file.no_column()}; give it a header with a column named {self._field}")
         return file
+
+    def _names_in_a_list(self) -> dict[str, list[str]]:
+        """The names that the user gave are those of the log, so here they only come first."""
+        if self._field == "item":
+            names = {
+                "user": COLUMNS["user"],
+                "item": [*COLUMNS["item"], "id"],
+                "publisher": COLUMNS["publisher"],
+                "time": [*_ADDED, *COLUMNS["time"]],
+            }
+        else:
+            names = {"user": [*COLUMNS["user"], "id", *COLUMNS["session"]], "item": COLUMNS["item"]}
+        for field, name in self._reading.columns.items():
+            if field in names and not name.isdecimal():
+                names[field] = [name, *names[field]]
+        return {field: usual for field, usual in names.items() if field not in self._unwanted}
 
     def _time(self, cells: Cells, problems: Problems) -> pa.Array:
         """An item is in the catalogue even if its time cannot be read."""

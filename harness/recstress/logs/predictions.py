@@ -10,9 +10,11 @@ import msgspec
 import pyarrow as pa
 
 from recstress.ids import NOBODY
+from recstress.logs.events.event import batch_of
 from recstress.logs.events.order import by_time, store
+from recstress.logs.events.warning_signs import Span
 from recstress.logs.files.damage import Damage
-from recstress.logs.files.database import Database, open_database
+from recstress.logs.files.database import Database, one_row, open_database
 from recstress.logs.files.text import blocks_of
 from recstress.logs.values.ids_and_counts import read_id
 
@@ -39,10 +41,11 @@ class _Prediction(NamedTuple):
 
 class Predictions:
     def __init__(self, database: Database, path: Path, encoding: str) -> None:
-        self._database, self.damage = database, Damage()
+        self._database = database
+        self.damage = Damage()
         store(database, "predictions", _read(path, encoding, self.damage))
         self.damage.refuse_if_mostly(path)
-        self.span: tuple[int, int] = database.sql("select min(time_ms), max(time_ms) from predictions").fetchall()[0]
+        self.span = Span(*one_row(database, "select min(time_ms), max(time_ms) from predictions"))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """Of PREDICTIONS, in time order."""
@@ -67,21 +70,26 @@ def _read(path: Path, encoding: str, damage: Damage) -> Iterator[pa.RecordBatch]
         damage.read += len(rows)
         damage.refuse_if_hopeless(path)
         if rows:
-            yield pa.record_batch(list(map(list, zip(*rows, strict=True))), schema=PREDICTIONS)
+            yield batch_of(rows, PREDICTIONS)
 
 
 def _parse(fields: list[str]) -> _Prediction:
     if len(fields) < 7 or fields[0].strip().lower() != "prediction":
         raise ValueError("expected 8 fields between tabs, the first being the word prediction")
-    time_ms, response_ms = round(float(fields[2])), float(fields[3].replace(",", "."))
+    _, _, timestamp, response_time, item, user, publisher, *reply = fields
+    time_ms = round(float(timestamp))
+    response_ms = float(response_time.replace(",", "."))
     if not 0 <= time_ms < 4e12 or not math.isfinite(response_ms):
         raise ValueError("the timestamp or the response time is out of range")
-    item, user, publisher = map(_id, fields[4:7])
-    return _Prediction(time_ms, publisher or str(NOBODY), user, item, response_ms, _items("".join(fields[7:]).strip()))
+    item_id, user_id, publisher_id = map(_id, (item, user, publisher))
+    if publisher_id is None:
+        publisher_id = str(NOBODY)
+    return _Prediction(time_ms, publisher_id, user_id, item_id, response_ms, _items("".join(reply).strip()))
 
 
 def _id(value: object) -> str | None:
-    return None if (found := read_id(value)) is None else str(found)
+    found = read_id(value)
+    return None if found is None else str(found)
 
 
 def _items(reply: str) -> list[str | None] | None:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from recstress.errors import Refusal
 from recstress.ids import NOBODY
-from recstress.logs.events.event import ONLY_PUBLISHER, as_events
+from recstress.logs.events.event import ID_FIELDS, ONLY_PUBLISHER, as_events
 from recstress.logs.files.damage import Damage
 from recstress.logs.tables.advice import missing_columns
 from recstress.logs.tables.columns import Wanted
@@ -51,12 +51,16 @@ class EventLog:
     def __init__(self, path: Path, files: list[Path], reading: Reading, damage: Damage) -> None:
         self._path, self._files, self._reading, self._damage = path, files, reading, damage
         given = dict(reading.columns)
-        self._pattern = given.pop("item") if is_pattern(given.get("item", "")) else None
-        in_path = PLACEHOLDER.findall(self._pattern or "")
+        self._pattern: str | None = None
+        self._in_path: list[str] = []  # the fields that the pattern finds
+        if is_pattern(given.get("item", "")):
+            self._pattern = given.pop("item")
+            self._in_path = PLACEHOLDER.findall(self._pattern)
         self._unwanted = {field for field in _OPTIONAL if given.get(field) == NO_COLUMN}
         given = {field: name for field, name in given.items() if field not in self._unwanted}
-        usual = {field: names for field, names in COLUMNS.items() if field not in {*in_path, *self._unwanted}}
-        usual |= REQUEST_COLUMNS if in_path else {}
+        usual = {field: names for field, names in COLUMNS.items() if field not in {*self._in_path, *self._unwanted}}
+        if self._pattern:
+            usual |= REQUEST_COLUMNS
         self._wanted = Wanted(usual, ["time", "user", "item", "path"], given, _NOT_INSIDE)
         self._times = {field: Times(str(path), partial(self._whole_column, field)) for field in ("time", "date")}
         self.kinds = Kinds(reading.kinds)
@@ -79,16 +83,16 @@ class EventLog:
         self.formats[file.format.name] = None
         for field, column in columns.items():
             if field != "date":
-                self._used(field, file.header[column].strip())
-        if isinstance(file.format, AccessLog):
-            columns |= {field: file.header.index(field) for field in ("status", "method")}
-        else:
-            columns = {
-                field: at for field, at in columns.items() if field not in ("status", "method") or file.has_text(at)
-            }
+                self._note_column(field, file.header[column].strip())
+        for field in ("status", "method"):
+            if isinstance(file.format, AccessLog):
+                columns[field] = file.header.index(field)
+            elif field in columns and not file.has_text(columns[field]):
+                del columns[field]
         for cells in file.read(columns, self._damage.add):
             if len(cells.lines):
-                yield (events := self._events(path, self._pages(cells)))
+                events = self._events(path, self._without_other_requests(cells))
+                yield events
                 if len(events) and self._needs_time and not self._times["time"].dated:
                     self._refuse_other_time(file, columns["time"])
             self._damage.refuse_if_hopeless(self._path)
@@ -96,20 +100,27 @@ class EventLog:
     def _refuse_other_time(self, file: DataFile, column: int) -> None:
         """Small numbers beside a column of dates are more likely a duration, or a clock without colons."""
         others = file.header[:column] + file.header[column + 1 :]
-        if "time" not in self._reading.columns and (found := self._wanted.by_name(others).get("time")):
-            chosen, other = file.header[column].strip(), others[found[0]].strip()
+        found = self._wanted.by_name(others).get("time")
+        if found and "time" not in self._reading.columns:
+            chosen = file.header[column].strip()
+            other = others[found[0]].strip()
             raise Refusal(
                 f"{file.path}: the time may be {other} or {chosen}, which holds no dates; "
                 f"choose one, as in --column time={other}"
             )
 
-    def _used(self, field: str, name: str) -> None:
-        for each in PLACEHOLDER.findall(self._pattern or "") if field == "path" else [field]:
-            self.columns.setdefault(each, {})[f"{name}, as in {self._pattern}" if field == "path" else name] = None
+    def _note_column(self, field: str, name: str) -> None:
+        fields = [field]
+        if field == "path":
+            fields = self._in_path
+            name = f"{name}, as in {self._pattern}"
+        for each in fields:
+            self.columns.setdefault(each, {})[name] = None
 
     def _whole_column(self, field: str) -> Iterator[pa.Array]:
         for file in map(self.open, self._files):
-            if field in (columns := file.columns()):
+            columns = file.columns()
+            if field in columns:
                 yield from file.column(columns[field])
 
     def _leave_out(self, cells: Cells, rows: NDArray[np.bool_], reason: str) -> Cells:
@@ -118,7 +129,7 @@ class EventLog:
         self._damage.left_out[reason] += int(rows.sum())
         return cells.keep(~rows)
 
-    def _pages(self, cells: Cells) -> Cells:
+    def _without_other_requests(self, cells: Cells) -> Cells:
         """Of a web server's requests, those that opened an item."""
         if self._pattern and "path" in cells.fields:
             cells.fields.update(ids_in(cells.fields["path"], self._pattern))
@@ -134,7 +145,8 @@ class EventLog:
         kinds = np.full(len(cells.lines), IMPRESSION, np.int8)
         if "kind" in cells.fields:
             kinds = self.kinds.read_all(cells.fields["kind"].cast(pa.string()))
-            cells, kinds = self._leave_out(cells, kinds == IGNORED, "for an ignored kind"), kinds[kinds != IGNORED]
+            cells = self._leave_out(cells, kinds == IGNORED, "for an ignored kind")
+            kinds = kinds[kinds != IGNORED]
         problems: Problems = {}
         found = {"kind": pa.array(kinds), "time_ms": self._time(cells, problems)} | self._ids(path, cells, problems)
         events = as_events(found)
@@ -155,19 +167,30 @@ class EventLog:
 
     def _time(self, cells: Cells, problems: Problems) -> pa.Array:
         times = cells.fields["time"]
-        dated = "date" in cells.fields and pa.types.is_string(times.type)
-        if dated and pc.any(clock := pc.match_substring_regex(times, _CLOCK)).as_py():
-            self._used("time", "with the date")
-            dates = cells.fields["date"].cast(pa.string()).fill_null("")
-            days = read_each(dates, clock, lambda day: str(self._times["date"].moment(day).date()), problems)
-            joined = pc.binary_join_element_wise(pa.array(days, pa.string()), times.filter(clock), " ")
-            times = pc.replace_with_mask(times, clock, joined.fill_null(""))
+        if "date" in cells.fields and pa.types.is_string(times.type):
+            times = self._with_dates(times, cells.fields["date"], problems)
         return pa.array(self._times["time"].read_all(times, problems))
+
+    def _with_dates(self, times: pa.Array, dates: pa.Array, problems: Problems) -> pa.Array:
+        """Puts the date before each time that is only a time of day."""
+
+        def day_of(cell: str) -> str:
+            return str(self._times["date"].moment(cell).date())
+
+        is_clock = pc.match_substring_regex(times, _CLOCK)
+        if not pc.any(is_clock).as_py():
+            return times
+        self._note_column("time", "with the date")
+        days = read_each(dates.cast(pa.string()).fill_null(""), is_clock, day_of, problems)
+        joined = pc.binary_join_element_wise(pa.array(days, pa.string()), times.filter(is_clock), " ")
+        return pc.replace_with_mask(times, is_clock, joined.fill_null(""))
 
     def _ids(self, path: Path, cells: Cells, problems: Problems) -> dict[str, pa.Array]:
         def doubt(column: pa.Array, text: str) -> None:
-            self.decomposed |= not unicodedata.is_normalized("NFC", text)
-            if (why := doubt_about(text)) and why not in self._damage.doubts:
+            if not unicodedata.is_normalized("NFC", text):
+                self.decomposed = True
+            why = doubt_about(text)
+            if why and why not in self._damage.doubts:
                 line = cells.lines[pc.index(pc.match_substring(column, text), True).as_py()]
                 self._damage.doubts[why] = f"{path.name}, line {line}: the id {text} {why}."
 
@@ -176,11 +199,16 @@ class EventLog:
                 raise Refusal(f"{path}: the column for the {field} holds times")
             return read_ids(column, problems, partial(doubt, column))
 
-        ids = {
-            field: read(field, cells.fields[field]) for field in ("publisher", "user", "item") if field in cells.fields
-        }
-        if "session" in cells.fields and (users := ids.get("user", pa.nulls(len(cells.lines), pa.string()))).null_count:
-            ids["user"] = pc.coalesce(users, read("session", pc.if_else(users.is_null(), cells.fields["session"], "")))
-            self.by_session += (users.null_count - ids["user"].null_count) * ("user" in cells.fields)
-        only = pa.repeat(str(ONLY_PUBLISHER), len(cells.lines))
-        return ids | {"publisher": ids["publisher"].fill_null(str(NOBODY)) if "publisher" in ids else only}
+        ids = {field: read(field, cells.fields[field]) for field in ID_FIELDS if field in cells.fields}
+        if "session" in cells.fields:
+            users = ids.get("user", pa.nulls(len(cells.lines), pa.string()))
+            if users.null_count:
+                sessions = read("session", pc.if_else(users.is_null(), cells.fields["session"], ""))
+                ids["user"] = pc.coalesce(users, sessions)
+                if "user" in cells.fields:
+                    self.by_session += users.null_count - ids["user"].null_count
+        if "publisher" in ids:
+            ids["publisher"] = ids["publisher"].fill_null(str(NOBODY))
+        else:
+            ids["publisher"] = pa.repeat(str(ONLY_PUBLISHER), len(cells.lines))
+        return ids

@@ -10,15 +10,15 @@ import numpy as np
 import pyarrow as pa
 
 from recstress.errors import Refusal
-from recstress.logs.events.event import DAY_MS, EVENTS, ONLY_PUBLISHER, ORP_COLUMNS, as_events, views_in
+from recstress.logs.events.event import DAY_MS, EVENTS, ID_FIELDS, ONLY_PUBLISHER, ORP_COLUMNS, as_events, views_in
 from recstress.logs.events.event_log import EventLog
-from recstress.logs.events.order import by_time, store
+from recstress.logs.events.order import Heaps, by_time, store
 from recstress.logs.events.orp_log import is_orp_log, read_orp_log
-from recstress.logs.events.warning_signs import Bulk, bulk_of, lopsided
+from recstress.logs.events.warning_signs import Bulk, Span, bulk_of, lopsided
 from recstress.logs.files.damage import Damage
-from recstress.logs.files.database import BATCH, Database, open_database
+from recstress.logs.files.database import BATCH, Database, one_row, open_database
 from recstress.logs.files.folders import files_in
-from recstress.logs.files.prefetch import ahead
+from recstress.logs.files.prefetch import prefetched
 from recstress.logs.items_and_users import IdList
 from recstress.logs.values.event_kinds import CLICK_OR_VIEW
 from recstress.logs.values.ids_and_counts import all_numbers
@@ -26,7 +26,6 @@ from recstress.scenario.reading import Reading
 from recstress.taxonomy import CLICK, IMPRESSION, KINDS, REQUEST
 
 MAX_ROWS = 500_000_000
-ID_FIELDS = ("publisher", "user", "item")
 _STEPS = {DAY_MS: "day", 3_600_000: "hour", 60_000: "minute", 1000: "second"}
 _ORP_ROWS = BATCH // 16  # in a batch, since each has a body
 
@@ -47,16 +46,22 @@ class Log:
         self, database: Database, path: Path, reading: Reading, tell: Tell = silently, only: str | None = None
     ) -> None:
         """With `only`, which is item or user, the file may also be a mere list of those."""
-        self.database, self.path, self.table, self.tell = database, path, f"{only or 'event'}_rows", tell
-        self.only, self.damage, self.files = only, Damage(), files_in(path)
+        self.database, self.path, self.tell, self.only = database, path, tell, only
+        self.table = f"{only}_rows" if only else "event_rows"
+        self.damage = Damage()
+        self.files = files_in(path)
         self._orp = {file for file in self.files if is_orp_log(file, reading.encoding)}
-        given = path, [file for file in self.files if file not in self._orp], reading, self.damage
-        self.reader = IdList(only, *given) if only else EventLog(*given)
+        tables = [file for file in self.files if file not in self._orp]
+        self.reader: EventLog
+        if only:
+            self.reader = IdList(only, path, tables, reading, self.damage)
+        else:
+            self.reader = EventLog(path, tables, reading, self.damage)
         self.text_ids: set[str] = set()  # the fields that are not all numbers
         self.named: set[str] = set()  # the fields that some event has
         self.kinds = dict.fromkeys((*range(len(KINDS)), CLICK_OR_VIEW), 0)
         stored = [name for name in EVENTS.names if self._orp or name not in ORP_COLUMNS]
-        batches = map(self._tally, ahead(self._batches(reading.encoding)))
+        batches = map(self._tally, prefetched(self._batches(reading.encoding)))
         store(database, self.table, (batch.select(stored) for batch in batches))
         self.damage.refuse_if_mostly(path)
         self._settle_clicks()
@@ -69,10 +74,6 @@ class Log:
     def is_orp(self) -> bool:
         """Whether some file holds ORP's messages, which are replayed with their own bodies."""
         return bool(self._orp)
-
-    @property
-    def has_bodies(self) -> bool:
-        return self.is_orp
 
     @property
     def has_publishers(self) -> bool:
@@ -112,16 +113,15 @@ class Log:
 
     def one(self, expressions: str) -> tuple[Any, ...]:
         """Aggregates over all events."""
-        return self.database.sql(f"select {expressions} from {self.table}").fetchall()[0]
+        return one_row(self.database, f"select {expressions} from {self.table}")
 
     def _any(self, condition: str) -> bool:
         return bool(self.database.sql(f"select 1 from {self.table} where {condition} limit 1").fetchall())
 
     @cached_property
-    def span(self) -> tuple[int, int]:
+    def span(self) -> Span:
         """The first and the last time, as the log has them."""
-        first, last = self.one("min(time_ms), max(time_ms)")
-        return first, last
+        return Span(*self.one("min(time_ms), max(time_ms)"))
 
     @cached_property
     def bulk(self) -> Bulk:
@@ -130,33 +130,32 @@ class Log:
     @cached_property
     def step_ms(self) -> int:
         """The coarsest unit that all times are rounded to, if that heaps up events in an instant. Else 1."""
-        (first, last), events = self.span, self.damage.read
+        first, last = self.span
         step = next((step for step in _STEPS if not self._any(f"(time_ms - {first}) % {step} != 0")), 1)
         if step == DAY_MS and (last > first or first % DAY_MS == 0):
             return DAY_MS
         # A few rows that were written by hand have round times too.
-        return step if events >= max(100, 2 * (last - first) / step) and last > first else 1
+        if last > first and self.damage.read >= max(100, 2 * (last - first) / step):
+            return step
+        return 1
 
     @property
     def end_ms(self) -> int:
         """No event comes later, even when they are spread."""
-        return self.span[1] + self.step_ms - 1
+        return self.span.last_ms + self.step_ms - 1
 
     def in_order(self, before_ms: int | None = None) -> Iterator[pa.RecordBatch]:
         """The events by time. Those that share a coarse time are spread evenly over its day, hour, minute or second."""
         self.tell(f"Sorting {self.path.name}: {self.damage.read:,} rows")
-        where, done = "true" if before_ms is None else f"time_ms < {before_ms}", 0
-        if (step := self.step_ms) > 1:
-            heaps = f"select time_ms, count(*) from {self.table} where {where} group by all order by time_ms"
-            times, sizes = map(np.asarray, self.database.sql(heaps).fetchnumpy().values())
-            starts = np.cumsum(sizes) - sizes
+        where = "true" if before_ms is None else f"time_ms < {before_ms}"
+        heaps = Heaps(self.database, self.table, where, self.step_ms) if self.step_ms > 1 else None
+        done = 0
         for events in self._sorted(where):
-            if step > 1:
-                places = done + np.arange(len(events))
-                heap = np.searchsorted(starts, places, side="right") - 1
-                spread = times[heap] + (places - starts[heap]) * step // sizes[heap]
-                events = events.set_column(0, "time_ms", pa.array(spread))
-                events = events if before_ms is None else events[: np.searchsorted(spread, before_ms)]
+            if heaps:
+                times = heaps.spread(done, len(events))
+                events = events.set_column(0, "time_ms", pa.array(times))
+                if before_ms is not None:
+                    events = events[: np.searchsorted(times, before_ms)]
             done += len(events)
             self.tell(f"Sorting {self.path.name}: {done:,} of {self.damage.read:,} rows")
             if not len(events):
@@ -168,7 +167,9 @@ class Log:
         if self._orp:
             yield from by_time(self.database, self.table, "*", where, _ORP_ROWS)
             return
-        columns = 'time_ms, kind, "user", item' + ", publisher" * self.has_publishers
+        columns = 'time_ms, kind, "user", item'
+        if self.has_publishers:
+            columns += ", publisher"
         for batch in by_time(self.database, self.table, columns, where, BATCH):
             found = dict(zip(batch.column_names, batch.columns, strict=True))
             found.setdefault("publisher", pa.repeat(str(ONLY_PUBLISHER), len(batch)))

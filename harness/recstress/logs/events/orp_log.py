@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 import pyarrow as pa
 
-from recstress.logs.events.event import EVENTS, SLOTS
+from recstress.logs.events.event import EVENTS, SLOTS, batch_of
 from recstress.logs.files.damage import Damage
 from recstress.logs.files.text import blocks_of, head_of
 from recstress.logs.tables.table import is_parquet
@@ -75,7 +75,9 @@ class _Event(NamedTuple):
 
 
 def is_orp_log(path: Path, encoding: str) -> bool:
-    return not is_parquet(path) and any(_LOOKS_LIKE_ORP.search(line[:20_000]) for line in head_of(path, encoding)[:50])
+    if is_parquet(path):
+        return False
+    return any(_LOOKS_LIKE_ORP.search(line[:20_000]) for line in head_of(path, encoding)[:50])
 
 
 def read_orp_log(path: Path, encoding: str, kinds: Kinds, damage: Damage) -> Iterator[pa.RecordBatch]:
@@ -89,8 +91,9 @@ def read_orp_log(path: Path, encoding: str, kinds: Kinds, damage: Damage) -> Ite
                 except (ValueError, msgspec.DecodeError, OverflowError, RecursionError) as error:
                     damage.add(path, number, error)
         if events:
-            batch = pa.record_batch(list(map(list, zip(*events, strict=True))), schema=EVENTS)
-            kept = batch.filter(kinds.read_all(pa.array([NAMES[event.kind] for event in events])) != IGNORED)
+            batch = batch_of(events, EVENTS)
+            words = pa.array([NAMES[event.kind] for event in events])
+            kept = batch.filter(kinds.read_all(words) != IGNORED)
             damage.left_out += Counter({"for an ignored kind": len(batch) - len(kept)})
             damage.read += len(kept)
             yield kept
@@ -101,6 +104,11 @@ def _id(value: Loose) -> str | None:
     """In ORP, 0 is nobody."""
     found = value if type(value) is int else read_id(value)
     return str(found) if found else None
+
+
+def _publisher(value: Loose) -> str:
+    found = _id(value)
+    return "0" if found is None else found
 
 
 def _milliseconds(text: str) -> float:
@@ -120,22 +128,43 @@ def _split(line: str) -> tuple[str, float | None, str]:
     raise ValueError("not a line of an ORP log")
 
 
+def _kind(label: str, body: _Body) -> int:
+    """The label before the body counts, unless it is missing or vague, or the body is a click's."""
+    inner = (body.type or body.event_type or body.notification_type or "").lower()
+    if inner == "click" or (inner and label.lower() in ("", "event_notification")):
+        label = inner
+    if not label:
+        if body.limit:
+            return REQUEST
+        if body.domainid:
+            return ITEM_UPDATE
+        if body.code:
+            return ERROR_NOTICE
+    kind = _KINDS.get(label.lower())
+    if kind is None:
+        raise ValueError(f"unknown kind of message {label!r:.40}")
+    return kind
+
+
+def _time_inside(body: _Body) -> float:
+    if body.timestamp:
+        return body.timestamp
+    if body.updated_at:
+        return _milliseconds(body.updated_at)
+    return 0
+
+
 def _parse(line: str) -> _Event:
     label, time_ms, text = _split(line)
     body = _decode(text)
-    inner = (body.type or body.event_type or body.notification_type or "").lower()
-    if label.lower() in ("", "event_notification") or inner == "click":
-        bare = "item_update" if body.domainid else "error_notification" if body.code else ""
-        label = inner or label or ("recommendation" if body.limit else bare)
-    if (kind := _KINDS.get(label.lower())) is None:
-        raise ValueError(f"unknown kind of message {label!r:.40}")
+    kind = _kind(label, body)
     if time_ms is None:
-        time_ms = body.timestamp or (_milliseconds(body.updated_at) if body.updated_at else 0)
+        time_ms = _time_inside(body)
     if not 1e11 < time_ms < 4e12:
         raise ValueError("no timestamp in milliseconds since 1970")
     time_ms = round(time_ms)
     if kind == ITEM_UPDATE:
-        return _Event(time_ms, kind, _id(body.domainid) or "0", None, _id(body.id), None, not _id(body.flag), text)
+        return _Event(time_ms, kind, _publisher(body.domainid), None, _id(body.id), None, not _id(body.flag), text)
     if kind == ERROR_NOTICE:
         return _Event(time_ms, kind, "0", None, None, None, True, text)
     if body.context is None:
@@ -146,7 +175,8 @@ def _parse(line: str) -> _Event:
     if kind == REQUEST and body.limit is None:
         text = f'{text[:-1]},"limit":{SLOTS}}}'
     elif kind != REQUEST and body.type is None:
-        text = f'{text[:-1]},"type":"{"click" if kind == CLICK else "impression"}"}}'
+        word = "click" if kind == CLICK else "impression"
+        text = f'{text[:-1]},"type":"{word}"}}'
     simple = body.context.simple
-    ids = _id(simple.publisher) or "0", _id(simple.user), _id(simple.item)
-    return _Event(time_ms, kind, *ids, body.limit or SLOTS, True, text)
+    limit = SLOTS if body.limit is None else body.limit
+    return _Event(time_ms, kind, _publisher(simple.publisher), _id(simple.user), _id(simple.item), limit, True, text)

@@ -4,6 +4,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import cache
+from typing import Any
 
 import duckdb
 import pyarrow as pa
@@ -53,6 +54,21 @@ def compute(query: str, **columns: pa.Array) -> pa.Table:
     """The result of a query over the table `batch`, which has these columns."""
     with closing(_calculator().cursor()) as cursor:
         return cursor.register("batch", pa.table(columns)).sql(query).to_arrow_table()
+
+
+def compute_column(query: str, **columns: pa.Array) -> pa.Array:
+    """As `compute`, for a query that selects one column."""
+    return compute(query, **columns).column(0).combine_chunks()
+
+
+def one_row(database: Database, query: str) -> tuple[Any, ...]:
+    (row,) = database.sql(query).fetchall()
+    return row
+
+
+def one_value(database: Database, query: str) -> Any:
+    (value,) = one_row(database, query)
+    return value
 
 
 def literal(text: str) -> str:

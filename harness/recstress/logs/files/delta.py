@@ -1,9 +1,13 @@
-"""A Delta table's log. The folder also keeps files that were rewritten or never committed, whose rows do not count."""
+"""A Delta table's log. The folder also keeps files that were rewritten or never committed, whose rows do not count.
+
+The `deltalake` package would find the same files as fast, but it downloads a sidecar that a checkpoint names by a
+signed URL. To stay offline, the checkpoints would still have to be read here first, which is most of this file.
+"""
 
 import json
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -13,8 +17,14 @@ from recstress.errors import Refusal
 from recstress.logs.files.text import lines_of
 
 DELTA_LOG = "_delta_log"
+# A commit may remove a file and add it again, in either order. Its actions take effect in this one.
 _VERBS = ("remove", "add", "sidecar")
-Action = tuple[str, Path, dict[str, Any]]  # its verb, its file, and all that the log says of it
+
+
+class _Action(NamedTuple):
+    verb: str
+    file: Path
+    details: dict[str, Any]
 
 
 def current_files(table: Path, present: set[Path], wanted: Path) -> set[Path]:
@@ -22,29 +32,28 @@ def current_files(table: Path, present: set[Path], wanted: Path) -> set[Path]:
     current: dict[Path, dict[str, Any]] = {}
     named = set()
     for entry in _entries(table / DELTA_LOG):
-        # A commit may remove a file and add it again, in either order.
-        for verb, file, action in sorted(_actions(table, entry), key=lambda each: _VERBS.index(each[0])):
-            if verb == "sidecar":
+        for action in sorted(_actions(table, entry), key=lambda each: _VERBS.index(each.verb)):
+            if action.verb == "sidecar":
                 raise _not_read(table, "has a checkpoint with sidecar files")
-            named.add(file)
-            if verb == "add":
-                current[file] = action
+            named.add(action.file)
+            if action.verb == "add":
+                current[action.file] = action.details
             else:
-                current.pop(file, None)
+                current.pop(action.file, None)
     if not named & present:  # the log is not about these files
         return present
-    for file, action in current.items():
+    for file, details in current.items():
         if file not in present and file.is_relative_to(wanted):
             raise Refusal(f"{file} is missing from its Delta table; to read what is there, remove {DELTA_LOG}")
-        if file in present and action.get("deletionVector"):
+        if file in present and details.get("deletionVector"):
             raise _not_read(table, "marks deleted rows inside its files")
-        if file in present and action.get("partitionValues") and "=" not in file.parent.name:
+        if file in present and details.get("partitionValues") and "=" not in file.parent.name:
             raise _not_read(table, "keeps its partitions' values out of the folder names")
     return present & current.keys()
 
 
 def _entries(log: Path) -> list[Path]:
-    """The latest checkpoint, which may have several parts, and the commits after it."""
+    """The latest checkpoint, which may have several files, and the commits after it."""
 
     def version(entry: Path) -> str:
         return entry.name.partition(".")[0]
@@ -54,7 +63,7 @@ def _entries(log: Path) -> list[Path]:
     return sorted([*log.glob(f"{latest}.checkpoint*"), *commits])
 
 
-def _actions(table: Path, entry: Path) -> Iterator[Action]:
+def _actions(table: Path, entry: Path) -> Iterator[_Action]:
     place = str(entry)
     try:
         if entry.suffix == ".parquet":
@@ -69,8 +78,10 @@ def _actions(table: Path, entry: Path) -> Iterator[Action]:
         raise Refusal(f"{place}: not an entry of a Delta table's log") from None
 
 
-def _actions_in(table: Path, row: dict[str, Any]) -> Iterator[Action]:
-    return ((verb, (table / unquote(row[verb]["path"])).resolve(), row[verb]) for verb in _VERBS if row.get(verb))
+def _actions_in(table: Path, row: dict[str, Any]) -> Iterator[_Action]:
+    for verb in _VERBS:
+        if details := row.get(verb):
+            yield _Action(verb, (table / unquote(details["path"])).resolve(), details)
 
 
 def _not_read(table: Path, reason: str) -> Refusal:

@@ -29,8 +29,8 @@ def files_in(path: Path) -> list[Path]:
             if any(folder.glob(sign)):
                 raise Refusal(f"{folder} is {kind} table, whose files include old rows; export it as Parquet or CSV")
         if (folder / DELTA_LOG).is_dir():
-            its = {file for file in files if file.is_relative_to(folder)}
-            for stale in its - current_files(folder, its, path.resolve()):
+            in_table = {file for file in files if file.is_relative_to(folder)}
+            for stale in in_table - current_files(folder, in_table, path.resolve()):
                 del files[stale]
     for file in files.values():
         if file.suffix in _COMPRESSED and file.with_suffix("").resolve() in files:
@@ -49,12 +49,16 @@ def _walk(top: Path) -> Iterator[Path]:
         real = Path(folder).resolve()
         inner[:] = sorted(name for name in inner if not _hidden(name) and real not in entered)
         entered.add(real)
-        yield from (Path(folder, name) for name in names if not _hidden(name) and not _ABOUT_THE_DATA.fullmatch(name))
+        for name in names:
+            if not _hidden(name) and not _ABOUT_THE_DATA.fullmatch(name):
+                yield Path(folder, name)
 
 
 def _has_data(file: Path) -> bool:
     size = file.stat().st_size if file.is_file() else 0
-    return any(lines_of(file, "latin-1")) if file.suffix in _COMPRESSED and 0 < size < _SMALL else size > 0
+    if file.suffix in _COMPRESSED and 0 < size < _SMALL:
+        return any(lines_of(file, "latin-1"))
+    return size > 0
 
 
 def _hidden(name: str) -> bool:
@@ -63,5 +67,9 @@ def _hidden(name: str) -> bool:
 
 def partitions(file: Path) -> dict[str, str]:
     """The columns that Hive keeps in the names of folders, such as `event=click`."""
-    pairs = (unquote(part).partition("=") for part in file.parent.parts if "=" in part)
-    return {key: "" if value == "__HIVE_DEFAULT_PARTITION__" else value for key, _, value in pairs}
+    columns = {}
+    for folder in file.parent.parts:
+        if "=" in folder:
+            name, _, value = unquote(folder).partition("=")
+            columns[name] = "" if value == "__HIVE_DEFAULT_PARTITION__" else value
+    return columns

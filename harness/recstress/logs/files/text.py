@@ -49,14 +49,23 @@ def signature(path: Path) -> bytes:
         raise Refusal(f"{path}: {error.strerror}") from None
 
 
-def blocks_of(path: Path, encoding: str = "utf-8") -> Iterator[Block]:
-    """The text of a plain or compressed file, with any line ending."""
+def _compression_of(path: Path) -> str | None:
+    """Refuses a kind of file that holds no text."""
     start = signature(path)
     for mark, what in _NOT_READ.items():
         if re.match(mark, start, re.DOTALL):
             raise Refusal(f"{path} is {what}")
-    compression = next((name for mark, name in _COMPRESSIONS.items() if re.match(mark, start)), None)
-    line, size = 1, _FIRST_BLOCK
+    for mark, compression in _COMPRESSIONS.items():
+        if re.match(mark, start):
+            return compression
+    return None
+
+
+def blocks_of(path: Path, encoding: str = "utf-8") -> Iterator[Block]:
+    """The text of a plain or compressed file, with any line ending."""
+    compression = _compression_of(path)
+    line = 1
+    size = _FIRST_BLOCK
     with path.open("rb") as file:
         binary = pa.CompressedInputStream(file, compression) if compression else file
         stream = io.TextIOWrapper(binary, encoding, errors="surrogateescape")
@@ -69,10 +78,14 @@ def blocks_of(path: Path, encoding: str = "utf-8") -> Iterator[Block]:
                         raise Refusal(f"{path} is a tar archive; unpack it, and give the folder")
                     if "\0" in text.partition("\n")[0]:
                         raise _not_text(path, 1, encoding)
-                encoded = (text if text.endswith("\n") else text + "\n").encode()
+                if not text.endswith("\n"):
+                    text += "\n"
+                encoded = text.encode()
                 _refuse_long_lines(path, line, encoded)
-                yield (block := Block(line, _line_feeds(encoded), encoded))
-                line, size = line + block.length, _BLOCK
+                block = Block(line, _line_feeds(encoded), encoded)
+                yield block
+                line += block.length
+                size = _BLOCK
         except UnicodeEncodeError as error:
             raise _not_text(path, line + error.object.count("\n", 0, error.start), encoding) from None
         except UnicodeError:
@@ -96,7 +109,8 @@ def _not_text(path: Path, line: int, encoding: str) -> Refusal:
 def _refuse_long_lines(path: Path, first_line: int, text: bytes) -> None:
     start = 0
     while len(text) - start > MAX_LINE:
-        if (end := text.rfind(b"\n", start, start + MAX_LINE + 1)) < 0:
+        end = text.rfind(b"\n", start, start + MAX_LINE + 1)
+        if end < 0:
             line = first_line + text.count(b"\n", 0, start)
             advice = "; write a JSON array with one object on each line" if text.startswith(b"[", start) else ""
             raise Refusal(f"{path}, line {line}: a line is at most 1 MiB{advice}")

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 
 import pyarrow as pa
 
@@ -14,7 +15,7 @@ from recstress.logs.values.moments import Moments
 from recstress.logs.values.url_paths import REQUEST_COLUMNS, likely_pattern
 from recstress.scenario.reading import Reading
 
-_SAMPLE = 200  # rows
+_EXAMPLES = 200  # rows
 _MOST_COLUMNS = 100
 _HINTS = {
     "time": "time|date|dat$|stamp|when|ts$|at$",
@@ -27,7 +28,7 @@ _EARLIEST_MS = 315_532_800_000  # 1980; a smaller count since 1970 is more likel
 
 def missing_columns(file: DataFile, log: object, reading: Reading) -> Refusal:
     if isinstance(file.format, AccessLog) and file.missing == ["item"]:
-        pattern = likely_pattern(_sample(file, file.header.index("path")))
+        pattern = likely_pattern(_examples(file, file.header.index("path")))
         command = replace(reading, columns={**reading.columns, "item": pattern}).command(log)
         return Refusal(f"{file.path} is a web access log, so say where the item stands in a path. Try: {command}")
     guesses = _guess(file)
@@ -39,51 +40,59 @@ def missing_columns(file: DataFile, log: object, reading: Reading) -> Refusal:
     return Refusal(f"{file.no_column()}. {advice}: {replace(reading, columns=columns).command(log)}")
 
 
-def _sample(file: DataFile, column: int) -> list[str]:
+def _examples(file: DataFile, column: int) -> list[str]:
     with suppress(Refusal):
-        return [cell.strip() for cell in next(file.column(column), pa.array([]))[:_SAMPLE].to_pylist()]
+        return [cell.strip() for cell in next(file.column(column), pa.array([]))[:_EXAMPLES].to_pylist()]
     return []
 
 
 def _guess(file: DataFile) -> dict[str, str]:
     """Among the columns that could hold a field, one whose name hints at it, or else the first."""
-    taken = {place for places in file.wanted.match(file.header).values() for place in places}
-    free = {place: _sample(file, place) for place in range(min(len(file.header), _MOST_COLUMNS)) if place not in taken}
-    guesses = {}
-    for hinted in (True, False):
-        if not hinted and "item" in file.missing and "item" not in guesses and (paths := _paths(file)):
+    taken = set(chain.from_iterable(file.wanted.match(file.header).values()))
+    places = range(min(len(file.header), _MOST_COLUMNS))
+    free = {place: _examples(file, place) for place in places if place not in taken}
+    guesses: dict[str, str] = {}
+
+    def take_first_fit(field: str, candidates: list[int]) -> None:
+        fits = _are_times if field == "time" else _are_ids
+        for place in sorted(candidates, key=lambda place: not file.wanted.may_hold(file.header[place], field)):
+            name = file.header[place].strip()
+            if not _MEASURE.search(plain(name)) and fits(free[place]):
+                guesses[field] = name if name else str(place + 1)
+                del free[place]
+                return
+
+    for field in file.missing:
+        hint = _HINTS.get(field, field)
+        take_first_fit(field, [place for place in free if re.search(hint, plain(file.header[place]))])
+    if "item" in file.missing and "item" not in guesses:
+        paths = _paths(file)
+        if paths:
             guesses["item"] = likely_pattern(free.pop(paths[0], []))
-        for field in (field for field in file.missing if field not in guesses):
-            fits = _are_times if field == "time" else _are_ids
-            named = [
-                place for place in free if not hinted or re.search(_HINTS.get(field, field), plain(file.header[place]))
-            ]
+    for field in file.missing:
+        if field not in guesses:
             # An id can pass for a count of seconds, but seldom stands after the time.
-            named = named[::-1] if field == "time" and not hinted else named
-            for place in sorted(named, key=lambda place: not file.wanted.may_hold(file.header[place], field)):
-                name = file.header[place].strip()
-                if not _MEASURE.search(plain(name)) and fits(free[place]):
-                    guesses[field] = name or str(place + 1)
-                    del free[place]
-                    break
+            take_first_fit(field, sorted(free, reverse=field == "time"))
     return guesses
 
 
 def _paths(file: DataFile) -> list[int]:
-    """The columns that a pattern would be held against, if they hold the paths of pages."""
+    """The columns that a pattern would be held against, if they hold the paths of URLs."""
     places = Wanted(REQUEST_COLUMNS, (), {}).by_name(file.header).get("path", [])
-    return [place for place in places if any("/" in cell for cell in _sample(file, place))]
+    return [place for place in places if any("/" in cell for cell in _examples(file, place))]
 
 
 def _are_times(cells: list[str]) -> bool:
-    times, good = Moments("", lambda: [pa.array(["13/01/2024"])]), 0
+    times = Moments("", lambda: [pa.array(["13/01/2024"])])  # settles that the day comes first, so none is refused
+    good = 0
     for cell in cells:
         with suppress(ValueError, Refusal):
-            good += times.read(cell) > _EARLIEST_MS
+            if times.read(cell) > _EARLIEST_MS:
+                good += 1
     return good > len(cells) / 2
 
 
 def _are_ids(cells: list[str]) -> bool:
     """A column of one value is no id, and nor is one of fractions or of JSON."""
     ids = [cell for cell in cells if cell and not re.match(r'-?\d+\.\d*[1-9]\d*$|\{\s*"', cell)]
-    return len(ids) > len(cells) / 2 and (len(set(ids)) > 1 or len(ids) < _SAMPLE)
+    return len(ids) > len(cells) / 2 and (len(set(ids)) > 1 or len(ids) < _EXAMPLES)

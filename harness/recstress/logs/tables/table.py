@@ -1,4 +1,4 @@
-"""A file as a table with named fields, whatever its format."""
+"""Telling a file's format, and reading its columns by the fields that they hold."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -11,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from recstress.errors import Refusal
-from recstress.logs.files.damage import Damaged
+from recstress.logs.files.damage import Damaged, ignore_damage
 from recstress.logs.files.folders import partitions
 from recstress.logs.files.text import head_of, signature
 from recstress.logs.tables.columns import Wanted, plain
@@ -41,7 +41,8 @@ def _format_of(path: Path, encoding: str, wanted: Wanted) -> Format:
     if is_parquet(path):
         return Parquet(path, wanted)
     head = head_of(path, encoding)
-    if not (lines := [line.strip() for line in head[:50] if line.strip()]):
+    lines = [line.strip() for line in head[:50] if line.strip()]
+    if not lines:
         raise Refusal(f"{path} is empty")
     if re.match(r"\[\s*(\{|$)", lines[0]):
         raise Refusal(f"{path} is one JSON array; write one object on each line (JSON Lines)")
@@ -82,14 +83,20 @@ class DataFile:
 
     def no_column(self) -> str:
         """Names every field that is missing."""
-        usual, given = self.wanted.usual, self.wanted.given
-        named = [f"{f} (given as {given[f]})" if f in given else f"{f} (such as {usual[f][0]})" for f in self.missing]
-        fields = " or ".join(filter(None, [", ".join(named[:-1]), named[-1]]))
-        return f"{self.path}: no column for {fields} among: {', '.join(self.header)[:300] or 'no columns'}"
+        *others, last = map(self._described, self.missing)
+        fields = f"{', '.join(others)} or {last}" if others else last
+        names = ", ".join(self.header)[:300]
+        return f"{self.path}: no column for {fields} among: {names or 'no columns'}"
+
+    def _described(self, field: str) -> str:
+        if field in self.wanted.given:
+            return f"{field} (given as {self.wanted.given[field]})"
+        return f"{field} (such as {self.wanted.usual[field][0]})"
 
     def read(self, columns: Mapping[str, int], damaged: Damaged) -> Iterator[Cells]:
         stored = {field: column for field, column in columns.items() if column < len(self.format.header)}
-        for lines, cells in self.format.batches(list(stored.values()) or [0], damaged):
+        asked = list(stored.values()) if stored else [0]  # any column tells where the rows are
+        for lines, cells in self.format.batches(asked, damaged):
             fields = dict(zip(stored, cells, strict=False))
             for field in columns.keys() - stored.keys():
                 fields[field] = pa.repeat(self._constants[self.header[columns[field]]], len(lines))
@@ -97,7 +104,8 @@ class DataFile:
 
     def column(self, column: int) -> Iterator[pa.Array]:
         """One column alone, as text."""
-        return (cells.fields[""].cast(pa.string()).fill_null("") for cells in self.read({"": column}, lambda *_: None))
+        for cells in self.read({"only": column}, ignore_damage):
+            yield cells.fields["only"].cast(pa.string()).fill_null("")
 
     def has_text(self, column: int) -> bool:
         """False for a column whose first rows are all true, false or nested."""

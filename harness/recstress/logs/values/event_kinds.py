@@ -43,7 +43,8 @@ class Kinds:
 
     def read_all(self, cells: pa.Array) -> NDArray[np.int8]:
         encoded = cells.dictionary_encode()
-        words, indices = encoded.dictionary.to_pylist(), np.array(encoded.indices)
+        words = encoded.dictionary.to_pylist()
+        indices = np.array(encoded.indices)
         for word, count in zip(map(str.strip, words), np.bincount(indices).tolist(), strict=True):
             if word in self.words or len(self.words) < _MOST_WORDS:
                 self.words[word] += count
@@ -51,10 +52,13 @@ class Kinds:
 
     def unused(self) -> list[str]:
         """A note for each mapped word that the log does not have, which may be misspelt."""
+        if len(self.words) >= _MOST_WORDS:  # some words were not counted
+            return []
         seen = set(map(plain, self.words))
-        hint = [word for word, _ in self.words.most_common(20)]
-        return [
-            f"The log has no event of the kind {word}{'; ' + suggest(word, hint) if hint else '.'}"
-            for word in self._mapped
-            if plain(word) not in seen and len(self.words) < _MOST_WORDS
-        ]
+        commonest = [word for word, _ in self.words.most_common(20)]
+        notes = []
+        for word in self._mapped:
+            if plain(word) not in seen:
+                ending = f"; {suggest(word, commonest)}" if commonest else "."
+                notes.append(f"The log has no event of the kind {word}{ending}")
+        return notes

@@ -52,8 +52,10 @@ def read_id(value: object) -> Id | None:
         raise ValueError(f"{text} is a spreadsheet's error, not an id")
     if whole := re.fullmatch(_WHOLE, text):
         return int(whole[1])
-    if text[0].isdigit() and _NUMBER_AS_ID.fullmatch(number := normalize("NFKC", text)):
-        return read_count(number)
+    if text[0].isdigit():
+        number = normalize("NFKC", text)
+        if _NUMBER_AS_ID.fullmatch(number):
+            return read_count(number)
     if _FLOAT.fullmatch(text):
         raise ValueError(f"the id {text} was stored as a float, which has rounded it; export the column as text")
     return canonical(text)
@@ -114,33 +116,41 @@ def read_ids(cells: pa.Array, problems: Problems, doubts: Callable[[str], None])
     """A column of text, as `read_id` reads each cell, and again as text. `doubts` sees the unusual ids."""
 
     def read(cell: str) -> str | None:
-        if (found := read_id(cell)) is None:
+        found = read_id(cell)
+        if found is None:
             return None
-        doubts(text := str(found))
+        text = str(found)
+        doubts(text)
         return text
 
     lengths = pc.binary_length(cells)
     unusual = pc.greater(lengths, _LONGEST)
     if not _only_digits(cells):
-        others = _bytes_of(cells).tobytes().translate(None, _PLAIN)
-        if not others:  # a search with _UNUSUAL takes ten times as long
+        other_bytes = _bytes_of(cells).tobytes().translate(None, _PLAIN)
+        if other_bytes:
+            composed = other_bytes.isascii() or is_normalized("NFC", str(_bytes_of(cells).data, errors="replace"))
+            cells = _tidied(cells, has_commas=b"," in other_bytes)
+            no_word = _NO_WORD if composed else "[^ -~]"
+            unusual = pc.or_(unusual, pc.match_substring_regex(cells, f"{_UNUSUAL}|{no_word}"))
+        else:  # only a word for nothing can be unusual, and a search with _UNUSUAL takes ten times as long
             as_long = pa.array(np.isin(np.array(lengths), list(set(map(len, EMPTY))), kind="sort"))
             names_nothing = pc.is_in(pc.ascii_lower(cells.filter(as_long)), pa.array(EMPTY - {""}))
             unusual = pc.replace_with_mask(unusual, as_long, names_nothing)
-        else:
-            composed = others.isascii() or is_normalized("NFC", str(_bytes_of(cells).data, errors="replace"))
-            cells = pc.ascii_trim_whitespace(cells)
-            if pc.any(pc.ends_with(cells, ".0")).as_py():
-                cells = pc.replace_substring_regex(cells, f"^{_WHOLE}$", r"\1")
-            if b"," in others:
-                grouped = pc.match_substring_regex(cells, r"^[1-9]\d{0,2}(,\d{3}){1,4}$")
-                cells = pc.if_else(grouped, pc.replace_substring(cells, ",", ""), cells)
-            pattern = f"{_UNUSUAL}|{_NO_WORD if composed else '[^ -~]'}"
-            unusual = pc.or_(unusual, pc.match_substring_regex(cells, pattern))
     if pc.min(pc.binary_length(cells)).as_py() == 0:
         cells = pc.if_else(pc.equal(cells, ""), None, cells)
     if pc.any(unusual).as_py():
         cells = pc.replace_with_mask(cells, unusual, pa.array(read_each(cells, unusual, read, problems), pa.string()))
+    return cells
+
+
+def _tidied(cells: pa.Array, has_commas: bool) -> pa.Array:
+    """Mends at once what tends to fill a whole column: spaces around an id, 12345.0 and 12,345."""
+    cells = pc.ascii_trim_whitespace(cells)
+    if pc.any(pc.ends_with(cells, ".0")).as_py():
+        cells = pc.replace_substring_regex(cells, f"^{_WHOLE}$", r"\1")
+    if has_commas:
+        grouped = pc.match_substring_regex(cells, r"^[1-9]\d{0,2}(,\d{3}){1,4}$")
+        cells = pc.if_else(grouped, pc.replace_substring(cells, ",", ""), cells)
     return cells
 
 
@@ -151,10 +161,13 @@ def all_numbers(ids: pa.Array) -> bool:
     if len(others) and type(canonical(others[0].as_py())) is not int:  # a cast that fails throughout is slow
         return False
     negative = pc.starts_with(others, "-")
-    signed, unsigned = others.filter(negative), others.filter(pc.invert(negative))
+    return _survive_cast(others.filter(negative), "int64") and _survive_cast(
+        others.filter(pc.invert(negative)), "uint64"
+    )
+
+
+def _survive_cast(ids: pa.Array, number_type: str) -> bool:
     try:
-        return all(
-            part.cast(kind).cast(pa.string()) == part for part, kind in ((signed, "int64"), (unsigned, "uint64"))
-        )
+        return bool(ids.cast(number_type).cast(pa.string()) == ids)
     except pa.ArrowInvalid:
         return False

@@ -8,8 +8,7 @@ from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from dateutil import parser as dates
-from dateutil import tz
+from dateutil import parser, tz
 
 from recstress.errors import Refusal
 from recstress.logs.values.ids_and_counts import GROUPED, ROUNDED, read_count
@@ -55,7 +54,20 @@ def _unknown_zone(name: str) -> ValueError:
 
 def per_second(number: float) -> float:
     """The unit of a count since 1970, told from its size."""
-    return next((unit for unit in (1e9, 1e6, 1e3) if number >= unit * 1e8), 1)
+    for unit in (1e9, 1e6, 1e3):
+        if number >= unit * 1e8:
+            return unit
+    return 1
+
+
+def _count(text: str) -> float:
+    number = float(text.replace(",", "."))
+    if ROUNDED.fullmatch(text):
+        mantissa, _, _ = text.partition("E")
+        whole_seconds = int(number / per_second(number))
+        if len(mantissa) <= len(str(whole_seconds)):
+            raise ValueError(f"a spreadsheet has rounded the time {text}; export it in full")
+    return number
 
 
 class Moments:
@@ -69,39 +81,44 @@ class Moments:
     def read(self, cell: str) -> int:
         """Milliseconds since 1970."""
         moment = self.moment(cell)
-        milliseconds = round(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1000)
+        if moment.tzinfo is None:
+            moment = moment.replace(tzinfo=UTC)
+        milliseconds = round(moment.timestamp() * 1000)
         if not 0 <= milliseconds < LAST_MS:
             raise ValueError(f"the time {cell!r:.40} is outside the years 1970 to 2099")
         return milliseconds
 
     def moment(self, cell: str) -> datetime:
-        if not (text := cell.strip()):
+        text = cell.strip()
+        if not text:
             raise ValueError("the time is missing")
         for spelling, usual in RESPELLINGS.items():
             text = re.sub(spelling, usual, text).rstrip()
         if local := _IN_PLACE.fullmatch(text):
-            if not (zone := tz.gettz(local[2])):
-                raise _unknown_zone(local[2])
-            return self.moment(local[1]).replace(tzinfo=zone)
+            local_time, zone_name = local.groups()
+            zone = tz.gettz(zone_name)
+            if not zone:
+                raise _unknown_zone(zone_name)
+            return self.moment(local_time).replace(tzinfo=zone)
         if DIGITS.fullmatch(text):
             with suppress(ValueError):
                 return datetime.strptime(text.ljust(17, "0"), "%Y%m%d%H%M%S%f")
         if NUMBER.fullmatch(text):
-            number = float(text.replace(",", "."))
-            if ROUNDED.fullmatch(text) and len(text.partition("E")[0]) <= len(str(int(number / per_second(number)))):
-                raise ValueError(f"a spreadsheet has rounded the time {text}; export it in full")
-            return self._epoch(number)
+            return self._epoch(_count(text))
         if grouped := GROUPED.fullmatch(text):
             return self._epoch(read_count(grouped[1]))
         with suppress(ValueError):
             return datetime.fromisoformat(text)
+        return self._in_any_spelling(text)
+
+    def _in_any_spelling(self, text: str) -> datetime:
         numeric = re.match(NUMERIC_DATE, text)
         if numeric and len(numeric["last"]) == 2 and self._year_may_be_first:
             raise Refusal(f"{self._place}: {numeric[0]} may put the year or the day first; write dates as 2024-03-31")
         day_first = numeric is not None and (numeric["mark"] == "." or self._day_first)
-        with suppress(dates.ParserError, OverflowError):
+        with suppress(parser.ParserError, OverflowError):
             spaced = re.sub(r"^(\d+/\w+/\d{4}):", r"\1 ", text[:60])  # as web servers write it
-            moment = dates.parse(spaced, default=datetime.min, dayfirst=day_first, tzinfos=_offset)
+            moment = parser.parse(spaced, default=datetime.min, dayfirst=day_first, tzinfos=_offset)
             if moment.year > 1 and re.search(_DATE_LIKE, text):
                 return moment
         raise ValueError(f"{text!r:.40} is no date or time; write 2024-03-31 or 2024-03-31 14:05:09")
@@ -125,10 +142,12 @@ class Moments:
     def _day_first(self) -> bool:
         example = ""
         for date in self._numeric_dates():
-            first, second = int(date["first"]), int(date["second"])
+            first = int(date["first"])
+            second = int(date["second"])
             if max(first, second) > 12:
                 return first > 12
-            example = example or (date[0] if first != second else "")
+            if not example and first != second:
+                example = date.group()
         if example:
             raise Refusal(f"{self._place}: {example} may put the day or the month first; write dates as 2024-03-31")
         return False
@@ -150,4 +169,6 @@ class Moments:
     def _numeric_dates(self) -> Iterator[re.Match[str]]:
         for cells in self._column():
             starts = pc.utf8_slice_codeunits(pc.utf8_ltrim_whitespace(cells), 0, 12).unique().to_pylist()
-            yield from filter(None, (re.match(NUMERIC_DATE, start) for start in starts))
+            for start in starts:
+                if date := re.match(NUMERIC_DATE, start):
+                    yield date

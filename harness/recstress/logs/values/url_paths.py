@@ -1,4 +1,4 @@
-"""A web server's requests: which of them opened a page, and the ids in their paths, by a pattern such as /p/{item}."""
+"""A web server's requests: which of them were views, and the ids in their paths, by a pattern such as /p/{item}."""
 
 import re
 from collections import defaultdict
@@ -17,14 +17,14 @@ REQUEST_COLUMNS = {
     "status": ["status", "status_code", "response_code", "sc_status"],
     "method": ["method", "request_method", "http_method", "cs_method"],
 }
-# For each reason, a field and its values. A moved page is asked for again, so it would count twice.
+# For each reason, a field and its values. A URL that has moved is asked for again, so it would count twice.
 NO_VIEW = {
     "for a status of 400 or more": ("status", r"^\s*[4-9]\d\d\b"),
     "as permanent redirects": ("status", r"^\s*30[18]\b"),
     "as HEAD or OPTIONS requests": ("method", r"^\s*(HEAD|OPTIONS)\b"),
 }
 _REQUEST_LINE = r"^[A-Z]+ (\S+) HTTP/\S+$"
-_MOST_PARTS = 20  # of a path
+_MOST_SEGMENTS = 20  # of a path
 _ASSET = re.compile(r"\.(css|js|map|png|jpe?g|gif|svg|webp|ico|woff2?|ttf)$", re.IGNORECASE)
 
 
@@ -42,7 +42,8 @@ def ids_in(paths: pa.Array, pattern: str) -> dict[str, pa.Array]:
     found = pc.extract_regex(paths, _regex(pattern))
     ids = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
     for field, cells in ids.items():
-        if pc.any(escaped := pc.match_substring(cells, "%").fill_null(False)).as_py():
+        escaped = pc.match_substring(cells, "%").fill_null(False)
+        if pc.any(escaped).as_py():
             ids[field] = pc.replace_with_mask(cells, escaped, pa.array(read_each(cells, escaped, unquote, {})))
     return ids
 
@@ -53,20 +54,26 @@ def _regex(pattern: str) -> str:
 
     path, _, query = pattern.partition("?")
     start = "^(?:https?://[^/]+)?/?" + translate(path.strip("/")) + "/?"
+    if not query:
+        return start + "(?:[?#]|$)"
     pairs = "&".join("(?:[^#]*&)?" + translate(pair) for pair in query.split("&"))
-    return start + (rf"\?{pairs}(?:[&#]|$)" if query else "(?:[?#]|$)")
+    return start + rf"\?{pairs}(?:[&#]|$)"
 
 
 def likely_pattern(paths: Iterable[str]) -> str:
     """The pattern that finds the most different items."""
     found: defaultdict[str, set[str]] = defaultdict(set)
     for whole in paths:
-        path, _, query = re.sub(r"^https?://[^/]+", "", re.sub(_REQUEST_LINE, r"\1", whole)).partition("?")
-        if not _ASSET.search(path):
-            parts = path.rstrip("/").split("/")[:_MOST_PARTS]
-            for place in reversed(range(len(parts))):
-                found["/".join([*parts[:place], "{item}", *parts[place + 1 :]])].add(parts[place])
-            for key, _, value in (pair.partition("=") for pair in query.split("&")):
-                if key.lower().endswith("id"):
-                    found[f"{path}?{key}={{item}}"].add(value)
+        url = re.sub(_REQUEST_LINE, r"\1", whole)
+        path, _, query = re.sub(r"^https?://[^/]+", "", url).partition("?")
+        if _ASSET.search(path):
+            continue
+        segments = path.rstrip("/").split("/")[:_MOST_SEGMENTS]
+        for place in reversed(range(len(segments))):
+            pattern = "/".join([*segments[:place], "{item}", *segments[place + 1 :]])
+            found[pattern].add(segments[place])
+        for pair in query.split("&"):
+            key, _, value = pair.partition("=")
+            if key.lower().endswith("id"):
+                found[f"{path}?{key}={{item}}"].add(value)
     return max(found, key=lambda pattern: len(found[pattern]), default="/p/{item}")

@@ -16,7 +16,7 @@ from recstress.logs.events.event import EVENTS
 from recstress.logs.events.log import Log, Tell, open_log, silently
 from recstress.logs.events.warning_signs import dates
 from recstress.logs.files.database import Database, open_database
-from recstress.logs.files.prefetch import ahead
+from recstress.logs.files.prefetch import prefetched
 from recstress.plan.inputs.events import SPOOLED, SPOOLED_ORP
 from recstress.plan.inputs.fingerprints import EventsFingerprint, of_sections
 from recstress.plan.inputs.listing import list_history, list_items, list_users
@@ -143,7 +143,7 @@ def _from_log(
             notes += more_notes
         fingerprint = EventsFingerprint(_most_arrivals(load))
         in_order = fingerprint.passing(log.in_order(end_ms))
-        to_send = ahead(_to_send(_without(in_order, kept_apart), scenario, inputs))
+        to_send = prefetched(_to_send(_without(in_order, kept_apart), scenario, inputs))
         events = (batch.select(schema.names) for batch in to_send)
         inputs.events = append_batches(spool, schema, chain.from_iterable(map(_pieces, events)), log.is_orp)
         inputs.fingerprints["log"] = fingerprint.text()

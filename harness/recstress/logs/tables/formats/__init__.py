@@ -17,15 +17,16 @@ class Batch(NamedTuple):
     cells: list[pa.Array]  # text, which is empty for a missing cell; or Parquet's timestamps
 
     def keep(self, rows: NDArray[np.bool_]) -> "Batch":
-        return self if rows.all() else Batch(self.lines[rows], [column.filter(rows) for column in self.cells])
+        if rows.all():
+            return self
+        return Batch(self.lines[rows], [column.filter(rows) for column in self.cells])
 
     def merged(self, other: "Batch") -> "Batch":
         """In the order of their lines."""
         lines = np.concatenate([self.lines, other.lines])
         order = np.argsort(lines, kind="stable")
-        return Batch(
-            lines[order], [pa.concat_arrays(pair).take(order) for pair in zip(self.cells, other.cells, strict=True)]
-        )
+        cells = [pa.concat_arrays(pair).take(order) for pair in zip(self.cells, other.cells, strict=True)]
+        return Batch(lines[order], cells)
 
 
 class Format(Protocol):
@@ -36,9 +37,14 @@ class Format(Protocol):
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]: ...
 
 
-def lines_in(block: Block) -> tuple[NDArray[np.int64], pa.Array]:
-    """The lines that are neither blank nor comments, and their numbers."""
+class Lines(NamedTuple):
+    numbers: NDArray[np.int64]
+    texts: pa.Array
+
+
+def lines_in(block: Block) -> Lines:
+    """The lines that are neither blank nor comments."""
     lines = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([block.text], pa.string()), "\n").values)
     kept = np.array(pc.starts_with(lines, "{"))  # spares JSON the search
     kept[~kept] = ~np.array(pc.match_substring_regex(lines.filter(~kept), "^($|#|//|```)"))
-    return block.first_line + np.flatnonzero(kept), lines.filter(kept)
+    return Lines(block.first_line + np.flatnonzero(kept), lines.filter(kept))

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recstress.logs.files.damage import Damaged
-from recstress.logs.files.prefetch import ahead
+from recstress.logs.files.prefetch import prefetched
 from recstress.logs.files.text import blocks_of
-from recstress.logs.tables.formats import Batch, lines_in
+from recstress.logs.tables.formats import Batch, Lines, lines_in
 
 # A virtual host may come first.
 # A request that is no HTTP, as a scanner sends, still makes a sound line. It has no path.
@@ -32,14 +32,18 @@ class AccessLog:
         self.header = ["client", "login", "time", "path", "status", "method"]
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
-        blocks = map(lines_in, blocks_of(self._path, self._encoding))
-        for numbers, lines, parts in ahead((*block, pc.extract_regex(block[1], LINE.pattern)) for block in blocks):
-            sound = np.array(parts.is_valid())
-            for line in numbers[~sound].tolist():
+        for lines, matches in prefetched(self._matched_blocks()):
+            sound = np.array(matches.is_valid())
+            for line in lines.numbers[~sound].tolist():
                 damaged(self._path, line, "not a line of an access log")
-            fields = {name: parts.field(name) for name in self.header}
-            fields["client"] = pc.coalesce(_forwarded(lines), fields["client"])
-            yield Batch(numbers, [fields[self.header[column]] for column in columns]).keep(sound)
+            fields = {name: matches.field(name) for name in self.header}
+            fields["client"] = pc.coalesce(_forwarded(lines.texts), fields["client"])
+            yield Batch(lines.numbers, [fields[self.header[column]] for column in columns]).keep(sound)
+
+    def _matched_blocks(self) -> Iterator[tuple[Lines, pa.StructArray]]:
+        for block in blocks_of(self._path, self._encoding):
+            lines = lines_in(block)
+            yield lines, pc.extract_regex(lines.texts, LINE.pattern)
 
 
 def _forwarded(lines: pa.Array) -> pa.Array:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -14,19 +15,23 @@ from recstress.logs.tables.formats import Batch
 
 _DEEPEST = 8
 Keys = tuple[str, ...]
-Place = tuple[Keys, Keys]  # the keys that lead to a list, if any, and those that lead on to the value
+
+
+class Place(NamedTuple):
+    to_list: Keys  # that lead to a list of events, if the value is in one
+    keys: Keys  # that lead on to the value
 
 
 def _places(value: object, to_list: Keys = (), keys: Keys = ()) -> Iterator[tuple[Place, bool]]:
     """Each place, and whether it holds something."""
     if isinstance(value, dict) and len(keys) < _DEEPEST:
-        for key, part in value.items():
-            yield from _places(part, to_list, (*keys, key))
-    elif isinstance(value, list) and not to_list and keys and any(isinstance(part, dict) for part in value):
-        for part in value:
-            yield from _places(part, keys, ())
+        for key, inner in value.items():
+            yield from _places(inner, to_list, (*keys, key))
+    elif isinstance(value, list) and not to_list and keys and any(isinstance(entry, dict) for entry in value):
+        for entry in value:
+            yield from _places(entry, keys, ())
     elif keys:
-        yield (to_list, keys), value not in (None, [])
+        yield Place(to_list, keys), value not in (None, [])
 
 
 def _pointer(keys: Keys) -> str:
@@ -41,14 +46,28 @@ def _columns(lines: Iterable[str], prefix: str) -> dict[str, list[Place]]:
             for place, holds in _places(json.loads(line)):
                 filled[place] = holds or filled.get(place, False)
     # A key that is null in one line may hold an object or a list in another.
-    parents = {to_list or keys[:depth] for to_list, keys in filled for depth in range(len(keys))}
+    parents: set[Keys] = set()
+    for place in filled:
+        if not place.to_list:
+            parents.update(place.keys[:depth] for depth in range(len(place.keys)))
+        else:
+            parents.add(place.to_list)
     spellings: dict[str, str] = {}
     columns: dict[str, list[Place]] = {}
-    for (to_list, keys), holds in filled.items():
-        name = prefix + (".".join(to_list) + INSIDE_LIST if to_list else "") + ".".join(keys)
-        if (holds or to_list or keys not in parents) and name.isprintable():
-            columns.setdefault(spellings.setdefault(plain(name), name), []).append((to_list, keys))
+    for place, holds in filled.items():
+        name = prefix + _name(place)
+        is_null_parent = not holds and not place.to_list and place.keys in parents
+        if name.isprintable() and not is_null_parent:
+            first_spelling = spellings.setdefault(plain(name), name)
+            columns.setdefault(first_spelling, []).append(place)
     return columns
+
+
+def _name(place: Place) -> str:
+    name = ".".join(place.keys)
+    if place.to_list:
+        return ".".join(place.to_list) + INSIDE_LIST + name
+    return name
 
 
 class JsonFields:
@@ -63,8 +82,9 @@ class JsonFields:
         query = _query([self._places[self.header[column]] for column in columns], self._keeps_empty)
         found = compute(query, line=pa.array(objects.lines), text=objects.cells[0])
         sound = np.array(found["sound"])
+        problem = "not a JSON object with a list of events" if "unnest" in query else "not a JSON object"
         for line in np.array(found["line"])[~sound].tolist():
-            damaged(line, "not a JSON object" + (" with a list of events" * ("unnest" in query)))
+            damaged(line, problem)
         found = found.filter(sound)
         return Batch(np.array(found["line"]), [found[f"cell{index}"].combine_chunks() for index in range(len(columns))])
 
@@ -93,22 +113,33 @@ def _is_no_value(cell: str) -> bool:
 def _query(columns: list[list[Place]], keeps_empty: bool) -> str:
     """Gives `line`, `sound`, and `cell0` and so on, for each event."""
     places = [place for column in columns for place in column]
-    outer, inner = ([place for place in places if bool(place[0]) == in_list] for in_list in (False, True))
-    outside, inside = (", ".join(_pointer(keys) for _, keys in each) or "'/'" for each in (outer, inner))
+    outer = [place for place in places if not place.to_list]
+    inner = [place for place in places if place.to_list]
     rows = f"""
-        select line, text, if(starts_with(text, '{{'), try(json_extract_string(text, [{outside}])), null) as outside
+        select line, text,
+            if(starts_with(text, '{{'), try(json_extract_string(text, {_pointers(outer)})), null) as outside
         from batch"""
     if inner:
-        to_list = _pointer(inner[0][0])
+        to_list = _pointer(inner[0].to_list)
         events = f"try(json_extract(text, {to_list})::json[])"
         if keeps_empty:
             empty = f"outside is not null and coalesce(try(json_extract_string(text, {to_list})), '[]') = '[]'"
             events = f"if({empty}, ['{{}}'::json], {events})"
         rows = f"select line, outside, unnest(coalesce({events}, [null])) as event from ({rows})"
-        rows = f"select line, outside, json_extract_string(event, [{inside}]) as inside from ({rows})"
+        rows = f"select line, outside, json_extract_string(event, {_pointers(inner)}) as inside from ({rows})"
 
     def value(place: Place) -> str:
-        return f"inside[{inner.index(place) + 1}]" if place[0] else f"outside[{outer.index(place) + 1}]"
+        if place.to_list:
+            return f"inside[{inner.index(place) + 1}]"
+        return f"outside[{outer.index(place) + 1}]"
 
-    cells = (f"coalesce({', '.join(map(value, column))}, '') as cell{index}" for index, column in enumerate(columns))
-    return f"select line, {'inside' if inner else 'outside'} is not null as sound, {', '.join(cells)} from ({rows})"
+    cells = [f"coalesce({', '.join(map(value, column))}, '') as cell{index}" for index, column in enumerate(columns)]
+    parsed = "inside" if inner else "outside"
+    return f"select line, {parsed} is not null as sound, {', '.join(cells)} from ({rows})"
+
+
+def _pointers(places: list[Place]) -> str:
+    """A list in SQL. It is never empty, since the text must be parsed to know whether it is sound."""
+    if not places:
+        return "['/']"
+    return f"[{', '.join(_pointer(place.keys) for place in places)}]"

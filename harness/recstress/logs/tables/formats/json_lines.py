@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from recstress.errors import Refusal
 from recstress.logs.files.damage import Damaged
-from recstress.logs.files.prefetch import ahead
+from recstress.logs.files.prefetch import prefetched
 from recstress.logs.files.text import blocks_of
 from recstress.logs.tables.columns import Wanted
 from recstress.logs.tables.formats import Batch, lines_in
@@ -32,22 +32,27 @@ class JsonLines:
                 f"{path}: none of its first lines is a JSON object with fields; write one object on each line"
             )
         usable = set(wanted.missing(self._fields.header)) <= {*wanted.given, "user"}
-        if usable and (later := self._lines_with(wanted.unmatched(self._fields.header))):
-            self._fields = JsonFields([*head, *later], wanted)
+        if usable:
+            later = self._lines_with(wanted.unmatched(self._fields.header))
+            if later:
+                self._fields = JsonFields([*head, *later], wanted)
         self.header = self._fields.header
 
     def _lines_with(self, names: list[str]) -> list[str]:
         """Some lines that may have such a key. One that is left out where it is empty can first occur anywhere."""
-        keys = "|".join(re.sub(r"[\W_]+", "[^a-z]?", name.rpartition(".")[2]) for name in names)
+        if not names:
+            return []
+        last_keys = [name.split(".")[-1] for name in names]
+        keys = "|".join(re.sub(r"[\W_]+", "[^a-z]?", key) for key in last_keys)
         found: list[str] = []
         fits = partial(pc.match_substring_regex, pattern=rf'"({keys})"\s*:', ignore_case=True)
-        for block in ahead(islice(blocks_of(self._path, self._encoding), 1, None)) if names else ():
+        for block in prefetched(islice(blocks_of(self._path, self._encoding), 1, None)):
             if fits(pa.scalar(block.text, pa.string())).as_py():
-                lines = lines_in(block)[1]
+                lines = lines_in(block).texts
                 found += lines.filter(fits(lines))[:_EXAMPLES].to_pylist()
         return found
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
-        for numbers, lines in ahead(map(lines_in, blocks_of(self._path, self._encoding))):
+        for numbers, lines in prefetched(map(lines_in, blocks_of(self._path, self._encoding))):
             batch = self._fields.read(Batch(numbers, [lines]), columns, partial(damaged, self._path))
             yield batch if self.any_values else without_nested(batch, partial(damaged, self._path))
