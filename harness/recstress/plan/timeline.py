@@ -17,13 +17,14 @@ _RISE = 1.5
 
 class Timeline:
     def __init__(self, load: Load, log_start_ms: int | None = None) -> None:
-        self.length, self.speed = load.length, load.compression
+        self.length = load.length
+        self.speed = load.compression
         self.pieces = list(load.pieces())
         self.phases = list(dict.fromkeys(piece.phase for piece in self.pieces))
         self.start_ms = MONDAY_MS + load.start_hour * 3_600_000 if log_start_ms is None else log_start_ms
         self.edges = np.array([0, *(piece.end for piece in self.pieces)])
         self.rates = np.array([piece.rate for piece in self.pieces])
-        self.expected = np.append(0, np.cumsum(self.rates * np.diff(self.edges)))
+        self.expected = np.append(0, np.cumsum(self.rates * np.diff(self.edges)))  # messages, by each edge
         self._phase_of = np.array([self.phases.index(piece.phase) for piece in self.pieces])
 
     @property
@@ -38,9 +39,11 @@ class Timeline:
 
     def arrivals(self, seed: int) -> Iterator[tuple[Floats, Floats]]:
         """Due times, each with a number in [0, 1). A Poisson process: unit steps along the expected count."""
-        random, reached = np.random.default_rng([seed, 2]), 0.0
+        random = np.random.default_rng([seed, 2])
+        reached = 0.0
         while reached < self.expected[-1]:
-            marks, draws = reached + np.cumsum(random.exponential(size=CHUNK)), random.random(CHUNK)
+            marks = reached + np.cumsum(random.exponential(size=CHUNK))
+            draws = random.random(CHUNK)
             due = np.interp(marks[marks < self.expected[-1]], self.expected, self.edges)
             if len(due):
                 yield due, draws[: len(due)]

@@ -28,11 +28,13 @@ def trace_ids(messages: Rows, key: int) -> bytes:
 
 def traceparents(rows: Rows, key: int, sampled_share: float) -> list[bytes]:
     found = np.empty(len(rows), [("version", "S3"), ("trace", "S32"), ("rest", "S19"), ("sampled", "S1")])
-    found["version"], found["rest"] = b"00-", b"-%016x-0" % key
+    found["version"] = b"00-"
     found["trace"] = np.frombuffer(trace_ids(rows, key), "S32")
+    found["rest"] = b"-%016x-0" % key  # the parent's id, and the first digit of the flags
     found["sampled"] = np.where(scatter(rows["seq"], key) < sampled_share, b"1", b"0")
     return list(found.view(f"S{found.itemsize}").tolist())
 
 
 def of_call(traceparent: bytes, call: int) -> bytes:
+    """The same for another call of its page. The call is the 15th and 16th digit of the trace id."""
     return b"%b%02x%b" % (traceparent[:17], call, traceparent[19:])

@@ -21,10 +21,12 @@ def hashes(text: NDArray[np.uint8], lengths: Codes) -> Codes:
 
 
 def keys_of(ids: Sequence[Id]) -> Codes:
-    if isinstance(packed := pack_ids(ids), bytes):
+    packed = pack_ids(ids)
+    if isinstance(packed, bytes):
         return np.frombuffer(packed, np.int64)
     texts = [str(each).encode(errors="replace") for each in ids]
     keys = hashes(np.frombuffer(b"".join(texts), np.uint8), np.fromiter(map(len, texts), np.int64, len(texts)))
-    for place in (place for place, each in enumerate(ids) if type(each) is int and -(2**63) <= each < 2**63):
-        keys[place] = ids[place]
+    for place, each in enumerate(ids):
+        if type(each) is int and -(2**63) <= each < 2**63:
+            keys[place] = each
     return keys

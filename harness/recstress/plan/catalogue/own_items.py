@@ -1,7 +1,7 @@
 """The user's own items, from a catalogue or a log. There may be millions, so a worker keeps ten bytes of each."""
 
 from collections.abc import Iterator, Sequence
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -11,11 +11,24 @@ from recstress.ids import Id
 from recstress.plan.catalogue.items import CATEGORIES, Entries, Traits
 from recstress.plan.catalogue.keys import keys_of
 from recstress.plan.inputs.spool import IdSection, Numbers, Section, StoredIds, mapped, read_batches
-from recstress.plan.rows import Codes, Floats, scatter
+from recstress.plan.rows import Codes, Floats, Mask, scatter
 from recstress.scenario.world import World
 
 LEVELS_IN_DOUBLING = 8  # an item of level n has about 2 ** (n / 8) views
-GROUP = np.dtype([("publisher_index", "i8"), ("level", "i8"), ("size", "i8"), ("views", "f8"), ("out_ms", "i8")])
+LEVELS = 256
+
+
+class ItemGroup(NamedTuple):
+    """Items that are equally popular at one publisher. One that comes out during the run is a group of its own."""
+
+    publisher_index: int
+    level: int
+    size: int
+    views: float
+    out_ms: int  # from the start of the run until it comes out; 0 if it is there from the start
+
+
+_GROUP = np.dtype([("publisher_index", "i8"), ("level", "i8"), ("size", "i8"), ("views", "f8"), ("out_ms", "i8")])
 
 
 class Listing(msgspec.Struct):
@@ -29,9 +42,7 @@ class Listing(msgspec.Struct):
     withdrawn_ms: dict[int, list[int]]  # for some codes, the times at which the flag turned on, off, on...
     texts: IdSection | None = None  # if the keys are not the ids, and items are picked by their codes
     # The rest is only for simulated traffic.
-    # Items that are equally popular at one publisher form a GROUP. One that comes out during the run, `out_ms` after
-    # its start, is a group of its own, and those stand last, in that order.
-    groups: list[tuple[int, int, int, float, int]] = []
+    groups: list[ItemGroup] = []  # those that come out during the run stand last, in that order
     grouped: Section | None = None  # the codes, group after group
 
 
@@ -44,30 +55,34 @@ class Fixed:
         """A log that repeats withdraws its items again every `span_ms`."""
         self.publishers = listing.publishers
         self._listing, self._spool, self._seed, self._start_ms, self._span_ms = listing, spool, seed, start_ms, span_ms
-        self._keys, self._publisher_indexes, self._levels = (
-            mapped(spool, section) for section in (listing.keys, listing.publisher_indexes, listing.levels)
-        )
+        self._keys = mapped(spool, listing.keys)
+        self._publisher_indexes = mapped(spool, listing.publisher_indexes)
+        self._levels = mapped(spool, listing.levels)
         self._texts = StoredIds(spool, listing.texts) if listing.texts else None
+        self._priming_items = world.warm_up_items
+        self._quality = np.exp2(np.arange(LEVELS) / LEVELS_IN_DOUBLING / 2)  # by level
+
+        groups = np.array(listing.groups, _GROUP)
+        self._groups = groups
         self._grouped = Numbers(spool, listing.grouped or Section(0, 0, "i4"))
-        self._groups = groups = np.array(listing.groups, GROUP)
-        self._firsts = np.cumsum(groups["size"]) - groups["size"]
-        self._of_publisher = [
-            np.flatnonzero(np.isin(groups["publisher_index"], (publisher_index, -1)))
-            for publisher_index in range(len(self.publishers) * bool(len(groups)))
-        ]
-        self._cumulative = [np.cumsum(groups["views"][members]) for members in self._of_publisher]
-        self._out_ms = [groups["out_ms"][members] for members in self._of_publisher]
-        coming = np.flatnonzero(groups["out_ms"])
-        self._coming = dict(zip(self._members(coming, 0).tolist(), groups["out_ms"][coming].tolist(), strict=True))
-        self._warm_up_items = world.warm_up_items
-        self._quality = np.exp2(np.arange(256) / LEVELS_IN_DOUBLING / 2)
+        self._firsts = np.cumsum(groups["size"]) - groups["size"]  # where each group starts in `_grouped`
+        self._of_publisher: list[Codes] = []  # the groups that each carries
         if len(groups):
             self._quality /= np.average(self._quality[groups["level"]], weights=groups["size"])
+            for publisher_index in range(len(self.publishers)):
+                self._of_publisher.append(np.flatnonzero(np.isin(groups["publisher_index"], (publisher_index, -1))))
+        self._cumulative = [np.cumsum(groups["views"][carried]) for carried in self._of_publisher]
+        self._out_ms = [groups["out_ms"][carried] for carried in self._of_publisher]
+        coming = np.flatnonzero(groups["out_ms"])
+        self._coming = dict(zip(self._members(coming, 0).tolist(), groups["out_ms"][coming].tolist(), strict=True))
+        self.shares = self._shares(world)
+
+    def _shares(self, world: World) -> Floats:
+        """As the scenario gives them, if it names every publisher. Else by their views."""
         given = {publisher.id: publisher.share for publisher in world.publishers}
-        counted = [views[-1] if len(views) else 0 for views in self._cumulative]
-        self.shares = np.array(
-            [given[name] for name in self.publishers] if given.keys() >= set(self.publishers) else counted
-        )
+        if given.keys() >= set(self.publishers):
+            return np.array([given[name] for name in self.publishers])
+        return np.array([views[-1] if len(views) else 0 for views in self._cumulative])
 
     def _members(self, groups: Codes, places: Codes | int) -> Codes:
         return self._grouped.take(self._firsts[groups] + places).astype(np.int64)
@@ -77,9 +92,11 @@ class Fixed:
         return np.searchsorted(self._out_ms[publisher_index], np.maximum(time_ms - self._start_ms, 0), side="right") - 1
 
     def pick(self, publisher_index: Codes, time_ms: Codes, uniform: Floats) -> Codes:
-        groups, within = np.zeros(len(publisher_index), np.int64), np.zeros(len(publisher_index))
+        groups = np.zeros(len(publisher_index), np.int64)
+        within = np.zeros(len(publisher_index))  # how far into its group each draw falls, from 0 to 1
         for index in np.unique(publisher_index):
-            rows, cumulative = publisher_index == index, self._cumulative[index]
+            rows = publisher_index == index
+            cumulative = self._cumulative[index]
             reached = uniform[rows] * cumulative[self._out(index, time_ms[rows])]
             chosen = np.searchsorted(cumulative, reached, side="right").clip(max=len(cumulative) - 1)
             groups[rows] = self._of_publisher[index][chosen]
@@ -89,7 +106,9 @@ class Fixed:
 
     def newest(self, publisher_index: Codes, time_ms: Codes, uniform: Floats) -> Codes:
         codes = self.pick(publisher_index, time_ms, uniform)
-        for index in np.unique(publisher_index) if self._coming else ():
+        if not self._coming:
+            return codes
+        for index in np.unique(publisher_index):
             rows = np.flatnonzero(publisher_index == index)
             groups = self._of_publisher[index][self._out(index, time_ms[rows])]
             new = self._groups["out_ms"][groups] > 0
@@ -100,9 +119,10 @@ class Fixed:
         """The most popular items, with the very most popular last."""
         groups = np.flatnonzero(self._groups["out_ms"] == 0)
         groups = groups[np.argsort(-self._groups["level"][groups], kind="stable")]
-        ends = np.minimum(np.cumsum(self._groups["size"][groups]), self._warm_up_items)
+        ends = np.minimum(np.cumsum(self._groups["size"][groups]), self._priming_items)
         sizes = np.diff(ends, prepend=0)
-        return self._members(np.repeat(groups, sizes), np.arange(ends[-1]) - np.repeat(ends - sizes, sizes))[::-1]
+        places = np.arange(ends[-1]) - np.repeat(ends - sizes, sizes)
+        return self._members(np.repeat(groups, sizes), places)[::-1]
 
     def size(self, until_ms: int) -> int:
         return len(self._keys)
@@ -121,20 +141,28 @@ class Fixed:
         return self._start_ms + np.array([self._coming.get(code, 0) for code in codes.tolist()], np.int64)
 
     def traits(self, codes: Codes, time_ms: Codes) -> Traits:
-        withdrawn, nowhere = np.zeros((2, len(codes)), bool)
+        if len(self._keys):
+            publisher_indexes = self._publisher_indexes[codes]
+            levels = self._levels[codes]
+        else:  # callers ask about the code 0 for an item that they do not know, even where there is no item at all
+            publisher_indexes = np.full(len(codes), -1)
+            levels = np.zeros(len(codes), np.int64)
+        return Traits(
+            publisher_index=publisher_indexes.astype(np.int64),
+            freshness=np.full(len(codes), 0.5),
+            quality=self._quality[levels],
+            category=(scatter(codes, self._seed) * CATEGORIES).astype(np.int64),
+            local=np.zeros(len(codes), bool),
+            withdrawn=self._withdrawn(codes, time_ms),
+        )
+
+    def _withdrawn(self, codes: Codes, time_ms: Codes) -> Mask:
+        withdrawn = np.zeros(len(codes), bool)
         if turns := self._listing.withdrawn_ms:
             time_ms = self._start_ms + (time_ms - self._start_ms) % self._span_ms
             for index, (code, time) in enumerate(zip(codes.tolist(), time_ms.tolist(), strict=True)):
-                withdrawn[index] = sum(turn < time for turn in turns.get(code, ())) % 2
-        # Callers ask about the code 0 for an item that they do not know, even where there is no item at all.
-        publisher_indexes, levels = (
-            (self._publisher_indexes[codes], self._levels[codes]) if len(self._keys) else (codes - 1, codes)
-        )
-        category = (scatter(codes, self._seed) * CATEGORIES).astype(np.int64)
-        freshness = np.full(len(codes), 0.5)
-        return Traits(
-            publisher_indexes.astype(np.int64), freshness, self._quality[levels], category, nowhere, withdrawn
-        )
+                withdrawn[index] = sum(turn < time for turn in turns.get(code, ())) % 2 == 1
+        return withdrawn
 
     def entries(self, until_ms: int) -> Iterator[Entries]:
         for batch in read_batches(self._spool, self._listing.entries):

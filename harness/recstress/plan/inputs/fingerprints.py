@@ -11,7 +11,7 @@ from typing import IO
 import numpy as np
 import pyarrow as pa
 
-from recstress.plan.inputs.spool import Section
+from recstress.plan.inputs.spool import Section, packed
 
 _AT_ONCE = 2**22  # bytes
 
@@ -31,7 +31,8 @@ class EventsFingerprint:
 
     def __init__(self, most: float) -> None:
         """It covers the first `most` events."""
-        self._sums, self._left = dict.fromkeys(("time_ms", "kind", "publisher", "user", "item"), 0), most
+        self._sums = dict.fromkeys(("time_ms", "kind", "publisher", "user", "item"), 0)
+        self._left = most
 
     def passing(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         for batch in batches:
@@ -48,6 +49,4 @@ class EventsFingerprint:
 def _content(column: pa.Array) -> memoryview:
     if not pa.types.is_string(column.type):
         return column.to_numpy().data  # type: ignore[no-any-return]
-    _, offsets, data = column.buffers()
-    ends = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
-    return memoryview(data or b"")[ends[0] : ends[-1]]
+    return packed(column).data

@@ -1,23 +1,33 @@
 """From the rows of a catalogue or a log to the items and users that the spool holds."""
 
-import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import IO
+from itertools import chain
+from typing import IO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from duckdb import NotImplementedException
+from duckdb import DuckDBPyRelation, NotImplementedException
 from duckdb.func import PythonUDFType
 
 from recstress.errors import Refusal
 from recstress.ids import Id, canonical
 from recstress.logs.events.event import DAY_MS, HISTORY
 from recstress.logs.events.log import Log
-from recstress.logs.files.database import BATCH, Database
+from recstress.logs.files.database import BATCH, Database, one_row, one_value
 from recstress.plan.catalogue.keys import hashes
-from recstress.plan.catalogue.own_items import LEVELS_IN_DOUBLING, Listing
-from recstress.plan.inputs.spool import IdSection, Section, append, append_batches, mapped, put, reserve
+from recstress.plan.catalogue.own_items import LEVELS, LEVELS_IN_DOUBLING, ItemGroup, Listing
+from recstress.plan.inputs.spool import (
+    IdSection,
+    Section,
+    append,
+    append_batches,
+    append_texts,
+    mapped,
+    packed,
+    put,
+    reserve,
+)
 from recstress.scenario.model import Scenario
 from recstress.scenario.world import MAX_PUBLISHERS
 from recstress.taxonomy import ITEM_UPDATE
@@ -31,10 +41,8 @@ _IS_NUMBER = "if({0} < ':' and strlen({0}) <= 20, coalesce(try_cast({0} as bigin
 
 
 def _hashed(texts: pa.ChunkedArray) -> pa.Array:
-    column = texts.combine_chunks().cast(pa.string())
-    _, offsets, data = column.buffers()
-    ends = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset)
-    return pa.array(hashes(np.frombuffer(data, np.uint8)[ends[0] : ends[-1]], np.diff(ends)))
+    data, edges = packed(texts.combine_chunks().cast(pa.string()))
+    return pa.array(hashes(np.frombuffer(data, np.uint8), np.diff(edges)))
 
 
 def key_in(database: Database, column: str) -> str:
@@ -44,12 +52,14 @@ def key_in(database: Database, column: str) -> str:
     return f"if({_IS_NUMBER.format(column)}, try_cast({column} as bigint), hashed({column}))"
 
 
-def publishers_of(logs: list[Log], most: int) -> list[str]:
+def _publishers_of(logs: list[Log], most: int) -> list[str]:
     """In the order of their first rows."""
     if not logs[0].has_publishers:
-        return [logs[0].one("any_value(publisher)")[0]]
+        return list(logs[0].one("any_value(publisher)"))
     found: dict[str, None] = {}
-    for log in (log for log in logs if log.has_publishers):
+    for log in logs:
+        if not log.has_publishers:
+            continue
         named = "" if log.only is None else "where item is not null"
         query = f"select publisher from {log.table} {named} group by all order by min(rowid) limit {most + 1}"
         found.update(dict.fromkeys(name for (name,) in log.database.sql(query).fetchall()))
@@ -62,54 +72,80 @@ def publishers_of(logs: list[Log], most: int) -> list[str]:
 
 def list_items(logs: list[Log], scenario: Scenario, spool: IO[bytes]) -> Listing:
     """The items of a log, a catalogue, or both, in that order. They share one database."""
-    database, simulated = logs[0].database, logs[0].only is not None
-    logs[-1].tell(f"Listing the items of {logs[-1].path.name}")
-    publishers = publishers_of(logs, MAX_PUBLISHERS if simulated else _MOST_IN_LOG)
-    database.from_arrow(pa.table({"publisher": publishers, "publisher_index": np.arange(len(publishers))})).create(
-        "publisher_indexes"
-    )
-    rows = " union all ".join(_rows(log, logs[0], len(publishers)) for log in logs)
-    key = key_in(database, "item")
-    key = key if any("item" in log.text_ids for log in logs) else f"coalesce(try_cast(item as bigint), {key})"
-    database.execute(f"""
-        create table items as
-        select item, {key} as key,
-            if(min(publisher_index) = max(publisher_index), min(publisher_index), -1)::smallint as publisher_index,
-            min(time_ms) as added_ms {", count(*) as views, min(place) as place" * simulated}
-        from ({rows}) where item is not null group by item""")
-    count, timed = database.sql("select count(*), count(added_ms) > 0 from items").fetchall()[0]
+    first, last = logs[0], logs[-1]
+    database = first.database
+    simulated = first.only is not None
+    last.tell(f"Listing the items of {last.path.name}")
+    publishers = _publishers_of(logs, MAX_PUBLISHERS if simulated else _MOST_IN_LOG)
+    _create_items(logs, publishers, simulated)
+    count, timed = one_row(database, "select count(*), count(added_ms) > 0 from items")
     if count > MAX_ITEMS:
-        raise Refusal(f"{logs[-1].path} has more than {MAX_ITEMS:,} different items; give a sample of them")
-    keys, publisher_indexes, levels = (reserve(spool, count, dtype) for dtype in ("i8", "i2", "u1"))
-    first = 0
-    for batch in database.sql("select key, publisher_index from items order by key").to_arrow_reader(BATCH):
-        put(spool, keys, first, np.array(batch["key"]))
-        put(spool, publisher_indexes, first, np.array(batch["publisher_index"]))
-        first += len(batch)
+        raise Refusal(f"{last.path} has more than {MAX_ITEMS:,} different items; give a sample of them")
+    keys, publisher_indexes = append_columns(
+        spool, count, database.sql("select key, publisher_index from items order by key"), ["i8", "i2"]
+    )
+    levels = reserve(spool, count, "u1")
     order = "order by place" if simulated and not timed else ""
-    entries = database.sql(f"select item, key, publisher_index, added_ms from items {order}").to_arrow_reader(BATCH)
-    names = list(map(canonical, publishers))
-    listing = Listing(names, keys, publisher_indexes, levels, append_batches(spool, entries.schema, entries), {})
+    rows = database.sql(f"select item, key, publisher_index, added_ms from items {order}").to_arrow_reader(BATCH)
+    entries = append_batches(spool, rows.schema, rows)
+    listing = Listing(list(map(canonical, publishers)), keys, publisher_indexes, levels, entries, withdrawn_ms={})
     spool.flush()
     if simulated:
-        _group(listing, logs[0], scenario, spool)
-    elif logs[0].is_orp:
-        listing.withdrawn_ms = _withdrawals(logs[0], mapped(spool, keys))
-    picked = simulated or any(
-        each.name == "candidates" for target in scenario.targets for each in target.placeholders()
-    )
-    if picked and database.sql(f"select bool_or(not {_IS_NUMBER.format('item')}) from items").fetchall()[0][0]:
+        _add_groups(listing, database, scenario, spool)
+    elif first.is_orp:
+        listing.withdrawn_ms = _withdrawals(first, mapped(spool, keys))
+    picked_by_code = simulated or _sends_candidates(scenario)
+    if picked_by_code and one_value(database, f"select bool_or(not {_IS_NUMBER.format('item')}) from items"):
         ordered = database.sql("select item from items order by key").to_arrow_reader(BATCH)
-        listing.texts = write_texts(spool, count, (batch["item"] for batch in ordered))
+        listing.texts = append_texts(spool, count, (batch["item"] for batch in ordered))
     database.execute("drop table items; drop table publisher_indexes")
     return listing
 
 
+def append_columns(spool: IO[bytes], count: int, rows: DuckDBPyRelation, dtypes: list[str]) -> list[Section]:
+    """An array for each column of these `count` rows."""
+    sections = [reserve(spool, count, dtype) for dtype in dtypes]
+    written = 0
+    for batch in rows.to_arrow_reader(BATCH):
+        for section, column in zip(sections, batch.columns, strict=True):
+            put(spool, section, written, np.array(column))
+        written += len(batch)
+    return sections
+
+
+def _sends_candidates(scenario: Scenario) -> bool:
+    placeholders = chain.from_iterable(target.placeholders() for target in scenario.targets)
+    return any(each.name == "candidates" for each in placeholders)
+
+
+def _create_items(logs: list[Log], publishers: list[str], simulated: bool) -> None:
+    """Makes the table `items`, with a row for each, and the table `publisher_indexes`."""
+    database = logs[0].database
+    indexes = pa.table({"publisher": publishers, "publisher_index": np.arange(len(publishers))})
+    database.from_arrow(indexes).create("publisher_indexes")
+    rows = " union all ".join(_rows(log, logs[0], len(publishers)) for log in logs)
+    key = key_in(database, "item")
+    if not any("item" in log.text_ids for log in logs):
+        key = f"coalesce(try_cast(item as bigint), {key})"
+    popularity = ", count(*) as views, min(place) as place" if simulated else ""
+    database.execute(f"""
+        create table items as
+        select item, {key} as key,
+            if(min(publisher_index) = max(publisher_index), min(publisher_index), -1)::smallint as publisher_index,
+            min(time_ms) as added_ms {popularity}
+        from ({rows}) where item is not null group by item""")
+
+
 def _rows(log: Log, first: Log, publishers: int) -> str:
     """A file with no publishers does not say who carries an item, unless there is only one."""
-    joined = publishers > 1 and log.has_publishers and first.has_publishers
-    publisher_index = "publisher_index" if joined else "0" if publishers == 1 else "null"
-    source = f"{log.table} join publisher_indexes using (publisher)" if joined else log.table
+    source = log.table
+    if publishers == 1:
+        publisher_index = "0"
+    elif publishers > 1 and log.has_publishers and first.has_publishers:
+        publisher_index = "publisher_index"
+        source += " join publisher_indexes using (publisher)"
+    else:
+        publisher_index = "null"
     return f"""
         select item, {publisher_index}::smallint as publisher_index, time_ms, {log.table}.rowid as place
         from {source}"""
@@ -127,32 +163,38 @@ def _withdrawals(log: Log, keys: np.ndarray) -> dict[int, list[int]]:
     return turns
 
 
-def _group(listing: Listing, log: Log, scenario: Scenario, spool: IO[bytes]) -> None:
+def _add_groups(listing: Listing, database: Database, scenario: Scenario, spool: IO[bytes]) -> None:
     """Adds what it takes to pick items by their popularity."""
-    keys, publisher_indexes = mapped(spool, listing.keys), mapped(spool, listing.publisher_indexes)
-    views = log.database.sql("select views::float as views from items order by key").fetchnumpy()["views"]
-    if views.max() <= 1:
+    keys = mapped(spool, listing.keys)
+    publisher_indexes = mapped(spool, listing.publisher_indexes)
+    views = database.sql("select views::float as views from items order by key").fetchnumpy()["views"]
+    if views.max() <= 1:  # the file does not tell what is popular
         views = np.exp(3 + np.random.default_rng([scenario.seed, 1]).standard_normal(len(keys), np.float32))
-    levels = np.rint(np.log2(views) * LEVELS_IN_DOUBLING).clip(0, 255).astype(np.uint8)
+    levels = np.rint(np.log2(views) * LEVELS_IN_DOUBLING).clip(0, LEVELS - 1).astype(np.uint8)
     put(spool, listing.levels, 0, levels)
-    coming = sorted(_coming(log, listing.publishers, scenario))
-    codes = np.searchsorted(keys, np.array([key for _, key in coming], np.int64))
-    later = (len(listing.publishers) + 1) * 256
-    group = (publisher_indexes.astype(np.int32) + 1) * 256 + levels
-    group[codes] = later + np.arange(len(codes))
-    sizes, sums = np.bincount(group), np.bincount(group, views)
-    listing.groups = [
-        (each // 256 - 1, each % 256, int(sizes[each]), float(sums[each]), 0)
-        for each in np.flatnonzero(sizes[:later]).tolist()
-    ] + [
-        (int(publisher_indexes[code]), int(levels[code]), 1, float(views[code]), out_ms)
-        for code, (out_ms, _) in zip(codes.tolist(), coming, strict=True)
-    ]
-    listing.grouped = append(spool, np.argsort(group, kind="stable").astype(np.int32))
+    coming = sorted(_coming(database, listing.publishers, scenario))
+    coming_codes = np.searchsorted(keys, np.array([item.key for item in coming], np.int64))
+    # The groups are numbered by publisher, from -1 on, and by level. Each item that is yet to come has a higher number.
+    first_coming = (len(listing.publishers) + 1) * LEVELS
+    group_of = (publisher_indexes.astype(np.int32) + 1) * LEVELS + levels
+    group_of[coming_codes] = first_coming + np.arange(len(coming))
+    sizes = np.bincount(group_of)
+    sums = np.bincount(group_of, views)
+    for group in np.flatnonzero(sizes[:first_coming]).tolist():
+        listing.groups.append(ItemGroup(group // LEVELS - 1, group % LEVELS, int(sizes[group]), float(sums[group]), 0))
+    for code, item in zip(coming_codes.tolist(), coming, strict=True):
+        publisher_index = int(publisher_indexes[code])
+        listing.groups.append(ItemGroup(publisher_index, int(levels[code]), 1, float(views[code]), item.out_ms))
+    listing.grouped = append(spool, np.argsort(group_of, kind="stable").astype(np.int32))
 
 
-def _coming(log: Log, publishers: list[Id], scenario: Scenario) -> Iterator[tuple[int, int]]:
-    """A publisher with a flow of its own brings out its latest items during the run: when, and their keys."""
+class _ComingItem(NamedTuple):
+    out_ms: int  # after the start of the run
+    key: int
+
+
+def _coming(database: Database, publishers: list[Id], scenario: Scenario) -> Iterator[_ComingItem]:
+    """A publisher with a flow of its own brings out its latest items during the run."""
     run_ms = scenario.load.length * scenario.load.compression * 1000
     flows = {each.id: each.articles_per_day for each in scenario.world.publishers if each.articles_per_day}
     for publisher_index, name in enumerate(publishers):
@@ -160,11 +202,11 @@ def _coming(log: Log, publishers: list[Id], scenario: Scenario) -> Iterator[tupl
             continue
         gap_ms = DAY_MS / flows[name]
         own_items = f"items where publisher_index = {publisher_index}"
-        (items,) = log.database.sql(f"select count(*) from {own_items}").fetchall()[0]
+        items = one_value(database, f"select count(*) from {own_items}")
         count = min(int(run_ms / gap_ms), items // 2, _MOST_COMING // len(flows))
         latest = f"select key from {own_items} order by added_ms desc, place desc limit {count}"
-        for turn, (key,) in enumerate(reversed(log.database.sql(latest).fetchall())):
-            yield max(round((turn + 0.5) * gap_ms), 1), key
+        for turn, (key,) in enumerate(reversed(database.sql(latest).fetchall())):
+            yield _ComingItem(max(round((turn + 0.5) * gap_ms), 1), key)
 
 
 def list_users(log: Log, spool: IO[bytes]) -> IdSection:
@@ -173,23 +215,21 @@ def list_users(log: Log, spool: IO[bytes]) -> IdSection:
     log.database.execute(f"""
         create table users as select "user" as id, count(*) as views, min(rowid) as place
         from {log.table} where id is not null group by id""")
-    count, numbers = log.database.sql(f"select count(*), bool_and({_IS_NUMBER.format('id')}) from users").fetchall()[0]
+    count, all_numbers = one_row(log.database, f"select count(*), bool_and({_IS_NUMBER.format('id')}) from users")
     if count > MAX_USERS:
         raise Refusal(f"{log.path} has more than {MAX_USERS:,} different users; give a sample of them")
-    ordered = log.database.sql(f"select id{'::bigint' * numbers} from users order by views desc, place")
-    ids = (batch[0] for batch in ordered.to_arrow_reader(BATCH))
-    if not numbers:
-        return write_texts(spool, count, ids)
-    section, first = reserve(spool, count, "i8"), 0
-    for column in ids:
-        put(spool, section, first, np.array(column))
-        first += len(column)
-    return IdSection(section)
+    in_order = "from users order by views desc, place"
+    if all_numbers:
+        (numbers,) = append_columns(spool, count, log.database.sql(f"select id::bigint {in_order}"), ["i8"])
+        return IdSection(numbers)
+    batches = log.database.sql(f"select id {in_order}").to_arrow_reader(BATCH)
+    return append_texts(spool, count, (batch["id"] for batch in batches))
 
 
 def list_history(files: list[Log], spool: IO[bytes]) -> Section | None:
     """Who has seen what, by those of the files that have both users and items."""
-    if not (logs := [file for file in files if file.named >= {"user", "item"}]):
+    logs = [file for file in files if file.named >= {"user", "item"}]
+    if not logs:
         return None
     logs[0].tell(f"Listing what the users of {logs[0].path.name} have seen")
     rows = " union all ".join(f'select "user", item, time_ms from {log.table}' for log in logs)
@@ -197,16 +237,3 @@ def list_history(files: list[Log], spool: IO[bytes]) -> Section | None:
         select "user", item, min(time_ms) as time_ms from ({rows})
         where "user" is not null and item is not null group by all""")
     return append_batches(spool, HISTORY, pairs.to_arrow_reader(BATCH), compress=True)
-
-
-def write_texts(spool: IO[bytes], count: int, columns: Iterable[pa.Array]) -> IdSection:
-    starts, first, size = reserve(spool, count + 1, "i8"), 0, 0
-    text = spool.seek(0, os.SEEK_END)
-    for column in columns:
-        _, offsets, data = column.buffers()
-        ends = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset).astype(np.int64)
-        put(spool, starts, first, ends - ends[0] + size)
-        spool.seek(text + size)
-        spool.write(data[ends[0] : ends[-1]])
-        first, size = first + len(column), size + int(ends[-1] - ends[0])
-    return IdSection(starts, Section(text, size))

@@ -5,7 +5,7 @@ import mmap
 import os
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -43,7 +43,8 @@ class Keyed(msgspec.Struct, frozen=True):
 
 def reserve(spool: IO[bytes], count: int, dtype: DTypeLike) -> Section:
     """Room for an array at the end of the spool, to be filled by `put`."""
-    start = -(-spool.seek(0, os.SEEK_END) // 8) * 8
+    end = spool.seek(0, os.SEEK_END)
+    start = end + -end % 8  # aligned for any number
     spool.truncate(start + count * np.dtype(dtype).itemsize)
     return Section(start, count, np.dtype(dtype).str)
 
@@ -54,8 +55,37 @@ def put(spool: IO[bytes], section: Section, first: int, values: NDArray[Any]) ->
 
 
 def append(spool: IO[bytes], values: NDArray[Any]) -> Section:
-    put(spool, section := reserve(spool, len(values), values.dtype), 0, values)
+    section = reserve(spool, len(values), values.dtype)
+    put(spool, section, 0, values)
     return section
+
+
+class PackedTexts(NamedTuple):
+    data: memoryview  # the texts, end to end
+    edges: NDArray[np.int64]  # where each starts in it, and where the last ends
+
+
+def packed(column: "pa.Array") -> PackedTexts:
+    """The bytes of a column of strings, which are not copied."""
+    _, offsets, data = column.buffers()
+    edges = np.frombuffer(offsets, np.int32, len(column) + 1, 4 * column.offset).astype(np.int64)
+    return PackedTexts(memoryview(data or b"")[edges[0] : edges[-1]], edges - edges[0])
+
+
+def append_texts(spool: IO[bytes], count: int, columns: Iterable["pa.Array"]) -> IdSection:
+    """The columns have `count` texts in all."""
+    starts = reserve(spool, count + 1, "i8")
+    text_start = spool.seek(0, os.SEEK_END)
+    written = 0
+    size = 0
+    for column in columns:
+        texts = packed(column)
+        put(spool, starts, written, size + texts.edges)
+        spool.seek(text_start + size)
+        spool.write(texts.data)
+        written += len(column)
+        size += len(texts.data)
+    return IdSection(starts, Section(text_start, size))
 
 
 def append_batches(
@@ -75,7 +105,8 @@ class _Stream(io.RawIOBase):
     """Has a position of its own, so that several threads can read the spool at once."""
 
     def __init__(self, spool: IO[bytes], section: Section) -> None:
-        self._file, self._at = spool.fileno(), section.start
+        self._file = spool.fileno()
+        self._at = section.start
 
     def read(self, size: int = -1) -> bytes:
         data = os.pread(self._file, size, self._at)
@@ -98,15 +129,16 @@ def mapped(spool: IO[bytes], section: Section) -> NDArray[Any]:
         return np.zeros(0, section.dtype)
     skipped = section.start % mmap.ALLOCATIONGRANULARITY
     size = skipped + section.count * np.dtype(section.dtype).itemsize
-    pages = mmap.mmap(spool.fileno(), size, access=mmap.ACCESS_READ, offset=section.start - skipped)
-    return np.frombuffer(pages, section.dtype, section.count, skipped)
+    memory = mmap.mmap(spool.fileno(), size, access=mmap.ACCESS_READ, offset=section.start - skipped)
+    return np.frombuffer(memory, section.dtype, section.count, skipped)
 
 
 class Numbers:
     """An array that takes no memory if it is large."""
 
     def __init__(self, spool: IO[bytes], section: Section) -> None:
-        self._spool, self._section, self._size = spool, section, np.dtype(section.dtype).itemsize
+        self._spool, self._section = spool, section
+        self._size = np.dtype(section.dtype).itemsize
 
     @cached_property
     def _whole(self) -> NDArray[Any] | None:
@@ -115,20 +147,25 @@ class Numbers:
     def take(self, places: Codes) -> NDArray[Any]:
         if self._whole is not None:
             return self._whole[places]
-        file, size, starts = self._spool.fileno(), self._size, self._section.start + places * self._size
+        file = self._spool.fileno()
+        size = self._size
+        starts = self._section.start + places * size
         return np.frombuffer(b"".join([os.pread(file, size, start) for start in starts.tolist()]), self._section.dtype)
 
 
 class StoredIds:
     def __init__(self, spool: IO[bytes], section: IdSection) -> None:
-        self._spool, self._numbers, self._text = spool, Numbers(spool, section.numbers), section.text
-        self.count = section.numbers.count - bool(section.text)
+        self._spool = spool
+        self._numbers = Numbers(spool, section.numbers)
+        self._text = section.text
+        self.count = section.numbers.count - 1 if section.text else section.numbers.count
 
     def take(self, places: Codes) -> NDArray[Any]:
         distinct, again = np.unique(places, return_inverse=True)
         if not self._text:
             return self._numbers.take(distinct)[again]
-        file, first = self._spool.fileno(), self._text.start
+        file = self._spool.fileno()
+        first = self._text.start
         spans = zip(self._numbers.take(distinct).tolist(), self._numbers.take(distinct + 1).tolist(), strict=True)
         texts = (os.pread(file, end - start, first + start).decode() for start, end in spans)
         return np.fromiter(map(canonical, texts), object, len(distinct))[again]

@@ -10,14 +10,18 @@ from recstress.plan.witnesses.visits import MOST_TOLD, Group
 from recstress.scenario.load import Replay
 from recstress.scenario.model import Scenario
 
-CALM_RATE, BUDGET = 30, 30  # requests a second, and seconds
+CALM_RATE = 30  # requests a second
+BUDGET = 30  # seconds
 FEWEST_LOADED = 20
 _FULL = {Group.PROBE: 10, Group.CALM: 150, Group.LOADED: 400, Group.SETTLING: 40, Group.AFTER: 30}
 _FEWEST = {Group.PROBE: 5, Group.CALM: 25, Group.LOADED: 30, Group.SETTLING: 0, Group.AFTER: 20}
 FEWEST_USERS = sum(_FEWEST.values())
-_LONGEST_WAIT = 0.75
+_LONGEST_WAIT = 0.75  # seconds
 _USABLE = 0.8  # of the budget; the rest goes on waiting
-_OF_REQUESTS, _OF_A_REPLAY, _OF_A_SPAN = 1 / 3, 1 / 5, 1 / 2  # the most that may be witnesses with visits of their own
+# The largest share of the requests that may be witnesses with visits of their own.
+_OF_REQUESTS = 1 / 3
+_OF_A_REPLAY = 1 / 5
+_OF_A_SPAN = 1 / 2
 _MORE_VIEWS = 0.05  # of all messages, that a visit's earlier views may add
 
 Counts = dict[Group, int]
@@ -43,15 +47,23 @@ class Curve(NamedTuple):
         return float(self.counts[-1]) * self.request_share
 
 
+def targets_sharing(scenario: Scenario) -> int:
+    """How many targets the requests of one load are split among."""
+    return len(scenario.groups[0])
+
+
 def calm_rate(scenario: Scenario, curve: Curve) -> float:
     """Calm must be calm, so by default it is at most half of the run's own rate."""
-    own = curve.requests / max(curve.length, 1e-3) / len(scenario.groups[0])
-    return scenario.calm_rate or min(CALM_RATE, own / 2)
+    if scenario.calm_rate:
+        return scenario.calm_rate
+    own = curve.requests / max(curve.length, 1e-3) / targets_sharing(scenario)
+    return min(CALM_RATE, own / 2)
 
 
 def budget_s(scenario: Scenario, curve: Curve) -> float:
     """The targets of a split run share it."""
-    return (scenario.calm_budget or max(BUDGET, curve.length)) / len(scenario.groups[0])
+    budget = scenario.calm_budget or max(BUDGET, curve.length)
+    return budget / targets_sharing(scenario)
 
 
 def _answers(counts: Counts, sharing: int) -> float:
@@ -62,7 +74,8 @@ def _answers(counts: Counts, sharing: int) -> float:
 
 def witness_counts(scenario: Scenario, curve: Curve, apart: bool, users: float = np.inf) -> Counts:
     """The full numbers, or as many as the run's requests, the budget and so many `users` allow."""
-    sharing, most_share = len(scenario.groups[0]), 1.0
+    sharing = targets_sharing(scenario)
+    most_share = 1.0
     if apart:
         most_share = _OF_A_REPLAY if isinstance(scenario.load, Replay) else _OF_REQUESTS
     affordable = _USABLE * calm_rate(scenario, curve) * budget_s(scenario, curve)
@@ -82,33 +95,37 @@ def views_told(curve: Curve, loaded: int) -> int:
 class Spans:
     """The run, cut wherever its phase or its faults change.
 
-    Spans of one kind get witnesses in proportion to the square root of their requests, so that a short peak or fault
-    has enough of them. The analysis weighs them accordingly.
+    The spans with the same phase and faults are a stratum. Each stratum gets witnesses in proportion to the square root
+    of its requests, so that a short peak or fault has enough of them. The analysis weighs them accordingly.
     """
 
     def __init__(self, scenario: Scenario, curve: Curve, lead_s: float) -> None:
         """No witness asks in the first `lead_s`, which its views need."""
-        self._curve, length = curve, curve.length
+        self._curve = curve
+        length = curve.length
         windows = [np.ravel(fault.windows(length)) for fault in scenario.faults]
         timeline = Timeline(scenario.load)
         changes = timeline.edges[1:-1][np.diff(timeline.phase_at(timeline.edges[:-1])) != 0]
         start = min(max(scenario.warm_up, lead_s), length)
         self.edges = np.unique(np.concatenate([[0, start, length], changes, *windows]).clip(0, length))
         middles = (self.edges[:-1] + self.edges[1:]) / 2
-        on = [np.searchsorted(edges, middles) % 2 for edges in windows]
-        self._kinds = np.unique([timeline.phase_at(middles), *on], axis=1, return_inverse=True)[1].ravel()
+        faults_on = [np.searchsorted(edges, middles) % 2 for edges in windows]
+        _, strata = np.unique([timeline.phase_at(middles), *faults_on], axis=1, return_inverse=True)
+        self._strata = strata.ravel()
         self._reached = np.interp(self.edges, curve.moments, curve.counts)
-        self._requests = np.diff(self._reached) * curve.request_share * (middles > start)
-        for fault, active in zip(scenario.faults, on, strict=True):
+        self._requests = np.diff(self._reached) * curve.request_share
+        self._requests[middles <= start] = 0
+        for fault, active in zip(scenario.faults, faults_on, strict=True):
             if fault.share == 1 and fault.reasons and not fault.link and not fault.target:
                 self._requests[active > 0] = 0  # no list comes back
 
     def shares(self, loaded: int, apart: bool) -> Floats:
         """For each span, the share of its requests that are witnesses."""
-        requests = np.bincount(self._kinds, self._requests)
+        requests = np.bincount(self._strata, self._requests)
         weights = np.sqrt(requests)
         shares = loaded * weights / max(weights.sum(), 1) / np.maximum(requests, 1)
-        return np.asarray(np.minimum(shares, _OF_A_SPAN if apart else 1)[self._kinds] * (self._requests > 0))
+        shares = np.minimum(shares, _OF_A_SPAN if apart else 1)
+        return np.where(self._requests > 0, shares[self._strata], 0.0)
 
     def moments(self, shares: Floats, dice: np.random.Generator) -> Floats:
         """Due times, which within a span are spread as its other requests are."""

@@ -1,13 +1,14 @@
 """The users of a log and of the other files, as far as it takes to choose witnesses among them."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from recstress.ids import Id, canonical
 from recstress.logs.events.log import Log
+from recstress.logs.files.database import one_row, one_value
 from recstress.plan.timeline import Timeline
 from recstress.plan.witnesses.counts import Curve
 from recstress.plan.witnesses.visits import MOST_TOLD, Visit
@@ -18,7 +19,21 @@ from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
 _ROWS_SEARCHED = 400_000  # of a larger file, only the users with some hashes are looked at
 _MOMENTS = 4000  # that stand for the timing of a replay
 _MOST_VIEWS = 200  # of one user
-_OF_USERS, _OF_A_REPLAY = 0.5, 0.1  # the most that is taken: of the users, and of a replay's events beyond one each
+# The most that is taken out of the traffic.
+_OF_USERS = 0.5
+_OF_A_REPLAY = 0.1  # of its events, beyond one for each user
+
+
+class _Request(NamedTuple):
+    user: str | None
+    item: str | None
+    publisher: str
+
+
+class _View(NamedTuple):
+    time_ms: int  # 0 in a file with no times
+    item: str
+    publisher: str
 
 
 class LogUsers:
@@ -50,31 +65,38 @@ class LogUsers:
     def _reach_ms(self) -> int:
         """The time in the log up to which the run gets."""
         if self._replayed:
-            return self._end_ms or self._log.end_ms
+            return self._end_ms if self._end_ms else self._log.end_ms
         if self.first_free_seq >= self._log.damage.read:
             return self._log.end_ms
         found = self._rows(f"""
             select time_ms from {self._log.table} where kind in {self._sent_kinds}
             order by time_ms limit 1 offset {self.first_free_seq}""")
-        return int(found[0][0]) if found else self._log.end_ms
+        if not found:
+            return self._log.end_ms
+        ((time_ms,),) = found
+        return int(time_ms)
 
     def curve(self) -> Curve:
-        log, load = self._log, self._scenario.load
+        log = self._log
+        load = self._scenario.load
         sent = sum(log.kinds[kind] for kind in self._sent_kinds)
-        share = log.kinds[self._asking] / max(sent, 1) * (1 if log.kinds[REQUEST] else load.request_share)
+        share = log.kinds[self._asking] / max(sent, 1)
+        if self._asking == IMPRESSION:
+            share *= load.request_share
         if not self._replayed:
             return Curve.of(Timeline(load), share)
         where = f"kind in {self._sent_kinds} and time_ms <= {self._reach_ms}"
-        ((count,),) = self._rows(f"select count(*) from {log.table} where {where}")
+        count = one_value(log.database, f"select count(*) from {log.table} where {where}")
         some = self._rows(
             f"select time_ms from {log.table} where {where} and hash(rowid) % {1 + count // _MOMENTS} = 0"
         )
         times = np.ravel(some) + np.random.default_rng(0).random(len(some)) * (log.step_ms - 1)
-        moments = np.append(0, np.sort(np.minimum(times, self._reach_ms) - log.span[0]) / 1000 / load.compression)
+        moments = np.append(0, np.sort(np.minimum(times, self._reach_ms) - log.span.first_ms) / 1000 / load.compression)
         return Curve(moments, np.linspace(0, count, len(moments)), share)
 
     @cached_property
     def _met(self) -> str:
+        """The name of a table of the log's users, which is made when it is first needed."""
         self._log.tell(f"Choosing witnesses in {self._log.path.name}")
         self._log.database.execute(f"""
             create table met as
@@ -100,7 +122,7 @@ class LogUsers:
         A load shape sends other events in their place. A replay cannot, so it gives up those with the fewest.
         """
         reached = f"from {self._met} where first_ms <= {self._reach_ms}"
-        ((users, events),) = self._rows(f"select count(*), coalesce(sum(sent), 0) {reached}")
+        users, events = one_row(self._log.database, f"select count(*), coalesce(sum(sent), 0) {reached}")
         order = f"sent, {self._shuffled}" if self._replayed else self._shuffled
         most = min(most, int(_OF_USERS * users))
         found = self._rows(f'select "user", sent {reached} and views > 0 order by {order} limit {most}')
@@ -109,43 +131,44 @@ class LogUsers:
             found = found[: np.searchsorted(lost, _OF_A_REPLAY * events * self._step, side="right")]
         return [user for user, _ in found], sum(sent for _, sent in found)
 
-    def _some_requests(self, count: int, dice: np.random.Generator) -> list[tuple[Any, ...]]:
-        """The user, item and publisher of events that ask for a list in the run."""
+    def _some_requests(self, count: int, dice: np.random.Generator) -> list[_Request]:
+        """Events that ask for a list in the run. If there are too few, they repeat."""
         found = self._rows(f"""
             select "user", item, publisher from {self._log.table}
             where kind = {self._asking} and time_ms <= {self._reach_ms}
             order by hash(rowid, {dice.integers(2**31)}) limit {count}""")
-        return [found[place % len(found)] for place in range(count)] if found else []
+        if not found:
+            return []
+        return [_Request(*found[place % len(found)]) for place in range(count)]
 
     def requests(self, count: int, dice: np.random.Generator) -> list[Visit]:
-        """Like the run's own. Each user gets another's page, or the target would learn what is yet to come."""
-        found = self._some_requests(count, dice)
-        pages = [found[place] for place in dice.permutation(len(found))]
-        return [
-            Visit(
-                None if user is None else canonical(user),
-                self._publisher_indexes[publisher_index],
-                [canonical(item)] if item else [],
-            )
-            for (user, _, _), (_, item, publisher_index) in zip(found, pages, strict=True)
-        ]
+        """Like the run's own. Each user gets another's current item, or the target would learn what is yet to come."""
+        requests = self._some_requests(count, dice)
+        visits = []
+        for request, place in zip(requests, dice.permutation(len(requests)), strict=True):
+            other = requests[place]
+            user = None if request.user is None else canonical(request.user)
+            items = [canonical(other.item)] if other.item else []
+            visits.append(Visit(user, self._publisher_indexes[other.publisher], items))
+        return visits
 
-    def _views(self, log: Log) -> dict[str, list[dict[str, Any]]]:
+    def _views(self, log: Log) -> dict[str, list[_View]]:
         """Of the users in the table `chosen`, in order of time."""
-        view = "{'time_ms': time_ms, 'item': item, 'publisher': publisher}"
-        return dict(
-            self._rows(f"""
-                select "user", min_by({view}, (coalesce(time_ms, 0), rowid), {_MOST_VIEWS})
-                from {log.table} semi join chosen using ("user")
-                where item is not null and kind != {ITEM_UPDATE} group by all""")
-        )
+        view = "{'time_ms': coalesce(time_ms, 0), 'item': item, 'publisher': publisher}"
+        found = self._rows(f"""
+            select "user", min_by({view}, (coalesce(time_ms, 0), rowid), {_MOST_VIEWS})
+            from {log.table} semi join chosen using ("user")
+            where item is not null and kind != {ITEM_UPDATE} group by all""")
+        return {user: [_View(**each) for each in views] for user, views in found}
 
     def visits(self, users: list[str], dice: np.random.Generator) -> list[Visit]:
-        """Each asks on one of its own pages. A user with no view in any file views what others do."""
+        """Each asks on an item that it has viewed. A user with no view in any file views what others do."""
         self._log.database.from_arrow(pa.table({"user": pa.array(users, pa.string())})).create("chosen")
-        logged, earlier = self._views(self._log), dict[str, list[dict[str, Any]]]()
+        logged = self._views(self._log)
+        earlier: dict[str, list[_View]] = {}
         for file in self._files:
-            earlier |= self._views(file) if "item" in file.named else {}
+            if "item" in file.named:
+                earlier |= self._views(file)
         others = self.requests(len(users), dice) if set(users) - logged.keys() else []
         found = []
         for place, user in enumerate(users):
@@ -158,10 +181,15 @@ class LogUsers:
                 found.append(Visit(canonical(user), others[place].publisher_index, others[place].items))
         return found
 
-    def _visit(self, user: str, views: list[dict[str, Any]], dice: np.random.Generator) -> Visit:
-        page = int(dice.integers(len(views)))
-        items = [canonical(view["item"]) for view in views[: page + 1]]
-        until_ms = (views[page]["time_ms"] or 0) + self._scenario.offline.window * 1000
-        next_views = [view["item"] for view in views[page + 1 :] if (view["time_ms"] or 0) <= until_ms]
-        publisher_index = self._publisher_indexes.get(views[page]["publisher"], 0)
-        return Visit(canonical(user), publisher_index, items[-MOST_TOLD:], items[:-1], next_views)
+    def _visit(self, user: str, views: list[_View], dice: np.random.Generator) -> Visit:
+        place = int(dice.integers(len(views)))
+        current = views[place]
+        items = [canonical(view.item) for view in views[: place + 1]]
+        until_ms = current.time_ms + self._scenario.offline.window * 1000
+        return Visit(
+            user=canonical(user),
+            publisher_index=self._publisher_indexes.get(current.publisher, 0),
+            items=items[-MOST_TOLD:],
+            history=items[:-1],
+            next_views=[view.item for view in views[place + 1 :] if view.time_ms <= until_ms],
+        )

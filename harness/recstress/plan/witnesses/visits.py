@@ -38,8 +38,8 @@ class Group(StrEnum):
 class Visit(msgspec.Struct):
     user: Id | None
     publisher_index: int
-    items: list[Id]  # that it views, in order; the last is the page that asks for a list
-    history: list[Id] = []  # what it viewed before that page
+    items: list[Id]  # that it views, in order; the last is the current item of its request
+    history: list[Id] = []  # what it viewed before that item
     next_views: list[str] = []  # what it went on to view, according to the log
     region: int = 0
     interest: int = 0
@@ -61,7 +61,7 @@ class Witnesses(msgspec.Struct):
     shares: list[float]  # for each span, the loaded witnesses as a share of its requests
     request_share: float  # of the messages that the rate counts
     visits: list[Visit]
-    reserved_every: int = 0  # one simulated reader in so many is kept out of the traffic
+    reserved_every: int = 0  # one simulated user in so many is kept out of the traffic
 
     def of(self, group: Group) -> list[Visit]:
         return [visit for visit in self.visits if visit.group == group]
@@ -71,29 +71,38 @@ class Witnesses(msgspec.Struct):
 
     def histories(self) -> dict[int, tuple[Id, ...]]:
         """By the `seq` of each message of a visit."""
-        return {
-            visit.seq - back: tuple(visit.history[: max(len(visit.history) - back, 0)])
-            for visit in self.visits
-            for back in range(MOST_TOLD)
-        }
+        histories = {}
+        for visit in self.visits:
+            for back in range(MOST_TOLD):
+                seen = max(len(visit.history) - back, 0)
+                histories[visit.seq - back] = tuple(visit.history[:seen])
+        return histories
 
 
 def visit_rows(
     visits: Sequence[Visit], told: int, wait_s: float, catalogue: Catalogue, limit: int, time_ms: int
 ) -> Rows:
     """The messages of these visits in order of due time, as yet for no target."""
-    messages = [(visit, REQUEST, 0) for visit in visits]
-    messages += [(visit, IMPRESSION, back) for visit in visits for back in range(min(told, len(visit.items)))]
+    messages = [(visit, REQUEST, 0) for visit in visits]  # each with how many views it lies before the last
+    for visit in visits:
+        messages += [(visit, IMPRESSION, back) for back in range(min(told, len(visit.items)))]
     rows = blank(len(messages))
     for row, (visit, kind, back) in zip(rows, messages, strict=True):
-        row["kind"], row["seq"], row["session"] = kind, visit.seq - back, _SESSIONS + visit.seq
+        row["kind"] = kind
+        row["seq"] = visit.seq - back
+        row["session"] = _SESSIONS + visit.seq
         row["due"] = visit.due if kind == REQUEST else visit.due - lead_s(back + 1, wait_s)
-        row["user"], row["anonymous"] = NOBODY if visit.user is None else visit.user, visit.user is None
-        row["item"], row["no_item"] = visit.items[-1 - back] if visit.items else NOBODY, not visit.items
-        row["publisher_index"], row["publisher"] = visit.publisher_index, catalogue.publishers[visit.publisher_index]
-        row["region"], row["interest"] = visit.region, visit.interest
+        row["user"] = NOBODY if visit.user is None else visit.user
+        row["anonymous"] = visit.user is None
+        row["item"] = visit.items[-1 - back] if visit.items else NOBODY
+        row["no_item"] = not visit.items
+        row["publisher_index"] = visit.publisher_index
+        row["publisher"] = catalogue.publishers[visit.publisher_index]
+        row["region"] = visit.region
+        row["interest"] = visit.interest
         row["draw"] = np.random.default_rng(visit.seq).random()
-    rows["limit"], rows["time_ms"] = limit, time_ms
+    rows["limit"] = limit
+    rows["time_ms"] = time_ms
     rows["article"] = np.where(rows["no_item"], -1, catalogue.locate(rows["item"].tolist(), rows["time_ms"]))
     rows["category"] = catalogue.traits(np.maximum(rows["article"], 0), rows["time_ms"]).category
     return np.asarray(rows[np.argsort(rows["due"], kind="stable")])
@@ -106,11 +115,13 @@ class Waiting:
     """
 
     def __init__(self, rows: Rows) -> None:
-        self._rows, self._last_ms = rows, 0
+        self._rows = rows
+        self._last_ms = 0
 
     def up_to(self, due: Floats, time_ms: Codes) -> Rows:
         count = np.searchsorted(self._rows["due"], due[-1], side="right")
-        taken, self._rows = self._rows[:count].copy(), self._rows[count:]
+        taken = self._rows[:count].copy()
+        self._rows = self._rows[count:]
         taken["time_ms"] = time_ms[np.searchsorted(due, taken["due"])]
         self._last_ms = int(time_ms[-1])
         return taken
@@ -123,8 +134,10 @@ class Waiting:
 
 def with_visits(chunks: Iterable[Rows], waiting: Waiting) -> Iterator[Rows]:
     for rows in chunks:
-        if len(rows) and len(visits := waiting.up_to(rows["due"], rows["time_ms"])):
-            rows = np.concatenate([rows, visits])
-            rows = rows[np.argsort(rows["due"], kind="stable")]
+        if len(rows):
+            visits = waiting.up_to(rows["due"], rows["time_ms"])
+            if len(visits):
+                rows = np.concatenate([rows, visits])
+                rows = rows[np.argsort(rows["due"], kind="stable")]
         yield rows
     yield waiting.rest()
