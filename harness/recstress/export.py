@@ -18,7 +18,7 @@ from recstress.ids import canonical
 from recstress.logs.events.order import in_time_order
 from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
-from recstress.plan.rows import ITEM, KIND, PUBLISHER, TIME_MS, USER, Rows, sendable
+from recstress.plan.rows import ITEM, KIND, PUBLISHER, TIME_MS, USER, Rows, blank, sendable
 from recstress.plan.traffic.source import Inputs
 from recstress.protocols.codec import Peer
 from recstress.protocols.orp.codec import Orp
@@ -31,7 +31,7 @@ from recstress.secret import Secrets
 from recstress.taxonomy import KINDS
 from recstress.transport.address import Address
 
-_WARM_UP_GAP_MS = 20
+_PRIMING_GAP_MS = 20
 
 
 def _cell(value: object) -> object:
@@ -39,8 +39,10 @@ def _cell(value: object) -> object:
     if isinstance(value, list):
         return json.dumps(value)
     if isinstance(value, str):
-        return f"'{plain(value)}" if re.match(r"\s*[=+\-@]|[\t\r]|\d{16,}$", value) else plain(value)
-    return "" if value != value else value
+        would_be_misread = re.match(r"\s*[=+\-@]|[\t\r]|\d{16,}$", value)
+        return f"'{plain(value)}" if would_be_misread else plain(value)
+    is_nan = value != value
+    return "" if is_nan else value
 
 
 def write_csv(folder: RunFolder, file: TextIO) -> None:
@@ -64,14 +66,12 @@ def write_predictions(folder: RunFolder, target: str, file: TextIO) -> None:
 
 
 def _was_sent(plan: Plan, folder: RunFolder) -> bool:
-    """The counts must be those of the run, and so must the users and pages of the first messages."""
-    chunks = (next(filter(len, plan.chunks(group)), None) for group in plan.scenario.groups)
-    planned = {
-        seq: (str(row[USER]), str(row[ITEM]))
-        for chunk in chunks
-        if chunk is not None
-        for seq, row in zip(chunk["seq"].tolist(), sendable(chunk), strict=True)
-    }
+    """The counts must be those of the run, and so must the users and items of the first messages."""
+    planned = {}
+    for group in plan.scenario.groups:
+        first_chunk = next(filter(len, plan.chunks(group)), blank(0))
+        for seq, user, item in first_chunk[["seq", "user", "item"]].tolist():
+            planned[seq] = str(user), str(item)
     sent = folder.table(["seq", "user", "item"], ds.field("planned") & (ds.field("seq") <= max(planned, default=0)))
     rows = zip(*sent.to_pydict().values(), strict=True)
     same = all(planned.get(seq) in (None, (user, item)) for seq, user, item in rows)
@@ -85,7 +85,7 @@ def write_log(folder: RunFolder, file: TextIO) -> None:
         raise Refusal(f"{folder.path} is a replay; its log is {scenario.load.log}")
     with tempfile.TemporaryFile() as spool:
         drawn = folder.manifest.witnesses
-        inputs = gather(scenario, spool, draw=drawn.draw if drawn else None)[1]
+        _, inputs, _ = gather(scenario, spool, draw=drawn.draw if drawn else None)
         if not _was_sent(Plan(scenario, inputs, spool), folder):
             raise Refusal(
                 f"the plan of {folder.path} comes out differently now; export it with the versions in its manifest"
@@ -98,15 +98,19 @@ def write_world(scenario: Scenario, inputs: Inputs, file: TextIO, spool: IO[byte
     target = Target(name="log", url="http://log.example")
     plan = Plan(scenario.model_copy(update={"targets": [target], "faults": []}), inputs, spool)
     codec = Orp(Peer(target, Address.parse(target.url or "", Secrets()), Secrets(), inputs.text_ids))
-    for number, row in enumerate(chain.from_iterable(map(sendable, chain(_warm_up(plan), plan.chunks([0])))), 1):
-        body = unquote_plus((codec.encode(row)[2] or b"").partition(b"&body=")[2].decode())
+    chunks = chain(_priming(plan), plan.chunks([0]))
+    for number, row in enumerate(chain.from_iterable(map(sendable, chunks)), 1):
+        _, _, form = codec.encode(row)
+        _, _, quoted_body = (form or b"").partition(b"&body=")
+        body = unquote_plus(quoted_body.decode())
         ids = json.dumps({"userID": row[USER], "itemID": row[ITEM], "domainID": row[PUBLISHER]})
         print(KINDS[row[KIND]].removesuffix("_request"), number, row[TIME_MS], body, ids, sep="\t", file=file)
 
 
-def _warm_up(plan: Plan) -> Iterator[Rows]:
+def _priming(plan: Plan) -> Iterator[Rows]:
     """Spread out before the start, so that a replay does not open with a burst."""
     if chunks := list(plan.warm_up(0)):
         rows = np.concatenate(chunks)
-        rows["time_ms"] -= np.arange(len(rows), 0, -1) * max(round(_WARM_UP_GAP_MS * plan.timeline.speed / 10), 1)
+        gap_ms = max(round(_PRIMING_GAP_MS * plan.timeline.speed / 10), 1)
+        rows["time_ms"] -= np.arange(len(rows), 0, -1) * gap_ms
         yield rows

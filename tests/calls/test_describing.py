@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from recstress.errors import Refusal
-from recstress.protocols.http.replies import JsonReader, suggest_items
+from recstress.protocols.http.likely_items import suggest_items
+from recstress.protocols.http.replies import JsonReader
 from recstress.scenario.calls import Recommend
 from recstress.scenario.expressions import STORED
 from recstress.scenario.model import Scenario

@@ -1,10 +1,10 @@
-"""What a list is worth to its reader. The model sees the list and never who made it."""
+"""What a list is worth to its user. The model sees the list and never who made it."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from recstress.plan.flags import Slots
-from recstress.plan.rows import HISTORY, Codes, Floats, Mask, choose, scatter
+from recstress.plan.rows import REMEMBERED, Codes, Floats, Mask, choose, scatter
 from recstress.plan.timeline import DAY_MS
 from recstress.plan.traffic.simulated_users import taste
 from recstress.scenario.model import Scenario
@@ -25,9 +25,9 @@ def chances(scenario: Scenario, slots: Slots) -> Floats:
     """Each item's own chance of a click, had its list come at once."""
     clicks, requests, owner = scenario.clicks, slots.requests, slots.owner
     by_position = (clicks.position_decay ** np.arange(slots.lengths.max()))[slots.position]
-    if not scenario.world_is_ours:  # the model knows nothing of the user's items and readers, so all are alike
+    if not scenario.world_is_ours:  # the model knows nothing of items and users that come from files, so all are alike
         return np.asarray(clicks.base * by_position * (slots.position < requests["limit"][owner]))
-    read = np.logical_or.reduce([slots.codes == requests[f"read{back}"][owner] for back in range(HISTORY)])
+    read = np.logical_or.reduce([slots.codes == requests[f"read{back}"][owner] for back in range(REMEMBERED)])
     mood = _mood(requests["time_ms"] // DAY_MS, scenario) if clicks.daily_spread else np.ones(len(requests))
     chance = (
         (clicks.base * mood)[owner]
@@ -40,14 +40,17 @@ def chances(scenario: Scenario, slots: Slots) -> Floats:
 
 
 def draw_clicks(scenario: Scenario, slots: Slots, latency_ms: Floats, shown: Mask) -> tuple[Floats, list[int]]:
-    """Each list's appeal, which is the chance of a click had it come at once; and the slots that readers click."""
-    each, draws = chances(scenario, slots), slots.requests["draw"]
-    appeal = 1 - np.multiply.reduceat(1 - each, slots.starts)
-    chance, picks = appeal * patience(latency_ms, scenario.clicks.loss_per_100ms), []
+    """Each list's appeal, which is the chance of a click had it come at once; and the slots that users click."""
+    of_slots = chances(scenario, slots)
+    appeal = 1 - np.multiply.reduceat(1 - of_slots, slots.starts)
+    chance = appeal * patience(latency_ms, scenario.clicks.loss_per_100ms)
+    draws = slots.requests["draw"]
+    picks = []
     for index in np.flatnonzero(shown & (draws < chance)).tolist():
         start = slots.starts[index]
+        cumulative = of_slots[start : start + slots.lengths[index]].cumsum()
         # Given a click, draw / chance is uniform again, and picks the slot.
-        picks.append(
-            int(start + choose(each[start : start + slots.lengths[index]].cumsum(), draws[index] / chance[index]))
-        )
-    return appeal if scenario.world_is_ours else appeal * np.nan, picks
+        picks.append(int(start + choose(cumulative, draws[index] / chance[index])))
+    if not scenario.world_is_ours:
+        appeal = np.full_like(appeal, np.nan)
+    return appeal, picks

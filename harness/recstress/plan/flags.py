@@ -49,15 +49,13 @@ def slots_of(
     codes = catalogue.locate(items, answered_ms[owner])
     known = codes >= 0
     traits = catalogue.traits(np.maximum(codes, 0), requests["time_ms"][owner])
-    repeated = _repeated(lists, lengths, starts, codes)
+    has_publisher = known & (traits.publisher_index >= 0)
     poor = {
         "over_limit": position >= requests["limit"][owner],
-        "duplicate": repeated,
+        "duplicate": _repeated(lists, lengths, starts, codes),
         "current_item": known & (codes == requests["article"][owner]),
         "unknown_item": ~known,
-        "wrong_publisher": known
-        & (traits.publisher_index >= 0)
-        & (traits.publisher_index != requests["publisher_index"][owner]),
+        "wrong_publisher": has_publisher & (traits.publisher_index != requests["publisher_index"][owner]),
         "unrecommendable": known & traits.withdrawn,
     }
     return Slots(requests, lengths, starts, owner, position, codes, traits, poor)

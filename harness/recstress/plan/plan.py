@@ -41,11 +41,11 @@ class Plan:
         self.spool = spool if inputs.listing or inputs.users else None
         self.timeline = timeline = Timeline(scenario.load, inputs.start_ms)
         self.routing = Routing(scenario)
-        self._source: Source = (
-            Logged(scenario, inputs, timeline, spool)
-            if spool and inputs.events
-            else Simulated(scenario, inputs, timeline, spool)
-        )
+        self._source: Source
+        if spool and inputs.events:
+            self._source = Logged(scenario, inputs, timeline, spool)
+        else:
+            self._source = Simulated(scenario, inputs, timeline, spool)
         self.catalogue = self._source.catalogue
         self.contents = Contents(scenario, inputs, timeline, self.catalogue, spool)
         self._histories = inputs.witnesses.histories() if inputs.witnesses else {}
@@ -57,13 +57,14 @@ class Plan:
 
     def chunks(self, group: list[int], worker: int = 0, workers: int = 1) -> Iterator[Rows]:
         """One worker's share of the messages for these targets, in order of due time. A page is one row."""
-        targets, needs = [self.scenario.targets[index] for index in group], self.contents.needs
-        if needs.keys() & group or any((each.anonymous, each.no_item) != (None, None) for each in targets):
+        targets = [self.scenario.targets[index] for index in group]
+        has_stand_ins = any(target.anonymous is not None or target.no_item is not None for target in targets)
+        if has_stand_ins or self.contents.needs.keys() & group:
             return self._with_content(group, worker, workers)
         return (self._share(rows, "seq", group, worker, workers) for rows in self._messages(group))
 
     def _tells_views(self, group: list[int]) -> bool:
-        """An ORP request tells of its page by itself. A described target has a call for that."""
+        """An ORP request tells of its current item by itself. A described target has a call for that."""
         return self.inputs.views_ask and any(self.scenario.targets[index].impression for index in group)
 
     def _messages(self, group: list[int]) -> Iterator[Rows]:
@@ -76,7 +77,8 @@ class Plan:
         waiting = Waiting(self._loaded_visits)
         for outline in self._source.outlines():
             yield outline_with_views(outline) if self._tells_views(group) else outline
-            if len(visits := waiting.up_to(outline.due, outline.time_ms)):
+            visits = waiting.up_to(outline.due, outline.time_ms)
+            if len(visits):
                 yield Outline(*(visits[field] for field in Outline._fields))
         yield Outline(*(waiting.rest()[field] for field in Outline._fields))
 
@@ -90,13 +92,14 @@ class Plan:
 
     def _visit_rows(self, visits: Sequence[Visit], told: int) -> Rows:
         assert self.inputs.witnesses
-        wait_s, limit = self.inputs.witnesses.wait_s, self.scenario.world.limit
+        wait_s = self.inputs.witnesses.wait_s
+        limit = self.scenario.world.limit
         return visit_rows(visits, told, wait_s, self.catalogue, limit, self.timeline.start_ms)
 
     def calm_visits(self, visits: Sequence[Visit], told: int, target: int) -> Rows:
         """The messages of visits outside the load, as far as the target takes them."""
-        rows, settings = self._visit_rows(visits, told), self.scenario.targets[target]
-        rows = rows[(rows["kind"] == REQUEST) | settings.takes(IMPRESSION)]
+        rows = self._visit_rows(visits, told)
+        rows = rows[(rows["kind"] == REQUEST) | self.scenario.targets[target].takes(IMPRESSION)]
         rows["target"] = target
         if target in self.contents.needs:
             rows["choice"] = self.contents.choices(rows["seq"], target)
@@ -105,7 +108,8 @@ class Plan:
 
     def loaded_witnesses(self, rows: Rows) -> Rows:
         """Their requests, among these rows of the plan."""
-        if not (witnesses := self.inputs.witnesses):
+        witnesses = self.inputs.witnesses
+        if not witnesses:
             return rows[:0]
         if witnesses.apart:
             chosen = rows["seq"] >= witnesses.first_seq
@@ -114,26 +118,29 @@ class Plan:
         return np.asarray(rows[chosen & (rows["kind"] == REQUEST)])
 
     def _share(self, rows: Rows, by: str, group: list[int], worker: int, workers: int) -> Rows:
-        rows = rows[rows[by] % workers == worker] if workers > 1 else rows
+        """The worker's share of these rows, divided by the field `by`, each with its target and its effects."""
+        if workers > 1:
+            rows = rows[rows[by] % workers == worker]
         index, targets = self._address(rows["seq"], rows["kind"], rows["time_ms"], group)
-        rows = rows if len(group) == 1 and len(index) == len(rows) else rows[index]
+        if len(group) > 1 or len(index) < len(rows):
+            rows = rows[index]
         rows["target"] = targets
         rows["effects"] = self.routing.assign(rows)
         return rows
 
     def _with_content(self, group: list[int], worker: int, workers: int) -> Iterator[Rows]:
         """A session with cookies stays with one worker, which keeps them."""
-        contents, logged = self.contents, bool(self.inputs.events)
+        contents = self.contents
         needs = {index: contents.needs[index] for index in group if index in contents.needs}
-        cookies, history = (
-            any(self.scenario.targets[index].cookies for index in group),
-            contents.longest("history", group),
-        )
-        sessions = (
-            LogSessions() if logged and (cookies or any("session" in each.names for each in needs.values())) else None
-        )
-        views = RunViews(history) if history and not logged else None
-        step = min(max(_ITEMS_AT_ONCE // (1 + history + contents.longest("candidates", group)), 1), _ROWS_AT_ONCE)
+        cookies = any(self.scenario.targets[index].cookies for index in group)
+        history = contents.longest("history", group)
+        sessions = views = None
+        if not self.inputs.events:
+            views = RunViews(history) if history else None
+        elif cookies or any("session" in each.names for each in needs.values()):
+            sessions = LogSessions()
+        items_in_a_row = 1 + history + contents.longest("candidates", group)
+        step = min(max(_ITEMS_AT_ONCE // items_in_a_row, 1), _ROWS_AT_ONCE)
         for rows in self._messages(group):
             if sessions:
                 sessions.assign(rows)
@@ -143,8 +150,9 @@ class Plan:
                 its = rows["target"] == index
                 rows["choice"][its] = contents.choices(rows["seq"][its], index)
             for start in range(0, max(len(rows), 1), step):
-                contents.fill(part := rows[start : start + step], viewed)
-                yield part
+                chunk = rows[start : start + step]
+                contents.fill(chunk, viewed)
+                yield chunk
 
     def sendable(self, rows: Rows, outside: bool = False) -> list[Row]:
         """A message `outside` the run has a trace id that no record has, even if it repeats one of the run's."""
@@ -160,18 +168,21 @@ class Plan:
         for group in self.scenario.groups:
             for outline in self._outlines(group):
                 index, targets = self._address(outline.seq, outline.kind, outline.time_ms, group)
-                counted = targets[outline.kind[index] == REQUEST] if only_requests else targets
-                totals += np.bincount(counted, minlength=len(totals))
-                for target in (target for target in group if self.scenario.targets[target].pages):
-                    seq = outline.seq[index][(targets == target) & (outline.kind[index] == REQUEST)]
-                    totals[target] += (
-                        self.contents.needs[target].calls_in_choice[self.contents.choices(seq, target)] - 1
-                    ).sum()
+                asking = outline.kind[index] == REQUEST
+                totals += np.bincount(targets[asking] if only_requests else targets, minlength=len(totals))
+                for target in group:
+                    if self.scenario.targets[target].pages:
+                        choices = self.contents.choices(outline.seq[index][asking & (targets == target)], target)
+                        further_calls = self.contents.needs[target].calls_in_choice[choices] - 1
+                        totals[target] += further_calls.sum()
         return list(map(int, totals))
 
     def warm_up(self, target: int) -> Iterator[Rows]:
-        for kind in () if self.scenario.cold_start else (ITEM_UPDATE, IMPRESSION):
-            for rows in self._source.warm_up(kind) if self.scenario.targets[target].takes(kind) else ():
+        """The priming: the item updates and views that a target gets before the load."""
+        if self.scenario.cold_start:
+            return
+        for kind in filter(self.scenario.targets[target].takes, (ITEM_UPDATE, IMPRESSION)):
+            for rows in self._source.priming(kind):
                 rows["target"] = target
                 self.contents.fill(rows)
                 yield rows
@@ -188,8 +199,8 @@ class Plan:
             rows = _with_follow_up(rows, CLICK, None)
         if takes(ERROR_NOTICE) and self.scenario.error_notices:
             rows = _with_follow_up(rows, ERROR_NOTICE, {"error_code": 408})
-        if choices := len(settings.choices) if settings.calls else 0:
-            rows = np.repeat(rows, np.where(rows["kind"] == REQUEST, choices, 1))
+        if settings.calls:
+            rows = np.repeat(rows, np.where(rows["kind"] == REQUEST, len(settings.choices), 1))
             asking = np.flatnonzero(rows["kind"] == REQUEST)
             rows["choice"][asking] = np.arange(len(asking))
         rows["due"], rows["target"] = 0, target
@@ -198,11 +209,11 @@ class Plan:
 
     def _address(self, seq: Codes, kind: Codes, time_ms: Codes, group: list[int]) -> tuple[Codes, Codes]:
         """Pairs of row and target. Each target that is there gets a notification; one of them gets a request."""
-        day, there = self.timeline.day(time_ms), np.empty((len(seq), len(group)), bool)
+        day = self.timeline.day(time_ms)
+        there = np.empty((len(seq), len(group)), bool)
         for column, target in enumerate(self.scenario.targets[index] for index in group):
-            there[:, column] = np.array([target.takes(each) for each in range(len(KINDS))])[kind] & (
-                day >= target.first_day
-            )
+            takes_kind = np.array([target.takes(each) for each in range(len(KINDS))])
+            there[:, column] = takes_kind[kind] & (day >= target.first_day)
             if target.away_days:
                 there[:, column] &= ~np.isin(day, target.away_days)
         if len(group) > 1:

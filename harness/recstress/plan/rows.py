@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 CHUNK = 1024
-HISTORY = 3  # the pages of a session that its reader remembers
+REMEMBERED = 3  # the items of a session that its user remembers
 ROW = np.dtype(
     [
         ("due", "f8"),
@@ -21,7 +21,7 @@ ROW = np.dtype(
         ("region", "i4"),
         ("category", "i4"),
         ("content", "O"),  # None, or the Content of content/fields.py
-        ("seq", "i8"),  # the place in the plan; a reaction has that of its request, inverted
+        ("seq", "i8"),  # the place in the plan; a follow-up has that of its request, inverted
         ("publisher_index", "i4"),
         ("article", "i8"),  # the item's code in the catalogue, or -1
         ("anonymous", "?"),  # then the user is sent as 0, which can also be a real id
@@ -30,8 +30,8 @@ ROW = np.dtype(
         ("choice", "i1"),  # of a target with several calls, the page or call that a request turns into
         ("call", "i1"),  # its place among the target's calls; set as the page is sent
         ("interest", "i4"),
-        ("draw", "f8"),  # the reader clicks if this is below the chance of a click
-        *((f"read{back}", "i8") for back in range(HISTORY)),
+        ("draw", "f8"),  # the user clicks if this is below the chance of a click
+        *((f"read{back}", "i8") for back in range(REMEMBERED)),
     ]
 )
 # The places in a sendable row.
@@ -48,7 +48,7 @@ Mask = NDArray[np.bool_]
 def blank(count: int) -> Rows:
     rows = np.zeros(count, ROW)
     rows["content"] = None
-    for back in range(HISTORY):
+    for back in range(REMEMBERED):
         rows[f"read{back}"] = -1
     return rows
 

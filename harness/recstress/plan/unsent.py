@@ -14,23 +14,32 @@ _IN_A_LOG = {REQUEST: "request", IMPRESSION: "view", ITEM_UPDATE: "update", CLIC
 
 def unsent_calls(scenario: Scenario, inputs: Inputs) -> list[str]:
     """A sentence for each."""
-    return [
-        f"The call {name} of {target.name} gets no message under the load, because {reason}."
-        for target in scenario.targets
-        for name, reason in _reasons(target, scenario, inputs)
-    ]
+    sentences = []
+    for target in scenario.targets:
+        for name, reason in _reasons(target, scenario, inputs):
+            sentences.append(f"The call {name} of {target.name} gets no message under the load, because {reason}.")
+    return sentences
 
 
 def _reasons(target: Target, scenario: Scenario, inputs: Inputs) -> Iterator[tuple[str, str]]:
-    chosen = {call for choice in target.choices for call in choice.calls} if target.requests else set()
+    """Each unsent call's name, with why."""
+    if not target.requests:
+        return
+    chosen = {call for choice in target.choices for call in choice.calls}
     for place, (name, call) in enumerate(target.requests.items()):
         if place not in chosen:
             yield name, "neither it nor any page with it has a weight above 0"
-        elif reason := _no_kind(REQUEST, scenario, inputs) or _no_id(target, call, inputs):
+        elif reason := _why_unsent(REQUEST, call, target, scenario, inputs):
             yield name or "recommend", reason
     for kind, notification in target.notifications.items():
-        if reason := _no_kind(kind, scenario, inputs) or _no_id(target, notification, inputs):
+        if reason := _why_unsent(kind, notification, target, scenario, inputs):
             yield KINDS[kind], reason
+
+
+def _why_unsent(kind: int, call: Call, target: Target, scenario: Scenario, inputs: Inputs) -> str | None:
+    if reason := _no_kind(kind, scenario, inputs):
+        return reason
+    return _no_id(target, call, inputs)
 
 
 def _no_kind(kind: int, scenario: Scenario, inputs: Inputs) -> str | None:

@@ -21,7 +21,8 @@ MAX_NESTING = 200
 MAX_ITEMS = 10_000
 NO_LIST = (ValueError, LookupError, TypeError, RecursionError, msgspec.DecodeError)
 _STRINGS = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
-_NOT_BRACKETS, _NOT_OPENING = (bytes(set(range(256)) - set(kept)) for kept in (b"[]{}", b"[{"))
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+_NOT_OPENING = bytes(set(range(256)) - set(b"[{"))
 
 
 class Peer(NamedTuple):
@@ -81,4 +82,5 @@ def too_deep(body: bytes) -> bool:
     if len(body.translate(None, _NOT_OPENING)) <= MAX_NESTING:
         return False
     brackets = np.frombuffer(_STRINGS.sub(b"", body).translate(None, _NOT_BRACKETS), np.uint8)
-    return bool(np.cumsum(np.where(np.isin(brackets, list(b"[{")), 1, -1)).max(initial=0) > MAX_NESTING)
+    depths = np.cumsum(np.where(np.isin(brackets, list(b"[{")), 1, -1))
+    return bool(depths.max(initial=0) > MAX_NESTING)

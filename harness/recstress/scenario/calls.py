@@ -51,7 +51,8 @@ class Sent(Settings):
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
         if table.get("json") is not None and table.get("form") is not None:
             raise ValueError("a request has one body; give json or form")
-        return {"method": "GET" if table.get("json") is None and table.get("form") is None else "POST"} | table
+        has_body = table.get("json") is not None or table.get("form") is not None
+        return {"method": "POST" if has_body else "GET"} | table
 
 
 class Call(Sent):
@@ -98,7 +99,10 @@ class Recommend(Call):
     @property
     def parents(self) -> set[str]:
         """The calls whose replies it waits for."""
-        return {*self.after, self.candidates or "", *(each.source for each in self.placeholders)} - {"", *FILES}
+        named = {*self.after, *(each.source for each in self.placeholders if each.source)}
+        if self.candidates:
+            named.add(self.candidates)
+        return named - set(FILES)
 
 
 class Page(Settings):
@@ -111,7 +115,9 @@ class Page(Settings):
     def _consistent(self) -> Self:
         if len(set(self.calls)) < len(self.calls):
             raise ValueError("a call is named twice; describe it twice, with two names")
-        for gate in self.gates.given() if self.gates else ():
+        if not self.gates:
+            return self
+        for gate in self.gates.given():
             if not re.match(r"error_rate|codes|p\d", gate):
                 raise ValueError(
                     f"a page's gates are error_rate, codes and percentiles; set {gate} on one of its calls"
@@ -128,8 +134,9 @@ class Choice(NamedTuple):
 
 
 def choices(calls: Mapping[str, Recommend], pages: Mapping[str, Page]) -> list[Choice]:
-    """A call that is part of a page is made by itself only if it has a weight."""
-    names, found = list(calls), []
+    """A call that belongs to a page is made by itself only if it has a weight."""
+    names = list(calls)
+    found = []
     for name, page in pages.items():
         if name in calls:
             raise ValueError(f"pages.{name}: a call has that name too; give each a name of its own")
@@ -145,7 +152,9 @@ def choices(calls: Mapping[str, Recommend], pages: Mapping[str, Page]) -> list[C
         found.append(Choice(name, list(map(names.index, order)), page.weight))
     in_pages = {call for page in pages.values() for call in page.calls}
     for place, (name, each) in enumerate(calls.items()):
-        weight = float(name not in in_pages) if each.weight is None else each.weight
+        weight = each.weight
+        if weight is None:
+            weight = 0.0 if name in in_pages else 1.0
         if weight and each.parents:
             parent = min(each.parents)
             raise ValueError(
@@ -153,6 +162,7 @@ def choices(calls: Mapping[str, Recommend], pages: Mapping[str, Page]) -> list[C
                 f'put both into a page: [targets.pages.NAME] with calls = ["{parent}", "{name}"]'
             )
         found.append(Choice(None, [place], weight))
-    if not (found := [choice for choice in found if choice.weight]):
+    found = [choice for choice in found if choice.weight]
+    if not found:
         raise ValueError("no call or page has a weight above 0")
     return found

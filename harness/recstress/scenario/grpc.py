@@ -11,9 +11,11 @@ _METHOD = re.compile(r"/?([A-Za-z_][\w.]*)[/.]([A-Za-z_]\w*)", re.ASCII)
 
 
 def _path(method: object, place: str) -> str:
-    if not (found := _METHOD.fullmatch(str(method).strip())):
+    found = _METHOD.fullmatch(str(method).strip())
+    if not found:
         raise ValueError(f'{place}: name a gRPC method with its package and service, as in "shop.Recs/Recommend"')
-    return f"/{found[1]}/{found[2]}"
+    service, name = found.groups()
+    return f"/{service}/{name}"
 
 
 def _with_headers(table: dict[str, Any], place: str) -> dict[str, Any]:
@@ -38,7 +40,6 @@ def as_http(target: dict[str, Any]) -> dict[str, Any]:
     if isinstance(table.get("calls"), dict):
         table["calls"] = {name: _call(call, f"calls.{name}") for name, call in table["calls"].items()}
     if table.get("ready") is not None:
-        table["ready"] = (
-            _HEALTH if str(table["ready"]).strip("/").lower() == "health" else _path(table["ready"], "ready")
-        )
+        is_health_check = str(table["ready"]).strip("/").lower() == "health"
+        table["ready"] = _HEALTH if is_health_check else _path(table["ready"], "ready")
     return table

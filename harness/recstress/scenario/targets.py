@@ -1,6 +1,7 @@
 """`[[targets]]` and `[[services]]`: the recommenders under test, and what they depend on."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 from urllib.parse import urlsplit
 
@@ -16,11 +17,10 @@ from recstress.scenario.placeholders import FILES, LISTS, Placeholder, check_pla
 from recstress.scenario.protocols import PROTOCOLS, Traits
 from recstress.scenario.units import Command, Name, Seconds, Settings, Word
 from recstress.secret import VARIABLE, conceal
-from recstress.taxonomy import KINDS, REQUEST
+from recstress.taxonomy import CLICK, IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
 from recstress_targets.algorithms import ALGORITHMS
 
 TOKEN = "{token}"
-_NOTIFICATIONS = ("impression", "item_update", "click")  # in the order of KINDS
 _OF_SEVERAL = ("weight", "deadline", "gates", "keep", "candidates", "after")
 
 
@@ -55,6 +55,15 @@ def _algorithm(name: str) -> str:
     if name not in ALGORITHMS:
         raise ValueError(f"unknown algorithm {name!r:.60}; {suggest(name, ALGORITHMS)}")
     return name
+
+
+def _check_all(place: str, used: Iterable[Placeholder], further: list[str]) -> None:
+    """`further` names the placeholders that are known in this place alone."""
+    try:
+        for each in used:
+            check_placeholder(each, further)
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None
 
 
 Address = Annotated[str, AfterValidator(_address)]
@@ -163,7 +172,8 @@ class Target(Started):
     @property
     def notifications(self) -> dict[int, Call]:
         """By kind."""
-        return {kind: call for kind, key in enumerate(_NOTIFICATIONS, REQUEST + 1) if (call := getattr(self, key))}
+        calls = {IMPRESSION: self.impression, ITEM_UPDATE: self.item_update, CLICK: self.click}
+        return {kind: call for kind, call in calls.items() if call}
 
     @property
     def labels(self) -> list[str]:
@@ -190,7 +200,7 @@ class Target(Started):
 
     @property
     def asked_with_views(self) -> bool:
-        """Whether requests tell the target of pages that were viewed."""
+        """Whether requests tell the target of items that were viewed."""
         return self.asked_with("item") or self.asked_with("history")
 
     @property
@@ -248,11 +258,14 @@ class Target(Started):
     def _check_calls(self) -> None:
         if self.recommend and (self.calls or self.pages):
             raise ValueError("give either recommend or calls; rename [targets.recommend] to [targets.calls.NAME]")
-        if self.recommend and not self.recommend.items:
-            raise ValueError('recommend.items: this key is required; write a JMESPath such as "data[].id"')
-        for key in _OF_SEVERAL if self.recommend else ():
-            if getattr(self.recommend, key) not in (None, {}, []):
-                raise ValueError(f"recommend.{key} is for one of several calls; describe them as [targets.calls.NAME]")
+        if self.recommend:
+            if not self.recommend.items:
+                raise ValueError('recommend.items: this key is required; write a JMESPath such as "data[].id"')
+            for key in _OF_SEVERAL:
+                if getattr(self.recommend, key) not in (None, {}, []):
+                    raise ValueError(
+                        f"recommend.{key} is for one of several calls; describe them as [targets.calls.NAME]"
+                    )
         for name, call in self.calls.items():
             if name in FILES:
                 raise ValueError(f"calls.{name}: {{{name}.COLUMN}} has that name already; choose another")
@@ -267,20 +280,16 @@ class Target(Started):
                 raise ValueError(f"calls.{name}.gates: delivery is about notifications; set it under [gates]")
 
     def _check_placeholders(self) -> None:
-        kept = [
-            f"{name}.{key}" for name, call in self.calls.items() for key in [*call.keep, *["items"] * bool(call.items)]
-        ]
-        places = {"headers": (list(placeholders_in(self.headers)), ["token"] * bool(self.login))}
-        places |= {
-            f"calls.{name}" if name else "recommend": (call.placeholders, kept) for name, call in self.requests.items()
-        }
-        places |= {KINDS[kind]: (call.placeholders, []) for kind, call in self.notifications.items()}
-        for place, (used, further) in places.items():
-            try:
-                for each in used:
-                    check_placeholder(each, further)
-            except ValueError as error:
-                raise ValueError(f"{place}: {error}") from None
+        kept = []
+        for name, call in self.calls.items():
+            kept += [f"{name}.{key}" for key in call.keep]
+            if call.items:
+                kept.append(f"{name}.items")
+        _check_all("headers", placeholders_in(self.headers), ["token"] if self.login else [])
+        for name, call in self.requests.items():
+            _check_all(f"calls.{name}" if name else "recommend", call.placeholders, kept)
+        for kind, notification in self.notifications.items():
+            _check_all(KINDS[kind], notification.placeholders, [])
         if any(each != ("token", "") for each in placeholders_in(self.token_headers)):
             raise ValueError("headers: one with {token} can have no other placeholder")
         if self.requests:

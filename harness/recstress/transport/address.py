@@ -15,10 +15,12 @@ _CONTROL = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 
 
 def _expand(url: str, secrets: Secrets) -> str:
-    """A variable in the login, or in a value of the query, is escaped. Any other may hold whole parts of the URL."""
+    """A variable in the login, or in a value of the query, is escaped. Any other may hold whole pieces of the URL."""
 
     def value(match: re.Match[str]) -> str:
-        before, after, found = secrets.expand(url[: match.start()]), url[match.end() :], secrets.expand(match[0])
+        before = secrets.expand(url[: match.start()])
+        after = url[match.end() :]
+        found = secrets.expand(match[0])
         in_query = re.search(r"\?.*=[^&]*$", before)
         in_login = re.search(r"://[^/?@]*$", before) and re.match(r"[^/?]*@", after)
         if not in_query and not in_login:
@@ -39,27 +41,36 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, url: str, secrets: Secrets) -> Self:
         try:
-            parts = urlsplit(check_url(_expand(url, secrets)))
-            host = (parts.hostname or "").encode("idna").decode()
+            split = urlsplit(check_url(_expand(url, secrets)))
+            host = (split.hostname or "").encode("idna").decode()
         except ValueError as error:
             raise Refusal(secrets.mask(f"the target's url: {error}")) from None
-        tls = parts.scheme in ("https", "grpcs")
+        tls = split.scheme in ("https", "grpcs")
+        authority = f"[{host}]" if ":" in host else host
+        if split.port:
+            authority += f":{split.port}"
         headers = {
-            "Host": (f"[{host}]" if ":" in host else host) + (f":{parts.port}" if parts.port else ""),
+            "Host": authority,
             "User-Agent": "recstress",
             "Accept-Encoding": "gzip",
         }
-        if parts.username is not None:
-            login = base64.b64encode(f"{unquote(parts.username)}:{unquote(parts.password or '')}".encode()).decode()
+        if split.username is not None:
+            login = base64.b64encode(f"{unquote(split.username)}:{unquote(split.password or '')}".encode()).decode()
             secrets.add(login)
             headers["Authorization"] = f"Basic {login}"
-        path, query = quote(parts.path, URL_SAFE), quote(parts.query, URL_SAFE)
-        return cls(tls, host, parts.port or (443 if tls else 80), path, query, headers)
+        path = quote(split.path, URL_SAFE)
+        query = quote(split.query, URL_SAFE)
+        default_port = 443 if tls else 80
+        return cls(tls, host, split.port or default_port, path, query, headers)
 
 
 def merge_headers(*tables: dict[str, str]) -> dict[str, str]:
     """Later tables win, whatever the letter case."""
-    merged = dict({name.lower(): (name, value) for table in tables for name, value in table.items()}.values())
+    by_lower_case = {}
+    for table in tables:
+        for name, value in table.items():
+            by_lower_case[name.lower()] = name, value
+    merged = dict(by_lower_case.values())
     for name, value in merged.items():
         if not HEADER_NAME.fullmatch(name) or _CONTROL.search(value):
             raise Refusal(f"header {name!r:.60} has a character that HTTP does not allow")

@@ -14,14 +14,19 @@ _GZIP = b"\x1f\x8b"
 def decompress(head: bytes, body: bytes, most: int) -> bytes | str:
     """The plain body, or the reason for which there is none. No more than `most` bytes are ever unpacked."""
     found = _ENCODING.search(head)
-    if not found or ((encoding := found[1].strip().lower()) == b"gzip" and body[:2] != _GZIP):
+    if not found:
+        return body
+    encoding = found[1].strip().lower()
+    if encoding == b"gzip" and body[:2] != _GZIP:
         return body
     try:
         if encoding == b"gzip":  # the usual case, at a fifth of the general cost
             inflater = zlib.decompressobj(31)
             plain = inflater.decompress(body, most + 1)
             if not inflater.unused_data:
-                return "too_large" if len(plain) > most else plain if inflater.eof else "truncated"
+                if len(plain) > most:
+                    return "too_large"
+                return plain if inflater.eof else "truncated"
         headers = {"content-encoding": encoding.decode("latin-1")}
         plain = HTTPResponse(io.BytesIO(body), headers, preload_content=False).read(most + 1)
     except (zlib.error, HTTPError):

@@ -20,9 +20,8 @@ _MOST_HEADS = 256
 def _layout(head: Head) -> tuple[bytes, bytes]:
     """Without a body and with one. A traceparent that is not wanted is cut to nothing."""
     lines = "".join([f"{name}: {value}\r\n" for name, value in head.headers]).replace("%", "%%")
-    start = f"{head.method.replace('%', '%%')} %b HTTP/1.1\r\n{lines}" + (
-        "%.0b" if head.traced else "traceparent: %b\r\n"
-    )
+    trace = "%.0b" if head.traced else "traceparent: %b\r\n"
+    start = f"{head.method.replace('%', '%%')} %b HTTP/1.1\r\n{lines}{trace}"
     empty = "" if head.method == "GET" else "Content-Length: 0\r\n"
     head.framed = layouts = f"{start}{empty}\r\n".encode(), f"{start}Content-Length: %d\r\n\r\n%b".encode()
     return layouts
@@ -41,11 +40,13 @@ class Http1:
 
     def __init__(self, dialler: Dialler, max_reply: int) -> None:
         self.dialler, self.max_reply = dialler, max_reply
-        self.handshakes, self.frame = dialler.tls is not None, frame
+        self.handshakes = dialler.tls is not None
+        self.frame = frame
         self.plain_heads: dict[bytes, int] = {}  # heads of simple replies, each with the length of its body
 
     def unframe(self, framed: bytes) -> tuple[bytes, bytes]:
-        return framed.partition(b"\r\n\r\n")[::2]
+        head, _, body = framed.partition(b"\r\n\r\n")
+        return head, body
 
     def may_connect(self, route: Route) -> bool:
         return self.dialler.may_dial()
@@ -86,13 +87,15 @@ class Connection(Wire):
         self._body.clear()
 
     def _begin(self) -> None:
-        self.open, flight = True, self.flight
+        self.open = True
+        flight = self.flight
         self.owner.opened(self)
         if flight and not self.closed:
             self._write(flight.request)
 
     def _break(self, reason: str, said: bytes = b"") -> None:
-        self.head = said or self.head
+        if said:
+            self.head = said
         if self.flight and reason == "tls":
             self.flight.received = self._on_the_wire(0)
         self.owner.failed(self, reason)
@@ -126,8 +129,11 @@ class Connection(Wire):
     def on_message_complete(self) -> None:
         if self._complete:
             raise ValueError("a second reply to one request")
-        if (status := self._parser.get_status_code()) >= 200:
-            self.status, self._complete, self._keep_alive = status, True, self._parser.should_keep_alive()
+        status = self._parser.get_status_code()
+        if status >= 200:
+            self.status = status
+            self._complete = True
+            self._keep_alive = self._parser.should_keep_alive()
             self._reply = b"".join(self._body)
         self._body.clear()
 
@@ -137,19 +143,25 @@ class Connection(Wire):
         if self.flight:
             self.flight.received = self._on_the_wire(self._received)
         if self.flight and headers and not re.search(rb"\n(content-length:|transfer-encoding:[^\n]*chunked)", headers):
-            self.status, self._keep_alive, self._reply = self._parser.get_status_code(), False, b"".join(self._body)
+            self.status = self._parser.get_status_code()
+            self._keep_alive = False
+            self._reply = b"".join(self._body)
             self._deliver()
         else:
             self.owner.failed(self, "truncated" if self._received else "closed")
 
     def _headers(self) -> bytes:
+        """Of the final reply, in lower case; empty until they have all come."""
         blocks = self.head.lower().split(b"\r\n\r\n")[:-1]
         return next((block for block in blocks if block[9:10] != b"1"), b"")
 
     def _deliver(self) -> None:
-        (head, _, raw), status, known = self.head.partition(b"\r\n\r\n"), self.status, self.transport.plain_heads
+        head, _, raw = self.head.partition(b"\r\n\r\n")
+        status = self.status
+        known = self.transport.plain_heads
         final = self._headers() if head[9:10] == b"1" else head  # an interim reply may have come first
-        body, self._reply = decompress(final, self._reply, self.transport.max_reply), b""
+        body = decompress(final, self._reply, self.transport.max_reply)
+        self._reply = b""
         if isinstance(body, str):
             self.owner.failed(self, body)
             return

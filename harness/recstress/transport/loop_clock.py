@@ -24,21 +24,26 @@ class LoopClock:
         self.heard = self._woke = self._slept = self._wake_by = monotonic()
         self._hub: Any = gevent.get_hub()
         self.loop: Any = self._hub.loop
-        self._watchers = [self.loop.prepare(ref=False, priority=LOWEST), self.loop.check(ref=False, priority=HIGHEST)]
-        self._watchers[0].start(self._before_wait)
-        self._watchers[1].start(self._after_wait)
+        self._before = self.loop.prepare(ref=False, priority=LOWEST)
+        self._after = self.loop.check(ref=False, priority=HIGHEST)
+        self._before.start(self._before_wait)
+        self._after.start(self._after_wait)
 
     def _before_wait(self) -> None:
         self._slept = monotonic()
 
     def _after_wait(self) -> None:
         now, slept = monotonic(), self._slept
-        overslept = now - (slept if slept > self._wake_by else self._wake_by) - _TIMER_GRAIN
-        deaf = slept - self._woke + (overslept if overslept > 0 else 0)
+        should_wake = slept if slept > self._wake_by else self._wake_by  # quicker than max(), in each turn of the loop
+        overslept = now - should_wake - _TIMER_GRAIN
+        deaf = slept - self._woke
+        if overslept > 0:
+            deaf += overslept
         if deaf > self.hiccup:
             self.stalled += deaf
         self.idle += now - self._woke - deaf
-        self.heard, self._woke = now - deaf, now
+        self.heard = now - deaf
+        self._woke = now
 
     def sleep_until(self, moment: float) -> None:
         """Wakes after the sockets that are ready at the same time, so that a closed connection is not used."""
@@ -55,6 +60,6 @@ class LoopClock:
             self._hub.wait(turn)
 
     def close(self) -> None:
-        for watcher in self._watchers:
+        for watcher in (self._before, self._after):
             watcher.stop()
             watcher.close()

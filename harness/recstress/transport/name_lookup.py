@@ -21,7 +21,8 @@ class Reached(NamedTuple):
 
 
 def host_and_port(endpoint: Any) -> str:
-    return f"[{endpoint[0]}]:{endpoint[1]}" if ":" in endpoint[0] else f"{endpoint[0]}:{endpoint[1]}"
+    host, port, *_ = endpoint
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
 def _try(family: int, endpoint: Any) -> Reached | OSError:
@@ -42,11 +43,14 @@ def reach(address: Address, tls: ssl.SSLContext | None, http2: bool) -> tuple[li
         found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
     except OSError as error:
         raise Refusal(f"{refusal} ({error})") from None
-    tries = {endpoint: gevent.spawn(_try, family, endpoint) for family, endpoint in {(f[0], f[4]): 0 for f in found}}
+    families = {endpoint: family for family, _, _, _, endpoint in found}
+    tries = {endpoint: gevent.spawn(_try, family, endpoint) for endpoint, family in families.items()}
     results = {endpoint: attempt.get() for endpoint, attempt in tries.items()}
-    if not (reached := [result for result in results.values() if isinstance(result, Reached)]):
+    reached = [result for result in results.values() if isinstance(result, Reached)]
+    if not reached:
         raise Refusal(f"{refusal} ({next(iter(results.values()))})")
     for each in reached:
-        if tls and (mistake := tls_mistake(tls, address.host, each.endpoint[:2], http2)):
+        mistake = tls_mistake(tls, address.host, each.endpoint[:2], http2) if tls else None
+        if mistake:
             raise Refusal(f"at {host_and_port(each.endpoint)}, {mistake}")
     return reached, [host_and_port(endpoint) for endpoint, result in results.items() if isinstance(result, OSError)]

@@ -11,7 +11,7 @@ _PROBATION = 0.05
 
 class Sockets:
     def __init__(self, transport: Transport, limit: int) -> None:
-        """`limit` is this address's part of the files that the process may open."""
+        """`limit` is this address's share of the files that the process may open."""
         self.transport, self.limit = transport, limit
         self.open: set[Connection] = set()
         self.routes: list[Route] = []
@@ -24,9 +24,10 @@ class Sockets:
 
     def close_an_idle_one(self) -> bool:
         """The one that has been idle for longest, if there is any."""
+        shelves = []
         for route in self.routes:
             route.forget_closed()
-        shelves = [shelf for route in self.routes for shelf in (route.idle, route.resting) if shelf]
+            shelves += [shelf for shelf in (route.idle, route.resting) if shelf]
         if shelves:
             self.close(min(shelves, key=lambda shelf: shelf[0].idle_since).popleft())
         return bool(shelves)
@@ -49,7 +50,9 @@ class Route:
 
         `delay` is the most that its faults are known to add.
         """
-        self.sockets, self.endpoints, self.shared = sockets, cycle(endpoints), shared
+        self.sockets = sockets
+        self.endpoints = cycle(endpoints)
+        self.shared = shared
         self.reuse, self.silent, self.delay, self.proxy_stalled = reuse, silent, delay, proxy_stalled
         self.spares = 0  # connections that are yet to be opened ahead of their use
         self.urgent = False  # no open connection will be free soon: none is at work, or the target is slow

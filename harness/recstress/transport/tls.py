@@ -33,7 +33,8 @@ def tls_context(target: Target, authority: str | None, http2: bool) -> ssl.SSLCo
 
 def tls_mistake(context: ssl.SSLContext, host: str, endpoint: tuple[str, int], http2: bool) -> str | None:
     """What a handshake shows to be wrong, with the remedy. A target that is only slow is left for the run to judge."""
-    start, speech = monotonic(), "HTTP/2 over TLS" if http2 else "HTTPS"
+    start = monotonic()
+    speech = "HTTP/2 over TLS" if http2 else "HTTPS"
     with suppress(OSError), socket.create_connection(endpoint, _PATIENCE) as plain:
         try:
             with context.wrap_socket(plain, server_hostname=host) as secure:

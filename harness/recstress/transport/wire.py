@@ -16,7 +16,7 @@ _AT_ONCE, _TLS_RECORD = 2**16, 2**14
 _OUT_OF_RESOURCES = {errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM, errno.EADDRNOTAVAIL}
 _REASONS = {errno.ECONNRESET: "reset", errno.EPIPE: "reset", errno.ETIMEDOUT: "connect_timeout"}
 _OF_IDLE_TIME, _OF_ALL_TIME = 0.6, 0.05  # what TLS handshakes may take
-_AT_A_STRETCH = 0.01
+_MOST_SAVED = 0.01  # the seconds of that time which can be saved up
 _IF_URGENT = 0.3  # of its cost is charged to a handshake on a route that is `urgent`
 
 
@@ -28,9 +28,13 @@ class Dialler:
     """
 
     def __init__(self, clock: "LoopClock", host: str, tls: ssl.SSLContext | None) -> None:
-        self._clock, self.loop, self.host, self.tls = clock, clock.loop, host, tls
+        self._clock = clock
+        self.loop = clock.loop
+        self.host = host
+        self.tls = tls
         self.sessions: dict[object, ssl.SSLSession | None] = {}  # by address
-        self._cost, self._spent = 0.002, 0.0
+        self._cost = 0.002
+        self._spent = 0.0
 
     @property
     def _earned(self) -> float:
@@ -41,7 +45,8 @@ class Dialler:
 
     def book(self, urgent: bool) -> None:
         earned = self._earned
-        self._spent = min(max(self._spent, earned - _AT_A_STRETCH), earned) + self._cost * (_IF_URGENT if urgent else 1)
+        cost = self._cost * _IF_URGENT if urgent else self._cost
+        self._spent = min(max(self._spent, earned - _MOST_SAVED), earned) + cost
 
     def took(self, seconds: float) -> None:
         self._cost += (seconds - self._cost) / 8
@@ -92,8 +97,10 @@ class Wire:
 
     def _connected(self) -> None:
         self._writer.stop()
-        early = self._error if self._error != errno.EINPROGRESS else 0
-        if error := early or self._socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_ERROR):
+        error = self._error
+        if error in (0, errno.EINPROGRESS):
+            error = self._socket.getsockopt(_socket.SOL_SOCKET, _socket.SO_ERROR)
+        if error:
             self._break(_REASONS.get(error, "refused"))
         else:
             self._reader.start(self._readable)
@@ -144,7 +151,8 @@ class Tls(Wire):
         return self._wire_bytes
 
     def _begin(self) -> None:
-        dialler, start = self._dialler, thread_time()
+        dialler = self._dialler
+        start = thread_time()
         assert dialler.tls
         self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
         self._offered = dialler.sessions.get(self._route.sockets)
@@ -154,7 +162,8 @@ class Tls(Wire):
     def _shake_hands(self, start: float) -> None:
         try:
             self._tls.do_handshake()
-            self._secured, self._has_new_session = True, not self._tls.session_reused
+            self._secured = True
+            self._has_new_session = not self._tls.session_reused
         except ssl.SSLWantReadError:
             pass
         except ssl.SSLError as error:
@@ -172,7 +181,8 @@ class Tls(Wire):
 
     def _keep_session(self) -> None:
         """Unless another connection has just done so, since copying one costs as much as a handshake."""
-        self._has_new_session, sessions = False, self._dialler.sessions
+        self._has_new_session = False
+        sessions = self._dialler.sessions
         if sessions.get(self._route.sockets) is self._offered:
             sessions[self._route.sockets] = self._tls.session
 
@@ -196,7 +206,10 @@ class Tls(Wire):
 
     def _take(self, data: bytes) -> None:
         if not data:
-            super()._take(data) if self._secured else self._break("tls")
+            if self._secured:
+                super()._take(data)
+            else:
+                self._break("tls")
             return
         self._wire_bytes += len(data)
         incoming = self._incoming
@@ -211,7 +224,10 @@ class Tls(Wire):
                 plain = self._tls.read(_TLS_RECORD)
             except ssl.SSLWantReadError:
                 held, self._held = self._held, b""
-                self._write(held) if held else self._flush()  # the server may have asked for a new handshake
+                if held:
+                    self._write(held)
+                else:
+                    self._flush()  # the server may have asked for a new handshake
                 return
             except ssl.SSLZeroReturnError:
                 plain = b""

@@ -11,6 +11,19 @@ from recstress.transport.flight import Flight
 
 _pack = struct.Struct("12d").pack
 _INDEX = {reason: index for index, reason in enumerate(REASONS)}
+_FROM_THE_PLAN = (
+    "seq",
+    "due",
+    "kind",
+    "target",
+    "choice",
+    "call",
+    "effects",
+    "anonymous",
+    "no_item",
+    "limit",
+    "time_ms",
+)
 _DEADLINE_EXCEEDED = GRPC_STATUS + GRPC_NAMES.index("DEADLINE_EXCEEDED")
 _EARLY_MS, _EARLY_SHARE = 10, 0.05  # by how much a proxy's timer may run out before ours; Envoy's does by a few ms
 
@@ -24,19 +37,7 @@ def _timed_out(out: Rows, deadline_ms: float | Floats) -> Mask:
 def classify(flights: list[Flight], numbers: Rows, deadline: float | Floats) -> Rows:
     """An OUTCOME for each flight. `numbers` holds the NUMBERS of their rows. The deadline may be each one's own."""
     out = np.zeros(len(flights), OUTCOME)
-    for key in (
-        "seq",
-        "due",
-        "kind",
-        "target",
-        "choice",
-        "call",
-        "effects",
-        "anonymous",
-        "no_item",
-        "limit",
-        "time_ms",
-    ):
+    for key in _FROM_THE_PLAN:
         out[key] = numbers[key]
     # Packing all of a flight's numbers at once is much quicker than reading them into a column each.
     packed = [
@@ -56,14 +57,17 @@ def classify(flights: list[Flight], numbers: Rows, deadline: float | Floats) -> 
         )
         for f in flights
     ]
-    due, sent, connecting, began, ended, send_lag, lag, *others = (
-        np.frombuffer(b"".join(packed)).reshape(len(flights), -1).T
-    )
+    columns = np.frombuffer(b"".join(packed)).reshape(len(flights), -1).T
+    due, sent, connecting, began, ended, send_lag, lag, *others = columns
     out["disturbed"], out["status"], out["received"], out["reason"], out["length"] = others
-    out["latency_ms"] = latency = (ended - due) * 1000
-    out["service_ms"], out["send_lag_ms"] = np.where(sent, ended - sent, 0) * 1000, send_lag * 1000
-    out["connect_ms"], out["read_ms"] = connecting * 1000, np.where(began, ended - began, 0) * 1000
-    out["lag_ms"], out["appeal"] = np.minimum(lag * 1000, latency), np.nan
+    latency = (ended - due) * 1000
+    out["latency_ms"] = latency
+    out["service_ms"] = np.where(sent, ended - sent, 0) * 1000
+    out["send_lag_ms"] = send_lag * 1000
+    out["connect_ms"] = connecting * 1000
+    out["read_ms"] = np.where(began, ended - began, 0) * 1000
+    out["lag_ms"] = np.minimum(lag * 1000, latency)
+    out["appeal"] = np.nan
     out["usable"] = (out["reason"] == 0) & (out["kind"] == REQUEST)
     # The first row of the taxonomy wins: whatever comes after the deadline is late.
     overdue = (latency > deadline * 1000) | _timed_out(out, deadline * 1000)

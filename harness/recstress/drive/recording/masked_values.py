@@ -28,7 +28,9 @@ def _gated_labels(scenario: Scenario) -> set[tuple[str, str]]:
 
 class PublicLabels:
     def __init__(self, plan: Plan, secrets: Secrets) -> None:
-        self._secrets, self._key, self._gated = secrets, plan.inputs.mask_key, _gated_labels(plan.scenario)
+        self._secrets = secrets
+        self._key = plan.inputs.mask_key
+        self._gated = _gated_labels(plan.scenario)
         self.as_json = lru_cache(_MOST_LABELS)(self._as_json)
 
     def _as_json(self, labels: tuple[tuple[str, str], ...]) -> str:
@@ -72,7 +74,8 @@ class PublicIds(dict[Id, Id]):
     @cached_property
     def _viewed(self) -> Codes:
         """The sorted keys of the items in the users' history. Few runs ever need them."""
-        spool, history, found = self._plan.spool, self._plan.inputs.history, [np.zeros(0, np.int64)]
+        spool, history = self._plan.spool, self._plan.inputs.history
+        found = [np.zeros(0, np.int64)]
         if spool and history:
             for batch in read_batches(spool, history):
                 found.append(keys_of(list(map(canonical, batch["item"].unique().to_pylist()))))

@@ -11,12 +11,12 @@ from recstress.drive.recording.follow_ups import Finished, follow_ups
 from recstress.drive.recording.masked_values import PublicIds, PublicLabels
 from recstress.drive.recording.samples import Sampler
 from recstress.drive.sending.routes import Routes
-from recstress.ids import Id, canonical, pack_ids
+from recstress.ids import Id, Ids, canonical, pack_ids
 from recstress.plan.clicks import draw_clicks
 from recstress.plan.content.fields import Content
 from recstress.plan.flags import Slots, flag_lists, slots_of
 from recstress.plan.plan import Plan
-from recstress.plan.rows import CONTENT, ITEM, NUMBERS, PACKED, PUBLISHER, USER, Rows, mixed
+from recstress.plan.rows import CONTENT, ITEM, NUMBERS, PACKED, PUBLISHER, USER, Row, Rows, mixed
 from recstress.records.record import SAMPLES, Batch, deadline_table
 from recstress.secret import Secrets
 from recstress.taxonomy import FLAGS, ITEM_UPDATE, REASONS
@@ -36,13 +36,19 @@ def _leaves_candidates(flight: Flight) -> bool:
 
 def _first_failures(out: Rows) -> list[int]:
     """A few of each sort. Offering all as samples would slow a generator that is behind already."""
-    if len(failed := np.flatnonzero(out["reason"])) > SAMPLES:
+    failed = np.flatnonzero(out["reason"])
+    if len(failed) > SAMPLES:
         sorts = np.zeros(len(failed), np.uint64)
         for key in ("target", "kind", "call", "reason", "status", "effects"):
             sorts = mixed(sorts + out[key][failed].astype(np.uint64), 1)
         order = np.argsort(sorts, kind="stable")
-        failed = failed[np.sort(order[np.arange(len(order)) - np.searchsorted(sorts[order], sorts[order]) < SAMPLES])]
+        place_in_sort = np.arange(len(order)) - np.searchsorted(sorts[order], sorts[order])
+        failed = failed[np.sort(order[place_in_sort < SAMPLES])]
     return list(failed.tolist())
+
+
+def _ids(rows: list[Row], field: int) -> Ids:
+    return pack_ids(list(map(itemgetter(field), rows)))
 
 
 class Recorder:
@@ -52,7 +58,8 @@ class Recorder:
         self._told_of_items = np.array([target.takes(ITEM_UPDATE) for target in plan.scenario.targets])
         self._deadlines = deadline_table(plan.scenario)
         self._labelled = any(call.labels for target in plan.scenario.targets for call in target.requests.values())
-        self._label_text, self._public_ids = PublicLabels(plan, secrets).as_json, PublicIds(plan, secrets)
+        self._label_text = PublicLabels(plan, secrets).as_json
+        self._public_ids = PublicIds(plan, secrets)
         self.listener: Callable[[Rows], None] | None = None
 
     def record(self, flights: list[Flight]) -> tuple[Batch, Rows]:
@@ -61,32 +68,13 @@ class Recorder:
         contents = self._plan.contents
         deadline = self._deadlines[numbers["target"], numbers["call"]] if contents.needs else self._scenario.deadline
         out = classify(flights, numbers, deadline)
-        for index in range(len(out)) if self._sampler.keep_everything else _first_failures(out):
+        offered = range(len(out)) if self._sampler.keep_everything else _first_failures(out)
+        for index in offered:
             self._sampler.offer(flights[index], REASONS[out["reason"][index]])
-        lists = [flight.items for flight in flights if flight.items]
-        items, clicked = list(chain.from_iterable(lists)), dict[int, Id]()
-        if lists:
-            listed = np.flatnonzero(out["length"])
-            requests, latency_ms = numbers.take(listed), out["latency_ms"][listed]
-            answered = self._plan.timeline.time_ms(requests["due"] + latency_ms / 1000 + _WORKER_SKEW)
-            slots = slots_of(self._plan.catalogue, requests, lists, items, answered)
-            self._flag(flights, out, listed, slots)
-            if not self._scenario.load.log:
-                out["appeal"][listed], picks = draw_clicks(
-                    self._scenario, slots, latency_ms, out["reason"][listed] == 0
-                )
-                clicked = {int(listed[slots.owner[slot]]): items[slot] for slot in picks}
-                out["clicked"][list(clicked)] = True
-                # The target hears no more of a witness.
-                clicked = {at: item for at, item in clicked.items() if out["seq"][at] < self._plan.first_witness}
-            if self._secrets:
-                for index in np.flatnonzero(slots.codes < 0).tolist():
-                    items[index] = self._public_ids[items[index]]
+        items, clicked = self._judge_lists(flights, numbers, out)
         if self.listener:
             self.listener(out)
-        publishers, users, current_items = (
-            pack_ids(list(map(itemgetter(field), rows))) for field in (PUBLISHER, USER, ITEM)
-        )
+        publishers, users, current_items = (_ids(rows, field) for field in (PUBLISHER, USER, ITEM))
         batch = Batch(out.tobytes(), publishers, users, current_items, pack_ids(items), self._sampler.take())
         if self._labelled:
             batch.labels = [
@@ -94,13 +82,39 @@ class Recorder:
             ]
         return batch, follow_ups(Finished(flights, numbers, out, clicked), self._scenario, contents)
 
+    def _judge_lists(self, flights: list[Flight], numbers: Rows, out: Rows) -> tuple[list[Id], dict[int, Id]]:
+        """Notes flags and clicks in `out`. Returns all the items, as they may be stored, and the clicks to send."""
+        lists = [flight.items for flight in flights if flight.items]
+        if not lists:
+            return [], {}
+        items = list(chain.from_iterable(lists))
+        listed = np.flatnonzero(out["length"])
+        requests = numbers.take(listed)
+        answered_s = requests["due"] + out["latency_ms"][listed] / 1000 + _WORKER_SKEW
+        slots = slots_of(self._plan.catalogue, requests, lists, items, self._plan.timeline.time_ms(answered_s))
+        self._flag(flights, out, listed, slots)
+        clicked = {} if self._scenario.load.log else self._click(out, listed, slots, items)
+        if self._secrets:
+            for index in np.flatnonzero(slots.codes < 0).tolist():
+                items[index] = self._public_ids[items[index]]
+        return items, clicked
+
+    def _click(self, out: Rows, listed: np.ndarray, slots: Slots, items: list[Id]) -> dict[int, Id]:
+        shown = out["reason"][listed] == 0
+        out["appeal"][listed], picks = draw_clicks(self._scenario, slots, out["latency_ms"][listed], shown)
+        clicked = {int(listed[slots.owner[slot]]): items[slot] for slot in picks}
+        out["clicked"][list(clicked)] = True
+        # The target hears no more of a witness.
+        return {at: item for at, item in clicked.items() if out["seq"][at] < self._plan.first_witness}
+
     def _flag(self, flights: list[Flight], out: Rows, listed: np.ndarray, slots: Slots) -> None:
         flags = flag_lists(slots)
         flags["unrecommendable"] &= self._told_of_items[slots.requests["target"]]
         if self._plan.contents.needs:
             flags["not_a_candidate"] = np.array([_leaves_candidates(flights[index]) for index in listed.tolist()])
         for flag, marks in flags.items():
-            if len(flagged := listed[marks]):
+            flagged = listed[marks]
+            if len(flagged):
                 out["flags"][flagged] |= 1 << FLAGS.index(flag)
                 for index in flagged[:SAMPLES].tolist():
                     self._sampler.offer(flights[index], flag, flights[index].items)

@@ -11,7 +11,8 @@ from recstress.plan.content.fields import Content, Snapshot
 from recstress.plan.content.user_state import Latest
 
 _SET = re.compile(rb"\nset-cookie:[ \t]*([!-:<>-~]+)[ \t]*=([ -:<-~]{0,4096})(;[^\r\n]*)?(?=\r|\n|$)", re.IGNORECASE)
-_SECONDS, _PORT = re.compile(r"-?[0-9]+"), re.compile(r":[0-9]+$")
+_SECONDS = re.compile(r"-?[0-9]+")
+_PORT = re.compile(r":[0-9]+$")
 _MOST_COOKIES = 50
 
 
@@ -25,8 +26,8 @@ class Cookie(NamedTuple):
 
 def _date(text: str) -> float | None:
     try:
-        parts = parsedate_tz(text)
-        return mktime_tz(parts) if parts else None
+        fields = parsedate_tz(text)
+        return mktime_tz(fields) if fields else None
     except (ValueError, IndexError, OverflowError):
         return None
 
@@ -34,7 +35,8 @@ def _date(text: str) -> float | None:
 def _cookie(name: str, value: str, attributes: str, host: str, request_path: str) -> Cookie:
     """Of several attributes with one name, the last counts. Max-Age goes before Expires."""
     default_path = request_path.rpartition("/")[0] or "/"
-    domain, path = _PORT.sub("", host), default_path
+    domain = _PORT.sub("", host)
+    path = default_path
     by_age: float | None = None
     by_date = math.inf
     for attribute in attributes.split(";"):
@@ -46,8 +48,10 @@ def _cookie(name: str, value: str, attributes: str, host: str, request_path: str
             domain = text.removeprefix(".")
         elif key == "max-age" and _SECONDS.fullmatch(text):
             by_age = time.time() + float(text) if float(text) > 0 else -math.inf
-        elif key == "expires" and (date := _date(text)) is not None:
-            by_date = date
+        elif key == "expires":
+            date = _date(text)
+            if date is not None:
+                by_date = date
     return Cookie(name, value.strip(), domain.lower(), path, by_date if by_age is None else by_age)
 
 
@@ -81,7 +85,7 @@ class Jar:
     def take(self, head: bytes, host: str, path: str) -> None:
         """From the head of the reply to a request for that host and path."""
         for found in _SET.findall(head):
-            name, value, attributes = (part.decode(errors="replace") for part in found)
+            name, value, attributes = (piece.decode(errors="replace") for piece in found)
             self._put(_cookie(name, value, attributes, host, path))
             self._drop_expired()
             del self._cookies[_MOST_COOKIES:]

@@ -22,25 +22,28 @@ class Credentials:
         }
 
     def __call__(self, row: Row, request: Request) -> Request:
-        (head, path, body), target = request, row[TARGET]
+        head, path, body = request
+        target = row[TARGET]
         added = {
             name: text.replace(TOKEN, self._tokens[target]) for name, text in self._headers.get(target, {}).items()
         }
-        if target in self._with_cookies and (cookies := self._cookie_header(row, head, path)):
+        cookies = self._cookie_header(row, head, path) if target in self._with_cookies else ""
+        if cookies:
             added["Cookie"] = cookies
         if not added:
             return request
         replaced = set(map(str.lower, added))
-        kept = [pair for pair in head.headers if pair[0].lower() not in replaced]
+        kept = [(name, value) for name, value in head.headers if name.lower() not in replaced]
         return Head(head.method, (*kept, *added.items())), path, body
 
     def _cookie_header(self, row: Row, head: Head, path: bytes) -> str:
         """Empty if the session has none for this path. Its cookies replace the scenario's own of the same name."""
         headers = {name.lower(): text for name, text in head.headers}
         plain_path = path.partition(b"?")[0].decode()
-        if not (cookies := self._jars.sent_with(row[TARGET], row[CONTENT], headers.get("host", ""), plain_path)):
+        cookies = self._jars.sent_with(row[TARGET], row[CONTENT], headers.get("host", ""), plain_path)
+        if not cookies:
             return ""
         names = {cookie.name for cookie in cookies}
-        fixed = [pair.strip() for pair in headers.get("cookie", "").split(";")]
-        pairs = [pair for pair in fixed if pair and pair.partition("=")[0] not in names]
+        of_scenario = [pair.strip() for pair in headers.get("cookie", "").split(";")]
+        pairs = [pair for pair in of_scenario if pair and pair.partition("=")[0] not in names]
         return "; ".join([*pairs, *(f"{cookie.name}={cookie.value}" for cookie in cookies)])

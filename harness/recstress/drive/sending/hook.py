@@ -38,14 +38,17 @@ class Hooked:
         self._count = 0
 
     def __call__(self, row: Row, request: Request) -> Request:
-        (head, path, body), target = request, self._scenario.targets[row[TARGET]].name
+        head, path, body = request
+        target = self._scenario.targets[row[TARGET]].name
         before = dict(head.headers)
-        self._hook(message := Message(target, KINDS[row[KIND]], head.method, path.decode(), dict(before), body or b""))
+        message = Message(target, KINDS[row[KIND]], head.method, path.decode(), dict(before), body or b"")
+        self._hook(message)
         for name, value in message.headers.items():
             if value != before.get(name) and value != self._learnt.get(name):
                 self._learnt[name] = value
                 self._learn(name, value)
-        headers = tuple(pair for pair in merge_headers(message.headers).items() if pair[0].lower() != "content-length")
+        merged = merge_headers(message.headers)
+        headers = tuple((name, value) for name, value in merged.items() if name.lower() != "content-length")
         return Head(quote(message.method), headers), quote(message.path, URL_SAFE).encode(), message.body or None
 
     def _learn(self, name: str, value: str) -> None:

@@ -1,8 +1,8 @@
 """The open loop: each message goes when it is due, whatever became of the earlier ones. On the hot path."""
 
-import math
 from collections import deque
 from collections.abc import Callable, Iterator
+from operator import itemgetter
 
 from recstress.drive.recording.recorder import Recorder
 from recstress.drive.sending.outcomes import Outcomes
@@ -14,7 +14,7 @@ from recstress.transport.clock import Clock
 from recstress.transport.flight import Flight
 
 _BURST = 48  # messages sent before replies get their turn
-_AHEAD = 128
+_ENCODED_AT_ONCE = 128
 _NAP = 0.003  # the longest sleep, and so the longest pause that can go unnoticed
 _SWEEP = 0.02
 _FLUSH_SECONDS = 0.05
@@ -25,7 +25,8 @@ _FLUSH_ROWS, _FLUSH_ROWS_IF_BEHIND = 160, 1000
 class Pacer:
     def __init__(self, plan: Plan, routes: Routes, clock: Clock, outcomes: Outcomes, recorder: Recorder) -> None:
         self._plan, self._routes, self._clock, self._outcomes, self._recorder = plan, routes, clock, outcomes, recorder
-        self._lanes, self._now = routes.all(), clock.now
+        self._lanes = routes.all()
+        self._now = clock.now
         self.stopping = False
         self._started = 0
         self._follow_ups: deque[Row] = deque()
@@ -36,16 +37,24 @@ class Pacer:
         return self._started - self._outcomes.finished
 
     def run(self, chunks: Iterator[Rows], origin: float, report: Callable[[Batch], None]) -> None:
-        clock, outcomes, lanes, hook = self._clock, self._outcomes, self._routes.lanes, bool(self._routes.hooks)
-        give_up, network_faults, hiccup = self._plan.scenario.give_up, self._plan.routing.network, clock.hiccup
-        events = deque(sorted(self._routes.events, key=lambda event: event[0]))
+        # What the loop uses for each message is in locals, which are quicker than attributes.
+        clock = self._clock
+        outcomes = self._outcomes
+        lanes = self._routes.lanes
+        hooked = bool(self._routes.hooks)
+        give_up = self._plan.scenario.give_up
+        network_effects = self._plan.routing.network
+        hiccup = clock.hiccup
+        events = deque(sorted(self._routes.events, key=itemgetter(0)))
         closing = origin + self._plan.timeline.length + give_up
         self._started = outcomes.finished  # messages outside the run have finished too
-        coming = self._ready(chunks, origin)
+        coming = self._encoded(chunks, origin)
         flights: deque[Flight] = deque()
-        more, shadow, sweep_at, flush_at = True, 0.0, 0.0, 0.0
-        calls, follow_ups = self._calls, self._follow_ups
-        gathering = [transport.flush for transport in self._routes.transports.values() if transport.flush]
+        more = True  # the plan has rows that are not yet among `flights`
+        disturbed_until = sweep_at = flush_at = 0.0
+        calls = self._calls
+        follow_ups = self._follow_ups
+        flushes = [transport.flush for transport in self._routes.transports.values() if transport.flush]
         # A call that waits for a reply goes as soon as that has come.
         chained = any(call.parents for target in self._plan.scenario.targets for call in target.calls.values())
         rest = clock.await_event if chained else clock.sleep_until
@@ -53,29 +62,34 @@ class Pacer:
             if calls:
                 self._send_calls(closing)
             now = self._now()
-            while events and origin + events[0][0] <= now:
-                events.popleft()[1]()
+            while events:
+                second, action = events[0]
+                if origin + second > now:
+                    break
+                events.popleft()
+                action()
             for _ in range(_BURST):
                 if not flights or flights[0].due > now:
                     break
                 flight = flights.popleft()
-                if hook:
+                if hooked:
                     flight.request = self._routes.request(flight.row)
                 now = self._now()
                 flight.lag = flight.send_lag = late = now - flight.due
-                if late > hiccup and now + 2 * late > shadow:
-                    shadow = now + 2 * late  # catching up is a burst that the plan did not ask of the target
-                flight.disturbed = now < shadow
+                if late > hiccup and now + 2 * late > disturbed_until:
+                    disturbed_until = now + 2 * late  # catching up is a burst that the plan did not ask of the target
+                flight.disturbed = now < disturbed_until
                 self._started += 1
                 if late > give_up:
                     outcomes.add(flight, now, "not_sent")
                 else:
                     row = flight.row
-                    mask = row[EFFECTS] & network_faults
-                    lanes[row[TARGET]][~mask if row[KIND] else mask].send(flight, now)
+                    effects = row[EFFECTS] & network_effects
+                    lane = ~effects if row[KIND] else effects  # notifications have lanes of their own
+                    lanes[row[TARGET]][lane].send(flight, now)
             if self._follow_ups:
                 self._send_follow_ups(origin, closing)
-            for flush in gathering:
+            for flush in flushes:
                 flush()
             enough = _FLUSH_ROWS_IF_BEHIND if flights and flights[0].due < now else _FLUSH_ROWS
             # One chore in a turn, so that no pause is long.
@@ -89,26 +103,30 @@ class Pacer:
             elif now > sweep_at:
                 sweep_at = now + _SWEEP
                 self._sweep(now - give_up if now < closing else now)
-            wake = min(self._now() + _NAP, flights[0].due if flights else 0 if more else math.inf)
-            rest(0 if follow_ups or calls else wake)
+            if follow_ups or calls or (more and not flights):
+                rest(0)
+            elif flights:
+                rest(min(self._now() + _NAP, flights[0].due))
+            else:
+                rest(self._now() + _NAP)
         if self.stopping:
             self._wind_down(origin, report)
 
-    def _ready(self, chunks: Iterator[Rows], origin: float) -> Iterator[list[Flight]]:
+    def _encoded(self, chunks: Iterator[Rows], origin: float) -> Iterator[list[Flight]]:
         """Encoded ahead, many at a time: a tight loop costs half as much as one between system calls."""
         encoders = {target: codec.encode for target, codec in self._routes.codecs.items()}
         framers = {target: transport.frame for target, transport in self._routes.transports.items()}
         for chunk in chunks:
             yield []
             rows = self._outcomes.pages.open_all(self._plan.sendable(chunk), origin)
-            for start in range(0, len(rows), _AHEAD):
-                part = rows[start : start + _AHEAD]
+            for start in range(0, len(rows), _ENCODED_AT_ONCE):
+                some = rows[start : start + _ENCODED_AT_ONCE]
                 if self._routes.hooks:  # then each is encoded as it goes
-                    yield [Flight(row, origin + row[DUE]) for row in part]
+                    yield [Flight(row, origin + row[DUE]) for row in some]
                 else:
                     yield [
                         Flight(row, origin + row[DUE], framers[row[TARGET]](encoders[row[TARGET]](row), row[TRACE]))
-                        for row in part
+                        for row in some
                     ]
 
     def _sweep(self, due_before: float) -> None:
@@ -121,9 +139,9 @@ class Pacer:
         if len(follow_ups):
             due = self._now() - origin
             follow_ups["due"], follow_ups["effects"] = due, 0
-            for target, start, end, mask in self._routes.outages:
+            for target, start, end, effects in self._routes.outages:
                 if start <= due < end:
-                    follow_ups["effects"][follow_ups["target"] == target] = mask
+                    follow_ups["effects"][follow_ups["target"] == target] = effects
             self._follow_ups.extend(self._plan.sendable(follow_ups))
 
     def _send_follow_ups(self, origin: float, closing: float) -> None:
@@ -142,15 +160,17 @@ class Pacer:
                 self._launch(flight.row, flight.due, flight.row[EFFECTS] & self._plan.routing.network)
             else:
                 self._started += 1
-                ended, reason = (self._now(), "not_sent") if flight.reason == "ok" else (flight.due, flight.reason)
-                self._outcomes.add(flight, ended, reason)
+                if flight.reason == "ok":
+                    self._outcomes.add(flight, self._now(), "not_sent")
+                else:  # it is skipped
+                    self._outcomes.add(flight, flight.due, flight.reason)
 
-    def _launch(self, row: Row, due: float, mask: int) -> None:
+    def _launch(self, row: Row, due: float, lane: int) -> None:
         flight = Flight(row, due, self._routes.request(row))
         now = self._now()
         flight.lag = flight.send_lag = now - due
         self._started += 1
-        self._routes.lanes[row[TARGET]][mask].send(flight, now)
+        self._routes.lanes[row[TARGET]][lane].send(flight, now)
 
     def _wind_down(self, origin: float, report: Callable[[Batch], None]) -> None:
         """After an interruption, what is in flight gets until its deadline. What has no outcome by then is left out."""

@@ -12,7 +12,7 @@ from recstress.transport.sockets import Route
 
 MAX_QUEUE = 5000
 _OVERDUE_CONNECTIONS = 1000  # what a target that has stopped answering in time may hold, beyond the rate's need
-_OUR_PART_OF_A_WAIT = 0.2  # above this, the harness may be why a message waited
+_OUR_SHARE_OF_A_WAIT = 0.2  # above this, the harness may be why a message waited
 _RECENT, _USUAL_PAUSE = 0.005, 0.01
 _SLOW = 0.02
 _NO_SOCKET = "the generator could not open a connection"
@@ -22,14 +22,19 @@ class Pool:
     """Requests and notifications share a route's idle connections, but each has a cap and a queue of its own."""
 
     def __init__(self, route: Route, clock: Clock, outcomes: Outcomes, scenario: Scenario, requests: bool) -> None:
-        self._route, self._sockets, self._idle, self._reuse = route, route.sockets, route.idle, route.reuse
+        self._route = route
+        self._sockets = route.sockets
+        self._idle = route.idle
+        self._reuse = route.reuse
         self._clock, self._now, self._outcomes = clock, clock.now, outcomes
         self._proxy_stalled = route.proxy_stalled
         self._deadline = scenario.deadline + route.delay
         self._in_time = self._deadline if requests else scenario.give_up  # a notification is never late
         # Half of the files are kept for requests that meet no fault. Toxiproxy, too, needs two for a connection.
-        self._files = max(self._sockets.limit // (1 if requests and not route.proxy_stalled else 2), 1)
-        self._most, self._elastic = min(scenario.connections or MAX_CONNECTIONS, self._files), not scenario.connections
+        may_use_all_files = requests and not route.proxy_stalled
+        self._files = max(self._sockets.limit if may_use_all_files else self._sockets.limit // 2, 1)
+        self._most = min(scenario.connections or MAX_CONNECTIONS, self._files)
+        self._elastic = not scenario.connections
         self._cap = min(self._most, _OVERDUE_CONNECTIONS) if self._elastic else self._most
         self._busy: dict[Connection, Flight] = {}  # the oldest first
         self._queue: deque[Flight] = deque()
@@ -75,14 +80,16 @@ class Pool:
         if not connection.used and not self._route.silent:
             self._newcomers.append((connection, flight))
         flight.sent, flight.stalled = now, self._clock.stalled
-        busy[connection], connection.owner = flight, self
+        busy[connection] = flight
+        connection.owner = self
         connection.send(flight)
         return True
 
     def _may_connect(self) -> bool:
         if self._each_needs_one or self._sockets.transport.may_connect(self._route):
             return len(self._sockets.open) < self._files or self._sockets.close_an_idle_one()
-        now, oldest = self._now(), next(iter(self._busy.values()), None)
+        now = self._now()
+        oldest = next(iter(self._busy.values()), None)
         if self._queue and (oldest is None or now - oldest.sent <= self._in_time):
             self._wasted += now - max(self._paced_at, self._queue[0].queued)
         self._paced_at = now
@@ -90,7 +97,10 @@ class Pool:
 
     def _service(self) -> float:
         """How long the last reply took, without what the generator may have added."""
-        return max(last.ended - last.due - last.lag - last.connecting, 0) if (last := self._latest) else 0
+        last = self._latest
+        if not last:
+            return 0
+        return max(last.ended - last.due - last.lag - last.connecting, 0)
 
     def _connect(self) -> Connection:
         self._route.urgent = not self._busy or self._service() > _SLOW
@@ -109,24 +119,28 @@ class Pool:
         """Those that have to wait for their turn are opened by later sweeps."""
         self._route.spares = min(count, self._cap, self._files - len(self._sockets.open))
         while self._route.spares > 0 and self._sockets.transport.may_connect(self._route):
-            if (connection := self._connect()).open:
+            connection = self._connect()
+            if connection.open:
                 self.opened(connection)
 
     def opened(self, connection: Connection) -> None:
         now = self._now()
-        if (flight := connection.flight) is None:
+        flight = connection.flight
+        if flight is None:
             connection.idle_since = now
             self._idle.append(connection)
             self._drain()
             return
-        waited, flight.connecting = now - flight.sent - flight.connecting, now - flight.sent
+        waited = now - flight.sent - flight.connecting
+        flight.connecting = now - flight.sent
         if self._proxy_stalled and self._sockets.transport.handshakes:
             flight.lag += waited  # the fault hit this handshake too, and it is the fault's route that needed one
         else:
             flight.lag += min(now - self._clock.heard, waited)
 
     def answered(self, connection: Connection, status: int, head: bytes, body: bytes, keep_alive: bool) -> None:
-        self._latest = flight = self._land(connection, now := self._now())
+        now = self._now()
+        self._latest = flight = self._land(connection, now)
         flight.head, flight.body = head, body
         self._outcomes.add(flight, now, "ok" if status < 300 else "http_status", status)
         if not (keep_alive and self._reuse) or (self._stale and connection in self._stale):
@@ -147,7 +161,8 @@ class Pool:
     def _put_on_probation(self, connection: Connection, now: float) -> None:
         """Unless a new one is costly, no more rest than are at work, as each may hold one of the target's threads."""
         resting = self._route.resting
-        self._sockets.keeps_alive, connection.used, connection.idle_since = connection.used, True, now
+        self._sockets.keeps_alive = connection.used
+        connection.used, connection.idle_since = True, now
         if self._sockets.keeps_alive:
             self._idle.append(connection)
         elif len(resting) <= len(self._busy) or self._sockets.transport.handshakes:
@@ -174,7 +189,9 @@ class Pool:
         self._drain()
 
     def _land(self, connection: Connection, now: float) -> Flight:
-        flight, connection.flight, clock = self._busy.pop(connection), None, self._clock
+        flight = self._busy.pop(connection)
+        connection.flight = None
+        clock = self._clock
         unread = now - (clock.heard if clock.heard > flight.sent else flight.sent)
         # A stall of the whole machine holds the target up as well, so one in mid-flight counts too.
         stalled = clock.stalled - flight.stalled
@@ -195,9 +212,10 @@ class Pool:
         waited = now - flight.queued
         ours = min(self._wasted - flight.wasted, waited) if self._busy or self._landed > flight.queued else waited
         flight.lag += ours
-        if waited > self._clock.hiccup and ours > _OUR_PART_OF_A_WAIT * waited:
+        if waited > self._clock.hiccup and ours > _OUR_SHARE_OF_A_WAIT * waited:
             flight.disturbed = True
-            self._sockets.held_up += self._paced_at < flight.queued
+            if self._paced_at < flight.queued:
+                self._sockets.held_up += 1
         return flight
 
     def _has_room(self) -> bool:
@@ -210,7 +228,8 @@ class Pool:
             return
         self._draining = True
         while self._queue and self._has_room():
-            flight = self._dequeue(now := self._now())
+            now = self._now()
+            flight = self._dequeue(now)
             if not self._dispatch(flight, now):
                 flight.queued, flight.wasted = now, self._wasted
                 self._queue.appendleft(flight)
@@ -225,7 +244,7 @@ class Pool:
             self._outcomes.add(self._dequeue(now), now, "not_sent")
         # One that went at the last moment still gets its deadline, or a long queue would make every target look hung.
         sent_before = max(now - self._deadline, due_before)
-        for connection, flight in list(takewhile(lambda each: each[1].due < due_before, self._busy.items())):
+        for connection, flight in self._busy_and_due_before(due_before):
             if flight.sent < sent_before and connection.flight is flight:
                 self.failed(connection, "no_reply" if connection.open else "connect_timeout")
         if self._route.spares > 0:
@@ -236,10 +255,19 @@ class Pool:
             self._fit_cap(now)
         self._drain()
 
+    def _busy_and_due_before(self, moment: float) -> list[tuple[Connection, Flight]]:
+        found = []
+        for connection, flight in self._busy.items():
+            if flight.due >= moment:
+                break
+            found.append((connection, flight))
+        return found
+
     def _make_way(self, now: float) -> None:
         """A server with a thread for each connection leaves a new one waiting while an idle one holds its thread."""
         usual = self._latest.ended - self._latest.sent if self._latest else self._route.delay
-        sent_before, newcomers = now - max(self._deadline / 4, 3 * usual), self._newcomers
+        sent_before = now - max(self._deadline / 4, 3 * usual)
+        newcomers = self._newcomers
         while newcomers:
             connection, flight = newcomers[0]
             if connection.flight is flight and not (flight.sent < sent_before and self._sockets.close_an_idle_one()):
@@ -248,7 +276,8 @@ class Pool:
 
     def _fit_cap(self, now: float) -> None:
         """A target that answers in time gets all the connections that it needs. One that does not gets a bound."""
-        latest, needed = self._latest, len(self._busy)
+        latest = self._latest
+        needed = len(self._busy)
         answering = latest and latest.ended - latest.sent <= self._in_time and now - latest.ended <= self._in_time
         if not answering:
             timely = takewhile(lambda flight: flight.due > now - self._deadline, reversed(self._busy.values()))

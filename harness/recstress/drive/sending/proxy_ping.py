@@ -43,11 +43,13 @@ class ProxyPing:
         self._asked = monotonic()
         with socket.create_connection(("127.0.0.1", self._port), _HOPELESS) as connection:
             for _ in range(times):
-                self._asked = self._asked or monotonic()
+                if self._asked is None:
+                    self._asked = monotonic()
                 connection.sendall(b".")
                 if not connection.recv(1):
                     raise ConnectionResetError
-                if (took := monotonic() - self._asked) > self._hiccup:
+                took = monotonic() - self._asked
+                if took > self._hiccup:
                     self._stalled_until = monotonic() + took
                 self._asked = None
                 gevent.sleep(_INTERVAL)
@@ -62,7 +64,9 @@ class ProxyPing:
                 trouble = (
                     "Toxiproxy fell more than a second behind" if isinstance(error, TimeoutError) else "Toxiproxy died"
                 )
-            if trouble := self._server.trouble() or trouble:
+            if known_to_server := self._server.trouble():
+                trouble = known_to_server
+            if trouble:
                 self._stalled_until = monotonic() + _HOPELESS
                 self._problems.add(trouble)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import chain
 from typing import Any
 
 from recstress.drive.sending.lanes import Lane
@@ -17,18 +18,22 @@ class Routes:
 
     codecs: dict[int, Codec] = field(default_factory=dict)
     transports: dict[int, Transport] = field(default_factory=dict)
-    # Then by mask of faults for a request, and by the inverted mask for a notification.
+    # Then by `effects` for a request, and by `~effects` for a notification.
     lanes: dict[int, dict[int, Lane]] = field(default_factory=dict)
-    outages: list[tuple[int, float, float, int]] = field(default_factory=list)  # target, start, end, mask
+    outages: list[tuple[int, float, float, int]] = field(default_factory=list)  # target, start, end, effects
     events: list[tuple[float, Callable[[], None]]] = field(default_factory=list)  # what to do at which second
     hooks: list[Callable[[Row, Request], Request]] = field(default_factory=list)  # change a request as it goes
 
     def request(self, row: Row, outside: bool = False) -> Any:
         codec = self.codecs[row[TARGET]]
-        request = codec.unhurried(codec.encode(row)) if outside else codec.encode(row)
+        request = codec.encode(row)
+        if outside:
+            request = codec.unhurried(request)
         for hook in self.hooks:
             request = hook(row, request)
         return self.transports[row[TARGET]].frame(request, row[TRACE])
 
     def all(self) -> list[Lane]:
-        return list({lane: None for lanes in self.lanes.values() for lane in lanes.values()})
+        """Each lane once."""
+        lanes = chain.from_iterable(by_effects.values() for by_effects in self.lanes.values())
+        return list(dict.fromkeys(lanes))

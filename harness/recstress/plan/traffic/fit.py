@@ -15,9 +15,9 @@ from recstress.taxonomy import IMPRESSION, REQUEST
 RECENT = 100  # the last views of a publisher, whose variety tells how fast its items come and go
 _HOUR_MS = 3_600_000
 _FEWEST_RECENT = 50
-_FEWEST_FOR_CURVE = 24  # page views
+_FEWEST_FOR_CURVE = 24  # views
 _DAYS_FOR_FLOW = 2
-_PAGE_VIEWS = f"kind in ({REQUEST}, {IMPRESSION})"
+_VIEWS = f"kind in ({REQUEST}, {IMPRESSION})"
 
 
 class Fit(NamedTuple):
@@ -33,22 +33,28 @@ def fit_world(log: Log) -> Fit:
     rows = log.database.sql(f"""
         select publisher, count(*) as views, count("user"), count(item),
             max_by(item, (time_ms, rowid), {RECENT}) filter (item is not null)
-        from {log.table} where {_PAGE_VIEWS} group by all order by views desc, publisher""")
-    if (views := log.kinds[REQUEST] + log.kinds[IMPRESSION]) == 0:
+        from {log.table} where {_VIEWS} group by all order by views desc, publisher""")
+    views = log.kinds[REQUEST] + log.kinds[IMPRESSION]
+    if views == 0:
         raise Refusal(f"{log.path} has no view and no request")
     if log.one("count(distinct publisher)")[0] > MAX_PUBLISHERS:
         raise Refusal(
             f"{log.path} has more than {MAX_PUBLISHERS} publishers; to read it as one, add --column publisher=none"
         )
-    counted = log.bulk.span[1] - log.bulk.span[0] >= _DAYS_FOR_FLOW * DAY_MS
+    first_ms, last_ms = log.bulk.span
+    counted = last_ms - first_ms >= _DAYS_FOR_FLOW * DAY_MS
     flows = _new_items_a_day(log) if counted else {}
-    publishers, users, items = [], 0, 0
+    publishers = []
+    users = items = 0
     for name, share, with_user, with_item, recent in rows.fetchall():
-        flow = flows.get(name, 0) if counted else flow_for(len(set(recent or ())), len(recent or ()))
-        own = {"articles_per_day": float(f"{min(flow, MAX_ARTICLES):.3g}")} if flow >= 1 else {}
-        no_item = round(1 - with_item / share, 4)
-        publishers.append(Publisher.model_validate({"id": canonical(name), "share": share, "no_item": no_item} | own))
-        users, items = users + with_user, items + with_item
+        settings = {"id": canonical(name), "share": share, "no_item": round(1 - with_item / share, 4)}
+        last_items = recent or []
+        flow = flows.get(name, 0) if counted else flow_for(len(set(last_items)), len(last_items))
+        if flow >= 1:
+            settings["articles_per_day"] = float(f"{min(flow, MAX_ARTICLES):.3g}")
+        publishers.append(Publisher.model_validate(settings))
+        users += with_user
+        items += with_item
     return Fit(views, 1 - users / views, 1 - items / views, publishers, counted)
 
 
@@ -75,13 +81,13 @@ def flow_for(distinct: float, views: int = RECENT) -> float:
 
 
 def hourly_curve(log: Log) -> list[float] | str:
-    """The mean page views in each hour of the day; or why the log cannot tell."""
+    """The mean views in each hour of the day; or why the log cannot tell."""
     first, last = (ms // _HOUR_MS for ms in log.bulk.span)
     if log.step_ms == DAY_MS:
         return "has no times of day"
     if last - first < 23:
         return "covers less than a day"
-    query = f"select time_ms // {_HOUR_MS} % 24, count(*) from {log.table} where {_PAGE_VIEWS} group by all"
+    query = f"select time_ms // {_HOUR_MS} % 24, count(*) from {log.table} where {_VIEWS} group by all"
     views = dict(log.database.sql(query).fetchall())
     if sum(views.values()) < _FEWEST_FOR_CURVE:
         return "has too few events for a curve"

@@ -53,9 +53,10 @@ class Logged:
         first = 0
         for events, places, time_ms, due in self._scheduled():
             for start in range(0, len(places), _CHUNK):
-                part = slice(start, start + _CHUNK)
-                rows = self._rows(events, places[part], time_ms[part])
-                rows["seq"], rows["due"] = first + np.arange(len(rows)), due[part]
+                piece = slice(start, start + _CHUNK)
+                rows = self._rows(events, places[piece], time_ms[piece])
+                rows["seq"] = first + np.arange(len(rows))
+                rows["due"] = due[piece]
                 first += len(rows)
                 yield rows
 
@@ -65,7 +66,7 @@ class Logged:
             yield Outline(first + np.arange(len(places)), _numbers(events["kind"])[places], time_ms, due)
             first += len(places)
 
-    def warm_up(self, kind: int) -> Iterator[Rows]:
+    def priming(self, kind: int) -> Iterator[Rows]:
         """A log holds all that the target is told."""
         return iter(())
 
@@ -73,9 +74,11 @@ class Logged:
         found: dict[int, Rows] = {}
         for events in read_batches(self._spool, self._events):
             for kind in set(kinds) - set(found):
-                if len(places := np.flatnonzero(_numbers(events["kind"]) == kind)[:_CHUNK]):
+                places = np.flatnonzero(_numbers(events["kind"]) == kind)[:_CHUNK]
+                if len(places):
                     rows = self._rows(events, places, _numbers(events["time_ms"])[places])
-                    found[kind] = rows[[np.argmin(rows["anonymous"].astype(int) + rows["no_item"])]]
+                    missing_ids = rows["anonymous"].astype(int) + rows["no_item"]
+                    found[kind] = rows[[np.argmin(missing_ids)]]
             if len(found) == len(kinds):
                 break
         return np.concatenate([blank(0), *(found[kind] for kind in kinds if kind in found)])
@@ -101,10 +104,13 @@ class Logged:
                 yield due
 
     def _at_arrivals(self) -> Iterator[_Due]:
-        arrivals, due = self._free_arrivals(), np.zeros(0)
+        arrivals = self._free_arrivals()
+        due = np.zeros(0)
         for events, places, time_ms in self._without_end():
             while len(places):
-                if not len(due) and not len(due := next(arrivals, due)):
+                if not len(due):
+                    due = next(arrivals, due)
+                if not len(due):  # the load is over
                     return
                 size = min(len(due), len(places))
                 yield _Due(events, places[:size], time_ms[:size], due[:size])
@@ -122,13 +128,12 @@ class Logged:
                 return
 
     def _rows(self, events: "pa.RecordBatch", places: Codes, time_ms: Codes) -> Rows:
-        events, places = events[places[0] : places[-1] + 1], places - places[0]
+        events = events[places[0] : places[-1] + 1]
+        places = places - places[0]
         rows = blank(len(places))
         rows["time_ms"] = time_ms
-        rows["kind"], rows["publisher_index"] = (
-            _numbers(events["kind"])[places],
-            _numbers(events["publisher_index"])[places],
-        )
+        rows["kind"] = _numbers(events["kind"])[places]
+        rows["publisher_index"] = _numbers(events["publisher_index"])[places]
         rows["publisher"] = self._publishers[rows["publisher_index"]]
         for field, missing in (("user", "anonymous"), ("item", "no_item")):
             texts = events[field].to_pylist()

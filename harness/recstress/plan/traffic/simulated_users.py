@@ -1,4 +1,4 @@
-"""Readers: who views which page, session by session, and what draws them to an article."""
+"""Simulated users: who views which item, session by session, and what draws them to an article."""
 
 from typing import Any
 
@@ -8,19 +8,19 @@ from numpy.typing import NDArray
 from recstress.ids import NOBODY, Id
 from recstress.plan.catalogue.items import CATEGORIES, Catalogue, Traits
 from recstress.plan.inputs.spool import StoredIds
-from recstress.plan.rows import HISTORY, Codes, Floats, Rows, choose, scatter
+from recstress.plan.rows import REMEMBERED, Codes, Floats, Rows, choose, scatter
 from recstress.scenario.model import Scenario
 from recstress.scenario.world import Clicks
 
 HOME_REGION = 18850  # the region whose news is local; the other 15 follow it
 _HOME_SHARE = 0.3
 _VIEWS_IN_SESSION = 4
-_SECONDS_ON_PAGE = 45
-_CANDIDATES = 3
+_SECONDS_A_VIEW = 45
+_GLANCED_AT = 3
 
 
 def taste(clicks: Clicks, traits: Traits, interest: Codes, region: Codes) -> Floats:
-    """How much a reader likes an article, its age aside."""
+    """How much a user likes an article, its age aside."""
     at_home = np.where(region == HOME_REGION, clicks.region, 1 / clicks.region)
     return (
         traits.quality**clicks.popularity
@@ -29,88 +29,90 @@ def taste(clicks: Clicks, traits: Traits, interest: Codes, region: Codes) -> Flo
     )
 
 
-class Readers:
-    """A fixed number of seats, each held by one reader for a session. Every view goes to a seat at random."""
+class SimulatedUsers:
+    """A fixed number of seats, each held by one user for a session. Every view goes to a seat at random."""
 
     def __init__(
         self,
         scenario: Scenario,
         catalogue: Catalogue,
-        users: StoredIds | None,
+        own_ids: StoredIds | None,
         views_per_second: float,
         reserved_every: int,
     ) -> None:
-        """If `reserved_every` is above 0, one reader in so many never comes."""
+        """If `reserved_every` is above 0, one user in so many never comes."""
         self._scenario, self._catalogue = scenario, catalogue
-        self._users, self._reserved_every = users, reserved_every
-        self._count = users.count if users else scenario.world.readers
+        self._own_ids = own_ids
+        self._reserved_every = reserved_every
+        self._count = own_ids.count if own_ids else scenario.world.readers
         own = {each.id: each.no_item for each in scenario.world.publishers if each.no_item is not None}
         self._no_item = np.array([own.get(name, scenario.world.no_item) for name in catalogue.publishers])
         self._publishers = np.array(catalogue.publishers, dtype=object)
-        self._seats = int(np.clip(views_per_second * _SECONDS_ON_PAGE, 8, 500))
+        self._seats = int(np.clip(views_per_second * _SECONDS_A_VIEW, 8, 500))
         # The last views of each seat, carried from one chunk to the next.
-        self._past_seat = np.repeat(np.arange(self._seats), HISTORY)
+        self._past_seat = np.repeat(np.arange(self._seats), REMEMBERED)
         self._past_session = np.full(len(self._past_seat), -1)
         self._past_article = np.full(len(self._past_seat), -1)
 
     def fill(self, rows: Rows, random: np.random.Generator) -> None:
-        """Gives each row a reader, a publisher and a page."""
-        world, seed, count = self._scenario.world, self._scenario.seed, len(rows)
+        """Gives each row a user, a publisher and a current item."""
+        world, seed = self._scenario.world, self._scenario.seed
+        count = len(rows)
         seat = random.integers(self._seats, size=count)
         turn = rows["seq"] / (self._seats * _VIEWS_IN_SESSION) + scatter(seat, seed + 1)
         session = turn.astype(np.int64) * self._seats + seat
-        reader = (scatter(session, seed + 2) ** 2 * self._count).astype(np.int64)
+        user = (scatter(session, seed + 2) ** 2 * self._count).astype(np.int64)
         if self._reserved_every:
-            reader -= (reader + 1) % self._reserved_every == 0
-        users = self._ids(reader)
+            user -= (user + 1) % self._reserved_every == 0
         rows["session"] = session
         rows["anonymous"] = scatter(session, seed + 3) < world.anonymous
-        rows["user"] = np.where(rows["anonymous"], NOBODY, users)
-        away = np.maximum(0, (scatter(reader, seed + 4) - _HOME_SHARE) / (1 - _HOME_SHARE))
+        rows["user"] = np.where(rows["anonymous"], NOBODY, self._ids(user))
+        away = np.maximum(0, (scatter(user, seed + 4) - _HOME_SHARE) / (1 - _HOME_SHARE))
         rows["region"] = HOME_REGION + np.ceil(away * 15)
-        rows["interest"] = scatter(reader, seed + 5) * CATEGORIES
+        rows["interest"] = scatter(user, seed + 5) * CATEGORIES
         rows["publisher_index"] = choose(np.cumsum(self._catalogue.shares), scatter(session, seed + 6))
         rows["publisher"] = self._publishers[rows["publisher_index"]]
         rows["limit"] = world.limit
-        self.open_pages(
-            rows, np.where(random.random(count) < self._no_item[rows["publisher_index"]], -1, self.pick(rows, random))
-        )
+        no_item = random.random(count) < self._no_item[rows["publisher_index"]]
+        self.set_current_items(rows, np.where(no_item, -1, self.pick(rows, random)))
         self._remember(rows, seat, session)
 
-    def _ids(self, readers: Codes) -> NDArray[Any]:
-        return self._users.take(readers) if self._users else 1_000_000_000 + readers * 7
+    def _ids(self, users: Codes) -> NDArray[Any]:
+        return self._own_ids.take(users) if self._own_ids else 1_000_000_000 + users * 7
 
     def reserved(self, count: int, every: int, random: np.random.Generator) -> list[Id | None]:
-        """Some of the readers who never come, each once."""
+        """Some of the users who never come, each once."""
         among = self._count // every
         chosen = random.choice(among, min(count, among), replace=False)
         return list(self._ids((chosen + 1) * every - 1).tolist())
 
     def pick(self, rows: Rows, random: np.random.Generator) -> Codes:
-        """Each reader glances at a few articles, the fresher the likelier, and opens one by taste."""
+        """Each user glances at a few articles, the fresher the likelier, and opens one by taste."""
         publisher_index, time_ms, interest, region = (
-            np.repeat(rows[key], _CANDIDATES) for key in ("publisher_index", "time_ms", "interest", "region")
+            np.repeat(rows[key], _GLANCED_AT) for key in ("publisher_index", "time_ms", "interest", "region")
         )
         codes = self._catalogue.pick(publisher_index, time_ms, random.random(len(publisher_index)))
         liking = taste(self._scenario.clicks, self._catalogue.traits(codes, time_ms), interest, region)
-        winner = (liking / random.exponential(size=len(publisher_index))).reshape(-1, _CANDIDATES).argmax(axis=1)
-        return np.asarray(codes.reshape(-1, _CANDIDATES)[np.arange(len(rows)), winner])
+        winner = (liking / random.exponential(size=len(publisher_index))).reshape(-1, _GLANCED_AT).argmax(axis=1)
+        return np.asarray(codes.reshape(-1, _GLANCED_AT)[np.arange(len(rows)), winner])
 
-    def open_pages(self, rows: Rows, articles: Codes) -> None:
+    def set_current_items(self, rows: Rows, articles: Codes) -> None:
         known = np.maximum(articles, 0)
-        rows["article"], rows["no_item"] = articles, articles < 0
+        rows["article"] = articles
+        rows["no_item"] = articles < 0
         rows["item"] = np.where(articles < 0, NOBODY, self._catalogue.ids(known))
         rows["category"] = self._catalogue.traits(known, rows["time_ms"]).category
 
     def _remember(self, rows: Rows, seat: Codes, session: Codes) -> None:
+        """Gives each row the last items of its session."""
         seats = np.append(self._past_seat, seat)
         order = np.argsort(seats, kind="stable")
         sessions = np.append(self._past_session, session)[order]
         articles = np.append(self._past_article, rows["article"])[order]
         place = np.argsort(order)[len(self._past_seat) :]
-        for back in range(HISTORY):
+        for back in range(REMEMBERED):
             earlier = place - back - 1
             rows[f"read{back}"] = np.where(sessions[earlier] == session, articles[earlier], -1)
         ends = np.searchsorted(seats[order], np.arange(self._seats), side="right")
-        last = (ends[:, None] - np.arange(HISTORY, 0, -1)).ravel()
+        last = (ends[:, None] - np.arange(REMEMBERED, 0, -1)).ravel()
         self._past_session, self._past_article = sessions[last], articles[last]

@@ -54,7 +54,7 @@ class Source(Protocol):
     def outlines(self) -> Iterator[Outline]:
         """The same messages, as cheaply as they can be had."""
 
-    def warm_up(self, kind: int) -> Iterator[Rows]:
+    def priming(self, kind: int) -> Iterator[Rows]:
         """The messages of one kind that a target gets before the run."""
 
     def examples(self, kinds: list[int]) -> Rows:

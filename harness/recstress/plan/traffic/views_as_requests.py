@@ -1,4 +1,4 @@
-"""A page view in a log that has no requests: the target is told of the view, and then asked for a list."""
+"""A view in a log that has no requests: the target is told of the view, and then asked for a list."""
 
 from collections.abc import Iterable, Iterator
 

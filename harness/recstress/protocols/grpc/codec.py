@@ -17,6 +17,7 @@ from recstress.protocols.http.codec import Described
 from recstress.protocols.http.replies import Reader
 from recstress.scenario.calls import Call, Recommend
 from recstress.scenario.grpc import HEADERS
+from recstress.taxonomy import REQUEST
 from recstress.transport.request import Head, Request
 
 _TIMEOUT = "grpc-timeout"
@@ -24,21 +25,28 @@ _TIMEOUT = "grpc-timeout"
 
 def _methods(descriptors: bytes) -> dict[str, Any]:
     """By path."""
-    pool, files = descriptor_pool.DescriptorPool(), descriptor_pb2.FileDescriptorSet.FromString(descriptors).file
+    pool = descriptor_pool.DescriptorPool()
+    files = descriptor_pb2.FileDescriptorSet.FromString(descriptors).file
     for file in files:
         pool.Add(file)
-    services = (service for file in files for service in pool.FindFileByName(file.name).services_by_name.values())
-    return {f"/{service.full_name}/{method.name}": method for service in services for method in service.methods}
+    methods: dict[str, Any] = {}
+    for file in files:
+        for service in pool.FindFileByName(file.name).services_by_name.values():
+            methods |= {f"/{service.full_name}/{method.name}": method for method in service.methods}
+    return methods
 
 
 class Grpc(Described):
     def __init__(self, peer: Peer) -> None:
-        self._peer, self._methods = peer, _methods(peer.descriptors)
+        self._peer = peer
+        self._methods = _methods(peer.descriptors)
         super().__init__(peer)
 
     def _method(self, call: Call) -> Any:
-        name, start = call.path[1:], f"target {self._target.name}: "
-        if (method := self._methods.get(call.path)) is None:
+        name = call.path[1:]
+        start = f"target {self._target.name}: "
+        method = self._methods.get(call.path)
+        if method is None:
             raise Refusal(f"{start}there is no method {name}; {suggest(name, [path[1:] for path in self._methods])}")
         if method.client_streaming or method.server_streaming:
             raise Refusal(f"{start}{name} streams, and recstress makes only unary calls")
@@ -53,7 +61,8 @@ class Grpc(Described):
         if isinstance(call, Recommend):  # a notification is never late
             deadline_ms = round((call.deadline or self._peer.deadline) * 1000, 6)
             usual[_TIMEOUT] = f"{max(math.ceil(deadline_ms), 1)}m"  # rounded up, or a server could give up too soon
-        head, path = self._head_with(call, usual), (self._address.path.rstrip("/") + call.path).encode()
+        head = self._head_with(call, usual)
+        path = (self._address.path.rstrip("/") + call.path).encode()
 
         def misfit(error: Exception) -> Refusal:
             said = " ".join(str(error).split())
@@ -74,12 +83,16 @@ class Grpc(Described):
 
     def unhurried(self, request: Request) -> Request:
         head, path, body = request
-        return Head(head.method, tuple(pair for pair in head.headers if pair[0] != _TIMEOUT)), path, body
+        return Head(head.method, tuple((name, value) for name, value in head.headers if name != _TIMEOUT)), path, body
+
+    def _call_of(self, row: Row) -> Call:
+        if row[KIND] != REQUEST:
+            return self._target.notifications[row[KIND]]
+        place = row[CONTENT]["call"] if self._target.calls else 0
+        return list(self._target.requests.values())[place]
 
     def shown(self, row: Row, body: bytes, is_reply: bool) -> bytes:
-        calls, content = list(self._target.requests.values()), row[CONTENT]
-        place = content["call"] if self._target.calls and not row[KIND] else 0
-        method = self._method(self._target.notifications[row[KIND]] if row[KIND] else calls[place])
+        method = self._method(self._call_of(row))
         with suppress(*UNREADABLE):
             message = parser(method.output_type if is_reply else method.input_type)(body)
             return json.dumps(plain(message), ensure_ascii=False).encode()

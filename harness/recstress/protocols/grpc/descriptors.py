@@ -27,11 +27,11 @@ _COMPILING_SECONDS = 20
 
 def _checked(files: Iterable[FileDescriptorProto]) -> bytes:
     """Each file comes after those that it imports."""
-    named, pool = {file.name: file for file in files}, DescriptorPool()
+    named = {file.name: file for file in files}
+    pool = DescriptorPool()
     try:
-        ordered = [
-            named[name] for name in TopologicalSorter({n: f.dependency for n, f in named.items()}).static_order()
-        ]
+        imports = {name: file.dependency for name, file in named.items()}
+        ordered = [named[name] for name in TopologicalSorter(imports).static_order()]
         for file in ordered:
             pool.Add(file)
     except KeyError as missing:
@@ -84,7 +84,8 @@ class _Reflection:
     def _ask(self, question: ServerReflectionRequest) -> ServerReflectionResponse:
         for version in ("v1", "v1alpha"):
             reply = self._client.call(_REFLECTION.format(version), self._headers, question.SerializeToString())
-            if (status := status_key(reply.status)) not in ("UNIMPLEMENTED", "404"):
+            status = status_key(reply.status)
+            if status not in ("UNIMPLEMENTED", "404"):
                 break
         if status in ("200", "NOT_FOUND"):  # some servers say so by a status, and not in the answer
             return ServerReflectionResponse.FromString(reply.body)
@@ -103,11 +104,12 @@ class _Reflection:
         return self._files(ServerReflectionRequest(file_containing_symbol=symbol))
 
     def _with_service(self, service: str) -> Files:
-        # Node's server has a dot before the names of a file with no package.
-        if files := self._with_symbol(service) or self._with_symbol(f".{service}"):
-            return files
+        for symbol in (service, f".{service}"):  # Node's server has a dot before the names of a file with no package
+            if files := self._with_symbol(symbol):
+                return files
         listed = self._ask(ServerReflectionRequest(list_services="*")).list_services_response.service
-        if service in (names := [each.name for each in listed]) or not names:
+        names = [each.name for each in listed]
+        if service in names or not names:
             raise Refusal(f"its reflection does not describe {service}")
         raise Refusal(f"it has no service {service}; {suggest(service, names)}")
 
@@ -118,9 +120,11 @@ class _Reflection:
         asked: set[str] = set()
         while len(asked) < _MOST_FILES:
             imports = {name for file in files.values() for name in file.dependency}
-            if not (missing := imports - files.keys() - asked):
+            missing = imports - files.keys() - asked
+            if not missing:
                 break
-            asked.add(name := min(missing))
+            name = min(missing)
+            asked.add(name)
             files |= self._files(ServerReflectionRequest(file_by_filename=name))
         with suppress(Refusal):
             return _checked(files.values())

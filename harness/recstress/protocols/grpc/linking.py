@@ -27,7 +27,8 @@ def _joined(scope: str, name: str) -> str:
 
 
 def _nested(scope: str, message: DescriptorProto) -> Iterator[tuple[str, DescriptorProto]]:
-    yield (name := _joined(scope, message.name)), message
+    name = _joined(scope, message.name)
+    yield name, message
     for inner in message.nested_type:
         yield from _nested(name, inner)
 

@@ -5,7 +5,7 @@ import struct
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from operator import attrgetter, itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from google.protobuf import json_format
@@ -34,7 +34,9 @@ _TENSORS = {  # by datatype: numpy's type, and the field of InferTensorContents
 def _texts(raw: bytes) -> Iterator[bytes]:
     at = 0
     while at < len(raw):
-        start, at = at + 4, at + 4 + struct.unpack_from("<I", raw, at)[0]
+        (length,) = struct.unpack_from("<I", raw, at)
+        start = at + 4
+        at = start + length
         yield raw[start:at]
 
 
@@ -123,27 +125,40 @@ def _plain(field: Field, value: Any, both_names: bool) -> Any:
     return value.decode(errors="replace") if isinstance(value, bytes) else value
 
 
-def _follow(steps: list[Step], field: Field, within: Descriptor | None, several: bool) -> tuple[list[Any], Field, bool]:
-    """The getters, the field that they lead to, and whether that is a whole list. Raises ValueError."""
+class _Path(NamedTuple):
+    getters: list[Any]
+    field: Field  # to which they lead
+    is_repeated: bool  # they lead to the whole of a list or a map
+
+
+def _follow(steps: list[Step], field: Field, within: Descriptor | None) -> _Path:
+    """From a single value of `field`, whose type is `within`. Raises ValueError for a step that leads nowhere."""
     getters: list[Any] = []
-    getter: Any
+    is_repeated = False
     for step in steps:
-        if several and is_map(field) and isinstance(step, str):
-            getter, field, several = itemgetter(step), field.message_type.fields[1], False
-        elif several and not is_map(field) and isinstance(step, int):
-            getter, several = itemgetter(step), False
-        elif within and not several and not has_own_json(within) and (field := field_named(within, str(step))):
-            getter, several = attrgetter(field.name), field.is_repeated
+        if is_repeated and is_map(field) and isinstance(step, str):
+            getters.append(itemgetter(step))
+            field = field.message_type.fields_by_name["value"]
+            is_repeated = False
+        elif is_repeated and not is_map(field) and isinstance(step, int):
+            getters.append(itemgetter(step))
+            is_repeated = False
+        elif within and not is_repeated and not has_own_json(within):
+            field = field_named(within, str(step))
+            if not field:
+                raise ValueError(step)
+            getters.append(attrgetter(field.name))
+            is_repeated = field.is_repeated
         else:
             raise ValueError(step)
-        getters.append(getter)
         within = field.message_type
-    return getters, field, several
+    return _Path(getters, field, is_repeated)
 
 
 class MessageReader(Reader):
     def __init__(self, call: Call, keep_items: bool, descriptor: Descriptor) -> None:
-        self._descriptor, self._parse = descriptor, parser(descriptor)
+        self._descriptor = descriptor
+        self._parse = parser(descriptor)
         super().__init__(call, keep_items)
 
     def parse(self, body: bytes) -> tuple[Any, str | None]:
@@ -158,16 +173,18 @@ class MessageReader(Reader):
         return "wrong_shape" if isinstance(ids, list) and ids.count(0) > 1 else ids
 
     def _typed(self, before: list[Step], after: list[Step]) -> Callable[[bytes], list[Id] | None]:
-        to_list, entry, is_list = _follow(before, None, self._descriptor, False)
+        to_list, entry, is_list = _follow(before, None, self._descriptor)
         if not is_list or is_map(entry):
             raise ValueError("no list")
-        to_id, field, several = _follow(after, entry, entry.message_type, False)
+        to_id, field, several = _follow(after, entry, entry.message_type)
         texts = field.cpp_type == FieldDescriptor.CPPTYPE_STRING
         unsigned = field.cpp_type == FieldDescriptor.CPPTYPE_UINT64
         if several or field.has_default_value or not (texts or unsigned or field.cpp_type in _SIGNED):
             raise ValueError("no ids")
-        entries, id_of = chained([self._parse, *to_list]), chained(to_id) if to_id else None
-        canonical, may_be_unset = Canonical().__getitem__, field.has_presence or len(to_id) > 1
+        entries = chained([self._parse, *to_list])
+        id_of = chained(to_id) if to_id else None
+        canonical = Canonical().__getitem__
+        may_be_unset = field.has_presence or len(to_id) > 1
 
         def read(body: bytes) -> list[Id] | None:
             try:
@@ -178,6 +195,8 @@ class MessageReader(Reader):
                 return None
             if not all(ids) and (texts or may_be_unset or ids.count(0) > 1):
                 return None
-            return list(map(canonical, ids)) if texts else None if unsigned and max(ids) >> 63 else ids
+            if texts:
+                return list(map(canonical, ids))
+            return None if unsigned and max(ids) >> 63 else ids
 
         return read

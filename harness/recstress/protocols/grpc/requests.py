@@ -11,7 +11,7 @@ from google.protobuf.message_factory import GetMessageClass
 from recstress.errors import suggest
 from recstress.plan.rows import Row
 from recstress.protocols.codec import Peer
-from recstress.protocols.http.templates import as_text, json_parts, renderer, text_parts, value_of
+from recstress.protocols.http.templates import as_text, json_pieces, renderer, text_pieces, value_of
 from recstress.scenario.placeholders import LISTS, Placeholder, alone, placeholders_in
 
 MISFIT = (ValueError, TypeError, json_format.Error)
@@ -64,20 +64,23 @@ class Builder:
         self._secrets, self._text_ids = peer.secrets, peer.text_ids
 
     def message(self, descriptor: Descriptor, template: object) -> Callable[[Row], Message]:
-        new, fixed = GetMessageClass(descriptor), not any(placeholders_in(template))
-        if not fixed and descriptor.full_name == "google.protobuf.Any" and isinstance(template, dict):
+        new = GetMessageClass(descriptor)
+        is_constant = not any(placeholders_in(template))
+        if not is_constant and descriptor.full_name == "google.protobuf.Any" and isinstance(template, dict):
             return self._packed(descriptor, template)
-        if fixed or has_own_json(descriptor):
-            render = renderer(json_parts(template, self._secrets, self._text_ids))
+        if is_constant or has_own_json(descriptor):
+            render = renderer(json_pieces(template, self._secrets, self._text_ids))
 
             def parsed(row: Row) -> Message:
                 return json_format.Parse(render(row), new(), descriptor_pool=descriptor.file.pool)
 
-            constant = parsed(()) if fixed else None
-            return parsed if constant is None else lambda _: constant
+            if not is_constant:
+                return parsed
+            constant = parsed(())
+            return lambda _: constant
         if not isinstance(template, dict):
             raise ValueError(f"{descriptor.full_name} is a message; give a table of its fields")
-        fields = [self._field(descriptor, key, part) for key, part in template.items()]
+        fields = [self._field(descriptor, key, each) for key, each in template.items()]
         return lambda row: new(**{name: make(row) for name, make in fields})
 
     def _packed(self, descriptor: Descriptor, template: dict[str, Any]) -> Callable[[Row], Message]:
@@ -95,8 +98,14 @@ class Builder:
         """A message that cannot be left out. It is empty if its one value is missing."""
         if not isinstance(template, str):
             return self.message(descriptor, template)
-        make, empty = self._from_text(descriptor, template), GetMessageClass(descriptor)()
-        return lambda row: empty if (message := make(row)) is None else message
+        make = self._from_text(descriptor, template)
+        empty = GetMessageClass(descriptor)()
+
+        def made_or_empty(row: Row) -> Message:
+            message: Message | None = make(row)
+            return empty if message is None else message
+
+        return made_or_empty
 
     def _from_text(self, descriptor: Descriptor, template: str) -> _Make:
         make = self.message(descriptor, template)
@@ -105,27 +114,54 @@ class Builder:
         return _unless_missing(template, make)
 
     def _field(self, descriptor: Descriptor, key: str, template: object) -> tuple[str, _Make]:
-        if not (field := field_named(descriptor, key)):
+        field = field_named(descriptor, key)
+        if not field:
             names = [each.name for each in descriptor.fields]
             raise ValueError(f"{descriptor.full_name} has no field {key!r:.60}; {suggest(key, names)}")
         if not any(placeholders_in(template)):
             constant = getattr(self.message(descriptor, {key: template})(()), field.name)
             return field.name, lambda _: constant
         if is_map(field):
-            if not isinstance(template, dict):
-                raise ValueError(f"{field.full_name} is a map; give a table")
-            key_field, value_field = field.message_type.fields
-            entries = [
-                (self._converter(key_field)(name), self._one(value_field, part)) for name, part in template.items()
-            ]
-            return field.name, lambda row: {name: each for name, make in entries if (each := make(row)) is not None}
-        return field.name, self._several(field, template) if field.is_repeated else self._one(field, template)
+            return field.name, self._map(field, template)
+        if field.is_repeated:
+            return field.name, self._several(field, template)
+        return field.name, self._one(field, template)
+
+    def _map(self, field: Field, template: object) -> _Make:
+        if not isinstance(template, dict):
+            raise ValueError(f"{field.full_name} is a map; give a table")
+        key_field, value_field = field.message_type.fields
+        makers = [(self._converter(key_field)(key), self._one(value_field, entry)) for key, entry in template.items()]
+
+        def entries(row: Row) -> dict[Any, Any]:
+            made = {}
+            for key, make in makers:
+                value = make(row)
+                if value is not None:
+                    made[key] = value
+            return made
+
+        return entries
+
+    def _listed(self, field: Field, templates: list[object]) -> _Make:
+        makers = [self._one(field, template) for template in templates]
+
+        def entries(row: Row) -> list[Any]:
+            made = []
+            for make in makers:
+                value = make(row)
+                if value is not None:
+                    made.append(value)
+            return made
+
+        return entries
 
     def _several(self, field: Field, template: object) -> _Make:
-        if _unwrapped(field).message_type or not (found := alone(template)):
-            makers = [self._one(field, part) for part in (template if isinstance(template, list) else [template])]
-            return lambda row: [each for make in makers if (each := make(row)) is not None]
-        value, convert = self._value(field, found), self._converter(field)
+        found = alone(template)
+        if not found or _unwrapped(field).message_type:
+            return self._listed(field, template if isinstance(template, list) else [template])
+        value = self._value(field, found)
+        convert = self._converter(field)
 
         def entries(row: Row) -> list[Any]:
             given = value(row)
@@ -147,13 +183,18 @@ class Builder:
         if found := alone(template):
             value = self._value(field, found)
         elif isinstance(template, str):
-            value = renderer(text_parts(template, self._secrets.expand, str))
+            value = renderer(text_pieces(template, self._secrets.expand, str))
             if inner.cpp_type != FieldDescriptor.CPPTYPE_STRING:
                 value = _unless_missing(template, value)
         else:
             constant = convert(template)
             return lambda _: constant
-        return lambda row: None if (each := value(row)) is None else convert(each)
+
+        def converted(row: Row) -> Any:
+            given = value(row)
+            return None if given is None else convert(given)
+
+        return converted
 
     def _value(self, field: Field, found: Placeholder) -> _Make:
         name = "item" if found.name in LISTS else found.name
@@ -170,4 +211,6 @@ class Builder:
             return lambda value: as_text(value).encode()
         if field.type == FieldDescriptor.TYPE_BOOL:
             return lambda value: as_text(value).lower() not in ("", "0", "false")
-        return as_text if field.type == FieldDescriptor.TYPE_STRING else _NUMBERS.get(field.cpp_type, lambda name: name)
+        if field.type == FieldDescriptor.TYPE_STRING:
+            return as_text
+        return _NUMBERS.get(field.cpp_type, lambda name: name)  # an enum takes its name as it is

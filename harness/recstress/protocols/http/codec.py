@@ -7,7 +7,15 @@ from urllib.parse import quote
 from recstress.plan.rows import CONTENT, KIND, Row
 from recstress.protocols.codec import Codec, Peer
 from recstress.protocols.http.replies import JsonReader, Reader
-from recstress.protocols.http.templates import Part, byte_renderer, in_header, in_url, json_parts, renderer, text_parts
+from recstress.protocols.http.templates import (
+    Piece,
+    byte_renderer,
+    in_header,
+    in_url,
+    json_pieces,
+    renderer,
+    text_pieces,
+)
 from recstress.scenario.calls import Call, Pairs
 from recstress.scenario.placeholders import placeholders_in
 from recstress.scenario.targets import TOKEN
@@ -23,11 +31,14 @@ class Described(Codec):
         self._target = target = peer.target
         self._address, self._secrets, self._text_ids = peer.address, peer.secrets, peer.text_ids
         requests = list(map(self._compile, target.requests.values()))
-        self._calls = {kind: self._compile(call) for kind, call in target.notifications.items()}
-        self._calls[REQUEST] = requests[0] if target.recommend else lambda row: requests[row[CONTENT]["call"]](row)
-        parents = {parent for call in target.calls.values() for parent in call.parents}
+        self._encoders = {kind: self._compile(call) for kind, call in target.notifications.items()}
+        if target.recommend:
+            self._encoders[REQUEST] = requests[0]
+        else:
+            self._encoders[REQUEST] = lambda row: requests[row[CONTENT]["call"]](row)
+        parents = set[str]().union(*(call.parents for call in target.calls.values()))
         self._request_readers = [self.reader_for(call, name in parents) for name, call in target.requests.items()]
-        self._readers = {kind: self.reader_for(call, False) for kind, call in target.notifications.items()}
+        self._notification_readers = {kind: self.reader_for(call, False) for kind, call in target.notifications.items()}
         first = self._request_readers[0]
         self._quickly = first.quickly if target.recommend and first.only_lists else None
 
@@ -36,65 +47,71 @@ class Described(Codec):
         return JsonReader(call, keep_items)
 
     def _compile(self, call: Call) -> Callable[[Row], Request]:
-        expand = self._secrets.expand
-
-        def in_path(text: str) -> str:
-            # Splitting on the pattern leaves the variables' names at the odd places.
-            pieces = enumerate(VARIABLE.split(text))
-            return "".join(
-                in_url(expand(f"${{{piece}}}")) if odd % 2 else quote(piece, URL_SAFE) for odd, piece in pieces
-            )
-
-        parts: list[Part] = [self._address.path.rstrip("/"), *text_parts(call.path, in_path, in_url)]
-        joint = "&" if "?" in call.path else "?"
-        if self._address.query:
-            parts.append(joint + self._address.query)
-            joint = "&"
-        parts += self._pairs(call.query, joint)
-        path, head = byte_renderer(parts), self._head(call)
-        if call.body is None and call.form is None:
+        path = byte_renderer(self._path(call))
+        head = self._head(call)
+        if call.form is not None:
+            body = byte_renderer(self._pairs(call.form, ""))
+        elif call.body is not None:
+            body = byte_renderer(json_pieces(call.body, self._secrets, self._text_ids))
+        else:
             return lambda row: (head(row), path(row), None)
-        body = byte_renderer(
-            json_parts(call.body, self._secrets, self._text_ids) if call.form is None else self._pairs(call.form, "")
-        )
         return lambda row: (head(row), path(row), body(row))
 
-    def _pairs(self, pairs: Pairs, joint: str) -> list[Part]:
-        parts: list[Part] = []
+    def _path(self, call: Call) -> list[Piece]:
+        pieces: list[Piece] = [self._address.path.rstrip("/"), *text_pieces(call.path, self._in_path, in_url)]
+        joint = "&" if "?" in call.path else "?"
+        if self._address.query:
+            pieces.append(joint + self._address.query)
+            joint = "&"
+        return pieces + self._pairs(call.query, joint)
+
+    def _in_path(self, text: str) -> str:
+        """A variable's value is escaped as a whole, and the text around it only where a URL needs it."""
+        escaped = []
+        for place, piece in enumerate(VARIABLE.split(text)):
+            is_variable = place % 2  # splitting on the pattern leaves the variables' names at the odd places
+            escaped.append(in_url(self._secrets.expand(f"${{{piece}}}")) if is_variable else quote(piece, URL_SAFE))
+        return "".join(escaped)
+
+    def _pairs(self, pairs: Pairs, joint: str) -> list[Piece]:
+        pieces: list[Piece] = []
         for name, value in pairs.items():
             text = value if isinstance(value, str) else json.dumps(value)
-            parts += (
+            pieces += (
                 f"{joint}{in_url(name)}=",
-                *text_parts(text, lambda text: quote(self._secrets.expand(text), ""), in_url),
+                *text_pieces(text, lambda text: quote(self._secrets.expand(text), ""), in_url),
             )
             joint = "&"
-        return parts
+        return pieces
 
     def _head(self, call: Call) -> Callable[[Row], Head]:
         usual = {"Accept": "application/json"}
-        if call.body is not None or call.form is not None:
-            usual["Content-Type"] = "application/json" if call.form is None else "application/x-www-form-urlencoded"
+        if call.form is not None:
+            usual["Content-Type"] = "application/x-www-form-urlencoded"
+        elif call.body is not None:
+            usual["Content-Type"] = "application/json"
         return self._head_with(call, self._address.headers | usual)
 
     def _head_with(self, call: Call, usual: dict[str, str]) -> Callable[[Row], Head]:
         """Headers with the token are added as a request goes."""
-        expand, method = self._secrets.expand, call.method
+        expand = self._secrets.expand
+        method = call.method
         shared = {name: text for name, text in self._target.headers.items() if TOKEN not in text}
         texts = merge_headers(usual, shared, call.headers)
         merge_headers({name: expand(text) for name, text in texts.items()})  # refuses a line break in a variable
-        values = [(name, renderer(text_parts(text, expand, in_header))) for name, text in texts.items()]
+        values = [(name, renderer(text_pieces(text, expand, in_header))) for name, text in texts.items()]
         if not any(placeholders_in(texts)):
-            fixed = Head(method, tuple((name, value(())) for name, value in values))
-            return lambda _: fixed
+            constant = Head(method, tuple((name, value(())) for name, value in values))
+            return lambda _: constant
         return lambda row: Head(method, tuple([(name, value(row)) for name, value in values]))
 
     def encode(self, row: Row) -> Request:
-        return self._calls[row[KIND]](row)
+        return self._encoders[row[KIND]](row)
 
     def read(self, flight: Flight) -> None:
         kind = flight.row[KIND]
         if kind != REQUEST:
-            self._readers[kind].read(flight)
+            self._notification_readers[kind].read(flight)
             return
         if self._quickly and flight.status < 300:
             flight.items = self._quickly(flight.body or b"")

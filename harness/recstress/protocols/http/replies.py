@@ -1,9 +1,8 @@
 """Reading the reply to a described call: its list, its check, its labels, and the values that later calls need."""
 
-import json
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -17,10 +16,8 @@ from recstress.scenario.calls import Call, Recommend
 from recstress.scenario.expressions import HEADER
 from recstress.transport.flight import Flight
 
-_ID_NAMES = re.compile(r"(^|_)(id|sku|ids|skus)$|[a-z]Ids?$|^(item|product|article)s?$|^data$")
 
-
-def _as_ids(found: Any) -> list[Id] | str:
+def as_ids(found: Any) -> list[Id] | str:
     if not isinstance(found, list):
         return "wrong_shape"
     if len(found) > MAX_ITEMS:
@@ -28,7 +25,7 @@ def _as_ids(found: Any) -> list[Id] | str:
     items = [int(item) if type(item) is float and item.is_integer() else item for item in found]
     if not all(type(item) in (int, str) and item != "" for item in items):
         return "wrong_shape"
-    return list(map(canonical, items)) or "empty_list"
+    return list(map(canonical, items)) if items else "empty_list"
 
 
 class Finder:
@@ -41,13 +38,13 @@ class Finder:
         else:
             self._search = Search(where)
 
-    def find(self, head: bytes, content: Any, row: Row = ()) -> Any:
+    def find(self, head: bytes, parsed: Any, row: Row = ()) -> Any:
         """In a reply's head and its JSON; None if it is not there."""
         if self._search is None:
             found = self._line.search(head)
             return found[1].strip().decode(errors="replace") if found else None
         try:
-            return self._search.value(content, row)
+            return self._search.value(parsed, row)
         except NO_LIST:  # a function met a value of the wrong type
             return None
 
@@ -94,7 +91,7 @@ class Reader(ABC):
         raise ValueError("no quick way")
 
     def _ids(self, found: Any) -> list[Id] | str:
-        return _as_ids(found)
+        return as_ids(found)
 
     def read(self, flight: Flight) -> None:
         """The flight's row fills the placeholders in the call's expressions."""
@@ -118,7 +115,7 @@ class Reader(ABC):
             if met is False or is_empty(met):
                 flight.reason = "unexpected"
                 return
-        found = items or self._search_items(parsed, row)
+        found = items if items else self._search_items(parsed, row)
         if isinstance(found, str):
             flight.reason = found
         else:
@@ -140,35 +137,3 @@ class JsonReader(Reader):
 
     def _typed(self, before: list[Step], after: list[Step]) -> Callable[[bytes], list[Id] | None]:
         return TypedIds(before, after).read
-
-
-def _paths(value: Any, path: str) -> Iterator[str]:
-    """Those that lead to a list's entries, or to a field of them."""
-    if isinstance(value, dict):
-        for key, part in list(value.items())[:100]:
-            step = key if re.fullmatch(r"[A-Za-z_]\w*", key, re.ASCII) else json.dumps(key)
-            yield from _paths(part, f"{path}.{step}" if path else step)
-    elif isinstance(value, list) and value:
-        if isinstance(value[0], dict) and len(value) == 1:  # an envelope, such as KServe's outputs
-            yield from _paths(value[0], f"{path}[0]")
-        yield from _paths(value[0], f"{path}[]") if isinstance(value[0], dict | list) else [path or "@"]
-    elif "[]" in path:
-        yield path
-
-
-def _ids_at(expression: str, content: Any) -> list[Id] | None:
-    """Without the entries that have none."""
-    found = _as_ids(Finder(expression).find(b"", content))
-    return found if isinstance(found, list) else None
-
-
-def suggest_items(body: bytes, tried: str | None = None) -> str | None:
-    """The JMESPath in a reply that looks most like a list of ids; none if the one that was `tried` finds some."""
-    content, ranked = parse(body)[0], []
-    if tried and _ids_at(tried, content):
-        return None
-    for place, path in enumerate(_paths(content, "")):
-        if (ids := _ids_at(path, content)) and not re.search(r"^errors?\b|\bshape$", path):
-            named = bool(_ID_NAMES.search(path.rpartition(".")[2].strip('"[]')))
-            ranked.append((len(set(ids)) == len(ids) > 1, named, len(set(ids)), -place, path))
-    return max(ranked)[-1] if ranked else None

@@ -7,7 +7,7 @@ from jmespath.visitor import TreeInterpreter
 
 from recstress.ids import canonical
 from recstress.plan.rows import Row
-from recstress.protocols.http.templates import as_text, renderer, text_parts, value_of
+from recstress.protocols.http.templates import as_text, renderer, text_pieces, value_of
 from recstress.scenario.expressions import BARE, Node, nodes_in, syntax_tree
 from recstress.scenario.placeholders import alone, split
 
@@ -25,16 +25,17 @@ def _has_braces_to_fill(template: object) -> bool:
 
 def _filler(template: Any) -> Callable[[Row], Any]:
     if isinstance(template, dict):
-        fields = {key: _filler(part) for key, part in template.items()}
+        fields = {key: _filler(inner) for key, inner in template.items()}
         return lambda row: {key: fill(row) for key, fill in fields.items()}
     if isinstance(template, list):
         entries = list(map(_filler, template))
         return lambda row: [fill(row) for fill in entries]
     if not isinstance(template, str):
         return lambda _: template
-    if template.startswith(BARE) and (found := alone(template.removeprefix(BARE))):
+    found = alone(template.removeprefix(BARE)) if template.startswith(BARE) else None
+    if found:
         return value_of(found)
-    return renderer(text_parts(template, str, str))
+    return renderer(text_pieces(template, str, str))
 
 
 def _is_filled(node: Node) -> bool:
@@ -112,7 +113,7 @@ class _KeepingGaps(_Filling):
         found = [None if entry is None else self.visit(taken, entry) for entry in entries]
         if None not in found:
             return found
-        # Among groups that each hold a list, as the shelves of a page do, one without a list is an empty one.
+        # Among groups that each hold a list, as the shelves of a shop do, one without a list is an empty one.
         are_groups = any(isinstance(each, list) for each in found)
         kept = []
         for entry, each in zip(entries, found, strict=True):
@@ -132,7 +133,8 @@ class _KeepingGaps(_Filling):
 
     def visit_filter_projection(self, node: Node, value: Any) -> list[Any] | None:
         source, _, condition = node["children"]
-        if not isinstance(entries := self.visit(source, value), list):
+        entries = self.visit(source, value)
+        if not isinstance(entries, list):
             return None
         entries = _with_nulls_for_gaps(entries)
         return self._projected(node, [entry for entry in entries if _is_true(self._usual.visit(condition, entry))])
@@ -159,11 +161,11 @@ class Search:
         self._usual = _Filling()
         self._keeping_gaps = _KeepingGaps(self._usual)
 
-    def value(self, content: Any, row: Row = ()) -> Any:
+    def value(self, parsed: Any, row: Row = ()) -> Any:
         self._usual.row = row
-        return self._usual.visit(self._tree, content)
+        return self._usual.visit(self._tree, parsed)
 
-    def with_gaps(self, content: Any, row: Row = ()) -> Any:
+    def with_gaps(self, parsed: Any, row: Row = ()) -> Any:
         """An entry that JMESPath would drop without a word stays in the list, as something that is no id."""
         self._usual.row = self._keeping_gaps.row = row
-        return self._keeping_gaps.visit(self._tree, content)
+        return self._keeping_gaps.visit(self._tree, parsed)

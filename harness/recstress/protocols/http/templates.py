@@ -18,7 +18,7 @@ from recstress.scenario.placeholders import FILES, LISTS, Placeholder, alone, sp
 from recstress.secret import Secrets
 from recstress.taxonomy import CLICK
 
-Part = str | Callable[[Row], str]
+Piece = str | Callable[[Row], str]
 _PLACES = {
     "user": rows.USER,
     "item": rows.ITEM,
@@ -30,17 +30,18 @@ _PLACES = {
 }
 
 
-def _clicked(row: Row) -> Any:
-    """The click of a log names its item as any event does."""
-    content: Content | None = row[rows.CONTENT]
-    if content and "clicked" in content:
-        return content["clicked"]
+def _item(row: Row) -> Any:
+    """In a click it is the item that was clicked. The click of a log names its item as any event does."""
+    if row[rows.KIND] == CLICK:
+        content: Content | None = row[rows.CONTENT]
+        if content and "clicked" in content:
+            return content["clicked"]
     return row[rows.ITEM]
 
 
 _VALUES: dict[str, Callable[[Row], Any]] = {
     **{name: itemgetter(place) for name, place in _PLACES.items()},
-    "item": lambda row: _clicked(row) if row[rows.KIND] == CLICK else row[rows.ITEM],
+    "item": _item,
     "time": lambda row: f"{datetime.fromtimestamp(row[rows.TIME_MS] / 1000, UTC):%Y-%m-%dT%H:%M:%SZ}",
     "request_id": lambda row: row[rows.TRACE][TRACE_ID].decode(),
 }
@@ -63,17 +64,22 @@ def as_text(value: object) -> str:
     """A list has commas between its entries, and a value that is missing is empty."""
     if isinstance(value, list):
         return ",".join(map(as_text, value))
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value)
+    if isinstance(value, str):
+        return value
+    return "" if value is None else json.dumps(value)
 
 
 class _Field:
-    """A part that is a field of the row."""
+    """A piece that is a field of the row."""
 
     def __init__(self, name: str, escape: Callable[[str], str]) -> None:
-        self.place, self._value, self._escape = _PLACES.get(name), _VALUES[name], escape
+        self.place = _PLACES.get(name)
+        self._value = _VALUES[name]
+        self._escape = escape
 
     def __call__(self, row: Row) -> str:
-        return str(each) if type(each := self._value(row)) is int else self._escape(each)
+        value = self._value(row)
+        return str(value) if type(value) is int else self._escape(value)
 
 
 def _in_content(found: Placeholder) -> Callable[[Row], Any]:
@@ -100,71 +106,86 @@ def value_of(found: Placeholder) -> Callable[[Row], Any]:
     return length if found.form == "length" else value
 
 
-def _filler(found: Placeholder, escape: Callable[[str], str]) -> Part:
+def _filler(found: Placeholder, escape: Callable[[str], str]) -> Piece:
     if found.name in _VALUES:
         return _Field(found.name, escape)
     value = value_of(found)
-    if escape is in_url:  # the commas of a list stay, so that one within an id can be told from them
-        return lambda row: (
-            ",".join([in_url(as_text(part)) for part in each])
-            if isinstance(each := value(row), list)
-            else in_url(as_text(each))
-        )
+
+    def for_a_url(row: Row) -> str:
+        """The commas of a list stay, so that one within an id can be told from them."""
+        given = value(row)
+        if isinstance(given, list):
+            return ",".join([in_url(as_text(entry)) for entry in given])
+        return in_url(as_text(given))
+
+    if escape is in_url:
+        return for_a_url
     return lambda row: escape(as_text(value(row)))
 
 
-def text_parts(template: str, literal: Callable[[str], str], escape: Callable[[str], str]) -> list[Part]:
-    return [literal(part) if isinstance(part, str) else _filler(part, escape) for part in split(template)]
+def text_pieces(template: str, literal: Callable[[str], str], escape: Callable[[str], str]) -> list[Piece]:
+    return [literal(piece) if isinstance(piece, str) else _filler(piece, escape) for piece in split(template)]
 
 
-def _typed(found: Placeholder, text_ids: Set[str]) -> list[Part]:
+def _as_texts(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(as_text, value))
+    return None if value is None else as_text(value)
+
+
+def _typed(found: Placeholder, text_ids: Set[str]) -> list[Piece]:
     """A JSON string that is only a placeholder takes the type of its value. Ids are numbers only if all such are."""
-    as_texts = found.form == "text" or (not found.form and ("item" if found.name in LISTS else found.name) in text_ids)
+    sort_of_id = "item" if found.name in LISTS else found.name
+    as_texts = found.form == "text" or (not found.form and sort_of_id in text_ids)
     if found.name in _VALUES:
         return ['"', _filler(found, in_json), '"'] if as_texts else [_filler(found, json.dumps)]
-    value, encode = value_of(found), msgspec.json.encode
+    value = value_of(found)
+    encode = msgspec.json.encode
+    if as_texts:
+        return [lambda row: encode(_as_texts(value(row))).decode()]
+    return [lambda row: encode(value(row)).decode()]
 
-    def texts(each: object) -> object:
-        return list(map(as_text, each)) if isinstance(each, list) else None if each is None else as_text(each)
 
-    return [lambda row: encode(texts(value(row)) if as_texts else value(row)).decode()]
+def _with_commas(entries: list[list[Piece]]) -> list[Piece]:
+    pieces: list[Piece] = []
+    for entry in entries:
+        if pieces:
+            pieces.append(",")
+        pieces += entry
+    return pieces
 
 
-def json_parts(value: object, secrets: Secrets, text_ids: Set[str]) -> list[Part]:
-    if isinstance(value, dict | list):
-        labelled = (
-            [(f"{json.dumps(key)}:", part) for key, part in value.items()]
-            if isinstance(value, dict)
-            else [("", part) for part in value]
-        )
-        parts: list[Part] = []
-        for label, part in labelled:
-            parts += ("," if parts else "") + label, *json_parts(part, secrets, text_ids)
-        return ["{", *parts, "}"] if isinstance(value, dict) else ["[", *parts, "]"]
+def json_pieces(value: object, secrets: Secrets, text_ids: Set[str]) -> list[Piece]:
+    if isinstance(value, dict):
+        members = [[f"{json.dumps(key)}:", *json_pieces(inner, secrets, text_ids)] for key, inner in value.items()]
+        return ["{", *_with_commas(members), "}"]
+    if isinstance(value, list):
+        return ["[", *_with_commas([json_pieces(inner, secrets, text_ids) for inner in value]), "]"]
     if not isinstance(value, str):
         return [json.dumps(value)]
     if found := alone(value):
         return _typed(found, text_ids)
-    return ['"', *text_parts(value, lambda text: in_json(secrets.expand(text)), in_json), '"']
+    return ['"', *text_pieces(value, lambda text: in_json(secrets.expand(text)), in_json), '"']
 
 
-def renderer(parts: list[Part]) -> Callable[[Row], str]:
-    layout = "".join(part.replace("%", "%%") if isinstance(part, str) else "%s" for part in parts)
-    fillers = [part for part in parts if not isinstance(part, str)]
+def renderer(pieces: list[Piece]) -> Callable[[Row], str]:
+    layout = "".join(piece.replace("%", "%%") if isinstance(piece, str) else "%s" for piece in pieces)
+    fillers = [piece for piece in pieces if not isinstance(piece, str)]
     return lambda row: layout % tuple([fill(row) for fill in fillers])
 
 
-def byte_renderer(parts: list[Part]) -> Callable[[Row], bytes]:
+def byte_renderer(pieces: list[Piece]) -> Callable[[Row], bytes]:
     """Where every placeholder is a number in the row, as is usual, one formatting fills them all."""
-    general = renderer(parts)
-    places = [part.place if isinstance(part, _Field) else None for part in parts if not isinstance(part, str)]
+    general = renderer(pieces)
+    places = [piece.place if isinstance(piece, _Field) else None for piece in pieces if not isinstance(piece, str)]
     if not places:
-        fixed = general(()).encode()
-        return lambda _: fixed
+        constant = general(()).encode()
+        return lambda _: constant
     if None in places:
         return lambda row: general(row).encode()
-    layout = "".join(part.replace("%", "%%") if isinstance(part, str) else "%d" for part in parts).encode()
-    numbers, kind = itemgetter(*places), rows.KIND
+    layout = "".join(piece.replace("%", "%%") if isinstance(piece, str) else "%d" for piece in pieces).encode()
+    numbers = itemgetter(*places)
+    kind = rows.KIND
 
     def render(row: Row) -> bytes:
         try:

@@ -41,7 +41,8 @@ def plain_path(expression: str) -> tuple[list[Step], list[Step]] | None:
         steps = [*_steps(jmespath.compile(expression).parsed), None]
     except ValueError:
         return None
-    before, after = steps[: steps.index(None)], steps[steps.index(None) + 1 : -1]
+    the_list = steps.index(None)
+    before, after = steps[:the_list], steps[the_list + 1 : -1]
     return None if None in after else (before, after)
 
 
@@ -71,8 +72,10 @@ class Canonical(dict[str | bytes, Id]):
 
 def _typed(steps: list[Step], inner: Any) -> Any:
     for step in reversed(steps):
-        named = isinstance(step, str)
-        inner = msgspec.defstruct("At", [("at", inner)], rename={"at": str(step)}, gc=False) if named else list[inner]
+        if isinstance(step, str):
+            inner = msgspec.defstruct("At", [("at", inner)], rename={"at": step}, gc=False)
+        else:
+            inner = list[inner]
     return inner
 
 
@@ -85,9 +88,11 @@ class TypedIds:
         """Raises ValueError for a field that msgspec cannot name."""
         types = (_typed([*before, None, *after], each) for each in (_NUMBER, _TEXT))
         self._decode, self._other = (msgspec.json.Decoder(each).decode for each in types)
-        self._entries, self._id = _getter(before), _getter(after) if after else None
+        self._entries = _getter(before)
+        self._id = _getter(after) if after else None
         self._one_field = len(after) == 1 and isinstance(after[0], str)
-        self._texts, self._canonical = False, Canonical().__getitem__
+        self._texts = False
+        self._canonical = Canonical().__getitem__
 
     def read(self, body: bytes, again: bool = True) -> list[Id] | None:
         """None unless the reply is strict JSON whose ids are all numbers or all texts."""
@@ -100,7 +105,9 @@ class TypedIds:
         except NO_LIST:
             if not again:
                 return None
-            self._decode, self._other, self._texts = self._other, self._decode, not self._texts
+            # The ids may be of the other type, and then the next reply's will be too.
+            self._decode, self._other = self._other, self._decode
+            self._texts = not self._texts
             return self.read(body, again=False)
         if len(ids) > MAX_ITEMS:
             return None

@@ -37,9 +37,10 @@ def _any_id(value: Id) -> bytes:
     return b"%d" % value if type(value) is int else form(json.dumps(value).encode())
 
 
-# A request or an impression is joined from pieces, each encoded once: opening, item, reader, setting, context, closing.
+# A request or an impression is joined from pieces, each encoded once: opening, item, user, setting, context, closing.
 _STARTS = [f"type={name}&body=".encode() for name in _TYPES]
-_BEFORE_READER, _END = form(b', "57": '), form(b"}")
+_BEFORE_USER = form(b', "57": ')
+_END = form(b"}")
 
 
 @lru_cache(4096)
@@ -91,8 +92,10 @@ class Orp(Codec):
         # No charset: on that spelling ORP's Java client decodes the body twice.
         headers = merge_headers(address.headers, {"Content-Type": "application/x-www-form-urlencoded"}, given)
         path = (address.path or "/") + (f"?{address.query}" if address.query else "")
-        self._head, self._path = Head("POST", tuple(headers.items())), path.encode()
-        self._text_ids, self._text_items = bool(text_ids), "item" in text_ids
+        self._head = Head("POST", tuple(headers.items()))
+        self._path = path.encode()
+        self._text_ids = bool(text_ids)
+        self._text_items = "item" in text_ids
         self._contexts = [form(bodies.context(variant).encode()) for variant in range(_VARIANTS)]
 
     def encode(self, row: Row) -> Request:
@@ -110,10 +113,11 @@ class Orp(Codec):
         setting = _setting(region, time_ms // 3_600_000)
         closing = _closing(kind, category, limit, clicked)
         if self._text_ids:
-            ids = _any_id(item) + _BEFORE_READER + _any_id(user)
+            ids = _any_id(item) + _BEFORE_USER + _any_id(user)
             variant = len(opening) + len(ids) + len(setting)
         else:
-            ids, variant = b"%d%b%d" % (item, _BEFORE_READER, user), user
+            ids = b"%d%b%d" % (item, _BEFORE_USER, user)
+            variant = user
         context = self._contexts[variant % _VARIANTS]
         return self._head, self._path, b"".join((opening, ids, setting, context, closing, b"%d" % time_ms, _END))
 

@@ -24,7 +24,8 @@ class Http2:
 
     def __init__(self, dialler: Dialler, max_reply: int, grpc: bool) -> None:
         self.dialler, self.max_reply, self._grpc = dialler, max_reply, grpc
-        self.frame, self.unpack = framer(dialler.tls is not None, grpc), unpack_grpc if grpc else unpack_http
+        self.frame = framer(dialler.tls is not None, grpc)
+        self.unpack = unpack_grpc if grpc else unpack_http
         self.limit = MOST_STREAMS  # as the server last said
         self.unwritten: list[Link] = []
         self._shared: dict[Route, Links] = {}
@@ -66,7 +67,9 @@ class Links:
         return self.slots < len(self.all) * max(self.transport.limit, 1)
 
     def dial(self) -> "Link":
-        self.all.append(link := (TlsLink if self.transport.dialler.tls else Link)(self, self._route))
+        sort = TlsLink if self.transport.dialler.tls else Link
+        link = sort(self, self._route)
+        self.all.append(link)
         return link
 
     def with_room(self, size: int) -> "Link":
@@ -78,16 +81,21 @@ class Links:
                 self.latest = link
                 return link
         limit = max(self.transport.limit, 1)
-        opening = (link for link in self.all if not link.session.ready and len(link.waiting) < limit)
-        return next(opening, None) or self.dial()
+        for link in self.all:
+            if not link.session.ready and len(link.waiting) < limit:
+                return link
+        return self.dial()
 
 
 class Link(Wire):
     def __init__(self, links: Links, route: Route) -> None:
         super().__init__(links.transport.dialler, route)
-        self.links, self.session = links, Session(links.transport.max_reply)
+        self.links = links
+        self.session = Session(links.transport.max_reply)
         self.waiting: deque[Slot] = deque()  # for the server's settings
-        self.received, self._start, self._writable_yet = 0, b"", False
+        self.received = 0
+        self._start = b""
+        self._writable_yet = False
         self._ending = "closed"
 
     def close(self) -> None:
@@ -117,7 +125,8 @@ class Link(Wire):
         if not data:
             self._break("truncated" if self.received and not session.ready else self._ending)
             return
-        self.received, session.now = self.received + len(data), monotonic()
+        self.received = self.received + len(data)
+        session.now = monotonic()
         if not session.ready:
             self._start += data
         try:
@@ -140,13 +149,15 @@ class Link(Wire):
                 slot.owner.opened(slot)
             else:
                 slot.turn_away(bool(served))
-        self.session.retiring |= not served
+        if not served:
+            self.session.retiring = True
 
     def _break(self, reason: str, said: bytes = b"") -> None:
         self.close()
         for stream in (*self.waiting, *self.session.streams.values()):
             if isinstance(stream, Slot) and stream.flight:
-                stream.flight.received, stream.said = self._on_the_wire(self.received), said
+                stream.flight.received = self._on_the_wire(self.received)
+                stream.said = said
         self.session.end(reason)
         while self.waiting:
             self.waiting.popleft().fail(reason)
@@ -169,12 +180,18 @@ class TlsLink(Tls, Link):
 
 class Slot(Stream):
     def __init__(self, links: Links, owner: Owner) -> None:
-        self._links, self._transport, self.owner = links, links.transport, owner
+        self._links = links
+        self._transport = links.transport
+        self.owner = owner
         self.flight: Flight | None = None
         self.link: Link | None = None  # while it has a stream, or waits for the link to open
         self._refused: Flight | None = None  # the last that went a second time
         self.used = self.closed = False
-        self.idle_since, self.status, self.head, self.said, self._refusals = 0.0, 0, b"", b"", 0
+        self.idle_since = 0.0
+        self.status = 0
+        self.head = b""
+        self.said = b""
+        self._refusals = 0
         newest = links.all[-1] if links.has_room() else links.dial()
         links.slots += 1
         self.open = newest.session.ready
@@ -186,27 +203,30 @@ class Slot(Stream):
         link.waiting.append(self)
 
     def send(self, flight: Flight) -> None:
-        self.flight, (block, body) = flight, flight.request
-        link, size = self._links.latest, len(body) if body else 0
+        self.flight = flight
+        block, body = flight.request
+        link = self._links.latest
+        size = len(body) if body else 0
         if self.link:  # it is new
             self.link.waiting.remove(self)
         if (
             not link
-            or (session := link.session).retiring
-            or len(session.streams) >= session.limit
-            or size > session.window
+            or link.session.retiring
+            or len(link.session.streams) >= link.session.limit
+            or size > link.session.window
         ):
             try:
                 link = self._links.with_room(size)
             except OSError:
                 self.fail("not_sent")
                 return
-            if not (session := link.session).ready:
+            if not link.session.ready:
                 self._wait_for(link)
                 return
         if not self.open:
             self.open = True
             self.owner.opened(self)
+        session = link.session
         if not session.out:
             self._transport.write_soon(link)
         self.link = link
@@ -214,23 +234,33 @@ class Slot(Stream):
 
     def complete(self, reply: Block, body: bytes, trailers: Block | None) -> None:
         assert self.flight
-        self.flight.began, self.link, self.data, self._refusals = self.began, None, b"", 0
+        self.flight.began = self.began
+        self.link = None
+        self.data = b""
+        self._refusals = 0
         head = reply.text + trailers.text if trailers else reply.text
         found = self._transport.unpack(reply, body, trailers, self._transport.max_reply)
         if isinstance(found, str):
             self.said = head
             self.fail(found)
         else:
-            self.owner.answered(self, found[0], head, found[1], True)
+            status, body = found
+            self.owner.answered(self, status, head, body, True)
 
     def fail(self, reason: str) -> None:
-        self.link, self.head = None, self.said or (self.reply.text if self.reply and self.open else b"")
-        self.status = 200 * (reason == "empty_body")
+        self.link = None
+        if self.said:
+            self.head = self.said
+        else:
+            self.head = self.reply.text if self.reply and self.open else b""
+        self.status = 200 if reason == "empty_body" else 0
         self.owner.failed(self, reason)
 
     def turn_away(self, in_order: bool) -> None:
         assert self.flight
-        self.link, self._refusals = None, self._refusals + (not in_order)
+        self.link = None
+        if not in_order:
+            self._refusals += 1
         if self._refusals <= _MOST_REFUSALS:
             self.send(self.flight)
         else:
@@ -251,9 +281,11 @@ class Slot(Stream):
     def close(self) -> None:
         if self.closed:
             return
-        self.closed, links = True, self._links
+        self.closed = True
+        links = self._links
         if self.link:
             self.link.drop(self)
         links.slots -= 1
-        for link in () if links.slots else list(links.all):
-            link.close()
+        if not links.slots:
+            for link in list(links.all):
+                link.close()

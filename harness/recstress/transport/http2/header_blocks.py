@@ -22,7 +22,8 @@ class Block(NamedTuple):
 
 
 def string(value: bytes) -> bytes:
-    if (rest := len(value) - 127) < 0:
+    rest = len(value) - 127
+    if rest < 0:
         return b"%c%b" % (len(value), value)
     size = bytearray([127])
     while rest > 127:
@@ -42,20 +43,34 @@ def encode(headers: Iterable[tuple[str, str]]) -> bytes:
 
 def _number(block: bytes, at: int, most: int) -> tuple[int, int]:
     """An integer whose first byte holds up to `most`, and the place after it."""
-    value, at, shift = block[at] & most, at + 1, 0
+    value = block[at] & most
+    at += 1
     more = value == most
+    shift = 0
     while more and shift < 35:
-        value, more, at, shift = value + ((block[at] & 127) << shift), block[at] > 127, at + 1, shift + 7
+        value += (block[at] & 127) << shift
+        more = block[at] > 127
+        at += 1
+        shift += 7
     return value, at
 
 
 def _fields(block: bytes) -> Iterator[bytes]:
+    """A field's first bits tell its sort, and how many are left for an index (RFC 7541, section 6)."""
     at = 0
     while at < len(block):
-        start, most = at, 127 if block[at] > 127 else 63 if block[at] > 63 else 31 if block[at] > 31 else 15
-        index, at = _number(block, at, most)
-        for _ in range(0 if most in (127, 31) else 1 if index else 2):
-            at = sum(_number(block, at, 127))
+        start = at
+        first = block[at]
+        if first > 127:  # all of it is in a table
+            _, at = _number(block, at, 127)
+        elif 31 < first < 64:  # the table's new size
+            _, at = _number(block, at, 31)
+        else:
+            index_of_name, at = _number(block, at, 63 if first > 63 else 15)
+            strings = 1 if index_of_name else 2
+            for _ in range(strings):
+                length, at = _number(block, at, 127)
+                at += length
         yield block[start:at]
 
 
@@ -82,7 +97,7 @@ class Blocks(dict[bytes, Block]):
         length, grpc_status = (int(named[key]) if key in named else None for key in (b"content-length", b"grpc-status"))
         if not 0 <= status <= 999 or not 0 <= (grpc_status or 0) <= 999:
             raise ValueError("no status")
-        lines = b"".join([b"\r\n%b: %b" % pair for pair in pairs if pair[0] != b":status"])
+        lines = b"".join([b"\r\n%b: %b" % (key, value) for key, value in pairs if key != b":status"])
         text = b"HTTP/2 %d%b" % (status, lines) if status else lines
         found = Block(text, status, length, b"content-encoding" in named, grpc_status)
         if len(self) >= 1024:

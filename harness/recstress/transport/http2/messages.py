@@ -9,6 +9,7 @@ from recstress.transport.http2.header_blocks import NO_TABLE, Block, decode, enc
 from recstress.transport.request import Head, Request
 
 Framed = tuple[bytes, bytes | None]
+_GRPC_PREFIX = 5  # before a message: a byte that says whether it is compressed, and four for its length
 _OF_HTTP1 = {"host", "connection", "keep-alive", "proxy-connection", "upgrade"}
 _LENGTH, _TRACE = name("content-length"), name("traceparent")
 
@@ -17,29 +18,34 @@ def framer(secure: bool, grpc: bool) -> Callable[[Request, bytes], Framed]:
     def layout(head: Head) -> tuple[bytes, bytes, bool]:
         host = next((value for key, value in head.headers if key.lower() == "host"), "")
         start = encode([(":method", head.method), (":scheme", "https" if secure else "http"), (":authority", host)])
-        kept = encode(pair for pair in head.headers if pair[0].lower() not in _OF_HTTP1)
-        head.framed = parts = NO_TABLE + start + name(":path"), kept, not head.traced
-        return parts
+        kept = encode((key, value) for key, value in head.headers if key.lower() not in _OF_HTTP1)
+        head.framed = pieces = NO_TABLE + start + name(":path"), kept, not head.traced
+        return pieces
 
     def frame(request: Request, traceparent: bytes) -> Framed:
         head, path, body = request
-        start, block, traced = head.framed or layout(head)
-        if traced and traceparent:
+        start, block, wants_trace = head.framed or layout(head)
+        if wants_trace and traceparent:
             block = b"%b%b%b%c%b" % (start + string(path), block, _TRACE, len(traceparent), traceparent)
         else:
             block = start + string(path) + block
         if grpc:
-            return block, len(body or b"").to_bytes(5) + (body or b"")
-        return block + _LENGTH + string(b"%d" % len(body)) if body else block, body
+            message = body or b""
+            return block, len(message).to_bytes(_GRPC_PREFIX) + message
+        if body:
+            block += _LENGTH + string(b"%d" % len(body))
+        return block, body
 
     return frame
 
 
 def unframe(framed: Framed, grpc: bool) -> tuple[bytes, bytes]:
-    headers = dict(decode(framed[0]))
+    block, body = framed
+    headers = dict(decode(block))
     lines = [b"%b %b HTTP/2" % (headers[b":method"], headers[b":path"]), b"host: " + headers[b":authority"]]
-    lines += [b"%b: %b" % pair for pair in headers.items() if not pair[0].startswith(b":")]
-    return b"\r\n".join(lines), (framed[1] or b"")[5 * grpc :]
+    lines += [b"%b: %b" % (key, value) for key, value in headers.items() if not key.startswith(b":")]
+    body = body or b""
+    return b"\r\n".join(lines), body[_GRPC_PREFIX:] if grpc else body
 
 
 def unpack_http(reply: Block, body: bytes, trailers: Block | None, most: int) -> tuple[int, bytes] | str:
@@ -57,13 +63,19 @@ def unpack_grpc(reply: Block, body: bytes, trailers: Block | None, most: int) ->
         return reply.status, body
     if code is None:
         return "bad_http"
-    if (size := int.from_bytes(body[1:5]) + 5) != len(body):
-        return "empty_body" if not body else "truncated" if len(body) < size else "bad_http"
-    if not body[0]:
-        return 200, body[5:]
+    if not body:
+        return "empty_body"
+    size = _GRPC_PREFIX + int.from_bytes(body[1:_GRPC_PREFIX])
+    if size != len(body):
+        return "truncated" if len(body) < size else "bad_http"
+    is_compressed, message = body[0], body[_GRPC_PREFIX:]
+    if not is_compressed:
+        return 200, message
     try:
         inflater = zlib.decompressobj(47)  # gzip or deflate
-        plain = inflater.decompress(body[5:], most + 1)
+        plain = inflater.decompress(message, most + 1)
     except zlib.error:
         return "bad_http"
-    return "too_large" if len(plain) > most else (200, plain) if inflater.eof else "truncated"
+    if len(plain) > most:
+        return "too_large"
+    return (200, plain) if inflater.eof else "truncated"

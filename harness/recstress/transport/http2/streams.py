@@ -68,26 +68,32 @@ class Session:
         self.limit = MOST_STREAMS
         self.window = _FIRST_WINDOW  # the bytes of bodies that the server will take
         self.now = 0.0
-        self._max_reply, self._next, self._unread = max_reply, 1, b""
-        self._stream_window, self._frame_size, self._taken = _FIRST_WINDOW, _FIRST_FRAME, 0
+        self._max_reply = max_reply
+        self._next = 1
+        self._unread = b""
+        self._stream_window = _FIRST_WINDOW
+        self._frame_size = _FIRST_FRAME
+        self._taken = 0
         self._blocked: dict[int, tuple[memoryview, int]] = {}  # the rest of a body, and its stream's window
         self._begun: tuple[int, int, bytes] | None = None  # a header block that goes on: its flags, stream and start
 
     def request(self, stream: Stream, block: bytes, body: bytes | None) -> None:
         stream.number = number = self._next
-        stream.reply, stream.data, self.streams[number], self._next = None, b"", stream, number + 2
+        stream.reply = None
+        stream.data = b""
+        self.streams[number] = stream
+        self._next = number + 2
         if number >= _LARGEST - 2:
             self.retiring = True
         if len(block) > self._frame_size:
             self._in_pieces(number, block, 0 if body else _END_STREAM)
         else:
-            self.out += (
-                _pack(len(block) << 8 | HEADERS, _END_HEADERS if body else _END_HEADERS | _END_STREAM, number),
-                block,
-            )
+            flags = _END_HEADERS if body else _END_HEADERS | _END_STREAM
+            self.out += _pack(len(block) << 8 | HEADERS, flags, number), block
         if not body:
             return
-        if (size := len(body)) <= self.window and size <= self._stream_window and size <= self._frame_size:
+        size = len(body)
+        if size <= self.window and size <= self._stream_window and size <= self._frame_size:
             self.window -= size
             self.out += _pack(size << 8, _END_STREAM, number), body
         else:
@@ -95,16 +101,23 @@ class Session:
             self._unblock()
 
     def _in_pieces(self, number: int, block: bytes, flags: int) -> None:
-        for start in range(0, len(block), size := self._frame_size):
-            kind, its = (CONTINUATION, 0) if start else (HEADERS, flags)
-            last = _END_HEADERS * (start + size >= len(block))
-            self.out.append(_frame(kind, its | last, number, block[start : start + size]))
+        size = self._frame_size
+        for start in range(0, len(block), size):
+            kind = CONTINUATION if start else HEADERS
+            its_flags = 0 if start else flags
+            if start + size >= len(block):
+                its_flags |= _END_HEADERS
+            self.out.append(_frame(kind, its_flags, number, block[start : start + size]))
 
     def _unblock(self) -> None:
         for number, (rest, window) in list(self._blocked.items()):
-            while (size := min(len(rest), window, self.window, self._frame_size)) > 0:
-                self.out.append(_frame(DATA, _END_STREAM * (size == len(rest)), number, bytes(rest[:size])))
-                rest, window, self.window = rest[size:], window - size, self.window - size
+            while rest and window > 0 and self.window > 0:
+                size = min(len(rest), window, self.window, self._frame_size)
+                flags = _END_STREAM if size == len(rest) else 0
+                self.out.append(_frame(DATA, flags, number, bytes(rest[:size])))
+                rest = rest[size:]
+                window -= size
+                self.window -= size
             if rest:
                 self._blocked[number] = rest, window
             else:
@@ -117,10 +130,14 @@ class Session:
 
     def end(self, reason: str) -> None:
         """The connection is gone. If it was `closed`, a reply that had begun is truncated."""
-        streams, self.retiring = self.streams, True
-        cut = _unpack(self._unread)[2] if len(self._unread) >= _HEAD.size else None
+        streams = self.streams
+        self.retiring = True
+        cut = None  # the stream whose frame was cut short
+        if len(self._unread) >= _HEAD.size:
+            _, _, cut = _unpack(self._unread)
         while streams:
-            stream = streams.pop(number := next(iter(streams)))
+            number = next(iter(streams))
+            stream = streams.pop(number)
             begun = stream.reply or number == cut or (self._unread and not streams)
             stream.fail("truncated" if reason == "closed" and begun else reason)
 
@@ -128,25 +145,31 @@ class Session:
         """Raises ValueError if the server breaks the protocol."""
         if self._unread:
             data = self._unread + data
-        at, size, streams = 0, len(data), self.streams
+        at = 0
+        size = len(data)
+        streams = self.streams
         while size - at >= 9:
             first, flags, number = _unpack(data, at)
-            kind, start = first & 255, at + 9
-            if (end := start + (first >> 8)) > size:
+            kind = first & 255
+            start = at + 9
+            end = start + (first >> 8)
+            if end > size:
                 if end - start > _FIRST_FRAME or not (self.ready or kind == SETTINGS):
                     raise ValueError("no frame")
                 break
             payload, at = data[start:end], end
             if kind > HEADERS or flags & (_PADDED | _WEIGHTED) or self._begun or (kind and not flags & _END_HEADERS):
-                if not (whole := self._unusual(kind, flags, number & _LARGEST, payload)):
+                whole = self._unusual(kind, flags, number & _LARGEST, payload)
+                if not whole:
                     continue
                 kind, flags, payload = whole
-            if not kind:
+            if kind == DATA:
                 self._taken += end - start
-            if (stream := streams.get(number & _LARGEST)) is None:
+            stream = streams.get(number & _LARGEST)
+            if stream is None:
                 continue
             trailers = None
-            if not kind:
+            if kind == DATA:
                 if not stream.data:
                     stream.data = payload
                 elif type(stream.data) is bytes:
@@ -159,8 +182,10 @@ class Session:
                     continue
             elif stream.reply:
                 trailers = _blocks[payload]
-            elif (block := _blocks[payload]).status >= 200:
-                stream.reply, stream.began = block, self.now
+            else:
+                block = _blocks[payload]
+                if block.status >= 200:  # an interim reply is passed over
+                    stream.reply, stream.began = block, self.now
             if flags & _END_STREAM:
                 if not stream.reply:
                     raise ValueError("a reply has no status")
@@ -180,7 +205,10 @@ class Session:
             raise ValueError("a frame is out of place")
         if self._begun:
             first_flags, first_number, start = self._begun
-            kind, flags, payload, self._begun = HEADERS, flags | first_flags & _END_STREAM, start + payload, None
+            self._begun = None
+            kind = HEADERS
+            flags |= first_flags & _END_STREAM
+            payload = start + payload
             if number != first_number or len(payload) > MOST_BYTES:
                 raise ValueError("a header block does not end")
         elif kind > HEADERS:
@@ -190,12 +218,16 @@ class Session:
                 raise ValueError(error) from None
             return None
         else:
-            padding = int.from_bytes(payload[:1]) if flags & _PADDED else 0
-            skipped = bool(flags & _PADDED) + 5 * bool(kind and flags & _WEIGHTED)
+            skipped = padding = 0
+            if flags & _PADDED:
+                skipped = 1
+                padding = int.from_bytes(payload[:1])
+            if kind == HEADERS and flags & _WEIGHTED:
+                skipped += 5
             if skipped + padding > len(payload):
                 raise ValueError("too much padding")
             payload = payload[skipped : len(payload) - padding]
-        if kind and not flags & _END_HEADERS:
+        if kind == HEADERS and not flags & _END_HEADERS:
             self._begun = flags, number, payload
             return None
         return kind, flags, payload
@@ -206,7 +238,8 @@ class Session:
             if not number:
                 self.window += more
             elif number in self._blocked:
-                self._blocked[number] = self._blocked[number][0], self._blocked[number][1] + more
+                rest, window = self._blocked[number]
+                self._blocked[number] = rest, window + more
         elif kind == SETTINGS and not flags & _ACK:
             self._settle(dict(struct.iter_unpack(">HI", payload)))
         elif kind == PING and not flags & _ACK:
@@ -214,7 +247,8 @@ class Session:
         elif kind == RESET and number in self.streams:
             self._reset(number, struct.unpack(">I", payload)[0])
         elif kind == GOAWAY:
-            last, self.retiring = struct.unpack_from(">I", payload)[0] & _LARGEST, True
+            last = struct.unpack_from(">I", payload)[0] & _LARGEST
+            self.retiring = True
             for later in [each for each in self.streams if each > last]:
                 self._blocked.pop(later, None)
                 if unseen := self.streams.pop(later, None):
@@ -238,5 +272,6 @@ class Session:
         self._blocked = {number: (rest, window + change) for number, (rest, window) in self._blocked.items()}
         self._stream_window += change
         self._frame_size = max(settings.get(_FRAME_SIZE, self._frame_size), _FIRST_FRAME)
-        self.limit, self.ready = min(settings.get(_MOST_STREAMS, self.limit), MOST_STREAMS), True
+        self.limit = min(settings.get(_MOST_STREAMS, self.limit), MOST_STREAMS)
+        self.ready = True
         self.out.append(_frame(SETTINGS, _ACK, 0))
