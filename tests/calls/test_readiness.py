@@ -1,13 +1,14 @@
 """Servers that listen before they can serve."""
 
 import shutil
+import signal
 import subprocess
 import sys
 import tomllib
 
 import pytest
 
-from support.commands import ROOT, cli, scenario_file, summary_of
+from support.commands import ROOT, cli, finish, scenario_file, start, summary_of
 from support.http2_servers import check_every_fault
 
 pytestmark = pytest.mark.slow
@@ -62,6 +63,14 @@ def test_a_target_that_never_gets_ready(run, tmp_path):
         result.verdict == "fail"
         and "served no request within 2 s of its start (HTTP 404 Not Found)" in result.summary["notes"][0]
     )
+
+
+def test_a_long_wait_is_shown_and_can_be_interrupted(tmp_path):
+    process = start("run", scenario_file(tmp_path, targets=loading("99"), **SETTINGS), "--out", "run")
+    assert any("target  waiting until it is ready" in line for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    assert "Traceback" not in finish(process, 10).stderr
+    assert not (tmp_path / "run").exists()
 
 
 @pytest.fixture(scope="module")
