@@ -92,8 +92,9 @@ class CalmRequests:
         if waits:
             witnesses = self._witnesses
             answers = 2 * len(witnesses.of(Group.CALM)) + witnesses.loaded + len(witnesses.of(Group.AFTER))
-            needed = answers / (_SLACK * (witnesses.budget_s - 5 * np.median(waits)))
-            alone = 1 / (1.5 * np.median(waits))
+            usual_wait = np.median(waits)
+            needed = answers / (_SLACK * (witnesses.budget_s - 5 * usual_wait))
+            alone = 1 / (1.5 * usual_wait)
             self._rate = float(min(witnesses.rate, max(alone, needed if needed > 0 else math.inf)))
 
     def _settle(self) -> None:

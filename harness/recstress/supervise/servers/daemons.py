@@ -33,7 +33,9 @@ def _runs(process: psutil.Process) -> bool:
 class Daemons:
     def __init__(self, mark: str, port: int, since: float) -> None:
         """The command was started at `since`, and nothing listened on its port before."""
-        self._mark, self._port, self._since = mark, port, since
+        self._mark = mark
+        self._port = port
+        self._since = since
         self._found: set[psutil.Process] = set()
         self._watchdogs: dict[int, Watchdog] = {}
 
