@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from recstress import Refusal
-from recstress.logs.files import text as files
+from recstress.logs import files
 from recstress.logs.values.times import Times
 from support.logs import MS, events, read, write
 
@@ -199,8 +199,8 @@ def test_a_busy_log_with_coarse_times_comes_in_no_bursts(step):
 
 
 def test_damaged_rows_keep_their_lines_across_blocks(monkeypatch):
-    monkeypatch.setattr(files, "_FIRST_BLOCK", 100)
-    monkeypatch.setattr(files, "_BLOCK", 100)
+    monkeypatch.setattr(files.text, "_FIRST_BLOCK", 100)
+    monkeypatch.setattr(files.text, "_BLOCK", 100)
     odd = {10: "", 20: f'{MS},7,5,"two', 21: 'lines"', 30: "soon,7,5,", 41: f"{MS},7", 60: f"{MS},7,5,a,b", 70: ",,,"}
     odd |= {75: f'{MS},7,5,"a', 76: "b" * 300, 77: 'c"', 80: "time,user,item,note", 90: f"{MS},7,#REF!,"}
     text = "Export\ntime,user,item,note\n" + "".join(odd.get(line, f"{MS},7,5,") + "\n" for line in range(3, 100))

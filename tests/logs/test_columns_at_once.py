@@ -9,12 +9,12 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from recstress.ids import canonical
+from recstress.logs import files
 from recstress.logs.events import order
-from recstress.logs.files import text as files
 from recstress.logs.files.database import open_database
 from recstress.logs.tables.columns import Wanted
 from recstress.logs.tables.formats.delimited import Delimited
-from recstress.logs.values import ids_and_counts as cells
+from recstress.logs.values import ids_and_counts
 from recstress.logs.values.ids_and_counts import all_numbers, doubt_about, read_id, read_ids
 from support.logs import MS, read, write
 
@@ -53,7 +53,7 @@ def test_a_column_is_all_numbers_if_each_id_is_one(ids):
 @pytest.mark.parametrize("form", ["Größe {}", "商品{}", "10.0.{}.1", "-{}", " {} ", "1{:019}", '"{:,},000"'])
 def test_usual_ids_are_not_read_one_by_one(form):
     rows = "".join(f"{MS},{form.format(number)},5\n" for number in range(1, 2000))
-    with patch.object(cells, "canonical", wraps=canonical) as singly:
+    with patch.object(ids_and_counts, "canonical", wraps=canonical) as singly:
         assert len({event[3] for event in read("time,user,item\n" + rows).events}) == 1999
     assert singly.call_count < 10
 
@@ -64,7 +64,7 @@ def test_an_address_is_not_suspected_of_being_a_number():
 
 
 def _table(path):
-    damaged, table = [], Delimited(path, "utf-8", files.head_of(path, "utf-8")[:1], Wanted({"a": "a"}, ["a"], {}))
+    damaged, table = [], Delimited(path, "utf-8", files.text.head_of(path, "utf-8")[:1], Wanted({"a": "a"}, ["a"], {}))
     rows = [
         (line, *(cell.strip() for cell in row))
         for lines, columns in table.batches([0, 1], lambda _, *problem: damaged.append(problem))
@@ -87,7 +87,7 @@ LINE = (
 @example([[' "9"', "1", "1"], ["1", '  "9"', "1"], ["1", '8"', '"7']], ",", 1000)
 def test_a_file_reads_as_each_of_its_lines_does(lines, separator, block):
     path = write("".join(separator.join(line) + "\n" for line in ["abc", *lines]))
-    with patch.multiple(files, _FIRST_BLOCK=block, _BLOCK=block):
+    with patch.multiple(files.text, _FIRST_BLOCK=block, _BLOCK=block):
         found = _table(path)
         with patch("pyarrow.csv.read_csv", side_effect=pa.ArrowInvalid):
             assert found == _table(path)
