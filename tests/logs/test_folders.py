@@ -99,6 +99,16 @@ def test_a_delta_table_that_would_be_misread_is_refused(action, cause):
         events(LOG)
 
 
+@pytest.mark.parametrize(("versions", "lost"), [((1, 2), 0), ((0, 2), 1)])
+def test_a_delta_table_that_has_lost_a_commit_is_refused(versions, lost):
+    for version in range(3):
+        write(ROWS, f"log/{version}.csv")
+    for version in versions:
+        commit(version, add(f"{version}.csv"))
+    with pytest.raises(Refusal, match=f"lacks version {lost}.*remove _delta_log"):
+        events(LOG)
+
+
 @pytest.mark.parametrize("given", ["log", "log/data"])
 @pytest.mark.parametrize(("sign", "kind"), [("metadata/v1.metadata.json", "Iceberg"), (".hoodie/a", "Hudi")])
 def test_other_tables_with_versions_are_refused(sign, kind, given):

@@ -31,7 +31,8 @@ def current_files(table: Path, present: set[Path], wanted: Path) -> set[Path]:
     """Those of the files `present` that the latest version has. None that it has below `wanted` may be missing."""
     current: dict[Path, dict[str, Any]] = {}
     named = set()
-    for entry in _entries(table / DELTA_LOG):
+    entries = _entries(table / DELTA_LOG)
+    for entry in entries:
         for action in sorted(_actions(table, entry), key=lambda each: _VERBS.index(each.verb)):
             if action.verb == "sidecar":
                 raise _not_read(table, "has a checkpoint with sidecar files")
@@ -42,6 +43,7 @@ def current_files(table: Path, present: set[Path], wanted: Path) -> set[Path]:
                 current.pop(action.file, None)
     if not named & present:  # the log is not about these files
         return present
+    _refuse_gaps(table, entries)
     for file, details in current.items():
         if file not in present and file.is_relative_to(wanted):
             raise Refusal(f"{file} is missing from its Delta table; to read what is there, remove {DELTA_LOG}")
@@ -52,15 +54,28 @@ def current_files(table: Path, present: set[Path], wanted: Path) -> set[Path]:
     return present & current.keys()
 
 
+def _version(entry: Path) -> str:
+    """With leading zeros, so it sorts as its number does."""
+    return entry.name.partition(".")[0]
+
+
 def _entries(log: Path) -> list[Path]:
     """The latest checkpoint, which may have several files, and the commits after it."""
-
-    def version(entry: Path) -> str:
-        return entry.name.partition(".")[0]
-
-    latest = max(map(version, log.glob("*.checkpoint*")), default="")
-    commits = [entry for entry in log.glob("*.json") if entry.stem.isdecimal() and version(entry) > latest]
+    latest = max(map(_version, log.glob("*.checkpoint*")), default="")
+    commits = [entry for entry in log.glob("*.json") if entry.stem.isdecimal() and _version(entry) > latest]
     return sorted([*log.glob(f"{latest}.checkpoint*"), *commits])
+
+
+def _refuse_gaps(table: Path, entries: list[Path]) -> None:
+    """The files that a lost commit added would pass for stale ones."""
+    expected = 0
+    for entry in entries:
+        if not _version(entry).isdecimal():
+            continue
+        version = int(_version(entry))
+        if version > expected and ".checkpoint" not in entry.name:
+            raise Refusal(f"{table / DELTA_LOG} lacks version {expected}; to read what is there, remove {DELTA_LOG}")
+        expected = version + 1
 
 
 def _actions(table: Path, entry: Path) -> Iterator[_Action]:
