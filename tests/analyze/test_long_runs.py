@@ -1,4 +1,4 @@
-"""A long run is analysed as cells and a sample. Here a short one is, and is held against its own exact figures."""
+"""A long run is analysed as bundles and a subset. Here a short one is, and is held against its own exact figures."""
 
 import numpy as np
 import pandas as pd
@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 
 import recstress
 from recstress.analyze.lists.store import Lists
-from recstress.analyze.loading import bundles as cells
-from recstress.analyze.loading import user_subset as sample
-from recstress.analyze.statistics import times as values
+from recstress.analyze.loading import bundles, user_subset
+from recstress.analyze.statistics import times
 from recstress.analyze.statistics.times import Values
 from support.commands import cli
 from support.shop import Shop
@@ -24,13 +23,21 @@ EXACT = ("requests", "ok", "errors", "injected", "reasons", "own_reasons", "stat
 @pytest.fixture
 def as_if_long(monkeypatch):
     def summary(path, most):
-        monkeypatch.setattr(sample, "MOST_MESSAGES", most)
-        monkeypatch.setattr(sample, "_FEWEST_USERS", 20)
-        monkeypatch.setattr(cells, "_ROWS_AT_ONCE", most // 3)
-        monkeypatch.setattr(values, "_AT_ONCE", 200)
+        monkeypatch.setattr(user_subset, "MOST_MESSAGES", most)
+        monkeypatch.setattr(user_subset, "_FEWEST_USERS", 20)
+        monkeypatch.setattr(bundles, "_ROWS_AT_ONCE", most // 3)
+        monkeypatch.setattr(times, "_AT_ONCE", 200)
         return recstress.load_run(path).summary
 
     return summary
+
+
+def split_records(path, rows):
+    """Into files of so many rows."""
+    first = path / "records" / "part-000000.parquet"
+    table = pq.read_table(first)
+    for number, start in enumerate(range(0, len(table), rows)):
+        pq.write_table(table.slice(start, rows), first.with_name(f"part-{number:06}.parquet"))
 
 
 def assert_same(found, exact):
@@ -43,10 +50,10 @@ def assert_same(found, exact):
 
 @given(st.lists(st.floats(0, 1e7) | st.sampled_from([0.0, 2.5, 2.5000001]), min_size=1), st.floats(0, 100))
 def test_a_percentile_in_two_passes_is_that_of_the_sorted_values(numbers, point):
-    parts = np.array_split(np.array(numbers), 3)
+    arrays = np.array_split(np.array(numbers), 3)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(values, "_AT_ONCE", 0)
-        found = Values(len(numbers), lambda: parts).percentiles([point])
+        patch.setattr(times, "_AT_ONCE", 0)
+        found = Values(len(numbers), lambda: arrays).percentiles([point])
     assert found == [np.quantile(numbers, max(point / 100 - 1e-12, 0), method="inverted_cdf")]
 
 
@@ -54,22 +61,34 @@ def test_counts_and_percentiles_stay_exact(tmp_path, as_if_long):
     dice = np.random.default_rng(1)
 
     def change(index, due):
-        hit, user, latency = 2 <= due < 4 and index % 3 == 0, int(dice.integers(3000)), dice.lognormal(3, 0.8)
+        user = int(dice.integers(3000))
+        latency = dice.lognormal(3, 0.8)
+        hit = 2 <= due < 4 and index % 3 == 0
         failed = (4 <= due < 5 and index % 2) or index % 997 == 0
-        return {
-            **{"user": str(user), "publisher": str(user % 70), "latency_ms": latency, "appeal": dice.random() / 50},
-            **{"reason": "reset" if hit or failed else "late" if latency > 100 else "ok", "effects": int(hit)},
-            **{"lag_ms": 20.0 * (index % 5 == 0), "send_lag_ms": dice.random(), "short": index % 11 == 0},
-            **{"items": ["1", "2"] if index % 4 == 0 else [str(user + 5), "2"], "day": 1 + int(due > 7)},
-            **({"kind": "impression"} if index % 13 == 0 else {}),
+        row = {
+            "user": str(user),
+            "publisher": str(user % 70),
+            "latency_ms": latency,
+            "appeal": dice.random() / 50,
+            "reason": "late" if latency > 100 else "ok",
+            "effects": int(hit),
+            "lag_ms": 20.0 if index % 5 == 0 else 0.0,
+            "send_lag_ms": dice.random(),
+            "short": index % 11 == 0,
+            "items": ["1", "2"] if index % 4 == 0 else [str(user + 5), "2"],
+            "day": 2 if due > 7 else 1,
         }
+        if hit or failed:
+            row["reason"] = "reset"
+        if index % 13 == 0:
+            row["kind"] = "impression"
+        return row
 
     faults = [{"kind": "reset", "share": 0.33, "from": "2s", "until": "4s"}]
     path = synthetic(tmp_path / "run", 30_000, change, faults=faults, gates={"p99": "90ms"}, warm_up="1s").path
-    table = pq.read_table(part := path / "records" / "part-000000.parquet")
-    for number in range(10):
-        pq.write_table(table.slice(3000 * number, 3000), part.with_name(f"part-{number:06}.parquet"))
-    exact, summary = recstress.load_run(path).summary["targets"]["t"], as_if_long(path, 10_000)
+    split_records(path, rows=3000)
+    exact = recstress.load_run(path).summary["targets"]["t"]
+    summary = as_if_long(path, 10_000)
     found = summary["targets"]["t"]
     assert (exact["sampled_one_in"], found["sampled_one_in"]) == (1, 8)
     assert any("one user in 8" in note for note in summary["notes"])
@@ -97,11 +116,10 @@ def test_pages_labels_and_calm_answers_in_a_long_run(run, mock, as_if_long):
     target["pages"] = {"feed": {"calls": list(calls)}}
     faults = [{"kind": "down", "share": 0.1}]
     result = run(targets=[target], faults=faults, deadline="2s", load={"rate": 300, "duration": "2s"})
-    table = pq.read_table(part := result.path / "records" / "part-000000.parquet")
-    assert len(list(part.parent.iterdir())) == 1  # though it was saved every two seconds
-    for number, start in enumerate(range(0, len(table), 101)):
-        pq.write_table(table.slice(start, 101), part.with_name(f"part-{number:06}.parquet"))
-    exact, found = result.summary["targets"]["t"], as_if_long(result.path, 900)["targets"]["t"]
+    assert len(list((result.path / "records").iterdir())) == 1  # though it was saved every two seconds
+    split_records(result.path, rows=101)
+    exact = result.summary["targets"]["t"]
+    found = as_if_long(result.path, 900)["targets"]["t"]
     assert_same(found, exact)
     assert_same(found["pages"]["feed"], exact["pages"]["feed"])
     assert (found["skipped"], found["recorded"], found["verdict"]) == (exact["skipped"], exact["recorded"], "pass")
@@ -116,11 +134,17 @@ def test_an_export_holds_only_some_users_at_a_time(tmp_path, monkeypatch):
 
     folder = synthetic(tmp_path / "run", 3000, columns)
     cli("export", folder.path, "--csv", "whole.csv")
-    held, read = [], Lists.__init__
-    monkeypatch.setattr(Lists, "__init__", lambda lists, *given: read(lists, *given) or held.append(len(lists.users)))
-    monkeypatch.setattr(sample, "MOST_MESSAGES", 500)
-    cli("export", folder.path, "--csv", "in-parts.csv")
+    held = []
+    read = Lists.__init__
+
+    def read_and_count(lists, *given):
+        read(lists, *given)
+        held.append(len(lists.users))
+
+    monkeypatch.setattr(Lists, "__init__", read_and_count)
+    monkeypatch.setattr(user_subset, "MOST_MESSAGES", 500)
+    cli("export", folder.path, "--csv", "in-passes.csv")
     assert max(held) < 1500
-    assert (tmp_path / "in-parts.csv").read_text() == (tmp_path / "whole.csv").read_text()
+    assert (tmp_path / "in-passes.csv").read_text() == (tmp_path / "whole.csv").read_text()
     seen = [index // 50 > index % 7 * 9 for index in range(3000)]
-    assert pd.read_csv("in-parts.csv")["already_seen"].tolist() == seen
+    assert pd.read_csv("in-passes.csv")["already_seen"].tolist() == seen

@@ -26,8 +26,8 @@ def test_the_official_figures_without_the_echo_hole(data, real_log, name, expect
     assert found["latency_ms"] == pytest.approx({"mean": 11.044, "min": 0, "max": 22, "sd": 6.625}, abs=0.001)
 
 
-def asked(items, time_ms=0, user=1, page=9, took=1):
-    return Asked(time_ms, "1", user, page, took, items, day=0)
+def asked(items, time_ms=0, user=1, current_item=9, took=1):
+    return Asked(time_ms, "1", user, current_item, took, items, day=0)
 
 
 @pytest.mark.parametrize(
@@ -40,20 +40,16 @@ def asked(items, time_ms=0, user=1, page=9, took=1):
         ([asked([1, 2, 3, 4, 6, 7, 5])], [View(1, "1", 1, 5)], (0, 6, 0), None),
         ([asked([5], user=None), asked([None], 1)], [View(2, "1", 1, 5)], (0, 12, 0), None),
         ([asked([0], user=0)], [View(2, "1", 0, 0)], (1, 5, 0), None),
-        (
-            [asked([5])],
-            [View(0, "1", 1, 5), View(0, "1", 1, 9)],
-            (0, 6, 0),
-            None,
-        ),  # it came before the request's own line
+        # The view came before the request's own line.
+        ([asked([5])], [View(0, "1", 1, 5), View(0, "1", 1, 9)], (0, 6, 0), None),
         ([asked([5])], [View(0, "1", 1, 9), View(0, "1", 1, 5)], (1, 5, 0), None),
-        ([asked([5]), asked([5], 7, page=5)], [View(7, "1", 1, 5), View(8, "1", 1, 5)], (1, 11, 0), None),
+        ([asked([5]), asked([5], 7, current_item=5)], [View(7, "1", 1, 5), View(8, "1", 1, 5)], (1, 11, 0), None),
         ([asked(None), asked([], 1)], [], (0, 6, 1), None),
         ([asked([5], took=101), asked([5], 1)], [View(2, "1", 1, 5)], (1, 11, 0), (1, 5, 1)),
     ],
 )
 def test_the_rules(predictions, views, lenient, strict):
-    found = as_builtins(score(predictions, views, Rules(100))[0])
+    found = as_builtins(score(predictions, views, Rules(100)).score)
     assert (tally(found["all"]), tally(found["within_deadline"]["all"])) == (lenient, strict or lenient)
 
 

@@ -13,7 +13,8 @@ from support.synthetic import synthetic
 
 def planted(path, is_hit, seed=0, latency_ms=300.0, users=400, stalls=0, **settings):
     """Users come in short sessions. Each stall makes some neighbouring requests slow, whoever sent them."""
-    dice, count = np.random.default_rng(seed), 1500
+    dice = np.random.default_rng(seed)
+    count = 1500
     starts = dice.integers(users, size=count)
     who = starts[np.maximum(np.arange(count) - dice.geometric(0.1, count), 0) // 3 * 3]
     stalled = {start + step for start in dice.integers(count, size=stalls) for step in range(6)}
@@ -21,8 +22,9 @@ def planted(path, is_hit, seed=0, latency_ms=300.0, users=400, stalls=0, **setti
     def change(index, due):
         row = {"user": str(who[index]), "item": str(dice.integers(60)), "publisher": str(who[index] % 3 + 7)}
         row |= {"latency_ms": dice.lognormal(1, 0.3), "time_ms": index, "due_s": due}
-        slow = index in stalled or is_hit(row | {"luck": dice.random()})
-        return row | ({"latency_ms": latency_ms, "reason": "late" if latency_ms > 100 else "ok"} if slow else {})
+        if index in stalled or is_hit(row | {"luck": dice.random()}):
+            row |= {"latency_ms": latency_ms, "reason": "late" if latency_ms > 100 else "ok"}
+        return row
 
     return synthetic(path, count, change, **settings)
 

@@ -73,10 +73,8 @@ def test_one_missing_record_makes_a_run_incomplete(tmp_path):
 
 def test_the_losses_add_up_and_a_missing_list_is_imputed(target):
     def change(index, due):
-        outcome = [LATE | {"appeal": 0.05}, {"reason": "empty_list"}, {"reason": "reset"}, {"latency_ms": 100.0}][
-            index % 4
-        ]
-        return {"publisher": str(index // 500), "appeal": 0.01 if index < 500 else 0.03} | outcome
+        outcomes = [LATE | {"appeal": 0.05}, {"reason": "empty_list"}, {"reason": "reset"}, {"latency_ms": 100.0}]
+        return {"publisher": str(index // 500), "appeal": 0.01 if index < 500 else 0.03} | outcomes[index % 4]
 
     ctr = target(1000, change, clicks={"loss_per_100ms": 0.1})["ctr"]
     assert ctr["loss"] == pytest.approx({"408": 0.05 / 4, "442": 0.035 / 4, "455": 0.035 / 4, "slow": 0.002 / 4})

@@ -18,7 +18,8 @@ SLOW_STORE = {
 
 @pytest.fixture(scope="module")
 def log(tmp_path_factory):
-    write_log(path := tmp_path_factory.mktemp("shop") / "views.csv", seed=0, users=2000)
+    path = tmp_path_factory.mktemp("shop") / "views.csv"
+    write_log(path, seed=0, users=2000)
     return path
 
 

@@ -1,4 +1,4 @@
-"""Offline scoring, as in NewsREEL's Task 2: did the reader go on to view what was recommended?"""
+"""Offline scoring, as in NewsREEL's Task 2: did the user go on to view what was recommended?"""
 
 import heapq
 import math
@@ -6,9 +6,10 @@ from array import array
 from bisect import bisect_left
 from collections import Counter, defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from itertools import groupby
-from operator import itemgetter
+from operator import attrgetter
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -16,7 +17,9 @@ from msgspec.structs import asdict
 
 from recstress.logs.events.event import SLOTS
 
-_Slot = tuple[str, Hashable, Hashable]  # publisher, reader, item
+# Plain tuples, which are only ever unpacked, since one is made for each item of each list.
+_Slot = tuple[str, Hashable, Hashable]  # publisher, user, item
+_Waiting = tuple[int, int, int]  # the time, day and number of a request
 
 
 class Asked(NamedTuple):
@@ -81,32 +84,45 @@ class Scorer:
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
-        self._waiting: dict[_Slot, list[tuple[int, int, int]]] = {}  # the time, day and number of each request
-        self._opened: deque[tuple[int, _Slot]] = deque()
-        self._tallies: defaultdict[tuple[str, int], Counter[str]] = defaultdict(Counter)
+        self._waiting: dict[_Slot, list[_Waiting]] = {}  # the oldest first
+        self._opened: deque[tuple[int, _Slot]] = deque()  # each with its time, the oldest first
+        self._tallies: defaultdict[tuple[str, int], Counter[str]] = defaultdict(Counter)  # by publisher and day
         self.credited = array("q")
 
     def ask(self, asked: Asked) -> None:
         time_ms, publisher, user, current_item, response_ms, items, day, number = asked
-        while self._opened and self._opened[0][0] < time_ms - self._rules.window_ms:
-            self._take(self._opened.popleft()[1], time_ms, 0)
+        self._close_windows(time_ms)
         if items is None or response_ms > self._rules.deadline_ms:
             self._tallies[publisher, day]["invalid"] += 1
             return
         self._tallies[publisher, day]["valid"] += 1
+        waiting = (time_ms, day, number)
         for item in items[: self._rules.slots]:
             if item != current_item:
-                slot = publisher, user, item
-                self._waiting.setdefault(slot, []).append((time_ms, day, number))
+                slot = (publisher, user, item)
+                self._waiting.setdefault(slot, []).append(waiting)
                 self._opened.append((time_ms, slot))
 
     def view(self, view: View) -> None:
-        if (slot := view[1:]) in self._waiting:
-            for _, day, number in self._take(slot, view.time_ms, 1):
-                self._tallies[view.publisher, day]["hits"] += 1
+        """It is a hit for the oldest request that offered the item, and whose window is still open."""
+        time_ms, publisher, user, item = view
+        slot = (publisher, user, item)
+        if slot in self._waiting:
+            for _, day, number in self._take(slot, time_ms, count=1):
+                self._tallies[publisher, day]["hits"] += 1
                 self.credited.append(number)
 
-    def _take(self, slot: _Slot, now_ms: int, count: int) -> list[tuple[int, int, int]]:
+    def _close_windows(self, now_ms: int) -> None:
+        opened = self._opened
+        earliest_ms = now_ms - self._rules.window_ms
+        while opened:
+            opened_ms, slot = opened[0]
+            if opened_ms >= earliest_ms:
+                return
+            opened.popleft()
+            self._take(slot, now_ms, count=0)
+
+    def _take(self, slot: _Slot, now_ms: int, count: int) -> list[_Waiting]:
         """Drops the slot's expired requests, and takes out the oldest `count` of the others."""
         waiting = self._waiting.get(slot, [])
         expired = bisect_left(waiting, (now_ms - self._rules.window_ms,))
@@ -126,57 +142,90 @@ class Scorer:
             publishers[publisher].update(tally)
             days[f"{datetime.fromtimestamp(day * 86400, UTC):%Y-%m-%d}"].update(tally)
         return Breakdown(
-            {name: rate(publishers[name]) for name in sorted(publishers, key=lambda name: (len(name), name))},
-            {name: rate(days[name]) for name in sorted(days)},
-            rate(sum(days.values(), Counter())),
+            # Shorter names come first, so that numbers are in their own order.
+            publishers={
+                name: rate(publishers[name]) for name in sorted(publishers, key=lambda name: (len(name), name))
+            },
+            days={name: rate(days[name]) for name in sorted(days)},
+            all=rate(sum(days.values(), Counter())),
         )
 
 
 def rated(hits: int, valid: int, invalid: int, slots: int) -> Hits:
     """`valid` and `invalid` count requests."""
-    return Hits(
-        hits, slots * valid - hits, invalid, 1000 * hits / (slots * (valid + invalid)) if valid or invalid else None
-    )
+    requests = valid + invalid
+    per_mille = 1000 * hits / (slots * requests) if requests else None
+    return Hits(hits, misses=slots * valid - hits, invalid=invalid, per_mille=per_mille)
+
+
+class Scored(NamedTuple):
+    """With the number of the request of each hit."""
+
+    score: Score
+    credited: Sequence[int]
+    credited_in_time: Sequence[int]  # if a late reply counts as invalid
+
+
+@dataclass(slots=True)
+class _RunningTimes:
+    """Welford's method, which keeps no single time."""
+
+    count: int = 0
+    mean: float = 0.0
+    squares: float = 0.0  # the sum of those of the deviations from the mean
+    least: float = math.inf
+    most: float = -math.inf
+
+    def add(self, response_ms: float) -> None:
+        self.count += 1
+        step = response_ms - self.mean
+        self.mean += step / self.count
+        self.squares += step * (response_ms - self.mean)
+        self.least = min(self.least, response_ms)
+        self.most = max(self.most, response_ms)
+
+    def figures(self) -> ResponseTimes:
+        if not self.count:
+            return ResponseTimes()
+        return ResponseTimes(self.mean, self.least, self.most, sd=math.sqrt(self.squares / max(self.count - 1, 1)))
 
 
 def _in_order(requests: Iterable[Asked], views: Iterable[View]) -> Iterator[Asked | View]:
     """Within a millisecond, a request follows its own line of the log. One that has no such line follows all."""
-    for _, events in groupby(heapq.merge(requests, views, key=itemgetter(0)), itemgetter(0)):
-        held: dict[tuple[object, ...], deque[Asked]] = {}
+    by_time = attrgetter("time_ms")
+    for _, events in groupby(heapq.merge(requests, views, key=by_time), by_time):
+        held: dict[_Slot, deque[Asked]] = {}  # by the view that each would follow
         for event in events:
             if isinstance(event, Asked):
-                held.setdefault(event[1:4], deque()).append(event)
+                held.setdefault((event.publisher, event.user, event.current_item), deque()).append(event)
             elif isinstance(event, View):
                 yield event
-                if own := held.get(event[1:]):
+                if own := held.get((event.publisher, event.user, event.item)):
                     yield own.popleft()
         for rest in held.values():
             yield from rest
 
 
-def score(requests: Iterable[Asked], views: Iterable[View], rules: Rules) -> tuple[Score, list[Scorer]]:
-    """Both streams are in time order. The first scorer ignores the deadline, and the second does not."""
-    scorers = lenient, strict = [Scorer(rules._replace(deadline_ms=math.inf)), Scorer(rules)]
-    count, mean, squares, least, most = 0, 0.0, 0.0, math.inf, -math.inf
+def score(requests: Iterable[Asked], views: Iterable[View], rules: Rules) -> Scored:
+    """Both streams are in time order."""
+    lenient = Scorer(rules._replace(deadline_ms=math.inf))
+    strict = Scorer(rules)
+    times = _RunningTimes()
     for event in _in_order(requests, views):
         if isinstance(event, View):
-            for scorer in scorers:
-                scorer.view(event)
+            lenient.view(event)
+            strict.view(event)
         else:
-            for scorer in scorers:
-                scorer.ask(event)
-            count, step = count + 1, event.response_ms - mean
-            mean += step / count
-            squares += step * (event.response_ms - mean)
-            least, most = min(least, event.response_ms), max(most, event.response_ms)
-    latency = ResponseTimes(mean, least, most, math.sqrt(squares / max(count - 1, 1))) if count else ResponseTimes()
+            lenient.ask(event)
+            strict.ask(event)
+            times.add(event.response_ms)
     found = Score(
         **asdict(lenient.breakdown()),
-        latency_ms=latency,
+        latency_ms=times.figures(),
         deadline_ms=rules.deadline_ms,
         within_deadline=strict.breakdown(),
         slots=rules.slots,
         window_s=rules.window_ms / 1000,
         notes=[],
     )
-    return found, scorers
+    return Scored(found, lenient.credited, strict.credited)

@@ -10,7 +10,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from recstress.analyze.cost.hits import Asked, Rules, Score, View, score
-from recstress.analyze.lists.keys import keys_of
+from recstress.analyze.lists.keys import NO_KEY, keys_of
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.lists.viewed import log_time
 from recstress.errors import Refusal
@@ -29,12 +29,19 @@ _AT_ONCE = 50_000
 
 def score_files(predictions: Path, path: Path, reading: Reading, rules: Rules) -> Score:
     with open_predictions(predictions, reading.encoding) as predicted, open_log(path, reading) as log:
-        if predicted.span[0] > log.end_ms or log.span[0] > predicted.span[1] + rules.window_ms:
+        first_asked_ms, last_asked_ms = predicted.span
+        first_logged_ms, _ = log.span
+        if first_asked_ms > log.end_ms or first_logged_ms > last_asked_ms + rules.window_ms:
             covered = f"{predictions} covers {dates(predicted.span)}, but {path} covers {dates(log.span)}"
             raise Refusal(f"{covered}; give the log that it answers")
-        asked = (Asked._make((*row, row[0] // DAY_MS, 0)) for row in _rows(predicted.batches()))
         views = map(View._make, _rows(batch.select(View._fields) for batch in log.views()))
-        return replace(score(asked, views, rules)[0], notes=[*predicted.damage.notes(), *log.notes()])
+        found = score(_predicted(predicted.batches()), views, rules).score
+        return replace(found, notes=[*predicted.damage.notes(), *log.notes()])
+
+
+def _predicted(batches: Iterable[pa.RecordBatch]) -> Iterator[Asked]:
+    for time_ms, publisher, user, current_item, response_ms, items in _rows(batches):
+        yield Asked(time_ms, publisher, user, current_item, response_ms, items, time_ms // DAY_MS)
 
 
 def _rows(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, ...]]:
@@ -43,7 +50,16 @@ def _rows(batches: Iterable[pa.RecordBatch]) -> Iterator[tuple[Any, ...]]:
 
 
 def rules_of(scenario: Scenario) -> Rules:
-    return Rules(scenario.deadline * 1000, scenario.offline.slots or SLOTS, round(scenario.offline.window * 1000))
+    return Rules(
+        deadline_ms=scenario.deadline * 1000,
+        slots=scenario.offline.slots or SLOTS,
+        window_ms=round(scenario.offline.window * 1000),
+    )
+
+
+def is_valid(requests: pd.DataFrame) -> pd.Series:
+    """Whether each reply could be read. For the score, an empty list is a valid one."""
+    return requests["usable"] | (requests["reason"] == "empty_list")
 
 
 def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> Score:
@@ -52,58 +68,74 @@ def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> Sco
     A witness's own visit is no event of the log, and is left out. The column `possible_hits` gives a request with no
     list the mean of those that have one.
     """
-    rules, sent_ms = rules_of(folder.scenario), requests["time_ms"].to_numpy()
-    logged = requests["seq"].to_numpy() < folder.manifest.first_witness
-    # The passes of a log that repeated are set a window apart, so that no list is credited with the next pass's views.
-    logged_ms, span_ms = log_time(folder, sent_ms), folder.manifest.log_span_ms or 1
-    shifts = (sent_ms - logged_ms) // span_ms * (span_ms + rules.window_ms)
-    time_ms = logged_ms + shifts
+    replay = _Replay(folder, requests, lists)
+    scored = score(replay.requests(), replay.views(), replay.rules)
+    requests["credited"] = np.bincount(np.asarray(scored.credited), minlength=len(requests))
+    requests["credited_in_time"] = np.bincount(np.asarray(scored.credited_in_time), minlength=len(requests))
+    own = requests["credited"].where(requests["usable"] & replay.is_logged)
+    is_known = lists.users[requests["row"].to_numpy()] != NO_KEY  # an anonymous user can have no hit
+    requests["possible_hits"] = own.fillna(own.groupby(is_known).transform("mean")).fillna(0)
+    return scored.score
 
-    def asked() -> Iterator[Asked]:
-        order = np.lexsort((requests["seq"], time_ms))
-        order = order[logged[order]]
+
+class _Replay:
+    """A run's requests and its log's views, as two streams on one clock.
+
+    The passes of a log that repeated are set a window apart, so that no list is credited with the next pass's views.
+    """
+
+    def __init__(self, folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> None:
+        self._folder = folder
+        self._requests = requests
+        self._lists = lists
+        self.rules = rules_of(folder.scenario)
+        self.is_logged = requests["seq"].to_numpy() < folder.manifest.first_witness
+        sent_ms = requests["time_ms"].to_numpy()
+        span_ms = folder.manifest.log_span_ms or 1
+        self._logged_ms = log_time(folder, sent_ms)
+        self._shift_ms = (sent_ms - self._logged_ms) // span_ms * (span_ms + self.rules.window_ms)
+        self._time_ms = self._logged_ms + self._shift_ms
+
+    def requests(self) -> Iterator[Asked]:
+        """The `number` of each is its place in the frame."""
+        order = np.lexsort((self._requests["seq"], self._time_ms))
+        order = order[self.is_logged[order]]
         for start in range(0, len(order), _AT_ONCE):
-            part = requests.iloc[places := order[start : start + _AT_ONCE]]
-            rows, valid = part["row"].to_numpy(), (part["usable"] | (part["reason"] == "empty_list")).tolist()
-            replies = (lists.of(row) if readable else None for row, readable in zip(rows.tolist(), valid, strict=True))
-            times, users, current_items, days = (
-                column.tolist()
-                for column in (
-                    time_ms[places],
-                    lists.users[rows],
-                    lists.current_items[rows],
-                    logged_ms[places] // DAY_MS,
-                )
-            )
-            yield from map(
-                Asked,
-                times,
-                part["publisher"],
-                users,
-                current_items,
-                part["latency_ms"],
-                replies,
-                days,
-                places.tolist(),
-            )
+            yield from self._asked(order[start : start + _AT_ONCE])
 
-    def views() -> Iterator[View]:
-        asking = pd.Index(pd.unique(lists.users))
-        for shift in np.unique(shifts).tolist():
-            for batch in read_views(folder.path / VIEWS):
-                if len(batch) and batch["time_ms"][0].as_py() + shift > last_ms:
+    def _asked(self, places: np.ndarray) -> Iterator[Asked]:
+        lists = self._lists
+        requests = self._requests.iloc[places]
+        rows = requests["row"].to_numpy()
+        valid = is_valid(requests).tolist()
+        replies = (lists.of(row) if readable else None for row, readable in zip(rows.tolist(), valid, strict=True))
+        return map(
+            Asked,
+            self._time_ms[places].tolist(),
+            requests["publisher"],
+            lists.users[rows].tolist(),
+            lists.current_items[rows].tolist(),
+            requests["latency_ms"],
+            replies,
+            (self._logged_ms[places] // DAY_MS).tolist(),
+            places.tolist(),
+        )
+
+    def views(self) -> Iterator[View]:
+        """Of the users who asked, until the last request's window has closed."""
+        asking = pd.Index(pd.unique(self._lists.users))
+        last_ms = self._time_ms.max(initial=0) + self.rules.window_ms
+        for shift_ms in np.unique(self._shift_ms).tolist():
+            for batch in read_views(self._folder.path / VIEWS):
+                if len(batch) and batch["time_ms"][0].as_py() + shift_ms > last_ms:
                     return
-                theirs = asking.get_indexer(pd.Index(users := keys_of(batch["user"]))) >= 0
+                users = keys_of(batch["user"])
+                theirs = asking.get_indexer(pd.Index(users)) >= 0
                 kept = batch.filter(theirs)
-                times, items = kept["time_ms"].to_numpy() + shift, keys_of(kept["item"])
                 yield from map(
-                    View, times.tolist(), kept["publisher"].to_pylist(), users[theirs].tolist(), items.tolist()
+                    View,
+                    (kept["time_ms"].to_numpy() + shift_ms).tolist(),
+                    kept["publisher"].to_pylist(),
+                    users[theirs].tolist(),
+                    keys_of(kept["item"]).tolist(),
                 )
-
-    last_ms = time_ms.max(initial=0) + rules.window_ms
-    found, scorers = score(asked(), views(), rules)
-    for column, scorer in zip(("credited", "credited_in_time"), scorers, strict=True):
-        requests[column] = np.bincount(np.asarray(scorer.credited), minlength=len(requests))
-    own, known = requests["credited"].where(requests["usable"] & logged), lists.users[requests["row"].to_numpy()] != 0
-    requests["possible_hits"] = own.fillna(own.groupby(known).transform("mean")).fillna(0)
-    return found

@@ -1,5 +1,7 @@
 """Where the clicks went: potential CTR, less each loss, is expected CTR. All of it is simulated."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from msgspec import Struct
@@ -15,7 +17,9 @@ FOREIGN_SHARE = 0.1  # with unknown items in more lists than this, the target's 
 
 
 def foreign(requests: pd.DataFrame) -> bool:
-    unknown, usable = (requests["count"][requests[column]].sum() for column in ("unknown_item", "usable"))
+    """Whether the target has a catalogue of its own."""
+    unknown = requests["count"][requests["unknown_item"]].sum()
+    usable = requests["count"][requests["usable"]].sum()
     return bool(unknown > FOREIGN_SHARE * usable)
 
 
@@ -26,22 +30,33 @@ def kept(good: pd.Series, latency_ms: pd.Series, clicks: Clicks) -> np.ndarray:
 
 def priced(requests: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
     """Adds each row's `potential` clicks (NaN if they cannot be known), and `worth`, its weight in a relative loss."""
-    appeal, counts = requests["appeal"], requests["count"]
-    each = appeal if scenario.world_is_ours and not foreign(requests) else appeal * np.nan
-    if each.notna().any() and each.isna().any():
-        sums = pd.DataFrame({"appeal": appeal * counts, "count": counts * appeal.notna()})
-        for keys in (["publisher", "phase"], ["publisher"]):
-            alike = sums.groupby([requests[key] for key in keys], observed=True).transform("sum")
-            each = each.fillna(alike["appeal"] / alike["count"])
-        each = each.fillna(sums["appeal"].sum() / sums["count"].sum())
-    potential = each * counts
-    return requests.assign(potential=potential, worth=potential if potential.sum() else counts.astype(float))
+    counts = requests["count"]
+    if scenario.world_is_ours and not foreign(requests):
+        potential = _imputed_appeal(requests) * counts
+    else:
+        potential = requests["appeal"] * counts * np.nan
+    worth = potential if potential.sum() else counts.astype(float)
+    return requests.assign(potential=potential, worth=worth)
+
+
+def _imputed_appeal(requests: pd.DataFrame) -> pd.Series:
+    """A request with no list gets the mean of its publisher in its phase, or else of its publisher, or else of all."""
+    appeal = requests["appeal"]
+    if appeal.isna().all() or appeal.notna().all():
+        return appeal
+    sums = pd.DataFrame({"appeal": appeal * requests["count"], "count": requests["count"] * appeal.notna()})
+    for keys in (["publisher", "phase"], ["publisher"]):
+        alike = sums.groupby([requests[key] for key in keys], observed=True).transform("sum")
+        appeal = appeal.fillna(alike["appeal"] / alike["count"])
+    return appeal.fillna(sums["appeal"].sum() / sums["count"].sum())
 
 
 def lost_shares(requests: pd.DataFrame) -> dict[str, np.ndarray]:
     """For each cause, the share of each request's potential that it took."""
-    code = requests["code"].to_numpy()
-    return {str(each): code == each for each in CODES} | {"slow": (code == 0) * (1 - requests["kept"].to_numpy())}
+    codes = requests["code"].to_numpy()
+    lost = {str(code): codes == code for code in CODES}
+    lost["slow"] = np.where(codes == 0, 1 - requests["kept"].to_numpy(), 0)
+    return lost
 
 
 class Ctr(Struct, frozen=True):
@@ -76,44 +91,75 @@ class Account(Ctr, frozen=True):
     sensitivity: dict[str, Outcome]
 
 
+class _Figure(NamedTuple):
+    value: float | None
+    interval: Interval
+
+
+class _Weigher:
+    """Each method takes a share of each request's potential, and sums them up."""
+
+    def __init__(self, requests: pd.DataFrame) -> None:
+        self._potential = requests["potential"].to_numpy()
+        self._worth = requests["worth"].to_numpy()
+        self._counts = requests["count"].to_numpy(np.int64)
+        self._starts = stretches(self._counts)
+        self.knows_the_potential = not np.isnan(self._potential).any()
+
+    def absolute(self, shares: np.ndarray) -> _Figure:
+        """In clicks for each request."""
+        if not self.knows_the_potential:
+            return _Figure(None, None)
+        return _Figure(*ratio(self._potential * shares, self._counts, self._starts))
+
+    def earned(self, shares: np.ndarray) -> _Figure:
+        """Errors alone earn no click, whatever the lists would have been worth."""
+        return self.absolute(shares) if shares.any() else _Figure(0.0, [0.0, 0.0])
+
+    def relative(self, shares: np.ndarray) -> _Figure:
+        """As a share of all the potential."""
+        return _Figure(*ratio(self._worth * shares, self._worth, self._starts))
+
+    def outcome(self, kept_shares: np.ndarray) -> Outcome:
+        return Outcome(expected=self.earned(kept_shares).value, relative_loss=self.relative(1 - kept_shares).value)
+
+
 def account(requests: pd.DataFrame) -> Ctr:
     if not requests["worth"].sum():
-        return Ctr(None, None, 0, None)
-    potential, worth, share = (requests[key].to_numpy() for key in ("potential", "worth", "kept"))
-    known, counts = not np.isnan(potential).any(), requests["count"].to_numpy(np.int64)
-    size, clicks, starts = int(counts.sum()), int(counts[requests["clicked"]].sum()), stretches(counts)
-
-    def absolute(shares: np.ndarray) -> tuple[float | None, Interval]:
-        return ratio(potential * shares, counts, starts) if known else (None, None)
-
-    def earned(shares: np.ndarray) -> tuple[float | None, Interval]:
-        # Errors alone earn no click, whatever the lists would have been worth.
-        return absolute(shares) if shares.any() else (0.0, [0.0, 0.0])
-
-    def relative(shares: np.ndarray) -> tuple[float | None, Interval]:
-        return ratio(worth * shares, worth, starts)
-
+        return Ctr(potential=None, expected=None, clicks=0, relative_loss=None)
+    weigh = _Weigher(requests)
+    kept_shares = requests["kept"].to_numpy()
+    potential = weigh.absolute(np.ones(len(requests)))
+    expected = weigh.earned(kept_shares)
+    relative_loss = weigh.relative(1 - kept_shares)
     lost = lost_shares(requests)
-    possible, expected, lost_in_all = absolute(np.ones(len(counts))), earned(share), relative(1 - share)
-    losses = {cause: absolute(shares) for cause, shares in lost.items()}
-    parts = {cause: relative(shares) for cause, shares in lost.items()}
-    curves = {"flat": (requests["code"] == 0).to_numpy(float), "twice_as_steep": share**2}
+    absolute = {cause: weigh.absolute(shares) for cause, shares in lost.items()}
+    relative = {cause: weigh.relative(shares) for cause, shares in lost.items()}
+
+    counts = requests["count"].to_numpy(np.int64)
+    size = int(counts.sum())
+    clicks = int(counts[requests["clicked"]].sum())
+    drawn = _Figure(clicks / size, binomial(clicks, size)) if weigh.knows_the_potential else _Figure(None, None)
     return Account(
-        potential=possible[0],
-        expected=expected[0],
+        potential=potential.value,
+        expected=expected.value,
         clicks=clicks,
-        relative_loss=lost_in_all[0],
-        sampled=clicks / size if known else None,
+        relative_loss=relative_loss.value,
+        sampled=drawn.value,
         imputed=int(counts[~requests["usable"]].sum()),
-        loss={cause: value for cause, (value, _) in losses.items()},
-        relative={cause: value for cause, (value, _) in parts.items()},
+        loss={cause: figure.value for cause, figure in absolute.items()},
+        relative={cause: figure.value for cause, figure in relative.items()},
         intervals=CtrIntervals(
-            possible[1],
-            expected[1],
-            lost_in_all[1],
-            sampled=binomial(clicks, size) if known else None,
-            loss={cause: interval for cause, (_, interval) in losses.items()},
-            relative={cause: interval for cause, (_, interval) in parts.items()},
+            potential=potential.interval,
+            expected=expected.interval,
+            relative_loss=relative_loss.interval,
+            sampled=drawn.interval,
+            loss={cause: figure.interval for cause, figure in absolute.items()},
+            relative={cause: figure.interval for cause, figure in relative.items()},
         ),
-        sensitivity={curve: Outcome(earned(shares)[0], relative(1 - shares)[0]) for curve, shares in curves.items()},
+        # With other curves of users' patience.
+        sensitivity={
+            "flat": weigh.outcome((requests["code"] == 0).to_numpy(float)),
+            "twice_as_steep": weigh.outcome(kept_shares**2),
+        },
     )

@@ -25,11 +25,15 @@ class ListEvidence:
     """
 
     def __init__(self, folder: RunFolder, target: Target, timeline: Timeline, requests: pd.DataFrame) -> None:
-        self._folder, self._target, self._timeline, self._requests = folder, target, timeline, requests
+        self._folder = folder
+        self._target = target
+        self._timeline = timeline
+        self._requests = requests
+        self._is_simulated_news = not folder.scenario.load.log and not folder.scenario.world.catalogue
         self.lists = Lists(folder, target.name)
-        made_up = not folder.scenario.load.log and not folder.scenario.world.catalogue
-        self.foreign = not len(folder.catalogue) or (made_up and foreign(requests))  # its items are not the catalogue's
-        seen = AlreadySeen(folder, target.name, requests, self.lists, target.asked_with_views)
+        # Whether the target's items are not the catalogue's.
+        self.foreign = not len(folder.catalogue) or (self._is_simulated_news and foreign(requests))
+        seen = AlreadySeen(folder, target, requests, self.lists)
         requests["signature"] = self.lists.signatures(requests["row"].to_numpy())
         requests["seen_before"] = seen.in_the_history()
         requests["already_seen"] = seen.in_the_run() | requests["seen_before"]
@@ -49,29 +53,35 @@ class ListEvidence:
 
     @cached_property
     def item_added_ms(self) -> np.ndarray:
-        """By the code of an item in the lists."""
+        """By the code of an item in the lists. One that the catalogue lacks has the row -1, and is older than all."""
         return np.asarray(np.append(self._added_ms, -np.inf)[self.lists.in_catalogue])
 
     def _new_items(self) -> np.ndarray:
         """New is the newest tenth of the catalogue; in the simulated news, of what is out by then. NaN if unknown."""
-        requests, added, scenario = self._requests, self._added_ms, self._folder.scenario
-        if not len(added) or added.min() == added.max():
+        requests = self._requests
+        added_ms = np.sort(self._added_ms)
+        if not len(added_ms) or added_ms.min() == added_ms.max():
             return np.full(len(requests), np.nan, np.float32)
-        ages, grows = np.sort(added), not scenario.load.log and not scenario.world.catalogue
-        out = np.searchsorted(ages, requests["time_ms"], side="right") if grows else np.full(len(requests), len(ages))
-        since = np.maximum(ages[(out * (1 - _NEWEST)).astype(int)], np.nextafter(ages[0], np.inf))
-        by_code, found = self.item_added_ms, np.zeros(len(requests), np.float32)
-        for part, slots in self.lists.in_parts(requests["row"].to_numpy()):
-            np.add.at(found[part], slots.owner, by_code[slots.codes] >= since[part][slots.owner])
-        return found
+        if self._is_simulated_news:
+            items_out = np.searchsorted(added_ms, requests["time_ms"], side="right")
+        else:
+            items_out = np.full(len(requests), len(added_ms))
+        after_the_oldest = np.nextafter(added_ms[0], np.inf)
+        new_since_ms = np.maximum(added_ms[(items_out * (1 - _NEWEST)).astype(int)], after_the_oldest)
+        counts = np.zeros(len(requests), np.float32)
+        for batch, slots in self.lists.in_parts(requests["row"].to_numpy()):
+            is_new = self.item_added_ms[slots.codes] >= new_since_ms[batch][slots.owner]
+            np.add.at(counts[batch], slots.owner, is_new)
+        return counts
 
     @cached_property
     def delays(self) -> dict[str, pd.DataFrame]:
         """The cases of each kind of freshness."""
-        freshness, start_ms = Freshness(self._folder, self._requests, self.lists, self._sent), self._timeline.start_ms
-        warmed_up = self._target.protocol == "orp" and not self._folder.scenario.load.log
+        freshness = Freshness(self._folder, self._requests, self.lists, self._sent)
+        start_ms = self._timeline.start_ms
+        primed = self._target.traits.tells_of_withdrawals and not self._folder.scenario.load.log
         return {
             "new": freshness.new(start_ms),
-            "withdrawn": freshness.withdrawn(start_ms, warmed_up),
+            "withdrawn": freshness.withdrawn(start_ms, primed),
             "seen": freshness.seen(),
         }

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 Keys = NDArray[np.uint64]
 NO_KEY = np.uint64(0)  # nobody, or no item
 _AT_ONCE = 500_000
+_SPREAD = np.uint64(0x9E3779B97F4A7C15)  # odd, so that multiplying by it keeps different keys different
 
 
 def keys_of(ids: pa.Array | pa.ChunkedArray | list[str]) -> Keys:
@@ -19,8 +20,19 @@ def keys_of(ids: pa.Array | pa.ChunkedArray | list[str]) -> Keys:
     return np.asarray(distinct[coded.indices.to_numpy()], np.uint64)
 
 
+def user_keys(records: pa.Table | pa.RecordBatch) -> Keys:
+    """NO_KEY for an anonymous user."""
+    return np.where(records["anonymous"].to_numpy(zero_copy_only=False), NO_KEY, keys_of(records["user"]))
+
+
+def item_keys(records: pa.Table | pa.RecordBatch) -> Keys:
+    """NO_KEY for a message with no item."""
+    return np.where(records["no_item"].to_numpy(zero_copy_only=False), NO_KEY, keys_of(records["item"]))
+
+
 def pair_keys(first: Keys, second: Keys) -> Keys:
-    return first * np.uint64(0x9E3779B97F4A7C15) + second
+    """One key for two, such as a user and an item."""
+    return first * _SPREAD + second
 
 
 def places_in(known: Keys, keys: Keys) -> NDArray[np.intp]:

@@ -2,39 +2,43 @@
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from recstress.analyze.lists.keys import NO_KEY
-from recstress.analyze.lists.store import Lists, Places
+from recstress.analyze.lists.reference import Marks
+from recstress.analyze.lists.store import Lists
 from recstress.analyze.lists.viewed import Viewed, history_of, log_time, views_of
 from recstress.records.folder import RunFolder
+from recstress.scenario.targets import Target
 
 
 class AlreadySeen:
     """Requests go by their place in the frame that it is made from."""
 
-    def __init__(self, folder: RunFolder, target: str, requests: pd.DataFrame, lists: Lists, pages_sent: bool) -> None:
-        self._folder, self._lists, self._rows = folder, lists, requests["row"].to_numpy()
-        self._users, self._current_items = lists.users[self._rows], lists.current_items[self._rows]
-        self._viewed = Viewed(views_of(folder, target, pages_sent), self._users)
+    def __init__(self, folder: RunFolder, target: Target, requests: pd.DataFrame, lists: Lists) -> None:
+        self._folder = folder
+        self._target = target
+        self._lists = lists
+        self._rows = requests["row"].to_numpy()
+        self._users = lists.users[self._rows]
+        self._current_items = lists.current_items[self._rows]
         self._time_ms = log_time(folder, requests["time_ms"].to_numpy())
 
-    def in_the_run(self) -> NDArray[np.bool_]:
-        return self._seen(self._viewed)
+    def in_the_run(self) -> Marks:
+        views = views_of(self._folder, self._target.name, requests_are_views=self._target.asked_with_views)
+        return self._offers_any(Viewed(views, self._users))
 
-    def in_the_history(self) -> NDArray[np.bool_]:
-        return self._seen(Viewed(history_of(self._folder), self._users))
+    def in_the_history(self) -> Marks:
+        return self._offers_any(Viewed(history_of(self._folder), self._users))
 
-    def _seen(self, viewed: Viewed) -> NDArray[np.bool_]:
+    def _offers_any(self, viewed: Viewed) -> Marks:
         """The current item does not count, as it has a flag of its own."""
         found = np.zeros(len(self._rows), bool)
-        for part, slots in self._lists.in_parts(self._rows) if viewed else ():
-            asked, items = slots.owner + part.start, self._lists.items[slots.codes]
-            seen = viewed.seen(self._users[asked], items, self._moments(viewed, part)[slots.owner]) & (
-                items != self._current_items[asked]
-            )
-            found[asked[seen]] = True
+        if not viewed:
+            return found
+        for batch, slots in self._lists.in_parts(self._rows):
+            moments = viewed.moments(self._users[batch], self._current_items[batch], self._time_ms[batch])
+            requests = batch.start + slots.owner
+            items = self._lists.items[slots.codes]
+            seen = viewed.seen(self._users[requests], items, moments[slots.owner])
+            found[requests[seen & (items != self._current_items[requests])]] = True
         return np.asarray(found & (self._users != NO_KEY))
-
-    def _moments(self, viewed: Viewed, asked: slice | Places) -> NDArray[np.int64]:
-        return viewed.moments(self._users[asked], self._current_items[asked], self._time_ms[asked])

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from recstress.analyze.lists.keys import NO_KEY, Keys, keys_of, places_in
+from recstress.analyze.lists.keys import Keys, item_keys, keys_of, places_in, user_keys
 from recstress.analyze.lists.reference import Fractions, Items, PackedLists, Pairs
 from recstress.records.folder import RunFolder, requests_to
 
@@ -21,7 +21,7 @@ class Slots(NamedTuple):
     """An entry for each item of some lists."""
 
     owner: Places  # the place of its list among them
-    position: Places
+    position: Places  # in that list
     codes: NDArray[np.int32]
 
 
@@ -30,29 +30,35 @@ class Lists:
 
     def __init__(self, folder: RunFolder, target: str) -> None:
         self._folder = folder
-        users, current_items, lengths, codes, distinct = (
-            [np.empty(0, kind)] for kind in ("u8", "u8", "i4", "i4", "u8")
-        )
+        # Each begins with an empty array, which gives the type even if there is no request.
+        users = [np.empty(0, np.uint64)]
+        current_items = [np.empty(0, np.uint64)]
+        lengths = [np.empty(0, np.int32)]
+        batch_items = [np.empty(0, np.uint64)]  # the distinct items of each batch
+        batch_codes = [np.empty(0, np.int32)]  # its lists, as places among those
         for batch in folder.batches(["user", "anonymous", "item", "no_item", "items"], requests_to(target)):
-            for found, column, absent in ((users, "user", "anonymous"), (current_items, "item", "no_item")):
-                found.append(np.where(batch[absent].to_numpy(zero_copy_only=False), NO_KEY, keys_of(batch[column])))
+            users.append(user_keys(batch))
+            current_items.append(item_keys(batch))
             lengths.append(pc.list_value_length(batch["items"]).to_numpy())
             coded = batch["items"].flatten().dictionary_encode()
-            codes.append(coded.indices.to_numpy())
-            distinct.append(keys_of(coded.dictionary))
+            batch_items.append(keys_of(coded.dictionary))
+            batch_codes.append(coded.indices.to_numpy())
         self.users: Keys = np.concatenate(users)
         self.current_items: Keys = np.concatenate(current_items)
         self.lengths = np.concatenate(lengths)
         self._starts = np.cumsum(self.lengths, dtype=np.int64) - self.lengths
-        merged, items = pd.factorize(np.concatenate(distinct))
+
+        run_codes, items = pd.factorize(np.concatenate(batch_items))
         self.items: Keys = np.asarray(items)
-        recodings = np.split(merged.astype(np.int32), np.cumsum(list(map(len, distinct)))[:-1])
-        self._codes = np.concatenate([recoding[part] for recoding, part in zip(recodings, codes, strict=True)])
+        batch_ends = np.cumsum([len(each) for each in batch_items])
+        recodings = np.split(run_codes.astype(np.int32), batch_ends[:-1])
+        self._codes = np.concatenate([recoding[codes] for recoding, codes in zip(recodings, batch_codes, strict=True)])
 
     @cached_property
     def in_catalogue(self) -> Places:
         """For each code, the item's row in the catalogue, or -1."""
-        codes, rows = places_in(self.items, keys_of(self._folder.catalogue["item"])), np.full(len(self.items), -1)
+        codes = places_in(self.items, keys_of(self._folder.catalogue["item"]))
+        rows = np.full(len(self.items), -1)
         rows[codes[codes >= 0]] = np.flatnonzero(codes >= 0)
         return rows
 
@@ -64,13 +70,15 @@ class Lists:
 
     def in_parts(self, rows: Places) -> Iterator[tuple[slice, Slots]]:
         """The slots of these rows, so many at a time that memory stays small."""
-        step = max(_AT_ONCE // max(int(self.lengths.max(initial=1)), 1), 1)
+        longest = int(self.lengths.max(initial=1))
+        step = max(_AT_ONCE // longest, 1)
         for start in range(0, len(rows), step):
             yield slice(start, start + step), self.slots(rows[start : start + step])
 
     def of(self, row: int) -> Items:
         """The keys of one list."""
-        return tuple(self.items[self._codes[self._starts[row] : self._starts[row] + self.lengths[row]]].tolist())
+        start = self._starts[row]
+        return tuple(self.items[self._codes[start : start + self.lengths[row]]].tolist())
 
     def times_offered(self) -> NDArray[np.intp]:
         """By code."""
@@ -79,8 +87,8 @@ class Lists:
     def signatures(self, rows: Places) -> Keys:
         """The same for lists of the same items in any order."""
         found = np.zeros(len(rows), np.uint64)
-        for part, slots in self.in_parts(rows):
-            np.add.at(found[part], slots.owner, self.items[slots.codes])
+        for batch, slots in self.in_parts(rows):
+            np.add.at(found[batch], slots.owner, self.items[slots.codes])
         return found
 
     def packed(self, rows: Places) -> PackedLists:

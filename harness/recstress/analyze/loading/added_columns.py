@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,17 @@ import pyarrow.dataset as ds
 from recstress.analyze.lists.keys import keys_of
 from recstress.analyze.lists.seen import AlreadySeen
 from recstress.analyze.lists.store import Lists
-from recstress.analyze.loading import user_subset as sample
+from recstress.analyze.loading import user_subset
 from recstress.analyze.loading.blame import with_blame
 from recstress.records.folder import RunFolder, requests_to
 from recstress.records.parts import parts_of
 from recstress.records.writer import SCHEMA
-from recstress.scenario.targets import Target
 from recstress.taxonomy import FLAGS, KINDS, REQUEST
+
+
+class _Call(NamedTuple):
+    target: str
+    name: str | None  # None for a target's only call
 
 
 class _SomeUsers(RunFolder):
@@ -25,7 +30,9 @@ class _SomeUsers(RunFolder):
 
     def __init__(self, folder: RunFolder, number: int, count: int) -> None:
         super().__init__(folder.path, folder.manifest)
-        self._folder, self._number, self._count = folder, number, count
+        self._folder = folder
+        self._number = number
+        self._count = count
 
     def batches(self, columns: Sequence[str] | None = None, where: ds.Expression = None) -> Iterator[pa.RecordBatch]:
         wanted = list(columns or SCHEMA.names)
@@ -34,36 +41,42 @@ class _SomeUsers(RunFolder):
             yield batch.filter(theirs & ~batch["anonymous"].to_numpy(zero_copy_only=False)).select(wanted)
 
 
-def _already_seen(folder: RunFolder, target: Target) -> np.ndarray:
-    """The `seq` of each request whose list has that flag. The target has one call."""
-    requests = folder.records(["seq", "time_ms"], requests_to(target.name)).reset_index(names="row")
-    seen = AlreadySeen(folder, target.name, requests, Lists(folder, target.name), target.asked_with_views)
+def _by_call(folder: RunFolder, target: str) -> Sequence[RunFolder]:
+    """A folder for each of the target's calls."""
+    calls = [part for part in parts_of(folder, target).values() if part.call]
+    return calls if calls else [folder]
+
+
+def _already_seen(folder: RunFolder, target: str) -> np.ndarray:
+    """The `seq` of each request whose list has that flag. The folder has one call of the target."""
+    requests = folder.records(["seq", "time_ms"], requests_to(target)).reset_index(names="row")
+    seen = AlreadySeen(folder, folder.scenario.target_named(target), requests, Lists(folder, target))
     return np.asarray(requests["seq"][seen.in_the_run() | seen.in_the_history()])
 
 
 class Derived:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
-        self._seen: dict[tuple[str, str | None], np.ndarray] = {}  # by target and call, a mark for each seq
-        seqs = 1 + max((int(np.max(batch["seq"], initial=0)) for batch in folder.batches(["seq"])), default=0)
-        passes = max(math.ceil(sample.weight_of(folder) / sample.MOST_MESSAGES), 1)
+        self._seen: dict[_Call, np.ndarray] = {}  # a mark for each seq
+        last_seq = max((int(np.max(batch["seq"], initial=0)) for batch in folder.batches(["seq"])), default=0)
+        passes = max(math.ceil(user_subset.weight_of(folder) / user_subset.MOST_MESSAGES), 1)
         for number in range(passes):
-            some = _SomeUsers(folder, number, passes)
+            some_users = _SomeUsers(folder, number, passes)
             for target in folder.scenario.targets:
-                calls: list[RunFolder] = [part for part in parts_of(some, target.name).values() if part.call]
-                for part in calls or [some]:
-                    marks = self._seen.setdefault((target.name, part.call), np.zeros(seqs, bool))
-                    marks[_already_seen(part, part.scenario.target_named(target.name))] = True
+                for part in _by_call(some_users, target.name):
+                    marks = self._seen.setdefault(_Call(target.name, part.call), np.zeros(last_seq + 1, bool))
+                    marks[_already_seen(part, target.name)] = True
 
     def add_to(self, records: pd.DataFrame) -> pd.DataFrame:
         """`injected`, `witness` and `already_seen`."""
-        records.insert(
-            list(records).index("planned") + 1, "witness", records["seq"] >= self._folder.manifest.first_witness
-        )
+        is_a_witness = records["seq"] >= self._folder.manifest.first_witness
+        records.insert(list(records).index("planned") + 1, "witness", is_a_witness)
         seen = np.zeros(len(records), bool)
-        for (target, call), marks in self._seen.items():
-            asked = ((records["target"] == target) & (records["kind"] == KINDS[REQUEST])).to_numpy()
-            asked = asked & (records["call"] == call).to_numpy() if call else asked
-            seen[asked] = marks[records["seq"][asked]]
+        for call, marks in self._seen.items():
+            its_requests = (records["target"] == call.target) & (records["kind"] == KINDS[REQUEST])
+            if call.name:
+                its_requests &= records["call"] == call.name
+            chosen = its_requests.to_numpy()
+            seen[chosen] = marks[records["seq"][chosen]]
         records.insert(list(records).index(FLAGS[-1]) + 1, "already_seen", seen)
         return with_blame(records, self._folder)

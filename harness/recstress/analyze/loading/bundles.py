@@ -1,6 +1,6 @@
-"""The records of a long run as cells. A cell is a row that stands for `count` messages which fared alike.
+"""The records of a long run as bundles. A bundle is a row that stands for `count` messages which fared alike.
 
-They fall in one slice of the run, and agree in all that the analysis counts by. Their times go into a Store.
+They fall between the same two edges in time, and agree in all that the analysis counts by. Their times go into a Store.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,47 +19,73 @@ from recstress.taxonomy import FLAGS
 OTHER_VALUES = "(other)"
 _ROWS_AT_ONCE = 250_000
 _MOST_VALUES = 60  # of publishers, and of a label
-_FINE_EDGES, _GROWTH = 4000, 1.1
+_MOST_FINE_EDGES = 4000
+_FIRST_EDGE_S = 0.05  # after a change
+_GROWTH = 1.1  # each further edge is so many times as far from it
 _KEYS = [
     *("phase", "kind", "planned", "effects", "injected", "code", "reason", "status", "disturbed", "usable"),
     *("excused", "day", "publisher", *FLAGS, "clicked"),
 ]
+_MOMENTS = ["due_s", "answered_s"]  # of which a bundle has the latest
 _MEANS = ["appeal", "kept", "best_kept", "latency_ms"]
 
 
-def slice_edges(scenario: Scenario, timeline: Timeline) -> np.ndarray:
-    """Their edges. Slices are short after each change in load or faults, so that the time to recover shows."""
+def time_edges(scenario: Scenario, timeline: Timeline) -> np.ndarray:
+    """No bundle crosses one. They are close after each change in load or faults, so that a recovery shows."""
     length = timeline.length
-    windows = [edge for fault in scenario.faults for span in fault.windows(length) for edge in span]
-    changes = np.unique(
-        [0, scenario.warm_up, *windows, *(() if scenario.load.gradual else (p.start for p in timeline.pieces))]
-    )
-    count = min(int(np.log(max(length, 1) / 0.05) / np.log(_GROWTH)), _FINE_EDGES // len(changes))
-    after = (changes[:, None] + np.geomspace(0.05, max(length, 1), max(count, 2))).ravel()
-    return np.unique(np.concatenate([changes, after, time_steps(length), np.linspace(0, length, BLOCKS + 1)]))
+    moments = [0, scenario.warm_up]
+    for fault in scenario.faults:
+        for window in fault.windows(length):
+            moments += window
+    if not scenario.load.gradual:
+        moments += [piece.start for piece in timeline.pieces]
+    changes = np.unique(moments)
+
+    reach = max(length, 1)
+    count = min(int(np.log(reach / _FIRST_EDGE_S) / np.log(_GROWTH)), _MOST_FINE_EDGES // len(changes))
+    after_changes = changes[:, None] + np.geomspace(_FIRST_EDGE_S, reach, max(count, 2))
+    of_stretches = np.linspace(0, length, BLOCKS + 1)
+    return np.unique(np.concatenate([changes, after_changes.ravel(), time_steps(length), of_stretches]))
 
 
 def frames_of(batches: Iterable[pa.RecordBatch]) -> Iterator[pd.DataFrame]:
-    held, rows = [], 0
+    """Large enough for many of their rows to fall into each bundle."""
+    held = []
+    rows = 0
     for batch in batches:
         held.append(batch)
-        if (rows := rows + len(batch)) >= _ROWS_AT_ONCE:
-            frame, held, rows = pa.Table.from_batches(held).to_pandas(), [], 0
+        rows += len(batch)
+        if rows >= _ROWS_AT_ONCE:
+            frame = pa.Table.from_batches(held).to_pandas()
+            held = []  # before the frame is used, to free their memory
+            rows = 0
             yield frame
     if rows:
         yield pa.Table.from_batches(held).to_pandas()
 
 
-def common_values(sampled: pd.DataFrame, scenario: Scenario) -> dict[str, list[str]]:
-    """For each column of names, those that get cells of their own: the commonest, and any that a gate asks about."""
-    calls = (call.gates for target in scenario.targets for call in target.requests.values() if call.gates)
-    gates = (scenario.gates, *scenario.gates.phases.values(), *calls)
-    gated = [key.partition("=")[2].casefold() for limits in gates for key in limits.labels]
-    names = [column for column in sampled.columns if column == "publisher" or column.startswith("labels.")]
-    return {name: [*map(str.casefold, sampled[name].value_counts().index[:_MOST_VALUES]), *gated] for name in names}
+def common_values(subset: pd.DataFrame, scenario: Scenario) -> dict[str, list[str]]:
+    """For each column of names, those that get bundles of their own: the commonest, and any that a gate asks about."""
+    gated = list(_gated_label_values(scenario))
+    found = {}
+    for column in subset.columns:
+        if column == "publisher" or column.startswith("labels."):
+            commonest = subset[column].value_counts().index[:_MOST_VALUES]
+            found[column] = [value.casefold() for value in commonest] + gated
+    return found
 
 
-def with_common(records: pd.DataFrame, common: dict[str, list[str]]) -> pd.DataFrame:
+def _gated_label_values(scenario: Scenario) -> Iterator[str]:
+    all_gates = [scenario.gates, *scenario.gates.phases.values()]
+    for target in scenario.targets:
+        all_gates += [call.gates for call in target.requests.values() if call.gates]
+    for gates in all_gates:
+        for key in gates.labels:
+            _, _, value = key.partition("=")
+            yield value.casefold()
+
+
+def with_rare_values_lumped(records: pd.DataFrame, common: dict[str, list[str]]) -> pd.DataFrame:
     for column, kept in common.items():
         values = records[column].cat
         if len(values.categories) > _MOST_VALUES or len(kept) >= _MOST_VALUES:
@@ -69,19 +95,19 @@ def with_common(records: pd.DataFrame, common: dict[str, list[str]]) -> pd.DataF
     return records
 
 
-def condensed(records: pd.DataFrame, edges: np.ndarray, store: Store) -> pd.DataFrame:
+def bundled(records: pd.DataFrame, edges: np.ndarray, store: Store) -> pd.DataFrame:
     keys = [column for column in records.columns if column in _KEYS or column.startswith("labels.")]
-    when = [np.searchsorted(edges, records[column], side="right") for column in ("due_s", "answered_s")]
-    groups = records.groupby([*when, *keys], observed=True, dropna=False, sort=False)
-    cell = groups.ngroup().to_numpy()
-    order, counts = np.argsort(cell, kind="stable"), np.bincount(cell)
+    when = [np.searchsorted(edges, records[column], side="right") for column in _MOMENTS]
+    bundle_of = records.groupby([*when, *keys], observed=True, dropna=False, sort=False).ngroup().to_numpy()
+    by_bundle = np.argsort(bundle_of, kind="stable")
+    counts = np.bincount(bundle_of)
     starts = np.cumsum(counts) - counts
-    cells: pd.DataFrame = records[keys].iloc[order[starts]].reset_index(drop=True)
-    for column in ("due_s", "answered_s"):
-        cells[column] = np.maximum.reduceat(records[column].to_numpy()[order], starts)
+    bundles: pd.DataFrame = records[keys].iloc[by_bundle[starts]].reset_index(drop=True)
+    for column in _MOMENTS:
+        bundles[column] = np.maximum.reduceat(records[column].to_numpy()[by_bundle], starts)
     for column in records.columns.intersection(_MEANS):
-        cells[column] = np.bincount(cell, records[column]) / counts
-    return cells.assign(count=counts, at=store.add(records, order) + starts)
+        bundles[column] = np.bincount(bundle_of, records[column]) / counts
+    return bundles.assign(count=counts, at=store.add(records, by_bundle) + starts)
 
 
 def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
@@ -89,11 +115,10 @@ def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
     columns = {}
     for name, first in frames[0].items():
         if isinstance(first.dtype, pd.CategoricalDtype):
-            columns[name] = pd.Series(
-                union_categoricals([frame[name].array for frame in frames if len(frame)] or [first])
-            )
+            filled = [frame[name].array for frame in frames if len(frame)]
+            columns[name] = pd.Series(union_categoricals(filled if filled else [first]))
         else:
             blank = np.array(np.nan if first.dtype.kind == "f" else 0, first.to_numpy().dtype)
-            parts = [frame[name].to_numpy() if name in frame else np.full(len(frame), blank) for frame in frames]
-            columns[name] = pd.Series(np.concatenate(parts))
+            arrays = [frame[name].to_numpy() if name in frame else np.full(len(frame), blank) for frame in frames]
+            columns[name] = pd.Series(np.concatenate(arrays))
     return pd.DataFrame(columns, copy=False)

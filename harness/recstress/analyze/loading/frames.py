@@ -13,10 +13,11 @@ from recstress.analyze.cost.scoring import score_replay
 from recstress.analyze.cost.simulated_clicks import priced
 from recstress.analyze.lists.evidence import ListEvidence
 from recstress.analyze.lists.keys import NO_KEY
+from recstress.analyze.lists.store import Lists
 from recstress.analyze.loading import blame
-from recstress.analyze.loading.bundles import slice_edges
+from recstress.analyze.loading.bundles import time_edges
 from recstress.analyze.loading.reading import Reader
-from recstress.analyze.loading.user_subset import sample_of
+from recstress.analyze.loading.user_subset import Subset, subset_of
 from recstress.analyze.statistics.intervals import BLOCKS
 from recstress.analyze.statistics.tally import Share
 from recstress.analyze.statistics.times import Store, Values
@@ -29,15 +30,35 @@ from recstress.scenario.targets import Target
 def total(frame: pd.DataFrame, chosen: ArrayLike | None = None) -> int:
     """The messages that these rows stand for."""
     counts = frame["count"].to_numpy()
-    return int((counts if chosen is None else counts[np.asarray(chosen, bool)]).sum(dtype=np.int64))
+    if chosen is not None:
+        counts = counts[np.asarray(chosen, bool)]
+    return int(counts.sum(dtype=np.int64))
+
+
+def _returns_lists(target: Target) -> bool:
+    """Of one call. A described one has them only if the scenario says where in a reply they are."""
+    if not target.traits.is_described:
+        return True
+    return bool(target.recommend and target.recommend.items)
+
+
+def _has_all_views(folder: RunFolder, requests: pd.DataFrame, lists: Lists, subset: Subset | None) -> np.ndarray:
+    """For each request, whether all of its user's views are known."""
+    if folder.scenario.load.log:  # which has every view, but those of a witness
+        return requests["seq"].to_numpy() < folder.manifest.first_witness
+    if subset:
+        users = lists.users[requests["row"].to_numpy()]
+        return np.asarray(subset.has_all_of(users) | (users == NO_KEY))
+    return np.ones(len(requests), bool)
 
 
 @dataclass(frozen=True, eq=False)
 class Records:
-    """All of a target's, or a part. Requests are in order of due time.
+    """All of a target's, or some of them. Requests are in order of due time.
 
-    In a long run, most rows are cells, each of which stands for `count` messages. So count with `total` and `share`,
-    and take times from `times`. Only the rows in `sampled` have what is known of their users and lists.
+    In a long run, most rows are bundles, each of which stands for `count` messages. So count with `total` and `share`,
+    and take times from `times`. Only the rows in `sampled`, which are those of a subset of the users, have what is
+    known of their users and lists.
     """
 
     folder: RunFolder
@@ -47,9 +68,9 @@ class Records:
     notifications: pd.DataFrame
     _evidence: ListEvidence | None
     score: Score | None  # of the whole run, if its traffic is a log's
-    source: RunFolder  # what the sampled rows were read from; `row` is the place in it
-    step: int  # one request in so many is sampled
-    _store: Store | None
+    source: RunFolder  # what the rows that are no bundles were read from; `row` is the place in it
+    step: int  # one user in so many is in the subset
+    _store: Store | None  # the times of the bundles
     phase: str | None = None  # if it is that of one phase
     excused: bool = False  # whatever the harness may have caused is taken out
     _all: "Records | None" = None  # with those of the warm-up period, if the run has one
@@ -58,34 +79,45 @@ class Records:
     def of(cls, folder: RunFolder, target: str, one_by_one: bool = False) -> Self:
         """Without those of the warm-up period, which nothing judges.
 
-        The requests also have the columns of `clicks.priced`, and if they have lists, of `ListEvidence` and the score.
+        The requests also have the columns of `priced`, and if they have lists, of `ListEvidence` and the score.
+        `followed` says whether all the views of a request's user are known.
         """
-        scenario, settings = folder.scenario, folder.scenario.target_named(target)
-        sample = None if one_by_one else sample_of(folder)
-        source = sample.as_part(folder, target) if sample else folder
-        reader, timeline = Reader(source, target), Timeline(scenario.load, folder.manifest.log_start_ms)
-        requests, notifications = reader.requests().assign(followed=True), reader.notifications()
-        if settings.protocol == "orp" or (settings.recommend and settings.recommend.items):
+        scenario = folder.scenario
+        settings = scenario.target_named(target)
+        timeline = Timeline(scenario.load, folder.manifest.log_start_ms)
+        subset = None if one_by_one else subset_of(folder)
+        source = subset.as_part(folder, target) if subset else folder
+        reader = Reader(source, target)
+        requests = reader.requests().assign(followed=True)
+        notifications = reader.notifications()
+
+        evidence = None
+        score = None
+        if _returns_lists(settings):
             evidence = ListEvidence(source, settings, timeline, requests)
-            score = score_replay(source, requests, evidence.lists) if scenario.load.log else None
-            if sample and not scenario.load.log:  # a log has every view, but a sample only those of some users
-                users = evidence.lists.users[requests["row"].to_numpy()]
-                requests["followed"] = sample.has_all_of(users) | (users == NO_KEY)
-            if scenario.load.log:  # which lacks the views of a witness
-                requests["followed"] = requests["seq"] < folder.manifest.first_witness
+            if scenario.load.log:
+                score = score_replay(source, requests, evidence.lists)
+            requests["followed"] = _has_all_views(folder, requests, evidence.lists, subset)
         else:
-            requests, evidence, score = requests.assign(signature=0, already_seen=False), None, None
-        store = Store() if sample else None
-        if store:
-            reader, edges = Reader(folder, target), slice_edges(scenario, timeline)
-            requests = reader.with_cells(requests, edges, store)
-            notifications = reader.notification_cells(notifications, edges, store)
-        requests, step = priced(requests, scenario), sample.step if sample else 1
-        found = cls(folder, target, timeline, requests, notifications, evidence, score, source, step, store)
-        if not scenario.warm_up:
-            return found
-        requests, notifications = (part[part["due_s"] >= scenario.warm_up] for part in (requests, notifications))
-        return replace(found, requests=requests, notifications=notifications, _all=found)
+            requests = requests.assign(signature=0, already_seen=False)
+
+        store = None
+        if subset:
+            store = Store()
+            edges = time_edges(scenario, timeline)
+            reader_of_all = Reader(folder, target)
+            requests = reader_of_all.bundled_requests(requests, edges, store)
+            notifications = reader_of_all.bundled_notifications(notifications, edges, store)
+
+        requests = priced(requests, scenario)
+        step = subset.step if subset else 1
+        records = cls(folder, target, timeline, requests, notifications, evidence, score, source, step, store)
+        return records._from(scenario.warm_up) if scenario.warm_up else records
+
+    def _from(self, start_s: float) -> Self:
+        requests = self.requests[self.requests["due_s"] >= start_s]
+        notifications = self.notifications[self.notifications["due_s"] >= start_s]
+        return replace(self, requests=requests, notifications=notifications, _all=self)
 
     @property
     def with_warm_up(self) -> "Records":
@@ -118,27 +150,37 @@ class Records:
     def share(self, marks: ArrayLike, among: ArrayLike | None = None) -> Share:
         """Of the requests, or of some."""
         counts = self.requests["count"].to_numpy()
-        counts = counts if among is None else counts * np.asarray(among, bool)
+        if among is not None:
+            counts = counts * np.asarray(among, bool)
         return Share(self.blocks, counts * np.asarray(marks, bool), counts)
 
     def times(
         self, column: str = "latency_ms", chosen: ArrayLike | None = None, of: pd.DataFrame | None = None
     ) -> Values:
         """Of the requests, or of some notifications."""
-        frame, store = self.requests if of is None else of, self._store
-        column = "best_ms" if self.excused and column == "latency_ms" else column
-        values, starts, counts = (frame[name].to_numpy() for name in (column, "at", "count"))
+        frame = self.requests if of is None else of
+        if self.excused and column == "latency_ms":
+            column = "best_ms"
         wanted = np.ones(len(frame), bool) if chosen is None else np.asarray(chosen, bool)
-        single, cells = values[wanted & (starts < 0)], wanted & (starts >= 0)
-        found = Values(len(single), lambda: [single])
-        return (
-            found + Values(total(frame, cells), lambda: store.read(column, starts[cells], counts[cells]))
-            if store
-            else found
-        )
+        starts = frame["at"].to_numpy()
+        single = frame[column].to_numpy()[wanted & (starts < 0)]
+        of_single_rows = Values(len(single), lambda: [single])
+        store = self._store
+        if not store:
+            return of_single_rows
+        bundles = wanted & (starts >= 0)
+        counts = frame["count"].to_numpy()
+        of_bundles = Values(total(frame, bundles), lambda: store.read(column, starts[bundles], counts[bundles]))
+        return of_single_rows + of_bundles
+
+    @property
+    def planned_notifications(self) -> pd.DataFrame:
+        """Without those that a reply set off."""
+        return self.notifications[self.notifications["planned"]]
 
     @cached_property
     def sampled(self) -> Self:
+        """The requests that are no bundles. In a long run, they are those of the subset."""
         return self.where(self.requests["at"] < 0) if self._store else self
 
     @cached_property
@@ -148,9 +190,10 @@ class Records:
 
     def where(self, chosen: ArrayLike) -> Self:
         """Some of the requests, by a mask or by their places, and no notification."""
-        index = np.asarray(chosen)
-        index = np.flatnonzero(index) if index.dtype == bool else index
-        requests = self.requests if len(index) == len(self.requests) else self.requests.iloc[index]
+        places = np.asarray(chosen)
+        if places.dtype == bool:
+            places = np.flatnonzero(places)
+        requests = self.requests if len(places) == len(self.requests) else self.requests.iloc[places]
         return replace(self, requests=requests, notifications=self.notifications[:0])
 
     def in_phase(self, phase: str) -> Self:
@@ -159,18 +202,23 @@ class Records:
 
     @cached_property
     def judged(self) -> Self:
+        """Without the messages that a fault doomed."""
         return replace(self, requests=blame.judged(self.requests), notifications=blame.judged(self.notifications))
 
     @cached_property
     def best_case(self) -> Self:
-        requests, notifications = (blame.best_case(part) for part in (self.requests, self.notifications))
+        """As they would be if all that the harness may have caused was indeed its doing."""
+        requests = blame.best_case(self.requests)
+        notifications = blame.best_case(self.notifications)
         return replace(self, requests=requests, notifications=notifications, excused=True)
 
     @cached_property
     def listed(self) -> Self:
         """The requests that got a list, in time or not."""
         chosen = self.requests["usable"] & (self.requests["signature"] != 0)
-        return self.where(chosen & ~self.requests["disturbed"] if self.excused else chosen)
+        if self.excused:
+            chosen &= ~self.requests["disturbed"]
+        return self.where(chosen)
 
     @cached_property
     def blocks(self) -> np.ndarray:

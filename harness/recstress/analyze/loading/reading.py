@@ -7,9 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.dataset as ds
 
-from recstress.analyze.loading import blame
-from recstress.analyze.loading import bundles as cells
-from recstress.analyze.loading.page_requests import page_views
+from recstress.analyze.loading import blame, bundles
+from recstress.analyze.loading.page_requests import page_requests
 from recstress.analyze.statistics.times import Store
 from recstress.records.folder import RunFolder, notifications_to, requests_to, skipped_for
 from recstress.taxonomy import FLAGS, KINDS, REQUEST, SKIPPED
@@ -26,71 +25,89 @@ _NOTIFICATIONS = [*_SHARED, "kind", "planned"]
 def _with_labels(requests: pd.DataFrame, names: list[str]) -> pd.DataFrame:
     """A column `labels.NAME` for each."""
     texts = requests.pop("labels").cat
-    found: list[dict[str, str]] = [*map(json.loads, texts.categories), {}]  # the last is for the code -1, of a null
+    distinct: list[dict[str, str]] = [json.loads(text) for text in texts.categories]
+    distinct.append({})  # for a null, whose code is -1
     for name in names:
-        codes, values = pd.factorize(np.array([each.get(name, NO_LABEL) for each in found], object))
+        codes, values = pd.factorize(np.array([each.get(name, NO_LABEL) for each in distinct], object))
         requests[f"labels.{name}"] = pd.Categorical.from_codes(codes[texts.codes], pd.Index(values))
     return requests
 
 
 class Reader:
-    """Each row has a `count`, which is 1 unless it is a cell. Then `at` says where its times are, and else it is -1."""
+    """Each row has a `count` of 1 and an `at` of -1, unless it is a bundle. Then `at` says where its times are."""
 
     def __init__(self, folder: RunFolder, target: str) -> None:
-        self._folder, self._target, self._settings = folder, target, folder.scenario.target_named(target)
+        self._folder = folder
+        self._target = target
+        self._settings = folder.scenario.target_named(target)
         self._labels = [] if folder.page else self._settings.labels
-        self._columns = _REQUESTS + ["labels"] * bool(self._labels) + ["deadline_ms"] * bool(self._settings.calls)
+        self._columns = list(_REQUESTS)
+        if self._labels:
+            self._columns.append("labels")
+        if self._settings.calls:
+            self._columns.append("deadline_ms")
 
     def requests(self) -> pd.DataFrame:
-        found = self._folder.records(self._columns, requests_to(self._target)).reset_index(names="row")
-        return self._as_requests(found.sort_values(["due_s", "seq"], ignore_index=True))
+        stored = self._folder.records(self._columns, requests_to(self._target)).reset_index(names="row")
+        return self._as_requests(stored.sort_values(["due_s", "seq"], ignore_index=True))
 
     def notifications(self) -> pd.DataFrame:
-        return self._completed(
-            blame.with_blame(self._folder.records(_NOTIFICATIONS, notifications_to(self._target)), self._folder)
-        )
+        return self._as_notifications(self._folder.records(_NOTIFICATIONS, notifications_to(self._target)))
 
-    def _as_requests(self, found: pd.DataFrame) -> pd.DataFrame:
+    def bundled_requests(self, subset: pd.DataFrame, edges: np.ndarray, store: Store) -> pd.DataFrame:
+        """The requests of the `subset` one by one, and all others as bundles."""
+        in_subset = pd.Index(subset["seq"].unique())
+        common = bundles.common_values(subset, self._folder.scenario)
+        frames = [bundles.with_rare_values_lumped(subset.copy(deep=False), common)]
+        for stored in self._stored_requests():
+            others = stored[in_subset.get_indexer(pd.Index(stored["seq"])) < 0].reset_index(drop=True)
+            if len(others):
+                others = bundles.with_rare_values_lumped(self._as_requests(others), common)
+                frames.append(bundles.bundled(others, edges, store))
+        return bundles.joined(frames).sort_values("due_s", kind="stable", ignore_index=True)
+
+    def bundled_notifications(self, subset: pd.DataFrame, edges: np.ndarray, store: Store) -> pd.DataFrame:
+        """All of them. The `subset` only gives the columns."""
+        frames = [subset[:0]]
+        for stored in bundles.frames_of(self._folder.batches(_NOTIFICATIONS, notifications_to(self._target))):
+            frames.append(bundles.bundled(self._as_notifications(stored), edges, store))
+        return bundles.joined(frames)
+
+    def _as_requests(self, records: pd.DataFrame) -> pd.DataFrame:
         folder = self._folder
-        found = blame.with_blame(_with_labels(found, self._labels) if self._labels else found, folder)
+        if self._labels:
+            records = _with_labels(records, self._labels)
+        records = blame.with_blame(records, folder)
         if folder.page:
-            found = page_views(found, self._settings.pages[folder.page].deadline, folder.scenario)
-        return self._completed(found)
+            records = page_requests(records, self._settings.pages[folder.page].deadline, folder.scenario)
+        return self._completed(records)
 
-    def _completed(self, found: pd.DataFrame) -> pd.DataFrame:
-        found = blame.with_outlook(found, self._folder.scenario).drop(columns=["received", "lag_ms"])
-        return found.assign(answered_s=found["due_s"] + found["latency_ms"] / 1000, count=np.int32(1), at=np.int32(-1))
+    def _as_notifications(self, records: pd.DataFrame) -> pd.DataFrame:
+        return self._completed(blame.with_blame(records, self._folder))
 
-    def with_cells(self, sampled: pd.DataFrame, edges: np.ndarray, store: Store) -> pd.DataFrame:
-        """The sampled requests one by one, and all others as cells."""
-        taken, common = pd.Index(sampled["seq"].unique()), cells.common_values(sampled, self._folder.scenario)
-        frames = [cells.with_common(sampled.copy(deep=False), common)]
-        for found in self._in_frames():
-            if len(rest := found[taken.get_indexer(pd.Index(found["seq"])) < 0].reset_index(drop=True)):
-                frames.append(cells.condensed(cells.with_common(self._as_requests(rest), common), edges, store))
-        return cells.joined(frames).sort_values("due_s", kind="stable", ignore_index=True)
+    def _completed(self, records: pd.DataFrame) -> pd.DataFrame:
+        records = blame.with_outlook(records, self._folder.scenario).drop(columns=["received", "lag_ms"])
+        answered_s = records["due_s"] + records["latency_ms"] / 1000
+        return records.assign(answered_s=answered_s, count=np.int32(1), at=np.int32(-1))
 
-    def notification_cells(self, like: pd.DataFrame, edges: np.ndarray, store: Store) -> pd.DataFrame:
-        found = cells.frames_of(self._folder.batches(_NOTIFICATIONS, notifications_to(self._target)))
-        each = (cells.condensed(self._completed(blame.with_blame(part, self._folder)), edges, store) for part in found)
-        return cells.joined([like[:0], *each])
-
-    def _in_frames(self) -> Iterable[pd.DataFrame]:
-        if not self._folder.page:
-            return cells.frames_of(self._folder.batches(self._columns, requests_to(self._target)))
-        calls = requests_to(self._target) | (skipped_for(self._target) & (ds.field("kind") == KINDS[REQUEST]))
-        found = _whole_pages(
-            cells.frames_of(self._folder.batches(self._columns, calls)),
-            len(self._settings.pages[self._folder.page].calls),
-        )
-        return (frame[~frame["reason"].isin(SKIPPED)] for frame in found)
+    def _stored_requests(self) -> Iterator[pd.DataFrame]:
+        """A frame at a time. All the calls of a page are in the same one."""
+        folder = self._folder
+        sent = requests_to(self._target)
+        if not folder.page:
+            yield from bundles.frames_of(folder.batches(self._columns, sent))
+            return
+        skipped = skipped_for(self._target) & (ds.field("kind") == KINDS[REQUEST])  # read only to count a page's calls
+        frames = bundles.frames_of(folder.batches(self._columns, sent | skipped))
+        for frame in _whole_pages(frames, calls=len(self._settings.pages[folder.page].calls)):
+            yield frame[~frame["reason"].isin(SKIPPED)]
 
 
 def _whole_pages(frames: Iterable[pd.DataFrame], calls: int) -> Iterator[pd.DataFrame]:
     """A page waits for the frame that has the last of its calls."""
     held: list[pd.DataFrame] = []
     for frame in frames:
-        both = cells.joined([*held, frame])
+        both = bundles.joined([*held, frame])
         whole = both.groupby("seq")["seq"].transform("size") >= calls
         held = [both[~whole]]
         yield both[whole]

@@ -19,7 +19,7 @@ _MANY = ("user", "item")  # too many groups for a whole profile of each
 
 
 def breakdown(records: Records, by: str) -> pd.DataFrame:
-    """With columns such as `errors.408` and `ctr.expected`. None of the records may be a cell."""
+    """With columns such as `errors.408` and `ctr.expected`. None of the records may be a bundle."""
     requests = records.requests.copy(deep=False)
     if by in _OF_TRAITS:
         requests[by] = traits(records, history=by == "history")[by]
@@ -36,17 +36,20 @@ def breakdown(records: Records, by: str) -> pd.DataFrame:
 
 
 def _briefly(requests: pd.DataFrame, by: str) -> pd.DataFrame:
-    """The group with the most errors comes first."""
-    marks: dict[str, Any] = {"requests": 1, "ok": requests["code"] == 0} | {
-        f"errors.{code}": requests["code"] == code for code in CODES
-    }
-    ranked = requests.assign(**marks).sort_values("latency_ms")
-    groups = ranked.groupby(by, observed=True)
-    found = groups[list(marks)].sum()
-    found["error_rate"] = 1 - found["ok"] / found["requests"]
-    reached = (groups.cumcount() + 1) / groups["requests"].transform("size")
+    """The group with the most errors comes first, and among equals the slowest."""
+    counted: dict[str, Any] = {"requests": 1, "ok": requests["code"] == 0}
+    for code in CODES:
+        counted[f"errors.{code}"] = requests["code"] == code
+    fastest_first = requests.assign(**counted).sort_values("latency_ms")
+    groups = fastest_first.groupby(by, observed=True)
+    table = groups[list(counted)].sum()
+    table["error_rate"] = 1 - table["ok"] / table["requests"]
+    share_as_fast = (groups.cumcount() + 1) / groups["requests"].transform("size")
     for point in (50, 95, 99):
-        found[f"latency_ms.p{point}"] = ranked[reached >= point / 100].groupby(by, observed=True)["latency_ms"].first()
-    found["latency_ms.mean"], found["latency_ms.max"] = groups["latency_ms"].mean(), groups["latency_ms"].max()
-    found.index = found.index.astype(str)
-    return found.iloc[np.lexsort((-found["latency_ms.p50"], found["ok"] - found["requests"]))]
+        from_there_on = fastest_first[share_as_fast >= point / 100]
+        table[f"latency_ms.p{point}"] = from_there_on.groupby(by, observed=True)["latency_ms"].first()
+    table["latency_ms.mean"] = groups["latency_ms"].mean()
+    table["latency_ms.max"] = groups["latency_ms"].max()
+    table.index = table.index.astype(str)
+    errors = table["requests"] - table["ok"]
+    return table.iloc[np.lexsort((-table["latency_ms.p50"], -errors))]

@@ -9,7 +9,11 @@ from recstress.analyze.loading.frames import Records, total
 from recstress.analyze.run.profile import by_code
 from recstress.analyze.run.recovery import rises
 
-_SETTLE = 4.0
+_SETTLE_S = 4.0  # after the start or a rise, at most
+_SETTLE_SIMULATED_S = 3 * 3600  # after a rise, at most, on the clock of the simulation or the log
+_FEWEST_ERRORS = 5
+_LIKELIER = 3  # times
+_CHANCE = 0.001
 
 
 class Steady(Struct, frozen=True):
@@ -35,41 +39,51 @@ class Clusters(Struct, frozen=True, omit_defaults=True):
 
 def _stands_out(requests: pd.DataFrame, inside: np.ndarray, steady: np.ndarray) -> bool:
     failed = requests["code"].to_numpy() != 0
-    count, errors, calm, calm_errors = (
-        total(requests, each) for each in (inside, inside & failed, steady, steady & failed)
-    )
-    chance = stats.hypergeom.sf(errors - 1, count + calm, errors + calm_errors, count)
-    return bool(errors >= 5 and chance < 0.001 and errors / count >= 3 * calm_errors / calm)
+    count = total(requests, inside)
+    errors = total(requests, inside & failed)
+    steady_count = total(requests, steady)
+    steady_errors = total(requests, steady & failed)
+    chance = stats.hypergeom.sf(errors - 1, count + steady_count, errors + steady_errors, count)
+    beyond_chance = errors >= _FEWEST_ERRORS and chance < _CHANCE
+    return bool(beyond_chance and errors / count >= _LIKELIER * steady_errors / steady_count)
 
 
 def clusters(records: Records) -> Clusters:
-    requests, timeline = records.requests, records.timeline
+    requests = records.requests
     if requests.empty:
         return Clusters()
-    due, failed = requests["due_s"].to_numpy(), requests["code"].to_numpy() != 0
-    settle = min(_SETTLE, timeline.length / 4)
-    after_rise = min(settle, 3 * 3600 / timeline.speed)
-    moments = np.array([-np.inf, *rises(records)])
-    risen = due - moments[np.searchsorted(moments, due, side="right") - 1] < after_rise
-    plain, fresh = requests["effects"].to_numpy() == 0, due < due[0] + settle
-    steady = plain & ~risen & ~fresh
-    usual = records.share(failed, steady).value if steady.any() else None
+    after_start_s = min(_SETTLE_S, records.timeline.length / 4)
+    after_rise_s = min(after_start_s, _SETTLE_SIMULATED_S / records.timeline.speed)
+    due = requests["due_s"].to_numpy()
+    rise_times = np.array([-np.inf, *rises(records)])
+    last_rise = rise_times[np.searchsorted(rise_times, due, side="right") - 1]
+    just_risen = due - last_rise < after_rise_s
+    just_started = due < due[0] + after_start_s
+    unfaulted = requests["effects"].to_numpy() == 0
+    steady = unfaulted & ~just_risen & ~just_started
+    if not steady.any():
+        return Clusters(Steady(requests=0, error_rate=None))
+    failed = requests["code"].to_numpy() != 0
+    worth = requests["worth"].to_numpy()
+    usual_rate = records.share(failed, steady).value
 
     def cluster(inside: np.ndarray, window_s: float) -> Cluster | None:
-        if usual is None or not inside.any():
+        if not inside.any():
             return None
-        rate, worth = records.share(failed, inside).value, requests["worth"].to_numpy()
-        # A cluster must also show without the errors that the harness may have caused.
-        stands_out = all(_stands_out(each.requests, inside, steady) for each in (records, records.best_case))
+        rate = records.share(failed, inside).value
         return Cluster(
-            window_s,
-            total(requests, inside),
-            by_code(requests, inside),
-            rate,
-            times_likelier=rate / usual if usual else None,
-            clustered=stands_out,
+            window_s=window_s,
+            requests=total(requests, inside),
+            errors=by_code(requests, inside),
+            error_rate=rate,
+            times_likelier=rate / usual_rate if usual_rate else None,
+            # It must also show without the errors that the harness may have caused.
+            clustered=all(_stands_out(each.requests, inside, steady) for each in (records, records.best_case)),
             relative_loss=float(worth[inside & failed].sum() / worth.sum()),
         )
 
-    start, rise = cluster(plain & fresh & ~risen, settle), cluster(plain & risen, after_rise)
-    return Clusters(Steady(total(requests, steady), usual), start, rise)
+    return Clusters(
+        steady=Steady(total(requests, steady), usual_rate),
+        start=cluster(unfaulted & just_started & ~just_risen, after_start_s),
+        rise=cluster(unfaulted & just_risen, after_rise_s),
+    )

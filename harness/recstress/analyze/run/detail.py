@@ -2,19 +2,20 @@
 
 import math
 
-import numpy as np
+import pandas as pd
 from msgspec import Struct
 from msgspec.structs import asdict
 
 from recstress.analyze.cost.hits import Hits, rated
 from recstress.analyze.cost.hits_lost import HitsLost, hits_lost
+from recstress.analyze.cost.scoring import is_valid, rules_of
 from recstress.analyze.loading.blame import mask_of
 from recstress.analyze.loading.bundles import OTHER_VALUES
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.measures.measure import Estimate, Measure
 from recstress.analyze.run.profile import Profile, profile
-from recstress.logs.events.event import SLOTS
+from recstress.scenario.faults.fault import Fault
 
 MOST_VALUES = 12  # of a label
 OF_LISTS = [measure for measure in MEASURES.values() if measure.of_lists]
@@ -40,6 +41,8 @@ class Detail(Measured, frozen=True):
 
 
 class Part(Detail, frozen=True):
+    """Of a phase, of a fault, or of the requests under none."""
+
     offline: PartScore | None
 
 
@@ -63,10 +66,12 @@ def _measured(records: Records, measures: list[Measure]) -> Measured:
 
 def _by_label(records: Records, column: str, measures: list[Measure]) -> dict[str, Measured]:
     values = records.requests[column]
-    counts = records.requests["count"].groupby(values, observed=True).sum().sort_values(ascending=False, kind="stable")
-    common = [value for value in counts.index if value != OTHER_VALUES][:MOST_VALUES]
-    groups = {str(value): values == value for value in common} | {OTHER_VALUES: ~values.isin(common)}
-    return {value: _measured(records.where(its), measures) for value, its in groups.items() if its.any()}
+    counts = records.requests["count"].groupby(values, observed=True).sum()
+    commonest_first = counts.sort_values(ascending=False, kind="stable").index
+    common = [value for value in commonest_first if value != OTHER_VALUES][:MOST_VALUES]
+    groups = {str(value): values == value for value in common}
+    groups[OTHER_VALUES] = ~values.isin(common)
+    return {value: _measured(records.where(chosen), measures) for value, chosen in groups.items() if chosen.any()}
 
 
 def detail(records: Records, measures: list[Measure]) -> Detail:
@@ -76,42 +81,52 @@ def detail(records: Records, measures: list[Measure]) -> Detail:
     return Detail(**asdict(_measured(records, measures)), labels=labels)
 
 
-def part(records: Records) -> Part:
-    measures = [*OF_LISTS, MEASURES["already_seen"], *(FRESHNESS if records.phase else ())]
+def scored_detail(records: Records) -> Part:
+    measures = [*OF_LISTS, MEASURES["already_seen"]]
+    if records.phase:
+        measures += FRESHNESS
     return Part(**asdict(detail(records, measures)), offline=_score(records.scored) if records.score else None)
 
 
 def _score(records: Records) -> PartScore:
-    requests, slots = records.requests, records.scenario.offline.slots or SLOTS
-    valid = requests["usable"] | (requests["reason"] == "empty_list")
-    in_time = valid & (requests["latency_ms"] <= records.scenario.deadline * 1000)
-    lenient, strict = (
-        rated(int(requests[column].sum()), int(counted.sum()), int((~counted).sum()), slots)
-        for column, counted in (("credited", valid), ("credited_in_time", in_time))
+    requests = records.requests
+    rules = rules_of(records.scenario)
+
+    def hits(credited: pd.Series, valid: pd.Series) -> Hits:
+        return rated(int(credited.sum()), int(valid.sum()), int((~valid).sum()), rules.slots)
+
+    valid = is_valid(requests)
+    in_time = valid & (requests["latency_ms"] <= rules.deadline_ms)
+    return PartScore(
+        **asdict(hits_lost(records)),
+        all=hits(requests["credited"], valid),
+        within_deadline=Total(hits(requests["credited_in_time"], in_time)),
     )
-    return PartScore(**asdict(hits_lost(records)), all=lenient, within_deadline=Total(strict))
 
 
 def by_phase(records: Records) -> dict[str, Part]:
-    return {str(phase): part(records.in_phase(phase)) for phase in records.requests["phase"].unique().sort_values()}
+    phases = records.requests["phase"].unique().sort_values()
+    return {str(phase): scored_detail(records.in_phase(phase)) for phase in phases}
 
 
 def by_fault(records: Records) -> dict[str, FaultPart]:
     """A request under two faults counts for both."""
-    requests, found = records.requests, {}
-    for fault in (fault for fault in records.scenario.faults if fault.hits(records.target)):
-        under = records.where((requests["effects"] & mask_of(records.folder.manifest.fault_bits, fault.name)) != 0)
-        edges = requests["due_s"].searchsorted(
-            [edge for span in fault.windows(records.timeline.length) for edge in span]
-        )
-        before = np.append(0, np.cumsum(requests["count"]))[edges]
-        hit, exposed = under.requests, int(sum(before[1::2] - before[::2]))
-        found[fault.name] = FaultPart(
-            **asdict(part(under)),
-            share=fault.share,
-            observed_share=under.count / exposed if exposed else None,
-            share_of_all_clicks_lost=(hit["worth"] * (1 - hit["kept"])).sum() / requests["worth"].sum()
-            if len(hit)
-            else None,
-        )
-    return found
+    return {fault.name: _under(fault, records) for fault in records.scenario.faults if fault.hits(records.target)}
+
+
+def _under(fault: Fault, records: Records) -> FaultPart:
+    requests = records.requests
+    its_effects = mask_of(records.folder.manifest.fault_bits, fault.name)
+    hit = records.where((requests["effects"] & its_effects) != 0)
+    exposed = 0
+    due = requests["due_s"].to_numpy()
+    counts = requests["count"].to_numpy()
+    for start, end in fault.windows(records.timeline.length):
+        exposed += int(counts[due.searchsorted(start) : due.searchsorted(end)].sum())
+    clicks_lost = (hit.requests["worth"] * (1 - hit.requests["kept"])).sum()
+    return FaultPart(
+        **asdict(scored_detail(hit)),
+        share=fault.share,
+        observed_share=hit.count / exposed if exposed else None,
+        share_of_all_clicks_lost=clicks_lost / requests["worth"].sum() if hit.count else None,
+    )

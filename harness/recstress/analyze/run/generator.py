@@ -5,7 +5,8 @@ from msgspec import Struct
 from recstress.analyze.loading.frames import Records, total
 from recstress.analyze.run.latency import Spread, spread
 
-_FAR_BEHIND_MS, _FAR_BEHIND_SHARE = 250, 0.05
+_FAR_BEHIND_MS = 250
+_FAR_BEHIND_SHARE = 0.05
 ADVICE = "Lower the rate, add --workers, or give the generator a core of its own"
 
 
@@ -17,13 +18,14 @@ class Generator(Struct, frozen=True):
 
 
 def generator_health(records: Records) -> Generator:
-    parts = (records.requests, records.notifications[records.notifications["planned"]])
-    lateness = records.times("send_lag_ms") + records.times("send_lag_ms", of=parts[1])
+    requests = records.requests
+    notifications = records.planned_notifications
+    lateness = records.times("send_lag_ms") + records.times("send_lag_ms", of=notifications)
     return Generator(
-        spread(lateness),
-        far_behind=sum(int((part > _FAR_BEHIND_MS).sum()) for part in lateness),
-        disturbed=sum(total(part, part["disturbed"]) for part in parts),
-        errors_in_doubt=total(records.requests, records.requests["excused"] & (records.requests["code"] != 0)),
+        send_lateness_ms=spread(lateness),
+        far_behind=sum(int((batch > _FAR_BEHIND_MS).sum()) for batch in lateness),
+        disturbed=total(requests, requests["disturbed"]) + total(notifications, notifications["disturbed"]),
+        errors_in_doubt=total(requests, requests["excused"] & (requests["code"] != 0)),
     )
 
 
@@ -38,6 +40,7 @@ def doubt(records: Records, planned: int, recorded: int, health: Generator) -> s
     if records.requests.empty:
         return f"{name} was sent no recommendation request, so there is nothing to judge. Check the mix or the log."
     sent = records.count + total(records.notifications, records.notifications["planned"])
-    if (share := health.far_behind / sent) > _FAR_BEHIND_SHARE:
+    share = health.far_behind / sent
+    if share > _FAR_BEHIND_SHARE:
         return f"The generator sent {share:.0%} of the messages to {name} over {_FAR_BEHIND_MS} ms late. {ADVICE}."
     return None

@@ -8,7 +8,10 @@ from msgspec import Struct
 
 from recstress.analyze.statistics.times import Values
 
-HISTOGRAM_MS, BIN_MS = 250, 2
+HISTOGRAM_MS = 250
+BIN_MS = 2
+_FEWEST_FOR_P999 = 1000
+_STEP_IN_NINES = 0.05  # between the percentiles of the tail, where 99% is two nines
 
 
 class Spread(Struct, frozen=True):
@@ -25,13 +28,21 @@ class Spread(Struct, frozen=True):
 def spread(values: Values) -> Spread:
     if not len(values):
         return Spread()
-    parts = [(len(part), part.mean(dtype=float), part.var(dtype=float), part.min(), part.max()) for part in values]
-    sizes, means, variances, least, most = np.array(parts, float).T
+    # The values are read once, a batch at a time, as those of a long run do not fit in memory.
+    by_batch = [(len(each), each.mean(dtype=float), each.var(dtype=float), each.min(), each.max()) for each in values]
+    sizes, means, variances, least, most = np.array(by_batch, float).T
     mean = np.average(means, weights=sizes)
-    sd = math.sqrt(sizes @ (variances + (means - mean) ** 2) / max(len(values) - 1, 1))
+    squares = sizes @ (variances + (means - mean) ** 2)
     p50, p95, p99, p999 = values.percentiles((50, 95, 99, 99.9))
     return Spread(
-        float(mean), float(least.min()), float(most.max()), sd, p50, p95, p99, p999 if len(values) >= 1000 else None
+        mean=float(mean),
+        min=float(least.min()),
+        max=float(most.max()),
+        sd=math.sqrt(squares / max(len(values) - 1, 1)),
+        p50=p50,
+        p95=p95,
+        p99=p99,
+        p999=p999 if len(values) >= _FEWEST_FOR_P999 else None,
     )
 
 
@@ -46,10 +57,17 @@ class Distribution(Struct, frozen=True):
 def distribution(latency_ms: Values) -> Distribution:
     """The histogram's bins are closed on the right, so that the one which ends at the deadline holds no late reply."""
     counts = np.zeros(HISTOGRAM_MS // BIN_MS, np.int64)
-    for part in latency_ms:
-        bins = np.maximum(np.ceil(part[part <= HISTOGRAM_MS] / BIN_MS).astype(int) - 1, 0)
+    if not len(latency_ms):
+        return Distribution(BIN_MS, counts.tolist(), beyond=0, percentiles=[], latency_ms=[])
+    for batch in latency_ms:
+        bins = np.maximum(np.ceil(batch[batch <= HISTOGRAM_MS] / BIN_MS).astype(int) - 1, 0)
         counts += np.bincount(bins, minlength=len(counts))
-    nines = np.arange(0, math.log10(len(latency_ms)) + 0.05, 0.05) if len(latency_ms) else np.empty(0)
+    nines = np.arange(0, math.log10(len(latency_ms)) + _STEP_IN_NINES, _STEP_IN_NINES)
     points = (100 * (1 - 10**-nines)).tolist()
-    tail = latency_ms.percentiles(points) if points else []
-    return Distribution(BIN_MS, counts.tolist(), len(latency_ms) - int(counts.sum()), points, tail)
+    return Distribution(
+        BIN_MS,
+        counts.tolist(),
+        beyond=len(latency_ms) - int(counts.sum()),
+        percentiles=points,
+        latency_ms=latency_ms.percentiles(points),
+    )

@@ -39,8 +39,12 @@ class Profile(Struct, frozen=True):
 
 
 def _counts(records: pd.DataFrame, column: str, chosen: ArrayLike | None = None) -> dict[Any, int]:
-    counts = records["count"] if chosen is None else records["count"] * np.asarray(chosen, bool)
-    return {value: int(count) for value, count in counts.groupby(records[column], observed=True).sum().items() if count}
+    """The messages with each value of a column."""
+    counts = records["count"]
+    if chosen is not None:
+        counts = counts * np.asarray(chosen, bool)
+    sums = counts.groupby(records[column], observed=True).sum()
+    return {value: int(count) for value, count in sums.items() if count}
 
 
 def by_code(records: pd.DataFrame, chosen: ArrayLike = True) -> dict[str, int]:
@@ -49,31 +53,39 @@ def by_code(records: pd.DataFrame, chosen: ArrayLike = True) -> dict[str, int]:
 
 def by_reason(records: pd.DataFrame, chosen: ArrayLike | None = None) -> dict[str, int]:
     counts = _counts(records, "reason", chosen)
-    return {reason: counts[reason] for reason in REASONS[1:] if reason in counts}
+    return {reason: counts[reason] for reason in REASONS if reason != "ok" and reason in counts}
 
 
 def by_status(records: pd.DataFrame, target: Target) -> dict[str, int]:
-    grpc = target.protocol == "grpc"
+    grpc = target.traits.has_grpc_statuses
     return {status_key(status, grpc): count for status, count in _counts(records, "status").items() if status}
 
 
 def knowing(requests: pd.DataFrame, flag: str) -> np.ndarray:
-    """The rows of which it is known whether their list has this flag. In a long run, some take the sample."""
+    """The rows of which it is known whether their list has this flag. In a long run, some flags take the subset."""
     usable = requests["usable"].to_numpy()
     if flag in ("already_seen", "seen_before"):
         return usable & requests["followed"].to_numpy()
-    return usable & (requests["at"].to_numpy() < 0) if flag == "unrecommendable" else usable
+    if flag == "unrecommendable":
+        is_no_bundle = requests["at"].to_numpy() < 0
+        return usable & is_no_bundle
+    return usable
 
 
 def _flagged(requests: pd.DataFrame, flag: str) -> int:
+    """The lists with this flag, scaled up from those of which it is known."""
     known = knowing(requests, flag)
-    found = total(requests, known & requests[flag].to_numpy())
-    return found and round(found * total(requests, requests["usable"]) / total(requests, known))
+    flagged = total(requests, known & requests[flag].to_numpy())
+    if not flagged:
+        return 0
+    return round(flagged * total(requests, requests["usable"]) / total(requests, known))
 
 
 def profile(records: Records) -> Profile:
     requests = records.requests
-    good, latency = requests["code"] == 0, spread(records.times())
+    latency = spread(records.times())
+    flagged = {flag: _flagged(requests, flag) for flag in ALL_FLAGS}
+    good = requests["code"] == 0
     ok = total(requests, good)
     return Profile(
         requests=records.count,
@@ -84,7 +96,7 @@ def profile(records: Records) -> Profile:
         reasons=by_reason(requests),
         own_reasons=by_reason(requests, ~requests["injected"]),
         statuses=by_status(requests, records.settings),
-        flags={flag: count for flag in ALL_FLAGS if (count := _flagged(requests, flag))},
+        flags={flag: count for flag, count in flagged.items() if count},
         latency_ms=latency,
         ok_latency_ms=latency if ok == records.count else spread(records.times(chosen=good)),
         ctr=account(requests),
@@ -93,13 +105,13 @@ def profile(records: Records) -> Profile:
 
 def profiles(records: Records, by: str, most: int | None = None) -> dict[str, Profile]:
     """A profile for each value of a column; with `most`, for the largest groups only."""
-    groups = list(records.requests.groupby(by, observed=True).indices.items())
+    places = records.requests.groupby(by, observed=True).indices
+    values = list(places)
     if most:
         counts = records.requests["count"].to_numpy()
-        groups = sorted((each for each in groups if each[0] != OTHER_VALUES), key=lambda each: -counts[each[1]].sum())[
-            :most
-        ]
-    return {str(key): profile(records.where(index)) for key, index in groups}
+        named = [value for value in values if value != OTHER_VALUES]
+        values = sorted(named, key=lambda value: -counts[places[value]].sum())[:most]
+    return {str(value): profile(records.where(places[value])) for value in values}
 
 
 class Delivery(Struct, frozen=True):
@@ -114,12 +126,12 @@ class Delivery(Struct, frozen=True):
 def deliveries(records: Records) -> dict[str, Delivery]:
     return {
         str(kind): Delivery(
-            total(group),
-            total(group, group["code"] == 0),
-            total(group, group["injected"]),
-            by_reason(group),
-            by_status(group, records.settings),
-            spread(records.times(of=group)),
+            sent=total(group),
+            delivered=total(group, group["code"] == 0),
+            injected=total(group, group["injected"]),
+            reasons=by_reason(group),
+            statuses=by_status(group, records.settings),
+            latency_ms=spread(records.times(of=group)),
         )
         for kind, group in records.notifications.groupby("kind", observed=True)
     }

@@ -15,7 +15,8 @@ from recstress.analyze.run.detail import OF_LISTS
 from recstress.analyze.statistics.intervals import time_steps
 from recstress.taxonomy import CODES
 
-_MOST_LIST_INTERVALS, _LEAST_LISTS = 30, 50
+_MOST_LIST_INTERVALS = 30
+_LEAST_LISTS = 50  # in each of them
 
 
 class ListSeries(Struct, frozen=True):
@@ -30,11 +31,13 @@ def _list_series(records: Records) -> ListSeries:
     edges = np.linspace(0, records.timeline.length, count + 1)
     measures = (*OF_LISTS, MEASURES["already_seen"])
     values: dict[str, list[float | None]] = {measure.name: [] for measure in measures}
-    for cut in pairwise(np.searchsorted(records.requests["due_s"], edges)):
-        part = records.where(np.arange(*cut))  # one at a time, as each is a copy
+    for first, end in pairwise(np.searchsorted(records.requests["due_s"], edges)):
+        interval = records.where(np.arange(first, end))  # one at a time, as each is a copy
         for measure in measures:
-            values[measure.name].append(None if isinstance(found := measure.read(part), Unknown) else found.value)
-    return ListSeries(((edges[:-1] + edges[1:]) / 2).tolist(), values)
+            found = measure.read(interval)
+            values[measure.name].append(None if isinstance(found, Unknown) else found.value)
+    middles = (edges[:-1] + edges[1:]) / 2
+    return ListSeries(middles.tolist(), values)
 
 
 class Series(Struct, frozen=True):
@@ -58,29 +61,40 @@ class Series(Struct, frozen=True):
         return dict(zip(map(str, CODES), (self.late, self.unusable, self.broken), strict=True))
 
 
+def _percentiles(records: Records, edges: np.ndarray, points: tuple[int, ...]) -> dict[int, list[float | None]]:
+    """By point, the latency in each interval."""
+    found: dict[int, list[float | None]] = {point: [] for point in points}
+    for first, end in pairwise(np.searchsorted(records.requests["due_s"], edges)):
+        latencies = records.times(of=records.requests.iloc[first:end])
+        values = latencies.percentiles(points) if len(latencies) else [None] * len(points)
+        for point, value in zip(points, values, strict=True):
+            found[point].append(value)
+    return found
+
+
 def series(records: Records) -> Series:
-    requests, edges = records.requests, time_steps(records.timeline.length)
-    parts = (requests, records.notifications[records.notifications["planned"]])
+    requests = records.requests
+    notifications = records.planned_notifications
+    edges = time_steps(records.timeline.length)
 
     def counted(frame: pd.DataFrame, chosen: ArrayLike = True, by: str = "due_s") -> np.ndarray:
-        return np.histogram(frame[by], edges, weights=frame["count"].to_numpy(np.int64) * np.asarray(chosen))[0]
+        weights = frame["count"].to_numpy(np.int64) * np.asarray(chosen)
+        counts, _ = np.histogram(frame[by], edges, weights=weights)
+        return counts
 
-    latencies = (
-        records.times(of=requests.iloc[slice(*cut)]) for cut in pairwise(np.searchsorted(requests["due_s"], edges))
-    )
-    points = [each.percentiles((50, 95, 99)) if len(each) else None for each in latencies]
-    p50, p95, p99 = ([each[place] if each else None for each in points] for place in range(3))
+    def answered(frame: pd.DataFrame) -> np.ndarray:
+        return counted(frame, frame["status"] > 0, by="answered_s")
+
+    latency = _percentiles(records, edges, (50, 95, 99))
     late, unusable, broken = (counted(requests, requests["code"] == code).tolist() for code in CODES)
     return Series(
-        p50,
-        p95,
-        p99,
+        p50=latency[50],
+        p95=latency[95],
+        p99=latency[99],
         start_s=edges[:-1].tolist(),
         end_s=edges[1:].tolist(),
-        planned_per_s=(sum(map(counted, parts)) / np.diff(edges)).tolist(),
-        answered_per_s=(
-            sum(counted(part, part["status"] > 0, "answered_s") for part in parts) / np.diff(edges)
-        ).tolist(),
+        planned_per_s=((counted(requests) + counted(notifications)) / np.diff(edges)).tolist(),
+        answered_per_s=((answered(requests) + answered(notifications)) / np.diff(edges)).tolist(),
         requests=counted(requests).tolist(),
         late=late,
         unusable=unusable,

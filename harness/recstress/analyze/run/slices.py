@@ -6,7 +6,7 @@ logarithm of the number of groups that were tried.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -23,12 +23,17 @@ from recstress.analyze.statistics import shards
 
 Trouble = Literal["failed", "slow", "degraded"]
 _ENOUGH = -math.log(0.001)  # evidence
-_FEWEST, _LIKELIER = 5, 3
-_LEAST_PART, _LEAST_PART_IN_TIME = 0.25, 0.5  # of the trouble, that a slice must hold
+_FEWEST = 5  # requests in trouble
+_LIKELIER = 3  # times, that trouble must be inside a slice
+_LEAST_SHARE = 0.25  # of the trouble, that a slice must hold
+_LEAST_SHARE_IN_TIME = 0.5
+_LEAST_SLOW_IN_TIME = 0.02  # of the requests, as a few slow ones in a row are only a hiccup
 _NEIGHBOURS = (3, 30)  # on each side
-_NAMED = 5
-_HISTORIES = (1, 3, 10, 30, 100, 300, 1000)
-_SLOWER, _SLOWER_MS = 1.5, 10  # than the median, both
+_NAMED = 5  # ids
+_HISTORIES = (1, 3, 10, 30, 100, 300, 1000)  # earlier views
+# A slow request takes so many times the median, and so much more than it.
+_SLOWER = 1.5
+_SLOWER_MS = 10
 _OF_A_LABEL = 0.8  # its evidence counts less, since a reply's label may be an effect of the trouble
 _MEMBER = 3  # the evidence at which an id is counted among those that are affected
 
@@ -46,6 +51,15 @@ class Slice(Struct, frozen=True):
     slow_ms: float | None = None  # a request is slow above this
 
 
+class _Symptom(NamedTuple):
+    """One kind of trouble. The arrays are by request."""
+
+    trouble: Trouble
+    known: np.ndarray  # whether it is known to have it or not
+    marks: np.ndarray
+    slow_ms: float | None = None
+
+
 class _Group(NamedTuple):
     evidence: float
     by: str
@@ -53,161 +67,246 @@ class _Group(NamedTuple):
     inside: np.ndarray
 
 
-def _evidence(troubled: ArrayLike, size: ArrayLike, expected: ArrayLike) -> np.ndarray:
-    troubled, size = np.asarray(troubled, float), np.asarray(size, float)
-    expected = np.minimum(expected, size)
-    return np.where(troubled > expected, rel_entr(troubled, expected) + rel_entr(size - troubled, size - expected), 0)
+class _Finding(NamedTuple):
+    evidence: float
+    slice: Slice
 
 
-class _Search:
-    """Among some requests, in order of due time, of which those marked are in trouble."""
+class _Sums(NamedTuple):
+    """By group."""
 
-    def __init__(self, requests: pd.DataFrame, marks: np.ndarray) -> None:
-        self._requests, self._marks, self._expected = requests, marks, np.zeros(len(marks))
-        for places in requests.groupby("effects").indices.values():  # a fault hits at random, and raises the odds
-            own, at = marks[places], np.arange(len(places))
-            sums, rates = np.append(0, np.cumsum(own)), [np.full(len(own), own.mean())]
-            for reach in _NEIGHBOURS:
-                start, end = np.maximum(at - reach, 0), np.minimum(at + reach + 1, len(own))
-                rates.append((sums[end] - sums[start] - own) / np.maximum(end - start - 1, 1))
-            self._expected[places] = np.max(rates, axis=0)
-
-    def _sums(
-        self, codes: np.ndarray, rows: np.ndarray | slice = slice(None)
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        return np.bincount(codes, self._marks[rows]), np.bincount(codes), np.bincount(codes, self._expected[rows])
-
-    def _of(self, inside: np.ndarray) -> float:
-        return float(_evidence(self._marks[inside].sum(), len(self._marks[inside]), self._expected[inside].sum()))
-
-    def values(self, by: str) -> Iterator[_Group]:
-        codes, names = pd.factorize(self._requests[by])
-        evidence = _evidence(*self._sums(codes)) * (names != NO_LABEL)  # a failure has no label
-        weight = _OF_A_LABEL if by.startswith("labels.") else 1
-        best = evidence.argmax()
-        yield _Group(weight * evidence[best] - math.log(len(names)), by, str(names[best]), codes == best)
-
-    def ids(self, by: str) -> Iterator[_Group]:
-        """Several users or items: those with one remainder, as on one shard, or just those that are affected."""
-        codes, names = pd.factorize(self._requests[by])
-        real, sums = ~names.isin([NOBODY, NO_ITEM]), self._sums(codes)
-        each = _evidence(*sums) * real
-        # The group of requests that follow a troubled one of the same id is known before their own outcomes are.
-        follows = pd.Series(self._marks).groupby(codes).shift(fill_value=False).to_numpy(bool) & real[codes]
-        members = (each > _MEMBER) & (sums[0] >= 2)
-        if members.sum() > 1 and max(self._of(follows), each.max() - math.log(len(names))) > _ENOUGH:
-            cost = members.sum() * math.log(math.e * len(names) / members.sum())
-            yield _Group(max(self._of(members[codes]) - cost, _ENOUGH), by, None, members[codes])
-        known, numbers = shards.numbered(names)
-        first = np.unique(codes, return_index=True)[1][known]
-        for count in shards.COUNTS if len(known) else ():
-            # Each id counts once here, or one busy user would put the blame on a whole shard.
-            once = _evidence(*self._sums(numbers % count, first))
-            if once.max() - (cost := math.log(shards.SEARCHED)) > _ENOUGH:
-                inside = np.isin(codes, known[numbers % count == once.argmax()])
-                yield _Group(self._of(inside) - cost, by, shards.name(count, int(once.argmax())), inside)
-
-    def histories(self) -> Iterator[_Group]:
-        lengths, known = self._requests["history"].to_numpy(), self._requests["followed"].to_numpy()
-        for least in _HISTORIES:
-            fewer = f"fewer than {least:,} earlier views" if least > 1 else "no earlier view"
-            more = f"{least:,} or more earlier views" if least > 1 else "earlier views"
-            for words, inside in ((fewer, known & (lengths < least)), (more, known & (lengths >= least))):
-                yield _Group(self._of(inside) - math.log(2 * len(_HISTORIES)), "history", words, inside)
-
-    def moments(self) -> Iterator[_Group]:
-        """The shortest spans that hold half of the trouble, three quarters, or nearly all."""
-        due, places = self._requests["due_s"].to_numpy(), np.flatnonzero(self._marks)
-        for part in (0.5, 0.75, 0.9, 1):
-            held = math.ceil(part * len(places))
-            start = (places[held - 1 :] - places[: len(places) - held + 1]).argmin()
-            first, last = places[start], places[start + held - 1]
-            evidence = _evidence(held, last - first + 1, (last - first + 1) * self._marks.mean())
-            span = f"{math.floor(due[first] * 100) / 100:g} s to {math.ceil(due[last] * 100) / 100:g} s"
-            yield _Group(evidence - 2 * math.log(len(due)), "time", span, (due >= due[first]) & (due <= due[last]))
-
-    def best(self, groups: Iterator[_Group], least_part: float = _LEAST_PART) -> _Group | None:
-        def matters(group: _Group) -> bool:
-            inside, outside = self._marks[group.inside], self._marks[~group.inside]
-            large = inside.sum() >= max(_FEWEST, least_part * self._marks.sum()) and len(outside) > 0
-            return bool(large and inside.mean() >= _LIKELIER * outside.mean())
-
-        found = (group for group in groups if group.evidence >= _ENOUGH and matters(group))
-        return max(found, key=lambda group: group.evidence, default=None)
-
-    def slice_of(self, group: _Group, trouble: Trouble, slow_ms: float | None) -> Slice:
-        ids, worst, marks = None, [], self._marks
-        if group.by in ("user", "item"):
-            counts = pd.Series(marks[group.inside]).groupby(self._requests[group.by].to_numpy()[group.inside]).sum()
-            ids, worst = len(counts), list(map(str, counts[counts > 0].nlargest(_NAMED).index))
-        inside = int(group.inside.sum()), int(marks[group.inside].sum())
-        return Slice(
-            trouble,
-            group.by,
-            group.value,
-            ids,
-            worst,
-            *inside,
-            int(marks.sum()),
-            float(marks[~group.inside].mean()),
-            slow_ms,
-        )
-
-
-def _troubles(records: Records) -> Iterator[tuple[Trouble, float | None, np.ndarray, np.ndarray]]:
-    """Each with its limit, the requests of which it is known, and those that have it."""
-    requests = records.requests
-    code, latency = requests["code"].to_numpy(), requests["latency_ms"].to_numpy()
-    yield "failed", None, np.ones(len(code), bool), code != 0
-    if records.settings.calls:  # one call is slower than another by design, and each has its own search
-        return
-    waited = requests["usable"].to_numpy() | (code == 408)
-    if waited.any():
-        usual = requests["latency_ms"].where(waited).groupby(requests["effects"]).transform("median").to_numpy()
-        median = float(np.nanmedian(usual))
-        least = max(_SLOWER * median, median + _SLOWER_MS)
-        for limit in {least, max(least, float(np.nanquantile(latency[waited] - usual[waited], 0.95)) + median)}:
-            yield "slow", limit, waited, latency - usual > limit - median
-    if records.has_lists and MEASURES["degraded"].estimate(records).above_chance:
-        yield "degraded", None, requests["degraded"].notna().to_numpy(), requests["degraded"].to_numpy() > 0.5
-
-
-def _groups(search: _Search, records: Records) -> Iterator[_Group]:
-    if records.settings.calls and not records.folder.page:
-        yield from search.values("call")
-        return
-    for by in ("user", "item", "publisher", *records.requests.filter(regex=r"^labels\.").columns):
-        yield from search.values(str(by))
-    for by in ("user", "item"):
-        yield from search.ids(by)
-    yield from search.histories()
+    troubled: np.ndarray
+    size: np.ndarray
+    expected: np.ndarray
 
 
 def slices(records: Records) -> list[Slice]:
     """The best for each kind of trouble. What a fault doomed is left out, and what the harness caused is undone."""
-    fair, requests = records.sampled.judged.best_case, None
-    found: dict[tuple[Trouble, bool], tuple[float, Slice]] = {}
-    for trouble, slow_ms, known, marks in _troubles(fair):
-        if (marks & known).sum() < _FEWEST:
+    fair = records.sampled.judged.best_case
+    symptoms = [each for each in _symptoms(fair) if (each.marks & each.known).sum() >= _FEWEST]
+    if not symptoms:
+        return []
+    requests = fair.requests.join(traits(fair))
+    best: dict[tuple[Trouble, bool], _Finding] = {}  # by trouble, and by whether the slice is a span of time
+    for symptom in symptoms:
+        found = _among_groups(symptom, requests, fair)
+        if not found:
+            found = _in_time(symptom, requests)
+        if not found:
             continue
-        requests = fair.requests.join(traits(fair)) if requests is None else requests
-        search = _Search(requests[known], marks[known])
-        group = search.best(_groups(search, fair))
-        plain = known & (requests["effects"] == 0).to_numpy()
-        if not group and (marks & plain).sum() >= max(_FEWEST, (trouble == "slow") * 0.02 * plain.sum()):
-            search = _Search(requests[plain], marks[plain])
-            group = search.best(search.moments(), _LEAST_PART_IN_TIME)
-        if group and group.evidence > found.get(key := (trouble, group.by == "time"), (0,))[0]:
-            found[key] = group.evidence, search.slice_of(group, trouble, slow_ms)
-    return _distinct([each for _, each in found.values()])
+        key = (symptom.trouble, found.slice.by == "time")
+        if key not in best or found.evidence > best[key].evidence:
+            best[key] = found
+    return _distinct([each.slice for each in best.values()])
+
+
+def _symptoms(records: Records) -> Iterator[_Symptom]:
+    requests = records.requests
+    yield _Symptom("failed", known=np.ones(len(requests), bool), marks=requests["code"].to_numpy() != 0)
+    if records.settings.calls:  # one call is slower than another by design, and each has its own search
+        return
+    yield from _slowness(requests)
+    if records.has_lists and MEASURES["degraded"].estimate(records).above_chance:
+        degraded = requests["degraded"].to_numpy()
+        yield _Symptom("degraded", known=~np.isnan(degraded), marks=degraded > 0.5)
+
+
+def _slowness(requests: pd.DataFrame) -> Iterator[_Symptom]:
+    """Beyond what is usual under the same faults: all that are slow, and only the slowest twentieth."""
+    waited = requests["usable"].to_numpy() | (requests["code"].to_numpy() == 408)
+    if not waited.any():
+        return
+    usual = requests["latency_ms"].where(waited).groupby(requests["effects"]).transform("median").to_numpy()
+    beyond_usual = requests["latency_ms"].to_numpy() - usual
+    median = float(np.nanmedian(usual))
+    least = max(_SLOWER * median, median + _SLOWER_MS)
+    of_the_tail = float(np.nanquantile(beyond_usual[waited], 0.95)) + median
+    for limit in {least, max(least, of_the_tail)}:
+        yield _Symptom("slow", known=waited, marks=beyond_usual > limit - median, slow_ms=limit)
+
+
+def _among_groups(symptom: _Symptom, requests: pd.DataFrame, records: Records) -> _Finding | None:
+    search = _Search(symptom, requests, among=symptom.known)
+    if records.settings.calls and not records.folder.page:
+        return search.best([search.by_value("call")], _LEAST_SHARE)
+    return search.best(search.all_groups(), _LEAST_SHARE)
+
+
+def _in_time(symptom: _Symptom, requests: pd.DataFrame) -> _Finding | None:
+    """A fault has its own time, so only the requests under none are searched."""
+    unfaulted = symptom.known & (requests["effects"] == 0).to_numpy()
+    troubled = (symptom.marks & unfaulted).sum()
+    if troubled < _FEWEST or (symptom.trouble == "slow" and troubled < _LEAST_SLOW_IN_TIME * unfaulted.sum()):
+        return None
+    search = _Search(symptom, requests, among=unfaulted)
+    return search.best(search.by_time(), _LEAST_SHARE_IN_TIME)
 
 
 def _distinct(found: list[Slice]) -> list[Slice]:
-    """Late requests are slow too, which need not be said again."""
-    failed = {each.by for each in found if each.trouble == "failed"}
-    placed = {each.trouble for each in found if each.by != "time"}
-    return [
-        each
-        for each in found
-        if not (each.trouble == "slow" and each.by in failed) and not (each.by == "time" and each.trouble in placed)
-    ]
+    """Without those that only say again what another says."""
+    failures_by = {each.by for each in found if each.trouble == "failed"}
+    with_a_group = {each.trouble for each in found if each.by != "time"}
+    distinct = []
+    for each in found:
+        only_late = each.trouble == "slow" and each.by in failures_by  # late requests are slow too
+        better_explained = each.by == "time" and each.trouble in with_a_group
+        if not only_late and not better_explained:
+            distinct.append(each)
+    return distinct
+
+
+def _evidence(troubled: ArrayLike, size: ArrayLike, expected: ArrayLike) -> np.ndarray:
+    troubled = np.asarray(troubled, float)
+    size = np.asarray(size, float)
+    expected = np.minimum(expected, size)
+    return np.where(troubled > expected, rel_entr(troubled, expected) + rel_entr(size - troubled, size - expected), 0)
+
+
+def _highest_rate_around(marks: np.ndarray) -> np.ndarray:
+    """For each request, the highest rate of trouble among its nearest neighbours, its further ones, and all."""
+    places = np.arange(len(marks))
+    before = np.append(0, np.cumsum(marks))
+    rates = [np.full(len(marks), marks.mean())]
+    for reach in _NEIGHBOURS:
+        start = np.maximum(places - reach, 0)
+        end = np.minimum(places + reach + 1, len(marks))
+        rates.append((before[end] - before[start] - marks) / np.maximum(end - start - 1, 1))
+    return np.asarray(np.max(rates, axis=0))
+
+
+class _Search:
+    """For one symptom, among some of the requests. They are in order of due time."""
+
+    def __init__(self, symptom: _Symptom, requests: pd.DataFrame, among: np.ndarray) -> None:
+        self._symptom = symptom
+        self._requests = requests[among]
+        self._marks = symptom.marks[among]
+        self._expected = np.zeros(len(self._marks))
+        for places in self._requests.groupby("effects").indices.values():  # a fault hits at random, and raises the odds
+            self._expected[places] = _highest_rate_around(self._marks[places])
+
+    def best(self, groups: Iterable[_Group], least_share: float) -> _Finding | None:
+        """Of those that are beyond chance, and that hold at least this share of the trouble."""
+        found = (group for group in groups if group.evidence >= _ENOUGH and self._matters(group, least_share))
+        best = max(found, key=lambda group: group.evidence, default=None)
+        return _Finding(best.evidence, self._slice_of(best)) if best else None
+
+    def all_groups(self) -> Iterator[_Group]:
+        labels = [column for column in self._requests.columns if column.startswith("labels.")]
+        for by in ("user", "item", "publisher", *labels):
+            yield self.by_value(by)
+        for by in ("user", "item"):
+            codes, ids = pd.factorize(self._requests[by])
+            yield from self._affected_ids(by, codes, ids)
+            yield from self._by_shard(by, codes, ids)
+        yield from self._by_history()
+
+    def by_value(self, by: str) -> _Group:
+        """The one value of a column that stands out most."""
+        codes, values = pd.factorize(self._requests[by])
+        evidence = np.where(values == NO_LABEL, 0, _evidence(*self._sums(codes)))  # a failure has no label
+        weight = _OF_A_LABEL if by.startswith("labels.") else 1
+        best = int(evidence.argmax())
+        return _Group(weight * evidence[best] - math.log(len(values)), by, str(values[best]), codes == best)
+
+    def by_time(self) -> Iterator[_Group]:
+        """The shortest spans that hold half of the trouble, three quarters, or nearly all."""
+        due = self._requests["due_s"].to_numpy()
+        troubled = np.flatnonzero(self._marks)
+        for share in (0.5, 0.75, 0.9, 1):
+            held = math.ceil(share * len(troubled))
+            firsts = troubled[: len(troubled) - held + 1]
+            lasts = troubled[held - 1 :]
+            shortest = (lasts - firsts).argmin()
+            size = lasts[shortest] - firsts[shortest] + 1
+            evidence = _evidence(held, size, size * self._marks.mean()) - 2 * math.log(len(due))
+            from_s = due[firsts[shortest]]
+            until_s = due[lasts[shortest]]
+            words = f"{math.floor(from_s * 100) / 100:g} s to {math.ceil(until_s * 100) / 100:g} s"
+            yield _Group(float(evidence), "time", words, (due >= from_s) & (due <= until_s))
+
+    def _affected_ids(self, by: str, codes: np.ndarray, ids: pd.Index) -> Iterator[_Group]:
+        """Several users or items that have nothing in common but the trouble."""
+        is_real = ~ids.isin([NOBODY, NO_ITEM])
+        sums = self._sums(codes)
+        evidence = np.where(is_real, _evidence(*sums), 0)
+        members = (evidence > _MEMBER) & (sums.troubled >= 2)
+        if members.sum() <= 1:
+            return
+        # The group of requests that follow a troubled one of the same id is known before their own outcomes are.
+        follows = pd.Series(self._marks).groupby(codes).shift(fill_value=False).to_numpy(bool) & is_real[codes]
+        of_the_worst = evidence.max() - math.log(len(ids))
+        if max(self._evidence_of(follows), of_the_worst) > _ENOUGH:
+            log_choices = members.sum() * math.log(math.e * len(ids) / members.sum())
+            inside = members[codes]
+            yield _Group(max(self._evidence_of(inside) - log_choices, _ENOUGH), by, None, inside)
+
+    def _by_shard(self, by: str, codes: np.ndarray, ids: pd.Index) -> Iterator[_Group]:
+        """The users or items whose numbers leave one remainder."""
+        numbered, numbers = shards.numbered(ids)
+        if not len(numbered):
+            return
+        # Each id counts once here, or one busy user would put the blame on a whole shard.
+        _, first_requests = np.unique(codes, return_index=True)
+        log_choices = math.log(shards.SEARCHED)
+        for count in shards.COUNTS:
+            remainders = numbers % count
+            evidence = _evidence(*self._sums(remainders, first_requests[numbered]))
+            if evidence.max() - log_choices > _ENOUGH:
+                remainder = int(evidence.argmax())
+                inside = np.isin(codes, numbered[remainders == remainder])
+                yield _Group(self._evidence_of(inside) - log_choices, by, shards.name(count, remainder), inside)
+
+    def _by_history(self) -> Iterator[_Group]:
+        lengths = self._requests["history"].to_numpy()
+        known = self._requests["followed"].to_numpy()
+
+        def group(words: str, inside: np.ndarray) -> _Group:
+            return _Group(self._evidence_of(inside) - math.log(2 * len(_HISTORIES)), "history", words, inside)
+
+        for least in _HISTORIES:
+            fewer = f"fewer than {least:,} earlier views" if least > 1 else "no earlier view"
+            more = f"{least:,} or more earlier views" if least > 1 else "earlier views"
+            yield group(fewer, known & (lengths < least))
+            yield group(more, known & (lengths >= least))
+
+    def _sums(self, codes: np.ndarray, rows: np.ndarray | slice = slice(None)) -> _Sums:
+        """`codes` has the group of each of these rows."""
+        return _Sums(
+            troubled=np.bincount(codes, self._marks[rows]),
+            size=np.bincount(codes),
+            expected=np.bincount(codes, self._expected[rows]),
+        )
+
+    def _evidence_of(self, inside: np.ndarray) -> float:
+        marks = self._marks[inside]
+        return float(_evidence(marks.sum(), len(marks), self._expected[inside].sum()))
+
+    def _matters(self, group: _Group, least_share: float) -> bool:
+        inside = self._marks[group.inside]
+        outside = self._marks[~group.inside]
+        if inside.sum() < max(_FEWEST, least_share * self._marks.sum()) or not len(outside):
+            return False
+        return bool(inside.mean() >= _LIKELIER * outside.mean())
+
+    def _slice_of(self, group: _Group) -> Slice:
+        marks = self._marks
+        ids = None
+        worst = []
+        if group.by in ("user", "item"):
+            their_ids = self._requests[group.by].to_numpy()[group.inside]
+            troubled_by_id = pd.Series(marks[group.inside]).groupby(their_ids).sum()
+            ids = len(troubled_by_id)
+            worst = [str(each) for each in troubled_by_id[troubled_by_id > 0].nlargest(_NAMED).index]
+        return Slice(
+            trouble=self._symptom.trouble,
+            by=group.by,
+            value=group.value,
+            ids=ids,
+            worst=worst,
+            requests=int(group.inside.sum()),
+            troubled=int(marks[group.inside].sum()),
+            all_troubled=int(marks.sum()),
+            others_share=float(marks[~group.inside].mean()),
+            slow_ms=self._symptom.slow_ms,
+        )

@@ -20,7 +20,7 @@ _COLUMNS = [
 
 
 class SlowRequest(Struct, frozen=True):
-    """The four parts add up to the latency. A run of format 1 has no trace id, and only the first part."""
+    """Its four times add up to the latency. A run of format 1 has no trace id, and only the first of them."""
 
     request_id: str | None
     due_s: float
@@ -41,29 +41,32 @@ class SlowRequest(Struct, frozen=True):
 
 def slowest(records: Records) -> list[SlowRequest]:
     """Without those that a fault doomed. A page has none, and nor have several calls together."""
-    times, folder = records.judged.times(), records.folder
+    folder = records.folder
+    times = records.judged.times()
     if not len(times) or records.settings.calls:
         return []
-    least = float(times.at(np.array([max(len(times) - SHOWN, 0)]))[0])
-    wanted = (ds.field("latency_ms") >= least) & (ds.field("due_s") >= records.scenario.warm_up)
-    found: list[dict[str, Any]] = []
-    for batch in filter(len, folder.batches(_COLUMNS, requests_to(records.target) & wanted)):
-        own = batch.filter(
-            ~injected(batch.select(["effects", "reason", "received", "deadline_ms"]).to_pandas(), folder)
-        )
-        found += own.take(np.argsort(-own["latency_ms"].to_numpy(), kind="stable")[:SHOWN]).to_pylist()
-        found = sorted(found, key=lambda row: -row["latency_ms"])[:SHOWN]
-    return [_request(row, folder.manifest.began.get(records.target)) for row in found]
+    (least_ms,) = times.at(np.array([max(len(times) - SHOWN, 0)]))
+    wanted = (ds.field("latency_ms") >= float(least_ms)) & (ds.field("due_s") >= records.scenario.warm_up)
+    rows: list[dict[str, Any]] = []
+    for batch in folder.batches(_COLUMNS, requests_to(records.target) & wanted):
+        if not len(batch):
+            continue
+        doomed = injected(batch.select(["effects", "reason", "received", "deadline_ms"]).to_pandas(), folder)
+        judged = batch.filter(~doomed)
+        slowest_first = np.argsort(-judged["latency_ms"].to_numpy(), kind="stable")
+        rows += judged.take(slowest_first[:SHOWN]).to_pylist()
+        rows = sorted(rows, key=lambda row: -row["latency_ms"])[:SHOWN]
+    return [_request(row, folder.manifest.began.get(records.target)) for row in rows]
 
 
 def _request(row: dict[str, Any], began: float | None) -> SlowRequest:
     service, connect, read = row["service_ms"], row["connect_ms"], row["read_ms"]
-    due = began and datetime.fromtimestamp(began + row["due_s"], UTC).isoformat(timespec="milliseconds")
+    due = datetime.fromtimestamp(began + row["due_s"], UTC).isoformat(timespec="milliseconds") if began else None
     return SlowRequest(
-        row["request_id"],
-        row["due_s"],
-        due or None,
-        row["latency_ms"],
+        request_id=row["request_id"],
+        due_s=row["due_s"],
+        due=due,
+        latency_ms=row["latency_ms"],
         unsent_ms=max(row["latency_ms"] - service, 0),
         connect_ms=connect,
         wait_ms=None if connect is None else max(service - connect - read, 0),

@@ -1,16 +1,15 @@
 """`summary.json`: every figure of a run, from its folder alone. All reports are laid out from it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import pandas as pd
-import pyarrow.compute as pc
 from msgspec import Struct
 
 from recstress.analyze.comparing.differences import Comparison, Tallies, cause, differences, tallies
 from recstress.analyze.live_experiments.experiment import Experiment, assess
 from recstress.analyze.loading.frames import Records
-from recstress.analyze.run.target import TargetSummary, joined, summarise_target, with_parts
-from recstress.analyze.statistics.intervals import binomial
+from recstress.analyze.run.notes import notes
+from recstress.analyze.run.target import TargetSummary, joined, summarise_target
 from recstress.records.folder import RunFolder
 from recstress.records.manifest import FORMAT, INTERRUPTED
 from recstress.records.parts import parts_of
@@ -35,133 +34,75 @@ class Summary(Struct, frozen=True):
 
 
 def summarise(folder: RunFolder) -> Summary:
-    manifest, scenario = folder.manifest, folder.scenario
-    problems = [problem[0].upper() + problem[1:] + "." for problem in manifest.problems]
-    if not manifest.finished:
-        problems.append("The run did not finish: it was killed, its disk was full, or it is still going.")
-    problems += [f"The run folder has lost {name}; put it back, or run again." for name in folder.missing_files()]
-    targets, kept = {}, dict[str, dict[str, Tallies]]()
+    manifest = folder.manifest
+    scenario = folder.scenario
+    problems = _problems_of_the_run(folder)
+    to_compare: dict[str, dict[str, Tallies]] = {}  # by target, and then by its call or page, or "" for the whole
 
-    def figures(part: RunFolder, name: str, sound: bool) -> TargetSummary:
+    def summarise_part(part: RunFolder, name: str, sound: bool) -> TargetSummary:
         """Only one part's records are in memory at a time."""
         records = Records.of(part, name)
         if len(scenario.targets) > 1:
-            kept.setdefault(name, {})[part.call or part.page or ""] = tallies(records)
+            to_compare.setdefault(name, {})[part.call or part.page or ""] = tallies(records)
         return summarise_target(records, sound)
 
-    for name in (target.name for target in scenario.targets):
-        targets[name] = found = figures(folder, name, not problems)
-        if parts := parts_of(folder, name):
-            targets[name] = joined(found, {key: figures(part, name, found.trusted) for key, part in parts.items()})
-    whole = all(each.planned == each.recorded for each in targets.values())
-    accounted = all(each.planned == each.recorded or name in manifest.stopped_early for name, each in targets.items())
+    targets = {}
+    for target in scenario.targets:
+        whole = summarise_part(folder, target.name, sound=not problems)
+        parts = {
+            name: summarise_part(part, target.name, sound=whole.trusted)
+            for name, part in parts_of(folder, target.name).items()
+        }
+        targets[target.name] = joined(whole, parts) if parts else whole
+
+    miscounted = {name for name, each in targets.items() if each.planned != each.recorded}
+    is_accounted_for = miscounted <= set(manifest.stopped_early)
     summary = Summary(
         format=FORMAT,
-        verdict=worst(each.verdict for each in targets.values()) if accounted else Verdict.INCONCLUSIVE,
-        complete=whole and manifest.finished and INTERRUPTED not in manifest.problems,
+        verdict=worst(each.verdict for each in targets.values()) if is_accounted_for else Verdict.INCONCLUSIVE,
+        complete=not miscounted and manifest.finished and INTERRUPTED not in manifest.problems,
         scenario=scenario.name,
         seed=scenario.seed,
         tags=manifest.tags,
         problems=problems + [problem for each in targets.values() for problem in each.problems],
-        notes=[
-            *dict.fromkeys(manifest.notes),
-            *_hiccups(targets, scenario),
-            *_weak_gates(targets),
-            *_repeats(folder),
-            *_sampled(targets),
-            *_left_out(targets, scenario),
-        ],
+        notes=notes(folder, targets),
         targets=targets,
-        comparisons=_side_by_side(scenario, kept) if whole else [],
+        comparisons=[] if miscounted else _side_by_side(scenario, to_compare),
         experiment=_experiment(scenario, targets),
     )
     return folder.publishable(summary)
 
 
-def _hiccups(targets: Targets, scenario: Scenario) -> list[str]:
-    return [
-        f"The generator sent some messages to {name} up to {longest:,.0f} ms late, which does not change the verdict."
-        for name, target in targets.items()
-        if target.verdict is not Verdict.INCONCLUSIVE
-        and (longest := target.generator.send_lateness_ms.max or 0) > scenario.deadline * 1000 / 2
-    ]
-
-
-def _left_out(targets: Targets, scenario: Scenario) -> Iterator[str]:
-    for name, target in with_parts(targets).items():
-        if warm_up := target.warm_up if target.role == "target" else None:
-            yield (
-                f"In the warm-up period of {scenario.warm_up:g} s, {warm_up.failed:,} of {warm_up.requests:,} requests "
-                f"to {name} failed. It is in the timeline and the phases, but in no total and no gate."
-            )
-        if (count := target.skipped.get("parent_failed")) and target.role == "call":
-            yield f"{name} was not sent {count:,} times, as a call that it waits for had failed (parent_failed)."
-        if (count := target.skipped.get("no_value")) and not target.calls:
-            lacked = "the log's event had no user or no item" + ", or an earlier reply had no value for it" * (
-                target.role == "call"
-            )
-            yield (
-                f"{count:,} messages for {name} were not sent, as "
-                + (lacked if scenario.load.log else "an earlier reply had no value for them")
-                + " (no_value)."
-                + " To send an id in place of a missing one, set anonymous or no_item on the target."
-                * bool(scenario.load.log)
-            )
-
-
-def _repeats(folder: RunFolder) -> Iterator[str]:
-    start, span = folder.manifest.log_start_ms, folder.manifest.log_span_ms
-    if start is not None and span:
-        last = max((pc.max(batch["time_ms"]).as_py() or start for batch in folder.batches(["time_ms"])), default=start)
-        if (passes := (last - start) // span + 1) > 1:
-            yield (
-                f"The log was too short for this load, so it was begun {passes:,} times. That flatters caches, "
-                "and a target that learns has met the later passes' views before."
-            )
-
-
-def _sampled(targets: Targets) -> Iterator[str]:
-    if (step := max(target.sampled_one_in for target in targets.values())) > 1:
-        yield (
-            f"This run is long, so its lists and hits are measured on one user in {step}. Coverage is that of those "
-            "users alone. Counts of errors, and percentiles, are of all requests."
-        )
-
-
-def _weak_gates(targets: Targets) -> Iterator[str]:
-    """What a pass does not show."""
-    for name, target in with_parts(targets).items():
-        for gate in (gate for gate in target.gates if gate.verdict is Verdict.PASS and not gate.part):
-            if gate.unit == "share" and gate.limit == 1 and not gate.at_least:
-                yield f"The gate {gate.title} allows 100%, so {name} could not fail it."
-            elif gate.title == "error_rate":
-                judged = target.requests - target.doomed
-                _, most = binomial(target.failed - target.doomed, judged) or (0, 1)
-                if most > gate.limit:
-                    yield f"{name} was judged on {judged:,} requests, too few to rule out an error rate of {most:.1%}."
+def _problems_of_the_run(folder: RunFolder) -> list[str]:
+    """For which no target's gates can be trusted."""
+    problems = [f"{problem[0].upper()}{problem[1:]}." for problem in folder.manifest.problems]
+    if not folder.manifest.finished:
+        problems.append("The run did not finish: it was killed, its disk was full, or it is still going.")
+    problems += [f"The run folder has lost {name}; put it back, or run again." for name in folder.missing_files()]
+    return problems
 
 
 def _side_by_side(scenario: Scenario, kept: dict[str, dict[str, Tallies]]) -> list[Comparison]:
     """Each target against its twin, or else against the first; and each call or page against that of its name."""
-    first, comparisons = scenario.targets[0], []
-    for target in scenario.targets[1:]:
+    first, *others = scenario.targets
+    comparisons = []
+    for target in others:
         baseline = target.twin_of or first.name
         twins = scenario.are_twins(target.name, baseline)
-        for part in (part for part in kept[target.name] if part in kept[baseline]):
-            found = differences(kept[baseline][part], kept[target.name][part], paired=True)
-            names = (f"{name}/{part}" if part else name for name in (target.name, baseline))
-            comparisons.append(Comparison(next(names), next(names), twins, cause(found), found))
+        for part in kept[target.name]:
+            if part in kept[baseline]:
+                found = differences(kept[baseline][part], kept[target.name][part], paired=True)
+                suffix = f"/{part}" if part else ""
+                comparisons.append(Comparison(target.name + suffix, baseline + suffix, twins, cause(found), found))
     return comparisons
 
 
 def daily_counts(targets: Targets) -> pd.DataFrame:
-    """The sampled clicks of the targets whose lists the click model could judge."""
-    rows = [
-        (name, int(day), profile.requests, profile.ctr.clicks)
-        for name, target in targets.items()
-        if target.ctr.potential is not None
-        for day, profile in target.days.items()
-    ]
+    """The clicks that were drawn for the targets whose lists the click model could judge."""
+    rows = []
+    for name, target in targets.items():
+        if target.ctr.potential is not None:
+            rows += [(name, int(day), profile.requests, profile.ctr.clicks) for day, profile in target.days.items()]
     return pd.DataFrame(rows, columns=["system", "day", "requests", "clicks"])
 
 

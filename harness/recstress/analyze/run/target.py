@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import pyarrow.dataset as ds
 from msgspec.structs import asdict, replace
@@ -13,7 +13,7 @@ from recstress.analyze.cost.simulated_clicks import foreign
 from recstress.analyze.loading.frames import Records, total
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.run.clusters import Clusters, clusters
-from recstress.analyze.run.detail import Detail, FaultPart, Part, by_fault, by_phase, detail, part
+from recstress.analyze.run.detail import Detail, FaultPart, Part, by_fault, by_phase, detail, scored_detail
 from recstress.analyze.run.gates import Gate, check_gates
 from recstress.analyze.run.generator import ADVICE, Generator, doubt, generator_health
 from recstress.analyze.run.latency import Distribution, Spread, distribution, spread
@@ -30,7 +30,8 @@ from recstress.taxonomy import KINDS, REQUEST, SKIPPED
 from recstress.verdict import Verdict, worst
 
 MOST_PUBLISHERS = 50
-_CUT = "the run was stopped early"
+_STOPPED_EARLY = "the run was stopped early"
+Role = Literal["target", "call", "page"]
 
 
 class RunScore(Score, frozen=True):
@@ -42,7 +43,7 @@ class RunScore(Score, frozen=True):
 class TargetSummary(Detail, frozen=True):
     verdict: Verdict
     trusted: bool  # else no gate can be judged
-    role: Literal["target", "call", "page"]
+    role: Role
     deadline_ms: float | None  # None for a page without one, and for several calls together
     planned: int
     recorded: int
@@ -72,88 +73,161 @@ class TargetSummary(Detail, frozen=True):
     problems: list[str]
     skipped: dict[str, int]  # by reason, the messages that were not sent
     warm_up: Profile | None  # the requests of the warm-up period, which the other figures leave out
-    sampled_one_in: int  # above 1, the figures of lists and hits rest on a sample
+    sampled_one_in: int  # above 1, the figures of lists and hits rest on a subset of the users
     pages: dict[str, "TargetSummary"] = {}
     calls: dict[str, "TargetSummary"] = {}
 
     @property
     def witnesses_by_call(self) -> dict[str, WitnessSummary]:
         """The only call has no name."""
-        return {name: each.witnesses for name, each in (self.calls or {"": self}).items() if each.witnesses}
+        calls = self.calls if self.calls else {"": self}
+        return {name: call.witnesses for name, call in calls.items() if call.witnesses}
 
 
 def with_parts(targets: Mapping[str, TargetSummary]) -> dict[str, TargetSummary]:
     """Each target, followed by its pages and calls as TARGET/NAME."""
     found: dict[str, TargetSummary] = {}
     for name, target in targets.items():
-        found |= {name: target} | {f"{name}/{key}": each for key, each in (target.pages | target.calls).items()}
+        found[name] = target
+        for part_name, part in (target.pages | target.calls).items():
+            found[f"{name}/{part_name}"] = part
     return found
 
 
 def joined(target: TargetSummary, parts: Mapping[str, TargetSummary]) -> TargetSummary:
     """A target with several calls passes only if each call and page does."""
-    gates = [replace(gate, part=name) for name, each in parts.items() for gate in each.gates] + target.gates
-    calls, pages = ({name: each for name, each in parts.items() if each.role == role} for role in ("call", "page"))
+    gates: list[Gate] = []
+    not_judged = dict(target.not_judged)
+    problems = list(target.problems)
+    flags = Counter[str]()
+    for name, part in parts.items():
+        gates += [replace(gate, part=name) for gate in part.gates]
+        not_judged |= {f"{gate} of {name}": why for gate, why in part.not_judged.items()}
+        problems += part.problems
+        if part.role == "call":
+            flags.update(part.flags)
     return replace(
         target,
         verdict=worst(each.verdict for each in (target, *parts.values())),
-        gates=gates,
-        not_judged=target.not_judged
-        | {f"{gate} of {name}": why for name, each in parts.items() for gate, why in each.not_judged.items()},
-        problems=target.problems + [problem for each in parts.values() for problem in each.problems],
-        flags=dict(sum((Counter(each.flags) for each in calls.values()), Counter())),
-        calls=calls,
-        pages=pages,
+        gates=gates + target.gates,
+        not_judged=not_judged,
+        problems=problems,
+        flags=dict(flags),
+        calls={name: part for name, part in parts.items() if part.role == "call"},
+        pages={name: part for name, part in parts.items() if part.role == "page"},
     )
+
+
+class _Messages(NamedTuple):
+    planned: int
+    recorded: int
+    skipped: Counter[str]  # by reason
+
+
+class _Ruling(NamedTuple):
+    verdict: Verdict
+    trusted: bool
+    gates: list[Gate]
+    not_judged: dict[str, str]
+    problems: list[str]
+
+
+def _role(folder: RunFolder) -> Role:
+    if folder.page:
+        return "page"
+    return "call" if folder.call else "target"
+
+
+def _deadline_ms(records: Records) -> float | None:
+    if records.folder.page:
+        deadline = records.settings.pages[records.folder.page].deadline
+        return deadline * 1000 if deadline else None
+    if records.settings.calls:
+        return None
+    return records.scenario.deadline * 1000
 
 
 def _skipped(folder: RunFolder, target: str) -> Counter[str]:
     """By reason. A call has its own requests, and a page has none."""
-    its = skipped_for(target) & (ds.field("kind") == KINDS[REQUEST]) if folder.call else skipped_for(target)
-    found = Counter[str]()
-    for batch in () if folder.page else folder.batches(["reason"], its):
-        found.update(batch["reason"].to_pylist())
-    return found
+    reasons = Counter[str]()
+    if folder.page:
+        return reasons
+    wanted = skipped_for(target)
+    if folder.call:
+        wanted &= ds.field("kind") == KINDS[REQUEST]
+    for batch in folder.batches(["reason"], wanted):
+        reasons.update(batch["reason"].to_pylist())
+    return reasons
+
+
+def _count_messages(records: Records) -> _Messages:
+    """Whether all records are there is known only for the whole target, and not for a call or page."""
+    folder = records.folder
+    sent = records.with_warm_up
+    skipped = _skipped(folder, records.target)
+    recorded = sent.count + skipped.total()
+    if folder is not folder.whole:
+        return _Messages(planned=recorded, recorded=recorded, skipped=skipped)
+    recorded += total(sent.notifications, sent.notifications["planned"])
+    return _Messages(folder.manifest.planned.get(records.target, 0), recorded, skipped)
+
+
+def _rule(records: Records, run_is_sound: bool, messages: _Messages, health: Generator) -> _Ruling:
+    folder = records.folder
+    name = records.target
+    whole = folder is folder.whole
+    stopped = name in folder.manifest.stopped_early
+    expected = messages.recorded if stopped else messages.planned
+    doubted = doubt(records, expected, messages.recorded, health) if whole else None
+    trusted = run_is_sound and not doubted
+    gates, not_judged = check_gates(records, trusted)
+    if stopped:
+        gates = [_after_an_early_stop(gate) for gate in gates]
+
+    problems = []
+    if doubted:
+        problems = [doubted]
+    elif stopped and whole:
+        sent = f"{messages.recorded:,} of {messages.planned:,} messages sent"
+        problems = [f"{name} was stopped early, with {sent}: {folder.manifest.stopped_early[name]}."]
+    elif trusted and not stopped:
+        problems = [_why_undecided(records, gate) for gate in gates if gate.verdict is Verdict.INCONCLUSIVE]
+    verdict = worst(gate.verdict for gate in gates) if trusted else Verdict.INCONCLUSIVE
+    return _Ruling(verdict, trusted, gates, not_judged, problems)
+
+
+def _after_an_early_stop(gate: Gate) -> Gate:
+    """The rest of the run might have failed any other gate too."""
+    if gate.verdict is Verdict.FAIL:
+        return gate
+    return replace(gate, verdict=Verdict.INCONCLUSIVE, reason=_STOPPED_EARLY)
 
 
 def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
-    """Or one of its calls or pages. Whether all records are there is known only for the whole."""
-    folder, scenario, requests, name = records.folder, records.scenario, records.requests, records.target
-    manifest, sent, whole = folder.manifest, records.with_warm_up, folder is folder.whole
-    skipped = _skipped(folder, name)
-    recorded = sent.count + skipped.total() + whole * total(sent.notifications, sent.notifications["planned"])
-    planned = manifest.planned.get(name, 0) if whole else recorded
-    health, days = generator_health(records), profiles(records, "day")
-    stopped = name in manifest.stopped_early
-    doubted = doubt(records, recorded if stopped else planned, recorded, health) if whole else None
-    trusted = run_is_sound and not doubted
-    gates, not_judged = check_gates(records, trusted)
-    undecided = [_why_undecided(records, gate) for gate in gates if trusted and gate.verdict is Verdict.INCONCLUSIVE]
-    if stopped:  # the rest of the run might have failed any other gate too
-        gates = [
-            gate if gate.verdict is Verdict.FAIL else replace(gate, verdict=Verdict.INCONCLUSIVE, reason=_CUT)
-            for gate in gates
-        ]
-        undecided = [
-            f"{name} was stopped early, with {recorded:,} of {planned:,} messages sent: {manifest.stopped_early[name]}."
-        ] * whole
-    deadline = (
-        records.settings.pages[folder.page].deadline
-        if folder.page
-        else not records.settings.calls and scenario.deadline
-    )
+    """Or one of its calls or pages."""
+    name = records.target
+    folder = records.folder
+    manifest = folder.manifest
+    scenario = records.scenario
+    requests = records.requests
+    sent = records.with_warm_up
+    whole = folder is folder.whole
+    messages = _count_messages(records)
+    health = generator_health(records)
+    ruling = _rule(records, run_is_sound, messages, health)
+    days = profiles(records, "day")
     return TargetSummary(
         **asdict(detail(records, list(MEASURES.values()))),
-        verdict=worst(gate.verdict for gate in gates) if trusted else Verdict.INCONCLUSIVE,
-        trusted=trusted,
-        role="page" if folder.page else "call" if folder.call else "target",
-        deadline_ms=deadline * 1000 if deadline else None,
-        planned=planned,
-        recorded=recorded,
+        verdict=ruling.verdict,
+        trusted=ruling.trusted,
+        role=_role(folder),
+        deadline_ms=_deadline_ms(records),
+        planned=messages.planned,
+        recorded=messages.recorded,
         service_ms=spread(records.times("service_ms", requests["status"] > 0)),
         foreign_catalogue=foreign(requests),
-        gates=gates,
-        not_judged=not_judged,
+        gates=ruling.gates,
+        not_judged=ruling.not_judged,
         crash=manifest.crashes.get(name) if whole else None,
         dead=manifest.dead.get(name) if whole else None,
         notifications=deliveries(records) if whole else {},
@@ -167,14 +241,14 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
         witnesses=records.evidence.witnesses.summary if records.has_lists else None,
         outside=manifest.outside.get(name, {}) if whole else {},
         faults=by_fault(records),
-        unfaulted=part(records.where(requests["effects"] == 0)) if scenario.faults else None,
+        unfaulted=scored_detail(records.where(requests["effects"] == 0)) if scenario.faults else None,
         phases=by_phase(sent),
         publishers=profiles(records, "publisher", MOST_PUBLISHERS),
         days=days,
         distribution=distribution(records.times()),
         intervals=series(sent),
-        problems=[doubted] if doubted else undecided,
-        skipped={reason: skipped[reason] for reason in SKIPPED if skipped[reason]},
+        problems=ruling.problems,
+        skipped={reason: messages.skipped[reason] for reason in SKIPPED if messages.skipped[reason]},
         sampled_one_in=records.step,
         warm_up=profile(sent.where(sent.requests["due_s"] < scenario.warm_up)) if scenario.warm_up else None,
     )
