@@ -13,6 +13,7 @@ from typing import Any
 
 from recstress.errors import Refusal
 
+_MOST_FILES = 262_144
 # The pipe to this watchdog closes however the parent dies, SIGKILL included.
 _WATCHDOG = 'read -r line; kill -s TERM -- "-$1"; sleep 1; kill -s KILL -- "-$1"'
 
@@ -90,20 +91,23 @@ def accepts(host: str, port: int, timeout: float = 2.0) -> bool:
 
 def is_loopback(host: str) -> bool:
     try:
-        return all(ipaddress.ip_address(found[4][0]).is_loopback for found in socket.getaddrinfo(host, None))
+        addresses = [address for *_, (address, *_) in socket.getaddrinfo(host, None)]
+        return all(ipaddress.ip_address(address).is_loopback for address in addresses)
     except (OSError, ValueError):
         return False
 
 
 def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as server:
-        return int(server.getsockname()[1])
+        _, port = server.getsockname()
+        return int(port)
 
 
 def raise_open_file_limit() -> int:
     """Takes what the system allows, for this process and its children, and returns it."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    wanted = 262_144 if hard == resource.RLIM_INFINITY else min(hard, 262_144)
+    wanted = _MOST_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_FILES)
     with suppress(ValueError, OSError):
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-    return resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    granted, _ = resource.getrlimit(resource.RLIMIT_NOFILE)
+    return granted

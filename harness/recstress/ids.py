@@ -1,11 +1,11 @@
-"""Ids of readers, items and publishers."""
+"""Ids of users, items and publishers."""
 
 import struct
 from collections.abc import Sequence
 
 Id = int | str
 Ids = bytes | list[Id]  # as signed 64-bit numbers, if all are such
-NOBODY = 0  # is sent for an anonymous reader, or a page that is no item
+NOBODY = 0  # is sent for an anonymous user, and where there is no current item
 
 
 def canonical(value: Id) -> Id:

@@ -25,12 +25,14 @@ class Interruptions:
 def noted_interruptions() -> Iterator[Interruptions]:
     """Inside, the two signals are only counted. Python lets only its main thread catch them."""
     found = Interruptions()
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
-    earlier = [signal.signal(number, found.note) for number in numbers]
+    earlier = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in (signal.SIGINT, signal.SIGTERM):
+            earlier[number] = signal.signal(number, found.note)
     try:
         yield found
     finally:
-        for number, handler in zip(numbers, earlier, strict=True):
+        for number, handler in earlier.items():
             signal.signal(number, handler)
 
 

@@ -32,9 +32,9 @@ def without_addresses(content: T, kept: Collection[str] = ()) -> T:
         if type(value) is list:
             return list(map(walk, value))
         if type(value) is dict:
-            return {walk(key): walk(part) for key, part in value.items()}
+            return {walk(key): walk(entry) for key, entry in value.items()}
         if isinstance(value, msgspec.Struct):
-            return type(value)(**{name: walk(part) for name, part in msgspec.structs.asdict(value).items()})
+            return type(value)(**{name: walk(entry) for name, entry in msgspec.structs.asdict(value).items()})
         return value
 
     return walk(content)  # type: ignore[no-any-return]

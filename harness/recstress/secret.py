@@ -8,6 +8,7 @@ import os
 import re
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 from urllib.parse import quote, quote_plus
 
 from recstress.errors import Refusal
@@ -24,23 +25,29 @@ _WORD = r"(?:[A-Z]?[a-z]{2,16}|[A-Z]{2,16})"
 
 
 def _common_forms(secret: str) -> set[str]:
-    raw, in_json = os.fsencode(secret), json.dumps(secret)[1:-1]
+    raw = os.fsencode(secret)
+    in_json = json.dumps(secret)[1:-1]
     return {secret, quote(raw, safe=""), quote_plus(raw), in_json, in_json.replace("/", "\\/")}
 
 
 def _base64_forms(secret: str) -> set[str]:
     """Base64 differs with the value's place, and at its ends with its neighbours."""
     raw = os.fsencode(secret)
-    return {
-        encode(bytes(shift) + raw).decode()[(shift * 8 + 5) // 6 : (shift + len(raw)) * 8 // 6]
-        for shift in range(3)
-        for encode in (base64.b64encode, base64.urlsafe_b64encode)
-    }
+    forms = set()
+    for shift in range(3):
+        # Only these characters have all their 6 bits from the value.
+        start = (shift * 8 + 5) // 6
+        end = (shift + len(raw)) * 8 // 6
+        for encode in (base64.b64encode, base64.urlsafe_b64encode):
+            forms.add(encode(bytes(shift) + raw).decode()[start:end])
+    return forms
 
 
 def _rare_forms(secret: str) -> Iterator[str]:
-    in_url, in_json = quote(os.fsencode(secret), safe=""), json.dumps(secret)[1:-1]
-    yield (in_html := html.escape(secret))
+    in_url = quote(os.fsencode(secret), safe="")
+    in_json = json.dumps(secret)[1:-1]
+    in_html = html.escape(secret)
+    yield in_html
     yield re.sub("%..", lambda match: match[0].lower(), in_url)
     yield re.sub("[&<>]", lambda match: f"\\u{ord(match[0]):04x}", in_json)
     yield from (in_html.replace("&#x27;", apostrophe) for apostrophe in ("&#39;", "&#039;", "&apos;"))
@@ -113,7 +120,8 @@ class Secrets:
 
     def expand(self, text: str) -> str:
         def value(match: re.Match[str]) -> str:
-            if not (found := _variable(match[1])):
+            found = _variable(match[1])
+            if not found:
                 raise Refusal(f"the scenario uses {match[0]}, but the environment variable {match[1]} is not set")
             self.add(found)
             return found
@@ -130,7 +138,7 @@ class Secrets:
         if marked or SENSITIVE.search(text) or _URL_LOGIN.search(text) or _SCHEME.match(text):
             self._named.update(variables, typed)
         else:
-            self._doubtful.update(variables, _take_out(text, name)[1])
+            self._doubtful.update(variables, _take_out(text, name).taken)
 
     def add(self, secret: str, passing: bool = False) -> None:
         """A `passing` one is one of very many. It is known only in its commonest forms, and only for a while."""
@@ -150,7 +158,8 @@ class Secrets:
             self._passing[source] = _Passing()
         counts = self._pieces
         for piece in self._passing[source].add(pieces):
-            if (left := counts[piece] - 1) > 0:
+            left = counts[piece] - 1
+            if left > 0:
                 counts[piece] = left
             else:
                 counts.pop(piece)
@@ -174,22 +183,22 @@ class Secrets:
         """
 
         def tagged(hidden: str) -> str:
-            doubtful = any(hidden in each for each in self._doubtful) and not any(
-                hidden in each for each in self._named
-            )
+            named = any(hidden in each for each in self._named)
+            doubtful = not named and any(hidden in each for each in self._doubtful)
             data = hidden.encode(errors="backslashreplace")
             return MASK + hashlib.blake2b(data, digest_size=8, key=b"" if doubtful else key).hexdigest()
 
         return self._replace(text, tagged)
 
     def _replace(self, text: str, mask_for: Callable[[str], str]) -> str:
-        parts: list[str] = []
+        written: list[str] = []
         position = 0
         for start, end in self._spans(text):
-            if not self._is_plain_word(hidden := text[start:end]):
-                parts += text[position:start], mask_for(hidden)
+            hidden = text[start:end]
+            if not self._is_plain_word(hidden):
+                written += [text[position:start], mask_for(hidden)]
                 position = end
-        return "".join(parts) + text[position:]
+        return "".join(written) + text[position:]
 
     def _spans(self, text: str) -> list[tuple[int, int]]:
         """Where the text has pieces of secrets. Those that touch are joined."""
@@ -204,10 +213,13 @@ class Secrets:
             if text[start : start + size] in pieces
         ]
         spans: list[tuple[int, int]] = []
+        span_start = span_end = -1
         for start, end in sorted(found):
-            if spans and start <= spans[-1][1]:
-                spans[-1] = spans[-1][0], max(spans[-1][1], end)
+            if start <= span_end:
+                span_end = max(span_end, end)
+                spans[-1] = (span_start, span_end)
             else:
+                span_start, span_end = start, end
                 spans.append((start, end))
         return spans
 
@@ -230,7 +242,8 @@ class Secrets:
         """The places at which a piece may start. Each piece holds an anchor, and those are few and quick to find."""
         changes, anchors = self._anchors
         if changes != self._changes:
-            changes, anchors = self._changes, set()  # another thread may add a token meanwhile
+            changes = self._changes  # read first, as another thread may add a token meanwhile
+            anchors = set()
             for piece in list(self._pieces):
                 if anchors.isdisjoint(piece[at : at + _SHORTEST] for at in range(len(piece))):
                     anchors.add(piece[-_SHORTEST:])
@@ -262,44 +275,54 @@ _FILLED_LATER = re.compile(r"(\$\{[A-Za-z_]\w*\}|\{[A-Za-z_][\w.-]*(?::\w+){0,2}
 _SCHEME = re.compile(r"(?:bearer|basic|token|digest|api-?key)\s+", re.IGNORECASE)
 
 
-def _take_out(text: str, name: str) -> tuple[str, list[str]]:
-    """The text with what looks like a secret masked, and the parts that were. Placeholders and variables stay."""
+class _TakenOut(NamedTuple):
+    masked: str
+    taken: list[str]
+
+
+def _take_out(text: str, name: str) -> _TakenOut:
+    """The text with what looks like a secret masked, and the pieces that were. Placeholders and variables stay."""
     taken: list[str] = []
 
     def hide(value: str) -> str:
-        parts = _FILLED_LATER.split(value)
-        for place in range(0, len(parts), 2):
-            if len(parts) == 1 or (re.search(r"\w", parts[place]) and not _SCHEME.fullmatch(parts[place])):
-                taken.append(parts[place])
-                parts[place] = MASK
-        return "".join(parts)
+        pieces = _FILLED_LATER.split(value)
+        for place in range(0, len(pieces), 2):  # the others are placeholders and variables
+            piece = pieces[place]
+            if len(pieces) == 1 or (re.search(r"\w", piece) and not _SCHEME.fullmatch(piece)):
+                taken.append(piece)
+                pieces[place] = MASK
+        return "".join(pieces)
 
     def hide_named(match: re.Match[str]) -> str:
-        return match.string[match.start() : match.start(2)] + (
-            hide(match[2]) if SENSITIVE.search(match[1]) else match[2]
-        )
+        its_name, value = match.groups()
+        before_value = match.string[match.start() : match.start(2)]
+        return before_value + (hide(value) if SENSITIVE.search(its_name) else value)
 
     if SENSITIVE.search(name):
-        return hide(text), taken
+        return _TakenOut(hide(text), taken)
     text = _URL_LOGIN.sub(lambda match: hide(match[0]), text)
-    taken += [login.partition(":")[2] for login in taken]
+    for login in list(taken):
+        _, _, password = login.partition(":")
+        taken.append(password)
     for pattern in _NAMED:
         text = pattern.sub(hide_named, text)
-    return text, taken
+    return _TakenOut(text, taken)
 
 
 def conceal(text: str, name: str = "") -> str:
     """Masks what looks like a secret typed in place: a URL's login, or the value of a name such as `api_key`."""
-    return _take_out(text, name)[0]
+    return _take_out(text, name).masked
 
 
 def typed_secrets(text: str, name: str = "") -> list[str]:
-    """The values that `conceal` hides, and each one's parts, since a target may echo one cookie of several."""
-    found: dict[str, None] = {}
-    for part in _take_out(text, name)[1]:
-        value = _SCHEME.sub("", part).strip(" \"';")
-        found |= dict.fromkeys([value, value.rpartition(" ")[2], *re.findall(r"=\"?([^\s;,\"]+)", value)])
-    return list(found)
+    """The values that `conceal` hides, and the values within each, since a target may echo one cookie of several."""
+    found: list[str] = []
+    for piece in _take_out(text, name).taken:
+        value = _SCHEME.sub("", piece).strip(" \"';")
+        last_word = value.split(" ")[-1]
+        assigned = re.findall(r"=\"?([^\s;,\"]+)", value)
+        found += [value, last_word, *assigned]
+    return list(dict.fromkeys(found))
 
 
 def secret_name(header: str) -> str:
@@ -312,5 +335,9 @@ def secret_name(header: str) -> str:
 
 def with_flags(words: list[str]) -> list[tuple[str, str]]:
     """Each word of a command, behind the flag whose value it is."""
-    flags = ["", *(word if re.fullmatch(r"-[\w.-]+", word) else "" for word in words)]
-    return [("" if word.startswith("--") else flag, word) for flag, word in zip(flags, words, strict=False)]
+    pairs = []
+    flag = ""
+    for word in words:
+        pairs.append(("" if word.startswith("--") else flag, word))
+        flag = word if re.fullmatch(r"-[\w.-]+", word) else ""
+    return pairs

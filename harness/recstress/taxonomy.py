@@ -53,10 +53,14 @@ TURNED_AWAY = (401, 403, 429, *(GRPC_STATUS + GRPC_NAMES.index(name) for name in
 def status_key(status: int, grpc: bool = False) -> str:
     """As `summary.json` has it."""
     code = 0 if grpc and status == 200 else status - GRPC_STATUS
-    return str(status) if code < 0 else GRPC_NAMES[code] if code < len(GRPC_NAMES) else "UNKNOWN"
+    if code < 0:
+        return str(status)
+    return GRPC_NAMES[code] if code < len(GRPC_NAMES) else "UNKNOWN"
 
 
 def status_name(status: int | str) -> str:
     """Of a status or its key, as in "HTTP 404 Not Found" or "gRPC UNAVAILABLE"."""
     key = status if isinstance(status, str) else status_key(status)
-    return f"HTTP {key} {responses.get(int(key), '')}".strip() if key.isdecimal() else f"gRPC {key}"
+    if not key.isdecimal():
+        return f"gRPC {key}"
+    return f"HTTP {key} {responses.get(int(key), '')}".strip()

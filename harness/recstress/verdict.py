@@ -12,4 +12,8 @@ class Verdict(StrEnum):
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:
     given = set(verdicts)
-    return next((verdict for verdict in (Verdict.FAIL, Verdict.INCONCLUSIVE) if verdict in given), Verdict.PASS)
+    if Verdict.FAIL in given:
+        return Verdict.FAIL
+    if Verdict.INCONCLUSIVE in given:
+        return Verdict.INCONCLUSIVE
+    return Verdict.PASS

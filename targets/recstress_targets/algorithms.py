@@ -80,7 +80,7 @@ class RecencyRandom(Recency):
 
 
 class GeoRec(Recency):
-    """Recency, tilted to local or to other news by what the reader's region reads."""
+    """Recency, tilted to local or to other news by what the user's region reads."""
 
     LOCAL_PATHS: dict[Id, str] = {1677: "/berlin/", 418: "/koeln/"}
     REFRESH = 1000
@@ -112,11 +112,12 @@ class GeoRec(Recency):
             self._refresh()
 
     def _refresh(self) -> None:
-        """A region counts as local if it reads half again as much local news as the publisher's other readers."""
+        """A region counts as local if it reads half again as much local news as the publisher's other users."""
         self.local_regions = set()
         for publisher in self.LOCAL_PATHS:
-            places = [place for place in self.views if place[0] == publisher]
-            views, local = (sum(counts[place] for place in places) for counts in (self.views, self.local_views))
+            places = [(its_publisher, region) for its_publisher, region in self.views if its_publisher == publisher]
+            views = sum(self.views[place] for place in places)
+            local = sum(self.local_views[place] for place in places)
             for place in places:
                 elsewhere = (local - self.local_views[place]) / max(1, views - self.views[place])
                 if self.local_views[place] >= 10 and self.local_views[place] / self.views[place] > 1.5 * elsewhere:

@@ -78,9 +78,13 @@ class Application:
         form, more = b"", True
         while more and len(form) <= MAX_BODY:
             event = await receive()
-            form, more = form + event.get("body", b""), event.get("more_body", False)
+            form += event.get("body", b"")
+            more = event.get("more_body", False)
         try:
-            status, reply = (413, b'"message too large"') if len(form) > MAX_BODY else await self.answer(form)
+            if len(form) > MAX_BODY:
+                status, reply = 413, b'"message too large"'
+            else:
+                status, reply = await self.answer(form)
         except (ValueError, OverflowError, RecursionError):
             status, reply = 400, b'"malformed message"'
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(reply))]
@@ -88,7 +92,7 @@ class Application:
         await send({"type": "http.response.body", "body": reply})
 
     def learn(self, lesson: Callable[..., None], *facts: object) -> None:
-        """The warm-up is learnt at once, as a service has its index before it takes traffic."""
+        """The priming is learnt at once, as a service has its index before it takes traffic."""
         if self.struggle.behaviour.learn_lag and self.asked:
             asyncio.get_running_loop().call_later(self.struggle.behaviour.learn_lag, lesson, *facts)
         else:
@@ -99,7 +103,8 @@ class Application:
             return 200, b'"alive"'
         self.struggle.messages += 1
         fields = _fields(form)
-        kind, body = fields.get(b"type"), _decode(fields.get(b"body", b""))
+        kind = fields.get(b"type")
+        body = _decode(fields.get(b"body", b""))
         simple = body.context.simple
         view = View(_id(simple.publisher), _id(simple.item), _id(simple.region), _id(simple.user))
         if kind == b"recommendation_request":

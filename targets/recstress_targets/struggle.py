@@ -69,7 +69,8 @@ class Struggle:
 
     def _age(self) -> float:
         now = time.monotonic()
-        self._start = self._start or now
+        if self._start is None:
+            self._start = now
         return now - self._start
 
     def _admit(self) -> None:
@@ -89,11 +90,15 @@ class Struggle:
         return max(workers, math.ceil(len(self._noticed) / _RATE_WINDOW * self.behaviour.service_time * _HEADROOM))
 
     def _service_time(self) -> float:
-        behaviour, spread = self.behaviour, self.behaviour.service_spread
+        behaviour = self.behaviour
+        spread = behaviour.service_spread
         cold = max(0.0, 1 - self.messages / behaviour.warm_up) if behaviour.warm_up else 0
         mean = behaviour.service_time * (1 + cold * (behaviour.warm_up_factor - 1))
         return mean * self._random.lognormvariate(-(spread**2) / 2, spread)
 
     def _pause_left(self) -> float:
-        every, age = self.behaviour.pause_every, self._age()
-        return max(0.0, self.behaviour.pause - age % every) if every and age >= every else 0
+        every = self.behaviour.pause_every
+        age = self._age()
+        if not every or age < every:
+            return 0
+        return max(0.0, self.behaviour.pause - age % every)

@@ -36,8 +36,8 @@ def test_the_papers_counts_through_the_command(tmp_path):
         "undecided",
     )
     assert found["periods"]["2016"]["against_baseline"]["GeoRec"]["discounted"] == 0
-    assert "Uneven split: Recency2 got 398,162" in cli(*words, "--out", "page").stdout
-    assert (tmp_path / "page" / "report.html").exists()
+    assert "Uneven split: Recency2 got 398,162" in cli(*words, "--out", "out").stdout
+    assert (tmp_path / "out" / "report.html").exists()
 
 
 def test_the_verdict_holds_up_where_the_papers_test_does_not():

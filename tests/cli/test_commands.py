@@ -56,9 +56,9 @@ def test_init_writes_a_scenario_that_works_and_never_overwrites():
 
 def test_init_takes_the_mix_publishers_and_curve_from_a_log(tmp_path):
     hours = [*range(24), *range(6), 9, 9]  # the log covers the first six hours twice
-    sites, kinds = ['"b ""x"""', "a", "a", "a"], ["request", "view"]
+    publishers, kinds = ['"b ""x"""', "a", "a", "a"], ["request", "view"]
     rows = [
-        f"2024-01-0{1 + (24 <= n < 30)} {hour:02}:00,u{n},i{n % 5},{sites[n % 4]},{kinds[n % 2]}\n"
+        f"2024-01-0{1 + (24 <= n < 30)} {hour:02}:00,u{n},i{n % 5},{publishers[n % 4]},{kinds[n % 2]}\n"
         for n, hour in enumerate(hours)
     ]
     (tmp_path / "log.csv").write_text("time,who,item,site,kind\n" + "".join(rows))

@@ -27,9 +27,9 @@ def test_only_the_records_hold_an_email_address(tmp_path, mock):
     shown = cli("run", file, "--out", "run", status=1).stdout
     assert "came from the user email-" in shown and "als@staging.eu failed" in shown
     shown += cli("compare", "run", "run", "--out", "both", status=None).stdout
-    pages = [
+    reports = [
         path for folder in ("run", "both") for path in Path(folder).iterdir() if path.suffix[1:] in "json md html xml"
     ]
-    assert not any("shop.example" in text for text in [shown, *(path.read_text() for path in pages if path.suffix)])
+    assert not any("shop.example" in text for text in [shown, *(path.read_text() for path in reports if path.suffix)])
     cli("export", "run", "--csv", "records.csv")
     assert "boss@shop.example" in Path("records.csv").read_text()

@@ -108,14 +108,14 @@ def test_a_fault_that_hit_both_targets_is_told_of_both(shared):
 
 def test_all_formats_agree(shared):
     folder, terminal = shared
-    summary, page = summary_of(folder), (folder / "report.html").read_text()
+    summary, html = summary_of(folder), (folder / "report.html").read_text()
     shown = [
         [re.split(r"\s{2,}", line.strip()) for line in terminal.splitlines()],
         [
             [cell.strip(" ✅❌⚠️") for cell in line.split("|")[1:-1]]
             for line in (folder / "report.md").read_text().splitlines()
         ],
-        [[re.sub("<.*?>", "", cell) for cell in re.findall("<td.*?</td>", row)] for row in re.findall("<tr>.*", page)],
+        [[re.sub("<.*?>", "", cell) for cell in re.findall("<td.*?</td>", row)] for row in re.findall("<tr>.*", html)],
     ]
     cases = {
         (case.get("classname"), case.get("name")): case

@@ -1,11 +1,11 @@
-"""One page with the paper's values beside ours."""
+"""One document with the paper's values beside ours."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from recstress.analyze.live_experiments.experiment import Experiment
+from recstress.analyze.live_experiments.experiment import Experiment, Period
 from recstress.analyze.live_experiments.significance import ALPHA
 from recstress.analyze.run.summary import Targets
 from recstress.paper import published
@@ -30,19 +30,26 @@ class Paper(Struct, frozen=True):
 
 
 def paper_document(result: Paper) -> Document:
-    recomputed, rerun = result.recomputed, result.rerun
+    recomputed = result.recomputed
+    rerun = result.rerun
     known = [
-        Section("From the published counts", _recomputed(recomputed), "recomputed", brief=True),
-        Section("What the paper's own numbers show", _overlooked(recomputed), "recomputed and simulated", brief=True),
+        Section("From the published counts", _recomputed(recomputed), basis="recomputed", brief=True),
+        Section(
+            "What the paper's own numbers show", _overlooked(recomputed), basis="recomputed and simulated", brief=True
+        ),
     ]
     if not rerun.complete:
         return Document(
-            _TITLE, f"The experiment did not run whole. {rerun.problems[0]}", known, Verdict.INCONCLUSIVE, _SOURCE
+            _TITLE,
+            f"The experiment did not run whole. {rerun.problems[0]}",
+            known,
+            verdict=Verdict.INCONCLUSIVE,
+            subtitle=_SOURCE,
         )
     found = list(claims(rerun))
     table = Table(
         ["item", "status", "the paper", "ours", "rule"],
-        [[c.item, c.status, c.paper, c.ours, c.rule] for c in found],
+        [[claim.item, claim.status, claim.paper, claim.ours, claim.rule] for claim in found],
         labels=5,
         deciding=["ours"],
     )
@@ -57,11 +64,11 @@ def paper_document(result: Paper) -> Document:
     sections = [
         *known,
         Section("The experiment, run again", [table, Bullets(rerun.problems)], brief=True),
-        Section("Online", _online(rerun.experiments), "simulated clicks on measured replies", brief=True),
+        Section("Online", _online(rerun.experiments), basis="simulated clicks on measured replies", brief=True),
         Section(
             "Errors, offline score and response times",
             _measured(rerun.runs),
-            "measured on simulated traffic",
+            basis="measured on simulated traffic",
             brief=True,
         ),
     ]
@@ -81,55 +88,42 @@ def _agrees(holds: bool) -> str:
 
 def _recomputed(found: Recomputed) -> list[Block]:
     rows = []
-    for (a, b, claimed), p in zip(published.TESTS, found.p_values, strict=True):
-        holds = p >= ALPHA if claimed is None else round(p, 4) == claimed
-        rows.append(
-            [
-                f"p, {a[1]} {a[0]} against {b[1]} {b[0]}",
-                _agrees(holds),
-                "not significant" if claimed is None else number(claimed),
-                p_value(p),
-            ]
-        )
+    for (first, second, claimed), p in zip(published.TESTS, found.p_values, strict=True):
+        item = f"p, {first.system} {first.period} against {second.system} {second.period}"
+        if claimed is None:
+            rows.append([item, _agrees(p >= ALPHA), "not significant", p_value(p)])
+        else:
+            rows.append([item, _agrees(round(p, 4) == claimed), number(claimed), p_value(p)])
     for system, total in found.error_totals.items():
-        rows.append(
-            [
-                f"Table 4, errors of {system}",
-                _agrees(total == published.ERROR_TOTALS[system]),
-                count(published.ERROR_TOTALS[system]),
-                count(total),
-            ]
-        )
+        claimed = published.ERROR_TOTALS[system]
+        rows.append([f"Table 4, errors of {system}", _agrees(total == claimed), count(claimed), count(total)])
     for system, each in found.offline.items():
         claimed = published.PER_MILLE[system]
-        rows.append(
-            [
-                f"Table 5, per mille of {system}",
-                _agrees(int(each.per_mille or 0) == claimed),
-                number(claimed),
-                number(each.per_mille),
-            ]
-        )
+        status = _agrees(int(each.per_mille or 0) == claimed)
+        rows.append([f"Table 5, per mille of {system}", status, number(claimed), number(each.per_mille)])
     ctrs = [[system, *(percent(period[system]) for period in found.ctr.values())] for system in published.SYSTEMS]
     return [
         Table(
             ["item", "status", "the paper", "from its counts"], rows, note="The paper rounds per mille down.", labels=2
         ),
-        Table(["system", *found.ctr], ctrs, "Table 1, CTR from the counts"),
+        Table(["system", *found.ctr], ctrs, title="Table 1, CTR from the counts"),
     ]
 
 
+def _p_is(p: float) -> str:
+    return f"p {p_value(p)}" if p < 1e-5 else f"p = {p_value(p)}"
+
+
 def _overlooked(found: Recomputed) -> list[Block]:
-    split, twins = found.twin_split, published.ONLINE["2016"]
-    tests = " and ".join(
-        f"{system} (p {p_value(p) if p < 1e-5 else '= ' + p_value(p)})" for system, p in found.offline_p_values.items()
-    )
+    split = found.twin_split
+    twins = published.ONLINE["2016"]
+    tests = " and ".join(f"{system} ({_p_is(p)})" for system, p in found.offline_p_values.items())
+    evenness = "an uneven split, so their totals are not comparable" if split.uneven else "an even split"
     sentences = [
         "The paper finds no significant offline difference from RecencyRandom. On its Table 5, "
         f"a two-proportion test gives: {tests}.",
-        f"The 2016 twins got {count(twins['Recency'][0])} and {count(twins['Recency2'][0])} requests: "
-        f"chi-square {count(split.chi_square)}, "
-        f"{'an uneven split, so their totals are not comparable' if split.uneven else 'an even split'}.",
+        f"The 2016 twins got {count(twins['Recency'].requests)} and {count(twins['Recency2'].requests)} requests: "
+        f"chi-square {count(split.chi_square)}, {evenness}.",
         "Testing every day calls identical systems different far more often than 5% of the time:",
     ]
     rows = [[name, percent(each.paper), percent(each.verdict)] for name, each in found.peeking.items()]
@@ -142,122 +136,118 @@ def _overlooked(found: Recomputed) -> list[Block]:
 
 def _online(experiments: dict[str, Experiment]) -> list[Block]:
     periods = experiments["Recency2"].periods
-    rows = [
-        [
-            period,
-            system,
-            count(n),
-            count(c),
-            percent(c / n),
-            count(ours.requests),
-            count(ours.clicks),
-            percent(ours.ctr),
-        ]
-        for period, systems in published.ONLINE.items()
-        for system, (n, c) in systems.items()
-        if (ours := periods[period].systems[system])
+    return [
+        _table_1(periods),
+        _significant_days("Table 2", experiments["Recency2"]),
+        _significant_days("Table 3", experiments["RecencyRandom"]),
+        course_chart("Figure 1: daily CTR in 2016", periods["2016"], published.SYSTEMS, cumulative=False),
+        course_chart("Figure 2: cumulative CTR in 2015", periods["2015"], published.SYSTEMS, cumulative=True),
+        course_chart("Figure 3: cumulative CTR in 2016", periods["2016"], published.SYSTEMS, cumulative=True),
+        _figure_6(periods["2016"]),
     ]
+
+
+def _table_1(periods: dict[str, Period]) -> Table:
+    rows = []
+    for period, systems in published.ONLINE.items():
+        for system, theirs in systems.items():
+            ours = periods[period].systems[system]
+            row = [period, system]
+            row += [count(theirs.requests), count(theirs.clicks), percent(theirs.clicks / theirs.requests)]
+            row += [count(ours.requests), count(ours.clicks), percent(ours.ctr)]
+            rows.append(row)
     header = ["period", "system", "paper's requests", "clicks", "CTR", "our requests", "clicks", "CTR"]
-    blocks: list[Block] = [
-        Table(
-            header,
-            rows,
-            "Table 1",
-            "RecencyRandom joins on day 13 of 2015, and Recency2 is away for 8 days of 2016.",
-            2,
-        )
-    ]
-    for table, (baseline, systems) in enumerate(published.SIGNIFICANT_DAYS.items(), 2):
-        rows = [
-            [
-                period,
-                system,
-                test.verdict,
-                str(days),
-                significant_days(test),
-                signed(test.difference, points),
-                signed(test.discounted, points),
-            ]
-            for system, by_period in systems.items()
-            for period, days in by_period.items()
-            if (test := experiments[baseline].periods[period].against_baseline[system])
-        ]
-        header = ["period", "system", "our verdict", "paper's significant days", "ours", "our difference", "less A/A"]
-        blocks.append(Table(header, rows, f"Table {table}: against {baseline}", labels=3, deciding=["our verdict"]))
-    for place, (period, key) in enumerate((("2016", "daily"), ("2015", "cumulative"), ("2016", "cumulative")), 1):
-        title = f"Figure {place}: {key} CTR in {period}"
-        blocks.append(course_chart(title, periods[period], published.SYSTEMS, key == "cumulative"))
+    note = "RecencyRandom joins on day 13 of 2015, and Recency2 is away for 8 days of 2016."
+    return Table(header, rows, title="Table 1", note=note, labels=2)
+
+
+def _significant_days(name: str, experiment: Experiment) -> Table:
+    rows = []
+    for system, by_period in published.SIGNIFICANT_DAYS[experiment.baseline].items():
+        for period, days in by_period.items():
+            test = experiment.periods[period].against_baseline[system]
+            differences = [signed(test.difference, points), signed(test.discounted, points)]
+            rows.append([period, system, test.verdict, str(days), significant_days(test), *differences])
+    header = ["period", "system", "our verdict", "paper's significant days", "ours", "our difference", "less A/A"]
+    return Table(header, rows, title=f"{name}: against {experiment.baseline}", labels=3, deciding=["our verdict"])
+
+
+def _figure_6(period: Period) -> Chart:
     marks = []
     for index, (system, theirs) in enumerate(published.ONLINE["2016"].items()):
-        ours = periods["2016"].systems[system]
-        trace = line(system, [ours.requests, theirs[0]], [ours.clicks, theirs[1]], index)
-        marks.append(
-            trace
-            | {"mode": "markers", "marker": {"size": 11, "symbol": ["circle", "diamond-open"], "color": colour(index)}}
-        )
-    layout = {
-        "xaxis": axis("requests", rangemode="tozero"),
-        "yaxis": axis("clicks", rangemode="tozero"),
-        "hovermode": "closest",
-    }
-    return [
-        *blocks,
-        Chart(
-            "Figure 6: clicks against requests in 2016",
-            figure(marks, 320, **layout),
-            "Dots are ours, and diamonds the paper's.",
-        ),
-    ]
+        ours = period.systems[system]
+        trace = line(system, [ours.requests, theirs.requests], [ours.clicks, theirs.clicks], index)
+        marker = {"size": 11, "symbol": ["circle", "diamond-open"], "color": colour(index)}
+        marks.append(trace | {"mode": "markers", "marker": marker})
+    xaxis = axis("requests", rangemode="tozero")
+    yaxis = axis("clicks", rangemode="tozero")
+    return Chart(
+        "Figure 6: clicks against requests in 2016",
+        figure(marks, xaxis=xaxis, yaxis=yaxis, hovermode="closest"),
+        note="Dots are ours, and diamonds the paper's.",
+    )
 
 
 def _measured(runs: Mapping[str, Targets]) -> list[Block]:
-    def beside(theirs: Sequence[float], ours: Sequence[float | None]) -> list[str]:
-        return [f"{number(a)} / {number(b)}" for a, b in zip(theirs, ours, strict=True)]
-
-    errors = [
-        [
-            system,
-            *beside(
-                [*published.ERRORS[system], published.ERROR_DAYS[system]],
-                [*each.errors.values(), each.days_with_errors],
-            ),
-        ]
-        for system, each in runs["2016"].items()
-    ]
-    offline = [
-        [system, str(publisher), *beside(theirs, (ours.hits, ours.misses, ours.invalid) if ours else (0, 0, 0))]
-        for system, each in runs["offline"].items()
-        if each.offline
-        for publisher, theirs in published.OFFLINE[system].items()
-        for ours in [each.offline.publishers.get(str(publisher))]
-    ]
-    keys = ["mean", "min", "max", "sd"]
-    times = [
-        [system, *beside(published.RESPONSE_TIMES[system], (took.mean, took.min, took.max, took.sd))]
-        for system, each in runs["extreme"].items()
-        for took in [each.latency_ms]
-    ]
-    daily = [
-        line(system, list(days), [day.per_mille for day in days.values()], published.SYSTEMS.index(system))
-        for system, each in runs["offline"].items()
-        if each.offline and (days := each.offline.days)
-    ]
-    histogram = target_charts.histogram({system: runs["extreme"].get(system) for system in published.SYSTEMS}, 100)
-    histogram.title = "Figure 5: response times under extreme load"
     return [
-        Table(["system", *TITLES.values(), "days with errors"], errors, "Table 4: errors in 2016, the paper's / ours"),
-        Table(
-            ["system", "publisher", "hits", "misses", "invalid"],
-            offline,
-            "Table 5: offline, the paper's / ours",
-            labels=2,
-        ),
-        Chart(
-            "Figure 4: offline score by day",
-            figure(daily, xaxis=axis("day", type="date"), yaxis=axis("hits per mille", rangemode="tozero")),
-        ),
-        Table(
-            ["system", *keys], times, f"Table 6: milliseconds at {EXTREME_RATE:,} messages a second, the paper's / ours"
-        ),
-        histogram,
+        _table_4(runs["2016"]),
+        _table_5(runs["offline"]),
+        _figure_4(runs["offline"]),
+        _table_6(runs["extreme"]),
+        _figure_5(runs["extreme"]),
     ]
+
+
+def _beside(theirs: Sequence[float], ours: Sequence[float | None]) -> list[str]:
+    return [f"{number(their)} / {number(our)}" for their, our in zip(theirs, ours, strict=True)]
+
+
+def _table_4(targets: Targets) -> Table:
+    rows = []
+    for system, target in targets.items():
+        theirs = [*published.ERRORS[system], published.ERROR_DAYS[system]]
+        ours = [*target.errors.values(), target.days_with_errors]
+        rows.append([system, *_beside(theirs, ours)])
+    header = ["system", *TITLES.values(), "days with errors"]
+    return Table(header, rows, title="Table 4: errors in 2016, the paper's / ours")
+
+
+def _table_5(targets: Targets) -> Table:
+    rows = []
+    for system, target in targets.items():
+        if not target.offline:
+            continue
+        for publisher, theirs in published.OFFLINE[system].items():
+            score = target.offline.publishers.get(str(publisher))
+            ours = (score.hits, score.misses, score.invalid) if score else (0, 0, 0)
+            rows.append([system, str(publisher), *_beside(theirs, ours)])
+    header = ["system", "publisher", "hits", "misses", "invalid"]
+    return Table(header, rows, title="Table 5: offline, the paper's / ours", labels=2)
+
+
+def _figure_4(targets: Targets) -> Chart:
+    traces = []
+    for system, target in targets.items():
+        if target.offline and target.offline.days:
+            days = target.offline.days
+            scores = [day.per_mille for day in days.values()]
+            traces.append(line(system, list(days), scores, published.SYSTEMS.index(system)))
+    return Chart(
+        "Figure 4: offline score by day",
+        figure(traces, xaxis=axis("day", type="date"), yaxis=axis("hits per mille", rangemode="tozero")),
+    )
+
+
+def _table_6(targets: Targets) -> Table:
+    rows = []
+    for system, target in targets.items():
+        took = target.latency_ms
+        rows.append([system, *_beside(published.RESPONSE_TIMES[system], (took.mean, took.min, took.max, took.sd))])
+    title = f"Table 6: milliseconds at {EXTREME_RATE:,} messages a second, the paper's / ours"
+    return Table(["system", "mean", "min", "max", "sd"], rows, title=title)
+
+
+def _figure_5(targets: Targets) -> Chart:
+    chart = target_charts.histogram({system: targets.get(system) for system in published.SYSTEMS}, deadline_ms=100)
+    chart.title = "Figure 5: response times under extreme load"
+    return chart

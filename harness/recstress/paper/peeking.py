@@ -32,8 +32,10 @@ SETTINGS = {
 
 def daily_counts(setting: Setting, experiments: int, seed: int = 0) -> tuple[np.ndarray, np.ndarray]:
     """Requests and clicks, by system, experiment and day."""
-    random, shape = np.random.default_rng(seed), (2, experiments, DAYS)
-    requests, ctr = np.full(shape, REQUESTS), CTR * np.maximum(1 + setting.noise * random.standard_normal(shape), 0)
+    random = np.random.default_rng(seed)
+    shape = (2, experiments, DAYS)
+    requests = np.full(shape, REQUESTS)
+    ctr = CTR * np.maximum(1 + setting.noise * random.standard_normal(shape), 0)
     ctr[1] *= 1 + setting.lift
     if setting.away:
         ctr[:, :, 17:24] *= 3
@@ -47,9 +49,9 @@ def calls(setting: Setting, experiments: int) -> Calls:
     At these counts the z-test can stand in for the paper's. It looks from day 14, and the verdict from day 1.
     """
     requests, clicks = daily_counts(setting, experiments)
-    n, c = (counts.cumsum(axis=-1)[..., FIRST_LOOK - 1 :] for counts in (requests, clicks))
+    base_n, n = requests.cumsum(axis=-1)[..., FIRST_LOOK - 1 :]
+    base_c, c = clicks.cumsum(axis=-1)[..., FIRST_LOOK - 1 :]
+    by_paper = z_test(base_n, base_c, n, c) < ALPHA
     decided = verdicts(evidence(requests[0], clicks[0], requests[1], clicks[1]), comparisons=1)
-    return Calls(
-        paper=float((z_test(n[0], c[0], n[1], c[1]) < ALPHA).any(axis=1).mean()),
-        verdict=float((decided == "better" if setting.lift else decided != "undecided").any(axis=1).mean()),
-    )
+    by_verdict = (decided == "better") if setting.lift else (decided != "undecided")
+    return Calls(paper=float(by_paper.any(axis=1).mean()), verdict=float(by_verdict.any(axis=1).mean()))

@@ -1,22 +1,51 @@
 """The paper's figures. Its daily counts were never published."""
 
+from typing import NamedTuple
+
+
+class Counts(NamedTuple):
+    requests: int
+    clicks: int
+
+
+class Cell(NamedTuple):
+    """Of Table 1."""
+
+    period: str
+    system: str
+
+    @property
+    def counts(self) -> Counts:
+        return ONLINE[self.period][self.system]
+
+
 SYSTEMS = ("Recency", "Recency2", "RecencyRandom", "GeoRec")
 OFFLINE_SYSTEMS = ("Recency", "RecencyRandom", "GeoRec")
 DAYS = {"2015": 86, "2016": 70}
 
-# Table 1: requests and clicks.
+# Table 1, by period and system.
 ONLINE = {
-    "2015": dict(zip(SYSTEMS, [(90663, 870), (88063, 810), (73969, 596), (88543, 847)], strict=True)),
-    "2016": dict(zip(SYSTEMS, [(450332, 3741), (398162, 3589), (438850, 3623), (448819, 3785)], strict=True)),
+    "2015": {
+        "Recency": Counts(90663, 870),
+        "Recency2": Counts(88063, 810),
+        "RecencyRandom": Counts(73969, 596),
+        "GeoRec": Counts(88543, 847),
+    },
+    "2016": {
+        "Recency": Counts(450332, 3741),
+        "Recency2": Counts(398162, 3589),
+        "RecencyRandom": Counts(438850, 3623),
+        "GeoRec": Counts(448819, 3785),
+    },
 }
 # Two cells of Table 1, and the p-value in the text; None for "not significant".
 TESTS = [
-    (("2015", "Recency"), ("2016", "Recency"), 0.0001),
-    (("2015", "GeoRec"), ("2016", "GeoRec"), 0.0009),
-    (("2015", "Recency2"), ("2016", "Recency2"), None),
-    (("2015", "RecencyRandom"), ("2016", "RecencyRandom"), None),
-    (("2016", "Recency"), ("2016", "Recency2"), 0.0005),
-    (("2015", "Recency"), ("2015", "Recency2"), None),
+    (Cell("2015", "Recency"), Cell("2016", "Recency"), 0.0001),
+    (Cell("2015", "GeoRec"), Cell("2016", "GeoRec"), 0.0009),
+    (Cell("2015", "Recency2"), Cell("2016", "Recency2"), None),
+    (Cell("2015", "RecencyRandom"), Cell("2016", "RecencyRandom"), None),
+    (Cell("2016", "Recency"), Cell("2016", "Recency2"), 0.0005),
+    (Cell("2015", "Recency"), Cell("2015", "Recency2"), None),
 ]
 # Tables 2 and 3: by baseline, system and period, the days with a significant difference.
 SIGNIFICANT_DAYS = {

@@ -26,25 +26,34 @@ class Recomputed(Struct, frozen=True):
     peeking: dict[str, Calls]
 
 
+def _offline_total(system: str) -> Hits:
+    by_publisher = published.OFFLINE[system].values()
+    hits, misses, invalid = map(sum, zip(*by_publisher, strict=True))
+    return rated(hits, (hits + misses) // SLOTS, invalid, SLOTS)
+
+
+def _slots(score: Hits) -> int:
+    return score.hits + score.misses + SLOTS * score.invalid
+
+
+def _offline_p_value(baseline: Hits, other: Hits) -> float:
+    return float(z_test(_slots(baseline), baseline.hits, _slots(other), other.hits))
+
+
 def recompute() -> Recomputed:
     online = published.ONLINE
-    offline = {
-        system: rated(hits, (hits + misses) // SLOTS, invalid, SLOTS)
-        for system, rows in published.OFFLINE.items()
-        for hits, misses, invalid in [map(sum, zip(*rows.values(), strict=True))]
-    }
-    slots = {system: (each.hits + each.misses + SLOTS * each.invalid, each.hits) for system, each in offline.items()}
-    chi_square = split_chi_square(online["2016"]["Recency"][0], online["2016"]["Recency2"][0])
+    offline = {system: _offline_total(system) for system in published.OFFLINE}
+    chi_square = split_chi_square(online["2016"]["Recency"].requests, online["2016"]["Recency2"].requests)
     return Recomputed(
         ctr={
-            period: {system: clicks / requests for system, (requests, clicks) in rows.items()}
+            period: {system: counts.clicks / counts.requests for system, counts in rows.items()}
             for period, rows in online.items()
         },
-        p_values=[paper_test(*online[a[0]][a[1]], *online[b[0]][b[1]]) for a, b, _ in published.TESTS],
+        p_values=[paper_test(*first.counts, *second.counts) for first, second, _ in published.TESTS],
         error_totals={system: sum(codes) for system, codes in published.ERRORS.items()},
         offline=offline,
         offline_p_values={
-            system: float(z_test(*slots["RecencyRandom"], *slots[system])) for system in ("Recency", "GeoRec")
+            system: _offline_p_value(offline["RecencyRandom"], offline[system]) for system in ("Recency", "GeoRec")
         },
         twin_split=Split(float(chi_square), bool(uneven(chi_square))),
         peeking={name: peeking.calls(setting, EXPERIMENTS) for name, setting in peeking.SETTINGS.items()},

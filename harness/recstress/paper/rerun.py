@@ -21,7 +21,7 @@ from recstress.supervise.options import Options
 _ALGORITHMS = dict(zip(published.SYSTEMS, ("recency", "recency", "recency-random", "georec"), strict=True))
 _SLOTS = {publisher: hits + misses for publisher, (hits, misses, _) in published.OFFLINE["Recency"].items()}
 # The two flows are the lowest there is, chosen so that RecencyRandom has invalid replies there, as in Table 5.
-# In the NewsREEL sample of 2014, 1677 has 60 articles a day. No system has a hit on 13554, and 694 is as in the sample.
+# In the NewsREEL log of 2014, 1677 has 60 articles a day. No system has a hit on 13554, and 694 is as in that log.
 _FITTED: dict[int, dict[str, float]] = {
     13554: {"articles_per_day": 1, "no_item": 1},
     1677: {"articles_per_day": 1, "no_item": 0},
@@ -68,8 +68,9 @@ def _scenario(name: str, **settings: object) -> Scenario:
 
 
 def online(period: str, full: bool) -> Scenario:
-    days, rate = published.DAYS[period], _RATES[period]
-    requests = sum(requests for requests, _ in published.ONLINE[period].values())
+    days = published.DAYS[period]
+    rate = _RATES[period]
+    requests = sum(counts.requests for counts in published.ONLINE[period].values())
     length = round(requests * sum(_MIX.values()) / _MIX["recommendation_request"] / rate) if full else _SECONDS[period]
     day = length / days
     bursts = [{"day": number, "hour": 0, "hours": 6, "factor": 6} for number in range(10, days, 18)]
@@ -129,7 +130,9 @@ class Rerun(Struct, frozen=True):
 def rerun(full: bool, folder: Path, announce: Callable[[str], None]) -> Rerun:
     def run(name: str, scenario: Scenario) -> Summary:
         announce(f"Running {name}")
-        return trial(scenario, Options(command="recstress paper" + " --full" * full), folder / RUNS / name)[1]
+        options = Options(command="recstress paper --full" if full else "recstress paper")
+        _, summary = trial(scenario, options, folder / RUNS / name)
+        return summary
 
     summaries = {period: run(period, online(period, full)) for period in published.DAYS}
     log = folder / RUNS / "world.log"
@@ -138,10 +141,10 @@ def rerun(full: bool, folder: Path, announce: Callable[[str], None]) -> Rerun:
     summaries["extreme"] = run("extreme", _extreme())
     problems = [f"{name}: {problem}" for name, summary in summaries.items() for problem in summary.problems]
     if not all(summary.complete for summary in summaries.values()):
-        return Rerun(False, full, os.cpu_count(), problems)
+        return Rerun(complete=False, full=full, cores=os.cpu_count(), problems=problems)
     counts = pd.concat([daily_counts(summaries[period].targets).assign(period=period) for period in published.DAYS])
     experiments = {
         baseline: assess(counts, baseline, [("Recency", "Recency2")]) for baseline in published.SIGNIFICANT_DAYS
     }
     runs = {name: summary.targets for name, summary in summaries.items()}
-    return Rerun(True, full, os.cpu_count(), problems, experiments, runs)
+    return Rerun(complete=True, full=full, cores=os.cpu_count(), problems=problems, experiments=experiments, runs=runs)

@@ -24,13 +24,14 @@ def write_catalogue(path: Path, plan: Plan) -> None:
     options = {"use_dictionary": ["publisher"], "column_encoding": {"added_ms": "DELTA_BINARY_PACKED"}}
     with pq.ParquetWriter(path, SCHEMA, compression="zstd", write_statistics=False, **options) as writer:
         for items, publisher_indexes, added_ms, turns in plan.catalogue.entries(until_ms):
-            turn_type = SCHEMA.field("withdrawn_ms").type
+            if turns:
+                withdrawn_ms = [turns.get(index) for index in range(len(publisher_indexes))]
+            else:
+                withdrawn_ms = pa.nulls(len(publisher_indexes), SCHEMA.field("withdrawn_ms").type)
             columns = [
                 pa.array(items).cast(pa.string()),
                 publishers.take(pa.array(publisher_indexes, mask=publisher_indexes < 0)),
                 added_ms,
-                list(map(turns.get, range(len(publisher_indexes))))
-                if turns
-                else pa.nulls(len(publisher_indexes), turn_type),
+                withdrawn_ms,
             ]
             writer.write_table(pa.table(columns, schema=SCHEMA))

@@ -42,7 +42,7 @@ def claim(out: str | Path | None, name: str, contents: Sequence[str]) -> Path:
     """Makes the folder, and refuses one in which anything would be overwritten."""
     stamp = f"{datetime.now():%Y%m%d-%H%M%S}-{file_name(name)}-{uuid.uuid4().hex[:4]}"
     folder = Path(out) if out else Path("results", "runs", stamp)
-    if taken := [part for part in contents if (folder / part).exists()]:
+    if taken := [entry for entry in contents if (folder / entry).exists()]:
         raise Refusal(f"{folder} already holds {taken[0]}, which is never overwritten; choose another --out")
     try:
         folder.mkdir(parents=True, exist_ok=True)
@@ -75,11 +75,11 @@ def write_json(path: Path, content: object) -> None:
 
 
 @contextmanager
-def _reading(part: str) -> Iterator[None]:
+def _reading(segment: str) -> Iterator[None]:
     try:
         yield
     except (pa.ArrowException, OSError) as error:
-        raise Refusal(f"{part} is damaged ({str(error)[:200]}); move it away to report on the rest") from None
+        raise Refusal(f"{segment} is damaged ({str(error)[:200]}); move it away to report on the rest") from None
 
 
 class RunFolder:
@@ -148,7 +148,9 @@ class RunFolder:
             return []
         try:
             rows = pq.read_table(self.path / CALM).to_pylist()
-            return msgspec.convert(format_2.migrate_calm(rows) if self.manifest.format == 2 else rows, list[CalmAnswer])
+            if self.manifest.format == 2:
+                rows = format_2.migrate_calm(rows)
+            return msgspec.convert(rows, list[CalmAnswer])
         except (pa.ArrowException, OSError, KeyError, msgspec.ValidationError) as error:
             raise Refusal(f"{self.path / CALM} is damaged ({str(error)[:200]})") from None
 
@@ -165,32 +167,33 @@ class RunFolder:
 
     def abandon(self) -> None:
         """For a run that sent no load, so that the same --out can be used again."""
-        for part in ("records", "logs"):
-            shutil.rmtree(self.path / part, ignore_errors=True)
-        for part in ("manifest.json", VIEWS, CATALOGUE, HISTORY, CALM):
-            (self.path / part).unlink(missing_ok=True)
+        for name in ("records", "logs"):
+            shutil.rmtree(self.path / name, ignore_errors=True)
+        for name in ("manifest.json", VIEWS, CATALOGUE, HISTORY, CALM):
+            (self.path / name).unlink(missing_ok=True)
         with suppress(OSError):
             self.path.rmdir()
 
-    def _parts(self) -> list[str]:
+    def _segments(self) -> list[str]:
         return sorted(map(str, (self.path / "records").glob("part-*.parquet")))
 
     @cached_property
     def size(self) -> tuple[int, int]:
         """The number of records, and about that of the items in their lists."""
         records = items = 0
-        for part in self._parts():
-            with _reading(part):
-                facts = pq.read_metadata(part)
+        for segment in self._segments():
+            with _reading(segment):
+                facts = pq.read_metadata(segment)
             records += facts.num_rows
             for group in map(facts.row_group, range(facts.num_row_groups)):
                 items += max(group.column(place).num_values for place in range(group.num_columns))
         return records, items
 
     def batches(self, columns: Sequence[str] | None = None, where: ds.Expression = None) -> Iterator[pa.RecordBatch]:
-        for part in self._parts():
-            with _reading(part):
-                dataset, wanted = ds.dataset(part, SCHEMA), list(columns or SCHEMA.names)
+        for segment in self._segments():
+            with _reading(segment):
+                dataset = ds.dataset(segment, SCHEMA)
+                wanted = list(columns or SCHEMA.names)
                 if self.manifest.format == 1:
                     table = format_1.migrate_records(dataset.to_table(filter=where)).select(wanted)
                 else:

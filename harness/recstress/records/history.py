@@ -22,6 +22,7 @@ def write_history(path: Path, plan: Plan) -> None:
 def read_history(path: Path) -> Iterator[pa.RecordBatch]:
     """Batches of HISTORY; none if the run had no history."""
     try:
-        yield from pq.ParquetFile(path).iter_batches(columns=HISTORY.names) if path.exists() else ()
+        if path.exists():
+            yield from pq.ParquetFile(path).iter_batches(columns=HISTORY.names)
     except (pa.ArrowException, OSError, KeyError) as error:
         raise Refusal(f"{path} is damaged ({str(error)[:200]})") from None

@@ -22,9 +22,15 @@ class PartFolder(RunFolder):
 
     def __init__(self, whole: RunFolder, target: str, name: str) -> None:
         super().__init__(whole.path, whole.manifest)
-        self._whole, self._target = whole, whole.scenario.target_named(target)
-        self.call, self.page = (name, None) if name in self._target.calls else (None, name)
-        self._part: Recommend | Page = self._target.calls[name] if self.call else self._target.pages[name]
+        self._whole = whole
+        self._target = whole.scenario.target_named(target)
+        self._part: Recommend | Page
+        if name in self._target.calls:
+            self.call = name
+            self._part = self._target.calls[name]
+        else:
+            self.page = name
+            self._part = self._target.pages[name]
 
     @property
     def whole(self) -> RunFolder:
@@ -39,9 +45,8 @@ class PartFolder(RunFolder):
             gates.phases = {phase: _for_call(limits, part) for phase, limits in gates.phases.items()}
         else:
             gates = Gates().model_copy(update={"error_rate": scenario.gates.error_rate})
-        for key, own in part.gates or ():
-            if own not in (None, {}):
-                setattr(gates, key, getattr(gates, key) | own if isinstance(own, dict) else own)
+        if part.gates:
+            _override(gates, part.gates)
         deadline = part.deadline or scenario.deadline
         return scenario.model_copy(update={"targets": [target], "gates": gates, "deadline": deadline})
 
@@ -55,6 +60,16 @@ class PartFolder(RunFolder):
         return self._whole.batches(columns, its if where is None else where & its)
 
 
+def _override(gates: Gates, own_gates: Limits) -> None:
+    """A part's own limits go before the scenario's. Tables of limits are merged."""
+    for key, own in own_gates:
+        if isinstance(own, dict):
+            if own:
+                setattr(gates, key, getattr(gates, key) | own)
+        elif own is not None:
+            setattr(gates, key, own)
+
+
 def _for_call(limits: L, call: Recommend) -> L:
     """Without the gates on lists or labels that this call does not have."""
     labels = {key: limit for key, limit in limits.labels.items() if key.partition("=")[0] in call.labels}
@@ -65,13 +80,12 @@ def _for_call(limits: L, call: Recommend) -> L:
 def parts_of(folder: RunFolder, target: str) -> dict[str, PartFolder]:
     """The pages, and then the calls, that the plan can ask for."""
     settings = folder.scenario.target_named(target)
-    choices = settings.choices if settings.calls else []
-    made = {call for choice in choices for call in choice.calls}
-    names = [
-        *(choice.page for choice in choices if choice.page),
-        *(n for at, n in enumerate(settings.calls) if at in made),
-    ]
-    return {name: PartFolder(folder, target, name) for name in names}
+    if not settings.calls:
+        return {}
+    pages = [choice.page for choice in settings.choices if choice.page]
+    made = {call for choice in settings.choices for call in choice.calls}
+    calls = [name for index, name in enumerate(settings.calls) if index in made]
+    return {name: PartFolder(folder, target, name) for name in pages + calls}
 
 
 def part_named(folder: RunFolder, name: str | None) -> tuple[RunFolder, str]:
@@ -79,6 +93,8 @@ def part_named(folder: RunFolder, name: str | None) -> tuple[RunFolder, str]:
     target, _, part = (name or "").rpartition("/")
     if name in folder.manifest.planned or target not in folder.manifest.planned:
         return folder, folder.target_named(name)
-    if part not in (parts := parts_of(folder, target)):
-        raise Refusal(f"{target} has no call or page {part!r}" + (f"; {suggest(part, parts)}" if parts else ""))
+    parts = parts_of(folder, target)
+    if part not in parts:
+        hint = f"; {suggest(part, parts)}" if parts else ""
+        raise Refusal(f"{target} has no call or page {part!r}{hint}")
     return parts[part], target

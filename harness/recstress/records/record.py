@@ -42,7 +42,8 @@ OUTCOME = np.dtype(
     ]
 )
 REASON_CODES = np.array(list(CODE_OF.values()))  # indexed by an outcome's `reason`
-SAMPLES, _MOST_SAMPLES = 3, 12
+SAMPLES = 3
+_MOST_SAMPLES = 12
 
 
 def deadline_table(scenario: Scenario) -> Floats:
@@ -98,7 +99,8 @@ class Quota:
             wanted = len(taken) < SAMPLES or (faults, phase) not in taken
         else:
             wanted = all(faults != earlier for earlier, _ in taken)
-        taken += [(faults, phase)] * wanted
+        if wanted:
+            taken.append((faults, phase))
         return wanted
 
 

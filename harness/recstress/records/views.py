@@ -1,4 +1,4 @@
-"""`views.parquet`: a replayed log's page views. A target's records lack those that it was not sent."""
+"""`views.parquet`: a replayed log's views. A target's records lack those that it was not sent."""
 
 from collections.abc import Iterator
 from itertools import islice

@@ -1,4 +1,4 @@
-"""Batches into Parquet, a part at a time, so that a killed run loses only its last seconds."""
+"""Batches into Parquet, a segment at a time, so that a killed run loses only its last seconds."""
 
 import os
 import sys
@@ -15,10 +15,14 @@ from recstress.ids import Ids
 from recstress.plan.plan import Plan
 from recstress.plan.traces import trace_ids
 from recstress.records.record import OUTCOME, REASON_CODES, Batch, deadline_table
+from recstress.scenario.targets import Target
 from recstress.taxonomy import FLAGS, KINDS, REASONS, REQUEST, WARM_UP
 
 _NICE = 10
-_FEWEST_ROWS, _FEWEST_BYTES = 20_000, 2**24  # either makes a part full
+_TRACE_ID_LENGTH = 32
+# Either makes a segment full.
+_FEWEST_ROWS = 20_000
+_FEWEST_BYTES = 2**24
 _WORD = pa.dictionary(pa.int32(), pa.string())
 SCHEMA = pa.schema(
     {
@@ -76,18 +80,24 @@ def _names(out: np.ndarray, field: str, names: Sequence[Sequence[str | None]]) -
     for target, each in enumerate(names):
         if each:
             its = (out["target"] == target) & (out["kind"] == REQUEST)
-            indices[its] = np.array([words.index(name) if name else -1 for name in each])[out[field][its]]
+            word_of = np.array([words.index(name) if name else -1 for name in each])
+            indices[its] = word_of[out[field][its]]
     return pa.DictionaryArray.from_arrays(pa.array(indices, mask=indices < 0), pa.array(words, pa.string()))
 
 
-def _texts(parts: list[Ids]) -> pa.Array:
+def _pages(target: Target) -> list[str | None]:
+    """The page of each of its choices."""
+    return [choice.page for choice in target.choices] if target.pages else []
+
+
+def _texts(columns: list[Ids]) -> pa.Array:
     arrays = []
-    for packed, group in groupby(parts, key=lambda part: isinstance(part, bytes)):
+    for packed, group in groupby(columns, key=lambda ids: isinstance(ids, bytes)):
         if packed:
             numbers = pa.array(np.frombuffer(b"".join(group), np.int64)).dictionary_encode()  # type: ignore[arg-type]
             arrays.append(numbers.dictionary.cast(pa.string()).take(numbers.indices))  # each id is spelt out once
         else:
-            arrays.append(pa.array([str(value) for part in group for value in part], pa.string()))
+            arrays.append(pa.array([str(value) for ids in group for value in ids], pa.string()))
     return pa.concat_arrays(arrays)
 
 
@@ -103,8 +113,8 @@ class RecordWriter:
     def __init__(self, folder: Path, plan: Plan) -> None:
         self._folder, self._plan = folder, plan
         self._batches: list[tuple[int, Batch]] = []
-        self._parts = 0  # that are full
-        self._last: pa.Table | None = None  # the rows of the one after them
+        self._full_segments = 0
+        self._last: pa.Table | None = None  # the rows of the segment after them
         self._thread = ThreadPoolExecutor(1, initializer=give_way)
         self._writing: Future[None] | None = None
         self.rows = 0  # not yet handed to the thread
@@ -117,7 +127,8 @@ class RecordWriter:
         self.wait()
         if self._batches or self._last is None:
             self._writing = self._thread.submit(self._write, self._batches)
-            self._batches, self.rows = [], 0
+            self._batches = []
+            self.rows = 0
 
     def wait(self) -> None:
         writing, self._writing = self._writing, None
@@ -125,31 +136,39 @@ class RecordWriter:
             writing.result()
 
     def _write(self, batches: list[tuple[int, Batch]]) -> None:
-        """A small part is written again with the new rows, so that a slow week does not leave 300,000 files."""
-        table, name = self._table(batches) if batches else SCHEMA.empty_table(), f"part-{self._parts:06}.parquet"
+        """A small segment is written again with the new rows, so that a slow week does not leave 300,000 files."""
+        table = self._table(batches) if batches else SCHEMA.empty_table()
         if self._last:
             table = pa.concat_tables([self._last, table]).unify_dictionaries().combine_chunks()
-        # Readers pass over a name that starts with a dot, so a half-written part is never seen.
-        draft, words = self._folder / f".{name}", [field.name for field in SCHEMA if field.type == _WORD]
+        name = f"part-{self._full_segments:06}.parquet"
+        # Readers pass over a name that starts with a dot, so a half-written segment is never seen.
+        draft = self._folder / f".{name}"
+        words = [field.name for field in SCHEMA if field.type == _WORD]
         pq.write_table(
             table, draft, compression="zstd", use_dictionary=words, write_statistics=["target", "latency_ms"]
         )
         draft.replace(self._folder / name)
-        full = len(table) >= _FEWEST_ROWS or table.nbytes >= _FEWEST_BYTES
-        self._last, self._parts = SCHEMA.empty_table() if full else table, self._parts + full
+        if len(table) >= _FEWEST_ROWS or table.nbytes >= _FEWEST_BYTES:
+            self._full_segments += 1
+            self._last = SCHEMA.empty_table()
+        else:
+            self._last = table
 
     def _phases(self, due: np.ndarray) -> pa.Array:
-        timeline, warm_up = self._plan.timeline, self._plan.scenario.warm_up
-        words = list(dict.fromkeys([*[WARM_UP] * bool(warm_up), *timeline.phases]))
-        places = np.array(list(map(words.index, timeline.phases)))[timeline.phase_at(due)]
-        return _words(np.where(due < warm_up, 0, places), words)
+        timeline = self._plan.timeline
+        warm_up = self._plan.scenario.warm_up
+        phases = [WARM_UP, *timeline.phases] if warm_up else timeline.phases
+        words = list(dict.fromkeys(phases))
+        word_of = np.array(list(map(words.index, timeline.phases)))
+        return _words(np.where(due < warm_up, 0, word_of[timeline.phase_at(due)]), words)
 
     def _labels(self, batches: Sequence[Batch], count: int) -> pa.Array:
         texts = [text or None for batch in batches for text in batch.labels]
         return pa.array(texts, pa.string()).dictionary_encode() if texts else pa.nulls(count, _WORD)
 
     def _request_ids(self, out: np.ndarray) -> pa.Array:
-        text, ends = trace_ids(out, self._plan.inputs.run_key), np.arange(len(out) + 1, dtype=np.int32) * 32
+        text = trace_ids(out, self._plan.inputs.run_key)
+        ends = np.arange(len(out) + 1, dtype=np.int32) * _TRACE_ID_LENGTH
         return pa.StringArray.from_buffers(len(out), pa.py_buffer(ends), pa.py_buffer(text))
 
     def _table(self, received: list[tuple[int, Batch]]) -> pa.Table:
@@ -161,12 +180,10 @@ class RecordWriter:
         labels, label = np.unique([routing.label(mask) for mask in masks.tolist()], return_inverse=True)
         offsets = np.append(0, np.cumsum(out["length"])).astype(np.int32)
         columns = {
-            "target": _words(out["target"], [target.name for target in self._plan.scenario.targets]),
+            "target": _words(out["target"], [target.name for target in scenario.targets]),
             "kind": _words(out["kind"], KINDS),
             "call": _names(out, "call", [list(target.calls) for target in scenario.targets]),
-            "page": _names(
-                out, "choice", [[each.page for each in t.choices] if t.pages else [] for t in scenario.targets]
-            ),
+            "page": _names(out, "choice", list(map(_pages, scenario.targets))),
             "request_id": self._request_ids(out),
             "planned": out["seq"] >= 0,
             "seq": np.maximum(out["seq"], ~out["seq"]),
@@ -185,6 +202,6 @@ class RecordWriter:
             "labels": self._labels(batches, len(out)),
             "deadline_ms": deadline_table(scenario)[out["target"], out["call"]] * 1000,
             "items": pa.ListArray.from_arrays(offsets, _texts([batch.items for batch in batches])),
-            **{flag: out["flags"] & 1 << bit > 0 for bit, flag in enumerate(FLAGS)},
+            **{flag: (out["flags"] & (1 << bit)) > 0 for bit, flag in enumerate(FLAGS)},
         }
         return pa.table({name: columns[name] if name in columns else out[name] for name in SCHEMA.names}, SCHEMA)

@@ -52,13 +52,20 @@ def _expression(text: str, info: ValidationInfo) -> str:
         nodes = list(nodes_in(syntax_tree(text)))
     except (JMESPathError, RecursionError):
         raise ValueError(f'"{text}" is no JMESPath; write one such as "data[].id"') from None
-    for node in nodes if info.context != STORED else ():
+    if info.context == STORED:
+        return text
+    for node in nodes:
         if node["type"] == "function_expression":
             _check_function(node["value"], len(node["children"]))
-        for side in node["children"] if node["type"] == "comparator" else ():
-            if side["type"] == "field" and side["value"] in ("true", "false"):
-                raise ValueError(f"JMESPath takes {side['value']} for a field's name; write `{side['value']}`")
+        elif node["type"] == "comparator":
+            _check_comparison(node["children"])
     return text
+
+
+def _check_comparison(sides: list[Node]) -> None:
+    for side in sides:
+        if side["type"] == "field" and side["value"] in ("true", "false"):
+            raise ValueError(f"JMESPath takes {side['value']} for a field's name; write `{side['value']}`")
 
 
 def _check_function(name: str, given: int) -> None:
@@ -72,7 +79,8 @@ def _check_function(name: str, given: int) -> None:
 def _field_or_header(text: str, info: ValidationInfo) -> str:
     if not text.lower().startswith(HEADER):
         return _expression(text, info)
-    if not (name := text[len(HEADER) :].strip()):
+    name = text[len(HEADER) :].strip()
+    if not name:
         raise ValueError('name the header, as in "header:X-Cache"')
     return HEADER + name
 

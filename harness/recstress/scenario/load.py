@@ -17,16 +17,16 @@ MAX_MESSAGES = 100_000_000
 
 Rate = Annotated[float, Field(ge=0, le=MAX_RATE)]
 
-# Assumed: no hourly curve of a news site is public.
+# Assumed: no hourly curve of a news publisher is public.
 NEWS_DAY = (3, 2, 1.5, 1.2, 1.2, 2, 5, 9, 11, 11, 10.5, 11, 12, 11.5, 10.5, 10, 10, 10, 9.5, 9.5, 10, 9.5, 8, 5)
 
 
 _RAMP_PIECES = 400
-_DAY_PARTS = ("night", "morning", "afternoon", "evening")
+_TIMES_OF_DAY = ("night", "morning", "afternoon", "evening")
 
 
 class Piece(NamedTuple):
-    """A stretch of the run with a constant rate."""
+    """A span of the run with a constant rate."""
 
     start: float
     end: float
@@ -134,6 +134,14 @@ class Burst(Settings):
     factor: float = Field(default=3, gt=1, le=1000)
 
 
+class _BurstHours(NamedTuple):
+    """From the first day's midnight."""
+
+    start: float
+    end: float
+    factor: float
+
+
 class Diurnal(Constant):
     shape: str = "diurnal"
     days: int = Field(default=1, ge=1, le=1000)
@@ -156,16 +164,22 @@ class Diurnal(Constant):
         weights = np.outer(np.resize(self.weekdays, self.days), self.hourly).ravel()
         rates = (self.rate * weights / weights.mean()).tolist()
         hour = self.length / hours
-        bursts = [
-            (at := 24 * (burst.day - 1) + burst.hour, min(at + burst.hours, hours), burst.factor)
-            for burst in self.bursts
-        ]
-        for start, end in pairwise(sorted({*range(hours + 1), *(edge for burst in bursts for edge in burst[:2])})):
-            piece = Piece(start * hour, end * hour, rates[int(start)], _DAY_PARTS[int(start) % 24 // 6])
-            for broke, over, factor in bursts:
-                if broke <= start < over:
+        bursts = []
+        edges: set[float] = set(range(hours + 1))
+        for given in self.bursts:
+            start = 24 * (given.day - 1) + given.hour
+            end = min(start + given.hours, hours)
+            bursts.append(_BurstHours(start, end, given.factor))
+            edges.update((start, end))
+        for start, end in pairwise(sorted(edges)):
+            piece = Piece(start * hour, end * hour, rates[int(start)], _TIMES_OF_DAY[int(start) % 24 // 6])
+            for burst in bursts:
+                if burst.start <= start < burst.end:
                     piece = piece._replace(
-                        rate=piece.rate * factor, phase="burst", story=1 - 1 / factor, broke=broke * hour
+                        rate=piece.rate * burst.factor,
+                        phase="burst",
+                        story=1 - 1 / burst.factor,
+                        broke=burst.start * hour,
                     )
             yield piece
 

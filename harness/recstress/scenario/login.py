@@ -25,7 +25,9 @@ class Login(Sent):
 
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
-        return super().prepare({"method": "POST"} | table if "client_id" in table else table)
+        if "client_id" in table:
+            table = {"method": "POST"} | table
+        return super().prepare(table)
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

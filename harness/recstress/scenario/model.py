@@ -1,7 +1,7 @@
-"""A whole scenario, and the checks that span its parts."""
+"""A whole scenario, and the checks that span its tables."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -20,6 +20,8 @@ from recstress.secret import SENSITIVE, Secrets, conceal, secret_name, with_flag
 from recstress.taxonomy import KINDS
 
 MAX_CONNECTIONS = 20_000
+_SINGLE_CALLS = ("recommend", "impression", "click", "item_update", "login")
+_KEYS_WITH_TEXTS = {"url", "path", "ready", "headers", "query", "json", "form", "env", "client_secret"}
 
 
 class Toxiproxy(Settings):
@@ -60,8 +62,12 @@ class Scenario(LogSettings):
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
         """ORP has an id for nobody and for no item. A described target is sent neither, unless the user asks for it."""
-        table, targets, world = super().prepare(table), table.get("targets"), table.get("world", {})
-        tables = [tidy_keys(each) for each in targets if isinstance(each, dict)] if isinstance(targets, list) else []
+        targets = table.get("targets")
+        world = table.get("world", {})
+        table = super().prepare(table)
+        if not isinstance(targets, list):
+            return table
+        tables = [tidy_keys(each) for each in targets if isinstance(each, dict)]
         if isinstance(world, dict) and any(each.get("recommend") or each.get("calls") for each in tables):
             table["world"] = {"anonymous": 0, "no_item": 0} | tidy_keys(world)
         return table
@@ -83,7 +89,7 @@ class Scenario(LogSettings):
 
     @property
     def world_is_ours(self) -> bool:
-        """The click model may judge lists only of the news that it made up, for the readers that it made up."""
+        """The click model may judge lists only of the news that it made up, for the users that it made up."""
         return not (self.load.log or self.world.catalogue or self.world.users)
 
     def target_named(self, name: str) -> Target:
@@ -91,10 +97,12 @@ class Scenario(LogSettings):
 
     def deadlines(self, target: Target) -> list[float]:
         """Of each of its calls."""
-        return [call.deadline or self.deadline for call in target.requests.values()] or [self.deadline]
+        if not target.requests:
+            return [self.deadline]
+        return [call.deadline or self.deadline for call in target.requests.values()]
 
     def asks_calmly(self, target: Target) -> bool:
-        return target.protocol != "orp" if self.calm is None else self.calm
+        return target.traits.calm_by_default if self.calm is None else self.calm
 
     def are_twins(self, first: str, second: str) -> bool:
         return (first, second) in self.twins or (second, first) in self.twins
@@ -110,39 +118,50 @@ class Scenario(LogSettings):
             )
         self._check_labels()
         self._name_faults()
-        for key, parts in (("targets", self.targets), ("services", self.services), ("faults", self.faults)):
-            for name, count in Counter(part.name for part in parts).items():
+        self._check_names()
+        self._check_targets()
+        self._check_faults()
+        return self
+
+    def _check_names(self) -> None:
+        for key, tables in (("targets", self.targets), ("services", self.services), ("faults", self.faults)):
+            for name, count in Counter(table.name for table in tables).items():
                 if count > 1:
                     raise ValueError(f"{key}: {count} are named {name!r}; give each a name of its own")
-        targets = [target.name for target in self.targets]
+
+    def _check_targets(self) -> None:
         for target in self.targets:
-            _check_reference("targets: twin_of", target.twin_of, [name for name in targets if name != target.name])
+            others = [other.name for other in self.targets if other is not target]
+            _check_reference("targets: twin_of", target.twin_of, others)
             days = [target.first_day, *target.away_days]
             if self.load.last_day and not 1 <= min(days) <= max(days) <= self.load.last_day:
                 raise ValueError(f"targets: {target.name!r} names a day outside days 1 to {self.load.last_day}")
+
+    def _check_faults(self) -> None:
         for fault in self.faults:
             place = f"faults: {fault.name!r}"
-            _check_reference(f"{place}: target", fault.target, targets)
+            _check_reference(f"{place}: target", fault.target, [target.name for target in self.targets])
             _check_reference(f"{place}: link", fault.link, [service.name for service in self.services])
             if fault.link and fault.target and self.assignment == "split":
                 raise ValueError(f"{place}: in a split run all targets share a link, so its fault takes no target")
-            if self.load.length_known:
-                if fault.start >= self.load.length:
-                    raise ValueError(
-                        f"{place} starts at {fault.start:g}s, but the run ends at {self.load.length:g}s; "
-                        "move it, or lengthen the run"
-                    )
-                if fault.repeats(self.load.length) > MAX_REPEATS:
-                    raise ValueError(f"{place} repeats more than {MAX_REPEATS} times")
-        return self
+            if not self.load.length_known:
+                continue
+            if fault.start >= self.load.length:
+                raise ValueError(
+                    f"{place} starts at {fault.start:g}s, but the run ends at {self.load.length:g}s; "
+                    "move it, or lengthen the run"
+                )
+            if fault.repeats(self.load.length) > MAX_REPEATS:
+                raise ValueError(f"{place} repeats more than {MAX_REPEATS} times")
 
     def _check_labels(self) -> None:
         calls = [call for target in self.targets for call in target.requests.values()]
         everywhere = list(dict.fromkeys(label for call in calls for label in call.labels))
-        limited = [(limits, everywhere) for limits in (self.gates, *self.gates.phases.values())]
-        for limits, known in [*limited, *((call.gates, list(call.labels)) for call in calls if call.gates)]:
-            for key in limits.labels:
-                _check_reference("gates.labels: the label", key.partition("=")[0], known)
+        for limits in (self.gates, *self.gates.phases.values()):
+            _check_label_gates(limits.labels, everywhere)
+        for call in calls:
+            if call.gates:
+                _check_label_gates(call.gates.labels, list(call.labels))
 
     def _name_faults(self) -> None:
         seen: Counter[str] = Counter()
@@ -180,37 +199,37 @@ def _map_texts(settings: dict[str, Any], change: Callable[[str, str], str]) -> d
 
     def walk(value: Any, name: str) -> Any:
         if isinstance(value, dict):
-            inherited = name if SENSITIVE.search(name) else ""
-            return {
-                key: walk(part, secret_name(key) if name == "headers" else inherited or key)
-                for key, part in value.items()
-            }
+            return {key: walk(entry, _name_within(name, key)) for key, entry in value.items()}
         if isinstance(value, list):
-            return [walk(part, name) for part in value]
+            return [walk(entry, name) for entry in value]
         if type(value) is int and value >= 1000 and SENSITIVE.search(name):
             value = str(value)
         return change(value, name) if isinstance(value, str) else value
 
-    for part in settings["targets"] + settings["services"]:
-        single = (part.get(key, {}) for key in ("recommend", "impression", "click", "item_update", "login"))
-        for table in (part, *single, *part.get("calls", {}).values()):
+    for server in settings["targets"] + settings["services"]:
+        single_calls = [server[key] for key in _SINGLE_CALLS if key in server]
+        for table in (server, *single_calls, *server.get("calls", {}).values()):
             if "command" in table:
                 table["command"] = [change(word, flag) for flag, word in with_flags(table["command"])]
-            for key in table.keys() & {
-                "url",
-                "path",
-                "ready",
-                "headers",
-                "query",
-                "json",
-                "form",
-                "env",
-                "client_secret",
-            }:
+            for key in table.keys() & _KEYS_WITH_TEXTS:
                 table[key] = walk(table[key], key)
     return settings
 
 
+def _name_within(outer: str, key: str) -> str:
+    """The name that tells whether an entry is secret. All that lies within a secret table is."""
+    if outer == "headers":
+        return secret_name(key)
+    return outer if SENSITIVE.search(outer) else key
+
+
+def _check_label_gates(keys: Iterable[str], labels: list[str]) -> None:
+    for key in keys:
+        label, _, _ = key.partition("=")
+        _check_reference("gates.labels: the label", label, labels)
+
+
 def _check_reference(place: str, name: str | None, names: list[str]) -> None:
     if name is not None and name not in names:
-        raise ValueError(f"{place} {name!r} is not defined" + (f"; {suggest(name, names)}" if names else ""))
+        hint = f"; {suggest(name, names)}" if names else ""
+        raise ValueError(f"{place} {name!r} is not defined{hint}")

@@ -16,6 +16,7 @@ from recstress.secret import conceal
 from recstress_targets.algorithms import ALGORITHMS
 
 _DEFAULT_TARGETS = ("recency", "recency-random", "georec")  # the paper's
+_NAME_AND_PLACE = re.compile(r"((?:(?!://).)+?)=((?:(?:http|grpc)s?://|\$\{).*|[\w-]+)", re.DOTALL | re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,17 +35,20 @@ class Overrides:
         if self.seed is not None:
             changed["seed"] = self.seed
         for key, given in (("columns", self.reading.columns), ("kinds", self.reading.kinds)):
-            if given and isinstance(written := settings.get(key, {}), dict):
+            written = settings.get(key, {})
+            if given and isinstance(written, dict):
                 changed[key] = written | dict(given)
         if self.reading.encoding != Reading.encoding:
             changed["encoding"] = self.reading.encoding
-        if isinstance(load := settings.get("load", {}), dict):
+        load = settings.get("load", {})
+        if isinstance(load, dict):
             changed["load"] = self._load(tidy_keys(load))
         described = settings.get("targets", [])
         if self.targets and isinstance(described, list):
             tables = [tidy_keys(target) for target in described if isinstance(target, dict)]
             changed["targets"] = _targets(self.targets, tables)
-            if isinstance(faults := settings.get("faults"), list):
+            faults = settings.get("faults")
+            if isinstance(faults, list):
                 gone = set(map(_name_of, tables)) - {target["name"] for target in changed["targets"]}
                 changed["faults"] = [fault for fault in faults if _aimed_at(fault) not in gone]
         changed.setdefault("targets", [{"algorithm": name} for name in _DEFAULT_TARGETS])
@@ -52,18 +56,24 @@ class Overrides:
 
     def command(self, name: str, scenario: str, workers: int = 1) -> str:
         """The command line that repeats a run, with no secret in it."""
-        flags: list[tuple[str, object]] = [("target", conceal(target)) for target in self.targets]
-        flags += [(key, getattr(self, key)) for key in ("seed", "rate", "duration", "replay", "speed")]
-        flags.append(("workers", None if workers == 1 else workers))
-        words = (word for flag, value in flags if value is not None for word in (f"--{flag}", str(value)))
-        return shlex.join(["recstress", name, scenario, *words, *self.reading.flags()])
+        words = ["recstress", name, scenario]
+        for target in self.targets:
+            words += ["--target", conceal(target)]
+        for key in ("seed", "rate", "duration", "replay", "speed"):
+            value = getattr(self, key)
+            if value is not None:
+                words += [f"--{key}", str(value)]
+        if workers != 1:
+            words += ["--workers", str(workers)]
+        return shlex.join(words + self.reading.flags())
 
     def _load(self, load: dict[str, Any]) -> dict[str, Any]:
         shape = str(load.get("shape", "constant")).lower()
         if self.replay:
             # The log keeps its own times, unless a rate is given or the scenario already sets a log to a shape.
             if self.speed is not None or shape == "replay" or (self.rate is None and "log" not in load):
-                load, shape = {key: load[key] for key in ("speed", "request_share") if key in load}, "replay"
+                load = {key: load[key] for key in ("speed", "request_share") if key in load}
+                shape = "replay"
             load = load | {"shape": shape, "log": str(Path(self.replay).absolute())}
         if self.speed is not None and shape != "replay":
             raise Refusal("--speed applies to a replay; add --replay LOG, or use --rate")
@@ -92,7 +102,10 @@ class Overrides:
 
 
 def _name_of(target: dict[str, Any]) -> str:
-    return str(target.get("name") or target.get("algorithm") or "target")
+    for key in ("name", "algorithm"):
+        if target.get(key):
+            return str(target[key])
+    return "target"
 
 
 def _aimed_at(fault: object) -> str | None:
@@ -104,9 +117,7 @@ def _targets(flags: list[str], described: list[dict[str, Any]]) -> list[dict[str
     by_name = {_name_of(target): target for target in described}
     targets: list[dict[str, Any]] = []
     for flag in flags:
-        named = re.fullmatch(
-            r"((?:(?!://).)+?)=((?:(?:http|grpc)s?://|\$\{).*|[\w-]+)", flag, re.DOTALL | re.IGNORECASE
-        )
+        named = _NAME_AND_PLACE.fullmatch(flag)
         name, place = named.groups() if named else (None, flag)
         if place in by_name:
             target = by_name[place] | {"name": name or place}
@@ -124,7 +135,10 @@ def _targets(flags: list[str], described: list[dict[str, Any]]) -> list[dict[str
             target["name"] += f"-{twins + 1}"
         targets.append(target)
     names = {target["name"] for target in targets}
-    return [{k: v for k, v in target.items() if k != "twin_of" or v in names} for target in targets]
+    for target in targets:
+        if "twin_of" in target and target["twin_of"] not in names:
+            del target["twin_of"]
+    return targets
 
 
 def _at_url(name: str | None, url: str, described: dict[str, dict[str, Any]]) -> dict[str, Any]:
@@ -136,6 +150,12 @@ def _at_url(name: str | None, url: str, described: dict[str, dict[str, Any]]) ->
     own = [key for key, target in described.items() if "algorithm" not in target]
     if name not in own and len(own) > 1 and any("protocol" in described[key] for key in own):
         raise Refusal(f"--target: say which target moves to that URL, as NAME=URL with one of: {', '.join(own)}")
-    moved = name if name in own else own[0] if len(own) == 1 else None
-    kept = {key: value for key, value in described[moved].items() if key != "command"} if moved else {}
-    return kept | {"name": name or moved or urlsplit(url).netloc.rpartition("@")[2] or "target", "url": url}
+    if name in own:
+        moved = name
+    elif len(own) == 1:
+        moved = own[0]
+    else:
+        host = urlsplit(url).netloc.split("@")[-1] or "target"
+        return {"name": name or host, "url": url}
+    kept = {key: value for key, value in described[moved].items() if key != "command"}
+    return kept | {"name": name or moved, "url": url}

@@ -16,7 +16,8 @@ _FORMS = ("text", "length")
 NAME = r"(?:user|item)\.\w[\w .-]*|[^\W\d][\w-]*(?:\.\w+)?"
 _BRACES = re.compile(r"(?<!\$)(\{)?\{(" + NAME + r")((?::\w+)*)\}(?(1)\})")
 _OPTIONS = re.compile(r"(?::(\d{1,9}))?(?::(text|length))?")
-_AFTER_FIELD, _AFTER_TYPE = re.compile(r"[\w)]\s*$"), re.compile(r"\bfragment\s+\w+\s+on\s+\w+\s*$")
+_AFTER_FIELD = re.compile(r"[\w)]\s*$")
+_AFTER_TYPE = re.compile(r"\bfragment\s+\w+\s+on\s+\w+\s*$")
 
 
 class Placeholder(NamedTuple):
@@ -25,7 +26,8 @@ class Placeholder(NamedTuple):
 
     @property
     def size(self) -> int:
-        return int((_OPTIONS.match(self.options) or ["", ""])[1] or 0)
+        found = _OPTIONS.match(self.options)
+        return int(found[1]) if found and found[1] else 0
 
     @property
     def form(self) -> str:
@@ -39,35 +41,42 @@ class Placeholder(NamedTuple):
 
 def _is_meant(name: str, options: str) -> bool:
     """`{color:red}` and `{limit:5}` are objects in GraphQL, but `{histroy:5}` and `{user:txt}` are slips."""
-    last = options.rpartition(":")[2]
-    return not options or bool(
-        get_close_matches(name, LISTS, cutoff=0.75) or get_close_matches(last, _FORMS, cutoff=0.8)
-    )
+    if not options:
+        return True
+    last = options.split(":")[-1]
+    return bool(get_close_matches(name, LISTS, cutoff=0.75) or get_close_matches(last, _FORMS, cutoff=0.8))
 
 
 def split(text: str) -> list[str | Placeholder]:
     """The literal pieces, with a placeholder between each two. `{{name}}` stands for the text `{name}`."""
-    parts: list[str | Placeholder] = []
+    pieces: list[str | Placeholder] = []
     literal: list[str] = []
     position = depth = quotes = 0
     for match in _BRACES.finditer(text):
-        literal.append(gap := text[position : match.start()])
-        position, depth, quotes = match.end(), depth + gap.count("{") - gap.count("}"), quotes + gap.count('"')
+        doubled, name, options = match.groups()
+        gap = text[position : match.start()]
+        literal.append(gap)
+        position = match.end()
+        depth += gap.count("{") - gap.count("}")
+        quotes += gap.count('"')
         # In GraphQL, braces after a field select its fields.
-        selects = quotes % 2 == 0 and (_AFTER_FIELD if depth > 0 else _AFTER_TYPE).search(gap[-200:])
-        if match[1]:
+        before_selection = _AFTER_FIELD if depth > 0 else _AFTER_TYPE
+        selects = quotes % 2 == 0 and before_selection.search(gap[-200:])
+        if doubled:
             literal.append(match[0][1:-1])
-        elif selects or not _is_meant(match[2], match[3]):
+        elif selects or not _is_meant(name, options):
             literal.append(match[0])
         else:
-            parts += "".join(literal), Placeholder(match[2], match[3])
+            pieces += ["".join(literal), Placeholder(name, options)]
             literal = []
-    return [*parts, "".join(literal) + text[position:]]
+    return [*pieces, "".join(literal) + text[position:]]
 
 
 def alone(template: object) -> Placeholder | None:
     """The placeholder that is all of a text."""
-    match split(template) if isinstance(template, str) else []:
+    if not isinstance(template, str):
+        return None
+    match split(template):
         case ["", Placeholder() as found, ""]:
             return found
     return None
@@ -75,15 +84,17 @@ def alone(template: object) -> Placeholder | None:
 
 def placeholders_in(value: object) -> Iterator[Placeholder]:
     if isinstance(value, str):
-        yield from (part for part in split(value) if isinstance(part, Placeholder))
+        yield from (piece for piece in split(value) if isinstance(piece, Placeholder))
     elif isinstance(value, dict | list):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from placeholders_in(part)
+        entries = value.values() if isinstance(value, dict) else value
+        for entry in entries:
+            yield from placeholders_in(entry)
 
 
 def check_placeholder(found: Placeholder, further: Collection[str] = ()) -> None:
     """`further` names those that are known in this place alone."""
-    name, written = found.name, f"{{{found.name:.60}{found.options:.30}}}"
+    name = found.name
+    written = f"{{{found.name:.60}{found.options:.30}}}"
     if name == "token" and name not in further:
         raise ValueError("{token} goes into the headers of a target that has a [targets.login] table")
     if name not in (*FIELDS, *further) and found.source not in FILES:

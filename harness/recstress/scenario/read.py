@@ -66,13 +66,16 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise ValueError(f"not valid TOML: {error}{_toml_hint(text, str(error))}") from None
     if not settings:  # or a file that was lost on the way would pass, against the reference recommenders
         raise ValueError("the file is empty; `recstress init` writes a starter")
-    level: list[Any] = [settings]
-    for _ in range(MAX_NESTING):
-        tables = [list(part.values()) if isinstance(part, dict) else part for part in level]
-        level = [part for table in tables for part in table if isinstance(part, dict | list)]
-    if level:
+    if _nests_deeper(settings, MAX_NESTING):
         raise too_deep
     return settings
+
+
+def _nests_deeper(value: object, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return False
+    entries = value.values() if isinstance(value, dict) else value
+    return levels == 0 or any(_nests_deeper(entry, levels - 1) for entry in entries)
 
 
 def _toml_hint(text: str, message: str) -> str:
@@ -85,11 +88,14 @@ def _toml_hint(text: str, message: str) -> str:
     return "; use a plain space, not a no-break space" if "\xa0" in line else ""
 
 
+def _is_written(step: int | str) -> bool:
+    """Whether a step in an error's place is in the file, and not only in our model of it."""
+    return step not in ("percentiles", "[key]") and not str(step).startswith(VARIANT)
+
+
 def _explain(problem: ErrorDetails) -> str:
-    parts = [
-        part for part in problem["loc"] if part not in ("percentiles", "[key]") and not str(part).startswith(VARIANT)
-    ]
-    place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in parts).lstrip(".")
+    steps = [step for step in problem["loc"] if _is_written(step)]
+    place = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
     message = problem["msg"].removeprefix("Value error, ")
     if problem["type"] == "literal_error":
         choices = re.findall(r"'([^']+)'", problem["ctx"]["expected"])
@@ -98,7 +104,7 @@ def _explain(problem: ErrorDetails) -> str:
         message = "this key is required"
     elif problem["type"] == "model_type":
         message = "must be a table of keys"
-    elif problem["type"] == "list_type" and len(parts) == 1:
+    elif problem["type"] == "list_type" and len(steps) == 1:
         message = f"must be a list of tables; write [[{place}]]"
     elif problem["type"].startswith(("greater", "less")):
         message = f"{message.replace('Input should', 'must')}, not {problem['input']}"
@@ -112,5 +118,6 @@ def _anchor_paths(scenario: Scenario, folder: Path) -> None:
     places += [(scenario.world, key) for key in ("catalogue", "users")]
     places += [(target, key) for target in scenario.targets for key in ("ca", "client_cert", "client_key", "proto")]
     for table, key in places:
-        if (path := getattr(table, key)) and not path.startswith("${"):
+        path = getattr(table, key)
+        if path and not path.startswith("${"):
             setattr(table, key, str(Path(scenario.folder) / Path(path).expanduser()))

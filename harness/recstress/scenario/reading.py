@@ -24,9 +24,14 @@ class Reading:
 
     def flags(self) -> list[str]:
         """As on the command line."""
-        words = [word for field, name in self.columns.items() for word in ("--column", f"{field}={name}")]
-        words += [word for name, kind in self.kinds.items() for word in ("--kind", f"{name}={kind}")]
-        return words + (["--encoding", self.encoding] if self.encoding != Reading.encoding else [])
+        words = []
+        for its_field, name in self.columns.items():
+            words += ["--column", f"{its_field}={name}"]
+        for name, kind in self.kinds.items():
+            words += ["--kind", f"{name}={kind}"]
+        if self.encoding != Reading.encoding:
+            words += ["--encoding", self.encoding]
+        return words
 
     def command(self, path: object) -> str:
         return shlex.join(["recstress", "inspect", str(path), *self.flags()])

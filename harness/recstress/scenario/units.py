@@ -1,4 +1,4 @@
-"""Values with units, and the strict table that every part of a scenario is."""
+"""Values with units, and the strict table from which a scenario is built."""
 
 import re
 import shlex
@@ -21,7 +21,7 @@ from recstress.errors import suggest
 
 _NUMBER = r"(\d+(?:\.\d*)?(?:e[-+]?\d+)?|\.\d+)"
 _TIME = {"us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "sec": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
-_TIME |= {word + s: _TIME[unit] for word, unit in [("second", "s"), ("minute", "m"), ("hour", "h")] for s in ("", "s")}
+_TIME |= {"second": 1, "seconds": 1, "minute": 60, "minutes": 60, "hour": 3600, "hours": 3600}
 _BYTES = {"b": 1, "kb": 1e3, "mb": 1e6, "gb": 1e9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 
 
@@ -32,9 +32,9 @@ def _quantity(units: Mapping[str, float], example: str) -> Callable[[object], fl
             raise ValueError(f"{value} is negative; write a value such as {example}")
         if re.fullmatch(_NUMBER, text):
             raise ValueError(f"{value} has no unit; write {example.replace('100', text)}")
-        part = re.compile(_NUMBER + r"\s*([a-zµ/]+)\s*")
-        found = part.findall(text[:100])
-        if not found or part.sub("", text[:101]) or any(unit not in units for _, unit in found):
+        term = re.compile(_NUMBER + r"\s*([a-zµ/]+)\s*")
+        found = term.findall(text[:100])
+        if not found or term.sub("", text[:101]) or any(unit not in units for _, unit in found):
             raise ValueError(f"cannot read {value!r:.60}; write a value such as {example}")
         total = round(sum(float(number) * units[unit] for number, unit in found), 9)
         if total > 1e12:
@@ -130,13 +130,15 @@ def one_of(key: str, variants: Sequence[type[Settings]], misplaced: str, default
         if not isinstance(value, dict):
             raise ValueError("must be a table of keys")
         table = tidy_keys(value)
-        if (name := _word(table.get(key, default))) is None:
+        name = _word(table.get(key, default))
+        if name is None:
             raise ValueError(f"the key {key} is required; use one of: {', '.join(by_name)}")
         if not isinstance(name, str) or name not in by_name:
             raise ValueError(f"unknown {key} {name!r:.60}; {suggest(str(name), by_name)}")
         for given in sorted(table.keys() - by_name[name].fields().keys()):
-            if homes := " or ".join(f'"{home}"' for home, variant in by_name.items() if given in variant.fields()):
-                raise ValueError(misplaced.format(key=given, name=name, homes=homes))
+            homes = [f'"{home}"' for home, variant in by_name.items() if given in variant.fields()]
+            if homes:
+                raise ValueError(misplaced.format(key=given, name=name, homes=" or ".join(homes)))
         return table | {key: name}
 
     def tag(value: Any) -> str:

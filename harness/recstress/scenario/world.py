@@ -1,4 +1,4 @@
-"""`[world]` and `[clicks]`: the simulated publishers and readers. Assumed, unless a comment says otherwise."""
+"""`[world]` and `[clicks]`: the simulated publishers and users. Assumed, unless a comment says otherwise."""
 
 from typing import Annotated, Any, Self
 
@@ -19,8 +19,8 @@ class Publisher(Settings):
     no_item: Share | None = None
 
 
-# What `recstress init --from` fits to the July 2014 NewsREEL sample. It has too few items of 694 to tell a flow.
-_SAMPLE = (
+# What `recstress init --from` fits to the NewsREEL log of July 2014. It has too few items of 694 to tell a flow.
+_NEWSREEL = (
     {"id": 1677, "share": 51, "articles_per_day": 60, "no_item": 0},
     {"id": 596, "share": 40, "articles_per_day": 74, "no_item": 0},
     {"id": 694, "share": 9, "no_item": 0.84},
@@ -29,7 +29,7 @@ _SAMPLE = (
 
 class World(Settings):
     publishers: list[Publisher] = Field(default=[], min_length=1, max_length=MAX_PUBLISHERS)
-    # These two shares are also the sample's.
+    # These two shares are also that log's.
     anonymous: Share = 0.224
     no_item: Share = 0.078
     limit: int = Field(default=6, ge=1, le=1000)
@@ -42,9 +42,10 @@ class World(Settings):
 
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
-        """The sample's own figures give way to those that the user sets for the world, and to the user's items."""
+        """NewsREEL's figures give way to those that the user sets for the world, and to the user's items."""
         replaced = {key for key in ("articles_per_day", "no_item") if key in table or "catalogue" in table}
-        return {"publishers": [{key: each[key] for key in each.keys() - replaced} for each in _SAMPLE]} | table
+        publishers = [{key: each[key] for key in each.keys() - replaced} for each in _NEWSREEL]
+        return {"publishers": publishers} | table
 
     @model_validator(mode="after")
     def _distinct_publishers(self) -> Self:

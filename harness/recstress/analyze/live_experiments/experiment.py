@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from itertools import accumulate, combinations, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -94,11 +95,13 @@ def compare_ctr(counts: pd.DataFrame, baseline: str) -> pd.DataFrame:
     """
     counts = _checked(counts)
     baseline = _system(baseline, counts)
-    tables = [
-        _compare(requests, clicks, baseline).assign(**({"period": period} if "period" in counts else {}))
-        for period, requests, clicks in _periods(counts)
-        if baseline in requests and requests.shape[1] > 1
-    ]
+    tables = []
+    for period, requests, clicks in _periods(counts):
+        if baseline in requests and len(requests.columns) > 1:
+            table = _compare(requests, clicks, baseline)
+            if "period" in counts:
+                table = table.assign(period=period)
+            tables.append(table)
     if not tables:
         raise Refusal(f"the counts have no system to compare with {baseline}")
     return pd.concat(tables, ignore_index=True)
@@ -126,51 +129,80 @@ def _checked(counts: pd.DataFrame) -> pd.DataFrame:
             counts["day"] = counts["day"].astype(int) if numbered else pd.to_datetime(counts["day"], format="ISO8601")
         except ValueError:
             raise Refusal("the counts: give each day as a number, a date, or text such as 2024-03-31") from None
-    if counts["system"].nunique() * len(counts.drop_duplicates([key for key in keys if key != "system"])) > MAX_CELLS:
+    days = len(counts.drop_duplicates([key for key in keys if key != "system"]))
+    if counts["system"].nunique() * days > MAX_CELLS:
         raise Refusal(f"the counts: systems times days come to more than {MAX_CELLS:,}")
     return counts.assign(requests=numbers["requests"].astype("int64"), clicks=numbers["clicks"].astype("int64"))
 
 
 def _system(name: str, counts: pd.DataFrame) -> str:
-    systems = {system.casefold(): system for system in counts["system"]} | {
-        system: system for system in counts["system"]
-    }
-    if (found := systems.get(str(name)) or systems.get(str(name).strip().casefold())) is None:
+    """As the counts write it. An exact match goes before one in another letter case."""
+    systems = {system.casefold(): system for system in counts["system"]}
+    systems |= {system: system for system in counts["system"]}
+    found = systems.get(str(name)) or systems.get(str(name).strip().casefold())
+    if found is None:
         raise Refusal(f"the counts have no system {name!r}; {suggest(str(name), counts['system'].unique())}")
     return str(found)
 
 
-def _periods(counts: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame, pd.DataFrame]]:
+def _by_day_and_system(rows: pd.DataFrame, column: str) -> pd.DataFrame:
+    table = rows.pivot(index="day", columns="system", values=column)
+    return table[list(rows["system"].unique())].fillna(0).astype("int64")
+
+
+def _periods(counts: pd.DataFrame) -> Iterator[tuple[Any, pd.DataFrame, pd.DataFrame]]:
     """Each period's requests and clicks, with a row for each day and a column for each system."""
-    for period, rows in counts.groupby("period", sort=False) if "period" in counts else [("", counts)]:
-        wide = (rows.pivot(index="day", columns="system", values=key) for key in ("requests", "clicks"))
-        requests, clicks = (table[list(rows["system"].unique())].fillna(0).astype("int64") for table in wide)
-        yield period, requests, clicks  # type: ignore[misc]
+    periods = counts.groupby("period", sort=False) if "period" in counts else [("", counts)]
+    for period, rows in periods:
+        yield period, _by_day_and_system(rows, "requests"), _by_day_and_system(rows, "clicks")
+
+
+class _Counts(NamedTuple):
+    """Of the baseline and one other system, with an entry for each day."""
+
+    base_requests: np.ndarray
+    base_clicks: np.ndarray
+    requests: np.ndarray
+    clicks: np.ndarray
+
+
+def _lift(daily: _Counts) -> np.ndarray:
+    """Mantel and Haenszel's ratio up to each day, which compares each day with itself."""
+    both = np.maximum(daily.base_requests + daily.requests, 1)
+    ours = np.cumsum(daily.clicks * (daily.base_requests / both))
+    theirs = np.cumsum(daily.base_clicks * (daily.requests / both))
+    lift = ours / theirs - 1
+    return np.where(np.isfinite(lift), lift, np.nan)
 
 
 def _compare(requests: pd.DataFrame, clicks: pd.DataFrame, baseline: str) -> pd.DataFrame:
-    base_n, base_c = requests[baseline].to_numpy(), clicks[baseline].to_numpy()
+    others = requests.columns.drop(baseline)
     tables = []
-    for system in requests.columns.drop(baseline):
-        n, c = requests[system].to_numpy(), clicks[system].to_numpy()
-        signed = evidence(base_n, base_c, n, c)
-        totals = [np.cumsum(each) for each in (base_n, base_c, n, c)]
+    for system in others:
+        daily = _Counts(
+            base_requests=requests[baseline].to_numpy(),
+            base_clicks=clicks[baseline].to_numpy(),
+            requests=requests[system].to_numpy(),
+            clicks=clicks[system].to_numpy(),
+        )
+        so_far = _Counts(*map(np.cumsum, daily))
         with np.errstate(divide="ignore", invalid="ignore"):
-            # Mantel and Haenszel's ratio, which compares each day with itself.
-            both = np.maximum(base_n + n, 1)
-            lift = np.cumsum(c * (base_n / both)) / np.cumsum(base_c * (n / both)) - 1
-            ctrs = {"daily_ctr": c / n, "ctr": totals[3] / totals[2], "baseline_ctr": totals[1] / totals[0]}
+            rates = {
+                "daily_ctr": daily.clicks / daily.requests,
+                "ctr": so_far.clicks / so_far.requests,
+                "baseline_ctr": so_far.base_clicks / so_far.base_requests,
+                "lift": _lift(daily),
+            }
         columns = {
             "system": system,
             "day": requests.index,
-            "requests": totals[2],
-            "clicks": totals[3],
-            **ctrs,
-            "lift": np.where(np.isfinite(lift), lift, np.nan),
-            "shared_days": np.cumsum((n > 0) & (base_n > 0)),
-            "p_value": [paper_test(*day) for day in zip(*(total.tolist() for total in totals), strict=True)],
-            "verdict": verdicts(signed, requests.shape[1] - 1),
-            "uneven_split": uneven(split_chi_square(totals[0], totals[2])),
+            "requests": so_far.requests,
+            "clicks": so_far.clicks,
+            **rates,
+            "shared_days": np.cumsum((daily.requests > 0) & (daily.base_requests > 0)),
+            "p_value": [paper_test(*day) for day in np.column_stack(so_far).tolist()],
+            "verdict": verdicts(evidence(*daily), comparisons=len(others)),
+            "uneven_split": uneven(split_chi_square(so_far.base_requests, so_far.requests)),
         }
         tables.append(pd.DataFrame(columns))
     return pd.concat(tables, ignore_index=True)
@@ -182,7 +214,9 @@ def assess(
     """Each period's totals and comparisons, and each period against the one before."""
     counts = _checked(counts)
     baseline = _system(baseline, counts)
-    pairs = [pair for group in twins for pair in combinations([_system(name, counts) for name in group], 2)]
+    pairs: list[tuple[str, str]] = []
+    for group in twins:
+        pairs += combinations([_system(name, counts) for name in group], 2)
     if counts["system"].nunique() < 2:
         raise Refusal(f"the counts have no system to compare with {baseline}")
     periods = {str(period): _period(requests, clicks, baseline, pairs) for period, requests, clicks in _periods(counts)}
@@ -201,28 +235,47 @@ def _period(requests: pd.DataFrame, clicks: pd.DataFrame, baseline: str, twins: 
         if requests[name].any()
     }
     gaps = [abs(systems[a].ctr - systems[b].ctr) for a, b in twins if a in systems and b in systems]
+    twin_gap = max(gaps, default=None)
     compared = {}
     if baseline in systems and len(systems) > 1:
-        for name, rows in _compare(requests[list(systems)], clicks[list(systems)], baseline).groupby(
-            "system", sort=False
-        ):
-            last, looks = rows.iloc[-1], rows["p_value"].iloc[FIRST_LOOK - 1 :]
-            held = (rows["verdict"] == last["verdict"])[::-1].cummin()[::-1]
-            gap = float(last["ctr"] - last["baseline_ctr"])
-            compared[str(name)] = AgainstBaseline(
-                difference=gap,
-                discounted=float(np.sign(gap)) * max(abs(gap) - max(gaps), 0) + 0.0 if gaps else None,
-                lift=None if np.isnan(last["lift"]) else float(last["lift"]),
-                shared_days=int(last["shared_days"]),
-                p_value=float(last["p_value"]),
-                significant_days=int((looks < ALPHA).sum()),
-                tested_days=len(looks),
-                verdict=Standing(last["verdict"]),
-                since=None if last["verdict"] == Standing.UNDECIDED else _day(rows["day"][held].iloc[0]),
-                uneven_split=bool(last["uneven_split"]),
-                split_chi_square=float(split_chi_square(systems[baseline].requests, last["requests"])),
-            )
-    return Period(list(map(str, requests.index)), systems, max(gaps, default=None), compared)
+        table = _compare(requests[list(systems)], clicks[list(systems)], baseline)
+        for name, days in table.groupby("system", sort=False):
+            compared[str(name)] = _against_baseline(days, systems[baseline], twin_gap)
+    return Period(list(map(str, requests.index)), systems, twin_gap, compared)
+
+
+def _against_baseline(days: pd.DataFrame, baseline: Course, twin_gap: float | None) -> AgainstBaseline:
+    """`days` has one system's rows of `_compare`."""
+    last = days.iloc[-1]
+    looks = days["p_value"].iloc[FIRST_LOOK - 1 :]
+    gap = float(last["ctr"] - last["baseline_ctr"])
+    return AgainstBaseline(
+        difference=gap,
+        discounted=None if twin_gap is None else _discounted(gap, twin_gap),
+        lift=None if np.isnan(last["lift"]) else float(last["lift"]),
+        shared_days=int(last["shared_days"]),
+        p_value=float(last["p_value"]),
+        significant_days=int((looks < ALPHA).sum()),
+        tested_days=len(looks),
+        verdict=Standing(last["verdict"]),
+        since=_held_since(days),
+        uneven_split=bool(last["uneven_split"]),
+        split_chi_square=float(split_chi_square(baseline.requests, last["requests"])),
+    )
+
+
+def _discounted(gap: float, twin_gap: float) -> float:
+    if abs(gap) <= twin_gap:
+        return 0.0
+    return gap - twin_gap if gap > 0 else gap + twin_gap
+
+
+def _held_since(days: pd.DataFrame) -> str | None:
+    verdict = days["verdict"].iloc[-1]
+    if verdict == Standing.UNDECIDED:
+        return None
+    held_to_the_end = (days["verdict"] == verdict)[::-1].cummin()[::-1]
+    return _day(days["day"][held_to_the_end].iloc[0])
 
 
 def course_of(requests: list[int], clicks: list[int]) -> Course:

@@ -16,9 +16,8 @@ def z_test(
     """The pooled two-proportion test, for counts with at least one click."""
     base_n, base_c, n, c = (np.asarray(counts, float) for counts in (base_requests, base_clicks, requests, clicks))
     pooled = (base_c + c) / (base_n + n)
-    return np.asarray(
-        2 * special.ndtr(-abs(c / n - base_c / base_n) / np.sqrt(pooled * (1 - pooled) * (1 / base_n + 1 / n)))
-    )
+    standard_error = np.sqrt(pooled * (1 - pooled) * (1 / base_n + 1 / n))
+    return np.asarray(2 * special.ndtr(-abs(c / n - base_c / base_n) / standard_error))
 
 
 def paper_test(base_requests: int, base_clicks: int, requests: int, clicks: int) -> float:
@@ -27,16 +26,15 @@ def paper_test(base_requests: int, base_clicks: int, requests: int, clicks: int)
         return 1.0
     gap = abs(clicks / requests - base_clicks / base_requests)
     pooled = (clicks + base_clicks) / (requests + base_requests)
-    mean, variance = base_requests * pooled, base_requests * pooled * (1 - pooled)
+    mean = base_requests * pooled
+    variance = mean * (1 - pooled)
     if variance > _NORMAL_FROM:
         return float(z_test(base_requests, base_clicks, requests, clicks))
     # Abba sums over the baseline's likely counts and adds the mass that it left out. Few clicks have a longer tail.
     reach = -special.ndtri(_UNCOVERED / 2) * variance**0.5 + (6 if variance < 100 else 0)
     counts = np.arange(max(np.floor(mean - reach), 0), min(np.ceil(mean + reach), base_requests) + 1)
-    below, above = (
-        np.floor((counts / base_requests - gap) * requests + 1e-9),
-        np.ceil((counts / base_requests + gap) * requests - 1e-9),
-    )
+    below = np.floor((counts / base_requests - gap) * requests + 1e-9)
+    above = np.ceil((counts / base_requests + gap) * requests - 1e-9)
     tails = np.minimum(stats.binom.cdf(below, requests, pooled) + stats.binom.sf(above - 1, requests, pooled), 1)
     return min(float(stats.binom.pmf(counts, base_requests, pooled) @ tails) + _UNCOVERED, 1.0)
 
@@ -56,7 +54,8 @@ def evidence(
     pooled = (base_c + c) / total
     variance = base_n * n / total * pooled * (1 - pooled)
     scores = np.divide(c - n * pooled, np.sqrt(variance), out=np.zeros_like(variance), where=variance > 0)
-    days, sums = np.cumsum(variance > 0, axis=-1), np.cumsum(scores, axis=-1)
+    days = np.cumsum(variance > 0, axis=-1)
+    sums = np.cumsum(scores, axis=-1)
     squares = np.maximum(np.cumsum(scores**2, axis=-1), sums**2 / np.maximum(days, 1) + np.maximum(days - 1, 1))
     log_e = -np.log1p(days) / 2 - days / 2 * np.log1p(-(sums**2) / ((days + 1) * squares))
     return np.asarray(np.sign(sums) * np.maximum(log_e, 0))
