@@ -28,7 +28,7 @@ def test_a_folder_of_format_1_opens_whole(copied, name):
     assert len(load_run(folder).records) == len(pd.read_parquet(folder / "records")) >= target["planned"]
 
 
-def test_a_later_format_or_a_damaged_part_is_refused(copied):
+def test_a_later_format_or_a_damaged_segment_is_refused(copied):
     folder = copied("simulated")
     next(folder.glob("records/part-*")).write_bytes(b"PAR1")
     assert "is damaged" in cli("report", folder, status=2).stderr

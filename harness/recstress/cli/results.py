@@ -8,8 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import TextIO
 
-from recstress.analyze.comparing import compare as comparing
-from recstress.analyze.comparing import trend as trending
+import recstress.analyze.comparing.compare
+import recstress.analyze.comparing.trend
 from recstress.analyze.cost.hits import Rules
 from recstress.analyze.cost.scoring import score_files
 from recstress.analyze.live_experiments.experiment import assess
@@ -37,14 +37,15 @@ def compare(given: Namespace) -> int:
         paths = [Path(baseline), *(others or paths)]
         baseline = None  # so the first run is the baseline
     margins = Margins(given.error_margin / 100, given.latency_margin, given.ctr_margin / 100, given.lists_margin / 100)
-    result = comparing.compare(list(map(RunFolder.open, paths)), baseline, margins)
+    folders = list(map(RunFolder.open, paths))
+    result = recstress.analyze.comparing.compare.compare(folders, baseline, margins)
     with folder_for("compare", given.out) as folder:
         return deliver(compare_document(result), given, result, folder)
 
 
 def trend(given: Namespace) -> int:
     paths = {Path(run).resolve(): run for run in given.runs}  # one that is named twice would count twice
-    result = trending.trend(list(map(Path, paths.values())), partial(say, stderr=True))
+    result = recstress.analyze.comparing.trend.trend(list(map(Path, paths.values())), partial(say, stderr=True))
     with folder_for("trend", given.out) as folder:
         return deliver(trend_document(result), given, result, folder)
 
