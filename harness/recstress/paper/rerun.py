@@ -131,8 +131,7 @@ def rerun(full: bool, folder: Path, announce: Callable[[str], None]) -> Rerun:
     def run(name: str, scenario: Scenario) -> Summary:
         announce(f"Running {name}")
         options = Options(command="recstress paper --full" if full else "recstress paper")
-        _, summary = trial(scenario, options, folder / RUNS / name)
-        return summary
+        return trial(scenario, options, folder / RUNS / name).summary
 
     summaries = {period: run(period, online(period, full)) for period in published.DAYS}
     log = folder / RUNS / "world.log"
