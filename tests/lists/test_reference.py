@@ -35,3 +35,8 @@ def test_each_way_to_differ_shows_in_its_own_figure():
 def test_the_supervisor_can_compare_lists_without_the_libraries_of_the_analysis():
     code = "import sys, recstress.analyze.witnesses.likeness; assert not {'pandas', 'scipy'} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@given(LISTS)
+def test_a_list_is_in_its_own_order_even_if_it_repeats_an_item(items):
+    assert Pairs([items], [items]).disorder().tolist() == [0]

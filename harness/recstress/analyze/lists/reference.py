@@ -27,9 +27,12 @@ def missing(items: Collection[Hashable], reference: Collection[Hashable], excuse
 
 
 def disorder(items: Sequence[Hashable], reference: Sequence[Hashable]) -> float:
-    """Of the pairs of items that both lists have, the share in another order. Two swaps of neighbours count as none."""
-    places = {item: place for place, item in enumerate(reference[:_LONGEST_ORDERED])}
-    order = np.array([places[item] for item in items[:_LONGEST_ORDERED] if item in places])
+    """Of the pairs of items that both lists have, the share in another order. Two swaps of neighbours count as none.
+
+    A repeated item counts where it first stands.
+    """
+    places = {item: place for place, item in enumerate(dict.fromkeys(reference[:_LONGEST_ORDERED]))}
+    order = np.array([places[item] for item in dict.fromkeys(items[:_LONGEST_ORDERED]) if item in places])
     if len(order) < max(3, len(places) / 2):
         return 0
     reversed_pairs = int(np.triu(order[:, None] > order).sum())
