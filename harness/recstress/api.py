@@ -7,7 +7,7 @@ from typing import Any
 
 import pandas as pd
 
-from recstress.analyze.loading.added_columns import Derived
+from recstress.analyze.loading.added_columns import AddedColumns
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.run.breakdown import breakdown
 from recstress.analyze.run.summary import Summary, summarise
@@ -43,7 +43,7 @@ class Run:
     @cached_property
     def records(self) -> pd.DataFrame:
         """A row for each message."""
-        return Derived(self._folder).add_to(self._folder.records())
+        return AddedColumns(self._folder).add_to(self._folder.records())
 
     @property
     def verdict(self) -> str:

@@ -12,7 +12,7 @@ from urllib.parse import unquote_plus
 import numpy as np
 import pyarrow.dataset as ds
 
-from recstress.analyze.loading.added_columns import Derived
+from recstress.analyze.loading.added_columns import AddedColumns
 from recstress.errors import Refusal
 from recstress.ids import canonical
 from recstress.logs.events.order import in_time_order
@@ -47,10 +47,10 @@ def _cell(value: object) -> object:
 
 def write_csv(folder: RunFolder, file: TextIO) -> None:
     writer = csv.writer(file)
-    derived = Derived(folder)
-    writer.writerow(derived.add_to(SCHEMA.empty_table().to_pandas()))
+    added = AddedColumns(folder)
+    writer.writerow(added.add_to(SCHEMA.empty_table().to_pandas()))
     for batch in folder.batches():
-        records = derived.add_to(batch.to_pandas()).assign(items=batch["items"].to_pylist())
+        records = added.add_to(batch.to_pandas()).assign(items=batch["items"].to_pylist())
         writer.writerows(zip(*(map(_cell, column) for column in records.to_dict("list").values()), strict=True))
 
 
@@ -109,7 +109,7 @@ def write_world(scenario: Scenario, inputs: Inputs, file: TextIO, spool: IO[byte
 
 def _priming(plan: Plan) -> Iterator[Rows]:
     """Spread out before the start, so that a replay does not open with a burst."""
-    if chunks := list(plan.warm_up(0)):
+    if chunks := list(plan.priming(0)):
         rows = np.concatenate(chunks)
         gap_ms = max(round(_PRIMING_GAP_MS * plan.timeline.speed / 10), 1)
         rows["time_ms"] -= np.arange(len(rows), 0, -1) * gap_ms

@@ -148,7 +148,7 @@ def test_a_catalogue_with_no_times_keeps_its_order(plan_of):
 def test_the_warm_up_sends_only_the_most_popular_items(plan_of):
     write("item\n" + "".join(f"{item}\n" for item in [*range(500), 7, 7, 7, 9]), "items.csv")
     plan = plan_of(world={"catalogue": "items.csv", "warm_up_items": 50})
-    rows = np.concatenate(list(plan.warm_up(0)))
+    rows = np.concatenate(list(plan.priming(0)))
     sent = rows["item"][rows["kind"] == ITEM_UPDATE].tolist()
     assert (len(sent), len(set(sent)), sent[-2:]) == (50, 50, [9, 7])
     assert "the 50 most popular of the 500 items" in plan.notes[0]

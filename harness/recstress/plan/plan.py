@@ -177,7 +177,7 @@ class Plan:
                         totals[target] += further_calls.sum()
         return list(map(int, totals))
 
-    def warm_up(self, target: int) -> Iterator[Rows]:
+    def priming(self, target: int) -> Iterator[Rows]:
         """The priming: the item updates and views that a target gets before the load."""
         if self.scenario.cold_start:
             return

@@ -216,6 +216,15 @@ class RunFolder:
         pa.default_memory_pool().release_unused()
         return frame
 
+    @property
+    def checked_the_users_catalogue(self) -> bool:
+        """Whether an item that was flagged as unknown is missing from a catalogue that the user gave."""
+        return bool(self.scenario.world.catalogue) and not format_1.ignored_the_catalogue(self.manifest)
+
+    @property
+    def may_have_several_publishers(self) -> bool:
+        return format_1.lost_the_publishers(self.manifest) or len(self.catalogue["publisher"].unique()) > 1
+
     @cached_property
     def catalogue(self) -> pa.Table:
         if self.manifest.format == 1:

@@ -75,9 +75,9 @@ class Recording:
         self._metrics = supervisor.options.metrics
         self._gates = None
         if self._scenario.stop_early:
-            from recstress.supervise.watching.early_stop import LostGates
+            from recstress.supervise.watching.early_stop import EarlyStop
 
-            self._gates = LostGates(self._folder, self._plan)
+            self._gates = EarlyStop(self._folder, self._plan)
         self._answers: list[CalmAnswer] = []
         # By target, the seq of the first few requests that it served.
         self._served: dict[int, list[int]] = {index: [] for index in range(len(self._scenario.targets))}

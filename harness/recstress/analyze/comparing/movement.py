@@ -63,7 +63,7 @@ def movement(baseline: Records, other: Records) -> Movement | None:
     requests["overlap"] = _against_baseline(requests, baseline, other).overlap()
     mismatched = requests.assign(row_before=np.random.default_rng(0).permutation(requests["row_before"].to_numpy()))
     unrelated = _against_baseline(mismatched, baseline, other).overlap().mean()
-    overlap = Ratio(other.block_at(requests["due_s"]), requests["overlap"])
+    overlap = Ratio(other.stretch_at(requests["due_s"]), requests["overlap"])
     return Movement(
         pairs=len(requests),
         overlap=overlap.value,

@@ -83,7 +83,7 @@ class Side:
         for call in calls or [self.folder]:
             records = Records.of(call, self.target).scored
             if records.score and len(records.requests):
-                stretches.append(records.blocks)
+                stretches.append(records.stretches)
                 hits.append(records.requests["credited_in_time"].to_numpy())
         if not hits:
             return None

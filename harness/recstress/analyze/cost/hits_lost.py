@@ -47,7 +47,7 @@ def hits_lost(records: Records) -> HitsLost:
 
     with_the_forgone = possible * total / max(possible.sum(), 1)
     for code in CODES:
-        ratio = Ratio(records.blocks, possible * (codes == code), with_the_forgone)
+        ratio = Ratio(records.stretches, possible * (codes == code), with_the_forgone)
         lost[str(code)] = ratio.value if ratio.total else 0.0
         intervals[str(code)] = _widest_interval(ratio, total) if ratio.total else [0.0, 0.0]
     if isinstance(forgone, str):
@@ -88,7 +88,7 @@ def _degraded_share(good: pd.DataFrame, judgement: Judgement) -> _Figure | None:
         return _Figure(0, error=0)
     if judgement.reason:
         return _Figure(float(good["harm"].mean()), error=0) if good["harm"].any() else None
-    found = judgement.share(good["cell"].to_numpy())
+    found = judgement.share(good["stratum"].to_numpy())
     if not found:
         return None
     low, high = found.interval or (0, 0)

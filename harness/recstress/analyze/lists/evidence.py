@@ -69,7 +69,7 @@ class ListEvidence:
         after_the_oldest = np.nextafter(added_ms[0], np.inf)
         new_since_ms = np.maximum(added_ms[(items_out * (1 - _NEWEST)).astype(int)], after_the_oldest)
         counts = np.zeros(len(requests), np.float32)
-        for batch, slots in self.lists.in_parts(requests["row"].to_numpy()):
+        for batch, slots in self.lists.in_batches(requests["row"].to_numpy()):
             is_new = self.item_added_ms[slots.codes] >= new_since_ms[batch][slots.owner]
             np.add.at(counts[batch], slots.owner, is_new)
         return counts

@@ -87,7 +87,7 @@ class Freshness:
         if not len(keys):
             return offers
         wanted = pd.Index(keys)
-        for batch, slots in self._lists.in_parts(self._rows):
+        for batch, slots in self._lists.in_batches(self._rows):
             offered = self._lists.items[slots.codes]
             if by_user:
                 offered = pair_keys(self._lists.users[self._rows[batch]][slots.owner], offered)

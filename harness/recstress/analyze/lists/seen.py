@@ -35,7 +35,7 @@ class AlreadySeen:
         found = np.zeros(len(self._rows), bool)
         if not viewed:
             return found
-        for batch, slots in self._lists.in_parts(self._rows):
+        for batch, slots in self._lists.in_batches(self._rows):
             moments = viewed.moments(self._users[batch], self._current_items[batch], self._time_ms[batch])
             requests = batch.start + slots.owner
             items = self._lists.items[slots.codes]

@@ -68,7 +68,7 @@ class Lists:
         position = np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
         return Slots(owner, position, self._codes[self._starts[rows][owner] + position])
 
-    def in_parts(self, rows: Places) -> Iterator[tuple[slice, Slots]]:
+    def in_batches(self, rows: Places) -> Iterator[tuple[slice, Slots]]:
         """The slots of these rows, so many at a time that memory stays small."""
         longest = int(self.lengths.max(initial=1))
         step = max(_AT_ONCE // longest, 1)
@@ -87,7 +87,7 @@ class Lists:
     def signatures(self, rows: Places) -> Keys:
         """The same for lists of the same items in any order."""
         found = np.zeros(len(rows), np.uint64)
-        for batch, slots in self.in_parts(rows):
+        for batch, slots in self.in_batches(rows):
             np.add.at(found[batch], slots.owner, self.items[slots.codes])
         return found
 

@@ -54,7 +54,7 @@ def _already_seen(folder: RunFolder, target: str) -> np.ndarray:
     return np.asarray(requests["seq"][seen.in_the_run() | seen.in_the_history()])
 
 
-class Derived:
+class AddedColumns:
     def __init__(self, folder: RunFolder) -> None:
         self._folder = folder
         self._seen: dict[_Call, np.ndarray] = {}  # a mark for each seq

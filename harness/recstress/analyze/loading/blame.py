@@ -67,7 +67,7 @@ def judged(records: pd.DataFrame) -> pd.DataFrame:
     return records[~records["injected"]] if records["injected"].any() else records
 
 
-def with_outlook(records: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
+def with_best_case(records: pd.DataFrame, scenario: Scenario) -> pd.DataFrame:
     """Adds what `best_case` needs, and the share of a click that each wait leaves, as `kept`."""
     latency = (records["latency_ms"] - records["lag_ms"]).where(~records["disturbed"], 0)
     could_be_good = records["usable"] | (records["reason"] != "late")

@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas.api.types import union_categoricals
 
-from recstress.analyze.statistics.intervals import BLOCKS, time_steps
+from recstress.analyze.statistics.intervals import STRETCHES, time_steps
 from recstress.analyze.statistics.times import Store
 from recstress.plan.timeline import Timeline
 from recstress.scenario.model import Scenario
@@ -44,7 +44,7 @@ def time_edges(scenario: Scenario, timeline: Timeline) -> np.ndarray:
     reach = max(length, 1)
     count = min(int(np.log(reach / _FIRST_EDGE_S) / np.log(_GROWTH)), _MOST_FINE_EDGES // len(changes))
     after_changes = changes[:, None] + np.geomspace(_FIRST_EDGE_S, reach, max(count, 2))
-    of_stretches = np.linspace(0, length, BLOCKS + 1)
+    of_stretches = np.linspace(0, length, STRETCHES + 1)
     return np.unique(np.concatenate([changes, after_changes.ravel(), time_steps(length), of_stretches]))
 
 

@@ -18,7 +18,7 @@ from recstress.analyze.loading import blame
 from recstress.analyze.loading.bundles import time_edges
 from recstress.analyze.loading.reading import Reader
 from recstress.analyze.loading.user_subset import Subset, subset_of
-from recstress.analyze.statistics.intervals import BLOCKS
+from recstress.analyze.statistics.intervals import STRETCHES
 from recstress.analyze.statistics.tally import Share
 from recstress.analyze.statistics.times import Store, Values
 from recstress.plan.timeline import Timeline
@@ -57,7 +57,7 @@ class Records:
     """All of a target's, or some of them. Requests are in order of due time.
 
     In a long run, most rows are bundles, each of which stands for `count` messages. So count with `total` and `share`,
-    and take times from `times`. Only the rows in `sampled`, which are those of a subset of the users, have what is
+    and take times from `times`. Only the rows in `subset`, which are those of some of the users, have what is
     known of their users and lists.
     """
 
@@ -152,7 +152,7 @@ class Records:
         counts = self.requests["count"].to_numpy()
         if among is not None:
             counts = counts * np.asarray(among, bool)
-        return Share(self.blocks, counts * np.asarray(marks, bool), counts)
+        return Share(self.stretches, counts * np.asarray(marks, bool), counts)
 
     def times(
         self, column: str = "latency_ms", chosen: ArrayLike | None = None, of: pd.DataFrame | None = None
@@ -179,14 +179,14 @@ class Records:
         return self.notifications[self.notifications["planned"]]
 
     @cached_property
-    def sampled(self) -> Self:
+    def subset(self) -> Self:
         """The requests that are no bundles. In a long run, they are those of the subset."""
         return self.where(self.requests["at"] < 0) if self._store else self
 
     @cached_property
     def scored(self) -> Self:
         """The requests that can have hits. A witness's own visit is no event of the log."""
-        return self.sampled.where(self.sampled.requests["seq"] < self.folder.manifest.first_witness)
+        return self.subset.where(self.subset.requests["seq"] < self.folder.manifest.first_witness)
 
     def where(self, chosen: ArrayLike) -> Self:
         """Some of the requests, by a mask or by their places, and no notification."""
@@ -221,9 +221,9 @@ class Records:
         return self.where(chosen)
 
     @cached_property
-    def blocks(self) -> np.ndarray:
+    def stretches(self) -> np.ndarray:
         """The stretch of the run in which each request was due."""
-        return self.block_at(self.requests["due_s"])
+        return self.stretch_at(self.requests["due_s"])
 
-    def block_at(self, due_s: pd.Series) -> np.ndarray:
-        return np.minimum((due_s.to_numpy() / self.timeline.length * BLOCKS).astype(np.int64), BLOCKS - 1)
+    def stretch_at(self, due_s: pd.Series) -> np.ndarray:
+        return np.minimum((due_s.to_numpy() / self.timeline.length * STRETCHES).astype(np.int64), STRETCHES - 1)

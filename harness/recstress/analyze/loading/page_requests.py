@@ -21,7 +21,7 @@ class _Blame(IntEnum):
 
 
 def _blame_for(calls: pd.DataFrame, scenario: Scenario) -> np.ndarray:
-    excused = blame.with_outlook(calls, scenario)["excused"]
+    excused = blame.with_best_case(calls, scenario)["excused"]
     return np.select(
         [calls["code"] == 0, calls["injected"], excused],
         [_Blame.NONE, _Blame.A_FAULT, _Blame.PERHAPS_THE_HARNESS],

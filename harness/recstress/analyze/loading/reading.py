@@ -86,7 +86,7 @@ class Reader:
         return self._completed(blame.with_blame(records, self._folder))
 
     def _completed(self, records: pd.DataFrame) -> pd.DataFrame:
-        records = blame.with_outlook(records, self._folder.scenario).drop(columns=["received", "lag_ms"])
+        records = blame.with_best_case(records, self._folder.scenario).drop(columns=["received", "lag_ms"])
         answered_s = records["due_s"] + records["latency_ms"] / 1000
         return records.assign(answered_s=answered_s, count=np.int32(1), at=np.int32(-1))
 

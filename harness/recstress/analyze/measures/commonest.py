@@ -11,7 +11,7 @@ def _read(records: Records) -> Tally | Unknown:
         return NO_LIST
     signatures = listed.requests["signature"]
     commonest = signatures.value_counts(sort=False).idxmax()
-    return Share(listed.blocks, signatures == commonest)
+    return Share(listed.stretches, signatures == commonest)
 
 
 MEASURES = [

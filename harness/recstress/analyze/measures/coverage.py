@@ -4,7 +4,7 @@ import numpy as np
 
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures.measure import NO_LIST, SAME_TRAFFIC, Measure, Unknown
-from recstress.analyze.statistics.intervals import BLOCKS, Interval
+from recstress.analyze.statistics.intervals import STRETCHES, Interval
 from recstress.analyze.statistics.tally import WEIGHTS, Tally
 
 FOREIGN = Unknown("its items are not those of the catalogue; set catalogue under [world]")
@@ -25,7 +25,7 @@ class _Coverage:
         """A resample always lacks some items, so only its spread is taken."""
         if not len(self._resampled_items):
             return np.zeros(len(weights))
-        drawn = ((weights > 0) @ (1 << np.arange(BLOCKS))).astype(np.int32)
+        drawn = ((weights > 0) @ (1 << np.arange(STRETCHES))).astype(np.int32)
         kept = ((drawn[:, None] & self._resampled_items) > 0).mean(axis=1)
         return np.asarray(self.value * (1 + kept - kept.mean()))
 
@@ -38,8 +38,8 @@ def _read(records: Records) -> Tally | Unknown:
     if records.evidence.foreign:
         return FOREIGN
     stretches = np.zeros(len(lists.items), np.int32)
-    for places, slots in lists.in_parts(listed.requests["row"].to_numpy()):
-        stretch_bits = (1 << listed.blocks[places]).astype(np.int32)
+    for places, slots in lists.in_batches(listed.requests["row"].to_numpy()):
+        stretch_bits = (1 << listed.stretches[places]).astype(np.int32)
         np.bitwise_or.at(stretches, slots.codes, stretch_bits[slots.owner])
     shown = (stretches > 0) & (lists.in_catalogue >= 0)
     return _Coverage(stretches[shown], len(records.folder.catalogue))

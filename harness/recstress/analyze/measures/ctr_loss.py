@@ -18,7 +18,7 @@ def _loss(records: Records) -> Tally | Unknown:
     requests = records.requests
     if not requests["worth"].sum():
         return NO_REQUEST
-    return Ratio(records.blocks, requests["worth"] * (1 - requests["kept"]), requests["worth"])
+    return Ratio(records.stretches, requests["worth"] * (1 - requests["kept"]), requests["worth"])
 
 
 def _ctr(share: _ShareOfPotential, records: Records) -> Tally | Unknown:
@@ -27,7 +27,7 @@ def _ctr(share: _ShareOfPotential, records: Records) -> Tally | Unknown:
         return NO_REQUEST
     if requests["potential"].isna().any():
         return Unknown("the click model judges lists only of the news that it made up itself")
-    return Ratio(records.blocks, requests["potential"] * share(requests), requests["count"])
+    return Ratio(records.stretches, requests["potential"] * share(requests), requests["count"])
 
 
 def _ctr_from(cause: str, title: str, share: _ShareOfPotential) -> Measure:

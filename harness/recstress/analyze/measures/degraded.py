@@ -16,7 +16,7 @@ def _read(records: Records) -> Tally | Unknown:
         return Unknown(judgement.reason)
     if listed.empty:
         return NO_LIST
-    return judgement.share(listed["cell"].to_numpy()) or FEW_WITNESSES
+    return judgement.share(listed["stratum"].to_numpy()) or FEW_WITNESSES
 
 
 def outside_link_faults(records: Records) -> Records:

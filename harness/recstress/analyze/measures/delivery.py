@@ -19,7 +19,7 @@ def _in_the_run(kind: str | None, records: Records) -> Tally | Unknown:
         sent = sent[sent["kind"] == kind]
     if sent.empty:
         return Unknown("no such notification was sent, or faults doomed them all")
-    return Share(records.block_at(sent["due_s"]), sent["count"] * (sent["code"] == 0), sent["count"])
+    return Share(records.stretch_at(sent["due_s"]), sent["count"] * (sent["code"] == 0), sent["count"])
 
 
 def _in_the_priming(kind: str, records: Records) -> Tally | Unknown:

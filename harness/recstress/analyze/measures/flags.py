@@ -6,8 +6,6 @@ from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures.measure import NO_LIST, Margins, Measure, Unknown
 from recstress.analyze.run.profile import knowing
 from recstress.analyze.statistics.tally import Tally
-from recstress.records import format_1
-from recstress.records.folder import RunFolder
 from recstress.taxonomy import ALL_FLAGS, IMPRESSION, KINDS
 
 _DEFAULT = 0.01
@@ -41,17 +39,13 @@ def _is_told(flag: str, records: Records) -> bool:
 def _is_a_defect(flag: str, records: Records) -> bool:
     """For any owner. The other flags are a matter of taste."""
     if flag == "unknown_item":
-        return bool(records.scenario.world.catalogue) and not format_1.ignored_the_catalogue(records.folder.manifest)
+        return records.folder.checked_the_users_catalogue
     if flag == "not_a_candidate":
         call = records.settings.recommend
         return bool(call and call.candidates) or records.settings.asked_with("candidates")
     if flag == "wrong_publisher":
-        return _may_have_several_publishers(records.folder) and _is_told(flag, records)
+        return records.folder.may_have_several_publishers and _is_told(flag, records)
     return flag in ("duplicate", "unrecommendable") and _is_told(flag, records)
-
-
-def _may_have_several_publishers(folder: RunFolder) -> bool:
-    return format_1.lost_the_publishers(folder.manifest) or len(folder.catalogue["publisher"].unique()) > 1
 
 
 def _default(flag: str, records: Records) -> float | None:

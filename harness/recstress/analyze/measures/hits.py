@@ -15,7 +15,7 @@ def _read(records: Records) -> Tally | Unknown:
     if requests.empty:
         return NO_REQUEST
     slots = np.full(len(requests), (records.scenario.offline.slots or SLOTS) / 1000)
-    return Ratio(records.scored.blocks, requests["credited"], slots, most=1000)
+    return Ratio(records.scored.stretches, requests["credited"], slots, most=1000)
 
 
 MEASURES = [

@@ -17,7 +17,7 @@ def _read(records: Records) -> Tally | Unknown:
     if listed["new"].isna().any():
         return Unknown("the catalogue has no times to tell which items are new")
     lengths = records.evidence.lists.lengths[listed["row"].to_numpy()]
-    return Ratio(records.listed.blocks, listed["new"], lengths)
+    return Ratio(records.listed.stretches, listed["new"], lengths)
 
 
 def _margin(margins: Margins, baseline: float) -> float:

@@ -41,7 +41,7 @@ def _askers(records: Records) -> pd.DataFrame:
     by_user = target.asked_with("user") or target.asked_with("history")
     askers = lists.users if by_user else lists.current_items
     keys = askers[requests["row"].to_numpy()]
-    found = requests[["row", "signature", "publisher"]].assign(key=keys, stretch=records.listed.blocks)
+    found = requests[["row", "signature", "publisher"]].assign(key=keys, stretch=records.listed.stretches)
     found = found[found["key"] != 0].drop_duplicates(["key", "signature"])
     if not target.asked_with("publisher"):
         found["publisher"] = ""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures.measure import NO_LIST, NO_REQUEST, Margins, Measure, PerRequest, Unknown
-from recstress.analyze.statistics.intervals import BLOCKS
+from recstress.analyze.statistics.intervals import STRETCHES
 from recstress.analyze.statistics.tally import Exact, Percentile, Tally
 from recstress.scenario.gates import percentile_of
 
@@ -22,7 +22,7 @@ def _of_waits(point: float, records: Records) -> Tally | Unknown:
     waited = (records.requests["usable"] | (records.requests["code"] == 408)).to_numpy()
     if not waited.any():
         return NO_LIST
-    edges = np.searchsorted(records.blocks, np.arange(BLOCKS + 1))
+    edges = np.searchsorted(records.stretches, np.arange(STRETCHES + 1))
     by_stretch = [
         records.times(chosen=waited[start:end], of=records.requests.iloc[start:end]) for start, end in pairwise(edges)
     ]

@@ -29,7 +29,7 @@ def _read(records: Records) -> Tally | Unknown:
     items = int(lists.lengths[rows[first[pairs]]].sum())
     pairs = pairs[:: 1 + items // _MOST_ITEMS]
     first, second = first[pairs], second[pairs]
-    return Ratio(listed.blocks[first], 1 - lists.overlaps(rows[first], lists, rows[second]))
+    return Ratio(listed.stretches[first], 1 - lists.overlaps(rows[first], lists, rows[second]))
 
 
 def _margin(margins: Margins, baseline: float) -> float:

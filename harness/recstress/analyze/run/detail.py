@@ -13,20 +13,20 @@ from recstress.analyze.loading.blame import mask_of
 from recstress.analyze.loading.bundles import OTHER_VALUES
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures import MEASURES
-from recstress.analyze.measures.measure import Estimate, Measure
+from recstress.analyze.measures.measure import Estimate, Measure, Subject
 from recstress.analyze.run.profile import Profile, profile
 from recstress.scenario.faults.fault import Fault
 
 MOST_VALUES = 12  # of a label
 OF_LISTS = [measure for measure in MEASURES.values() if measure.of_lists]
-FRESHNESS = [measure for name, measure in MEASURES.items() if name.startswith("freshness.")]
+FRESHNESS = [measure for measure in MEASURES.values() if measure.subject is Subject.ITEMS]
 
 
 class Total(Struct, frozen=True):
     all: Hits
 
 
-class PartScore(HitsLost, frozen=True):
+class DetailScore(HitsLost, frozen=True):
     all: Hits
     within_deadline: Total
 
@@ -40,13 +40,13 @@ class Detail(Measured, frozen=True):
     labels: dict[str, dict[str, Measured]]  # by label, then by value, the commonest first
 
 
-class Part(Detail, frozen=True):
+class ScoredDetail(Detail, frozen=True):
     """Of a phase, of a fault, or of the requests under none."""
 
-    offline: PartScore | None
+    offline: DetailScore | None
 
 
-class FaultPart(Part, frozen=True):
+class FaultDetail(ScoredDetail, frozen=True):
     """What a fault was set to do, beside what became of the requests that it hit."""
 
     share: float
@@ -75,20 +75,20 @@ def _by_label(records: Records, column: str, measures: list[Measure]) -> dict[st
 
 
 def detail(records: Records, measures: list[Measure]) -> Detail:
-    of_requests = [each for each in measures if not each.name.startswith(("delivery", "freshness", "recovery"))]
+    of_requests = [each for each in measures if each.subject is Subject.REQUESTS]
     columns = [column for column in records.requests.columns if column.startswith("labels.")]
     labels = {column.removeprefix("labels."): _by_label(records, column, of_requests) for column in columns}
     return Detail(**asdict(_measured(records, measures)), labels=labels)
 
 
-def scored_detail(records: Records) -> Part:
+def scored_detail(records: Records) -> ScoredDetail:
     measures = [*OF_LISTS, MEASURES["already_seen"]]
     if records.phase:
         measures += FRESHNESS
-    return Part(**asdict(detail(records, measures)), offline=_score(records.scored) if records.score else None)
+    return ScoredDetail(**asdict(detail(records, measures)), offline=_score(records.scored) if records.score else None)
 
 
-def _score(records: Records) -> PartScore:
+def _score(records: Records) -> DetailScore:
     requests = records.requests
     rules = rules_of(records.scenario)
 
@@ -97,24 +97,24 @@ def _score(records: Records) -> PartScore:
 
     valid = is_valid(requests)
     in_time = valid & (requests["latency_ms"] <= rules.deadline_ms)
-    return PartScore(
+    return DetailScore(
         **asdict(hits_lost(records)),
         all=hits(requests["credited"], valid),
         within_deadline=Total(hits(requests["credited_in_time"], in_time)),
     )
 
 
-def by_phase(records: Records) -> dict[str, Part]:
+def by_phase(records: Records) -> dict[str, ScoredDetail]:
     phases = records.requests["phase"].unique().sort_values()
     return {str(phase): scored_detail(records.in_phase(phase)) for phase in phases}
 
 
-def by_fault(records: Records) -> dict[str, FaultPart]:
+def by_fault(records: Records) -> dict[str, FaultDetail]:
     """A request under two faults counts for both."""
     return {fault.name: _under(fault, records) for fault in records.scenario.faults if fault.hits(records.target)}
 
 
-def _under(fault: Fault, records: Records) -> FaultPart:
+def _under(fault: Fault, records: Records) -> FaultDetail:
     requests = records.requests
     its_effects = mask_of(records.folder.manifest.fault_bits, fault.name)
     hit = records.where((requests["effects"] & its_effects) != 0)
@@ -124,7 +124,7 @@ def _under(fault: Fault, records: Records) -> FaultPart:
     for start, end in fault.windows(records.timeline.length):
         exposed += int(counts[due.searchsorted(start) : due.searchsorted(end)].sum())
     clicks_lost = (hit.requests["worth"] * (1 - hit.requests["kept"])).sum()
-    return FaultPart(
+    return FaultDetail(
         **asdict(scored_detail(hit)),
         share=fault.share,
         observed_share=hit.count / exposed if exposed else None,

@@ -99,5 +99,5 @@ def series(records: Records) -> Series:
         late=late,
         unusable=unusable,
         broken=broken,
-        lists=_list_series(records.sampled),
+        lists=_list_series(records.subset),
     )

@@ -82,7 +82,7 @@ class _Sums(NamedTuple):
 
 def slices(records: Records) -> list[Slice]:
     """The best for each kind of trouble. What a fault doomed is left out, and what the harness caused is undone."""
-    fair = records.sampled.judged.best_case
+    fair = records.subset.judged.best_case
     symptoms = [each for each in _symptoms(fair) if (each.marks & each.known).sum() >= _FEWEST]
     if not symptoms:
         return []

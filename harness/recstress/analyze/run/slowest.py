@@ -20,7 +20,7 @@ _COLUMNS = [
 
 
 class SlowRequest(Struct, frozen=True):
-    """Its four times add up to the latency. A run of format 1 has no trace id, and only the first of them."""
+    """Its four times add up to the latency. An older run may lack the trace id, and all times but the first."""
 
     request_id: str | None
     due_s: float

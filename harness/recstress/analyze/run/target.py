@@ -13,7 +13,7 @@ from recstress.analyze.cost.simulated_clicks import foreign
 from recstress.analyze.loading.frames import Records, total
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.run.clusters import Clusters, clusters
-from recstress.analyze.run.detail import Detail, FaultPart, Part, by_fault, by_phase, detail, scored_detail
+from recstress.analyze.run.detail import Detail, FaultDetail, ScoredDetail, by_fault, by_phase, detail, scored_detail
 from recstress.analyze.run.gates import Gate, check_gates
 from recstress.analyze.run.generator import ADVICE, Generator, doubt, generator_health
 from recstress.analyze.run.latency import Distribution, Spread, distribution, spread
@@ -63,9 +63,9 @@ class TargetSummary(Detail, frozen=True):
     offline: RunScore | None
     witnesses: WitnessSummary | None
     outside: dict[str, int]  # by kind, the messages before and after the load, which no other figure counts
-    faults: dict[str, FaultPart]
-    unfaulted: Part | None
-    phases: dict[str, Part]
+    faults: dict[str, FaultDetail]
+    unfaulted: ScoredDetail | None
+    phases: dict[str, ScoredDetail]
     publishers: dict[str, Profile]
     days: dict[str, Profile]
     distribution: Distribution

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import special
 
-BLOCKS = 20  # the stretches into which a run is cut
+STRETCHES = 20  # into which a run is cut
 _MOST_STEPS = 120
 Interval = list[float] | None
 
@@ -43,7 +43,7 @@ def time_steps(length: float) -> np.ndarray:
 def stretches(counts: np.ndarray) -> np.ndarray:
     """For rows in time order, those at which stretches of about as many messages start."""
     ends = np.cumsum(counts)
-    count = min(BLOCKS, ends[-1])
+    count = min(STRETCHES, ends[-1])
     return np.unique(np.searchsorted(ends, np.arange(count) * ends[-1] // count, side="right"))
 
 

@@ -6,14 +6,14 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from recstress.analyze.statistics.intervals import BLOCKS, Interval, batch_means, binomial, interval_of, reach_of
+from recstress.analyze.statistics.intervals import STRETCHES, Interval, batch_means, binomial, interval_of, reach_of
 from recstress.analyze.statistics.times import Values
 
 _RESAMPLES = 1000
 _LATENCY_GRID = np.geomspace(0.01, 1e6, 4000)  # steps of half a percent
 # How often each resample draws each stretch of the run. The second set is for a run that met another plan.
 WEIGHTS, OTHER_WEIGHTS = (
-    np.random.default_rng(0).multinomial(BLOCKS, [1 / BLOCKS] * BLOCKS, (2, _RESAMPLES)).astype(float)
+    np.random.default_rng(0).multinomial(STRETCHES, [1 / STRETCHES] * STRETCHES, (2, _RESAMPLES)).astype(float)
 )
 
 
@@ -45,8 +45,8 @@ class Ratio:
     def __init__(
         self, stretches: np.ndarray, counted: ArrayLike, whole: ArrayLike | None = None, most: float = 1
     ) -> None:
-        self._counted = np.bincount(stretches, np.asarray(counted), BLOCKS)
-        self._wholes = np.bincount(stretches, None if whole is None else np.asarray(whole), BLOCKS)
+        self._counted = np.bincount(stretches, np.asarray(counted), STRETCHES)
+        self._wholes = np.bincount(stretches, None if whole is None else np.asarray(whole), STRETCHES)
         self._most = most
 
     @property
@@ -119,7 +119,7 @@ class Percentile:
         size = len(_LATENCY_GRID)
         least = _LATENCY_GRID[0]
         step = np.log(_LATENCY_GRID[1] / least)
-        self._histograms = np.zeros((BLOCKS, size), np.int64)
+        self._histograms = np.zeros((STRETCHES, size), np.int64)
         for histogram, latency_ms in zip(self._histograms, by_stretch, strict=True):
             for piece in latency_ms:
                 places = np.ceil(np.log(np.maximum(piece, least) / least) / step).astype(np.int64)

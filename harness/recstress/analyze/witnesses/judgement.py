@@ -89,7 +89,7 @@ class Judgement:
         self.sights: dict[Planted, Sight] = {}
         self._experiment: Experiment | None = None
         self._diagnosis = Diagnosis(harmed=[], kinds={}, fallback_items=set())
-        requests["cell"] = np.int32(0)
+        requests["stratum"] = np.int32(0)
         requests["harm"] = np.float32(0)
         requests["degraded"] = np.float32("nan")
 
@@ -135,7 +135,7 @@ class Judgement:
 
         self.evidence = evidence
         self._shares = self._shares_by(evidence)
-        requests.loc[listed.index, "cell"] = self._shares.stratum_of
+        requests.loc[listed.index, "stratum"] = self._shares.stratum_of
         if evidence.beyond_chance:
             requests.loc[listed.index, "harm"] = self._shares.chances().astype(np.float32)
 

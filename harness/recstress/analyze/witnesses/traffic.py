@@ -109,7 +109,7 @@ class Traffic:
         """Which requests got a list that consists mostly of these items."""
         chosen = np.isin(self._lists.items, np.array(list(items), np.uint64))
         counts = np.zeros(len(self))
-        for batch, slots in self._lists.in_parts(self._rows):
+        for batch, slots in self._lists.in_batches(self._rows):
             counts[batch] = np.bincount(slots.owner, chosen[slots.codes], len(counts[batch]))
         return np.asarray(counts >= MADE_OF * self.lengths)
 

@@ -5,7 +5,6 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from recstress.plan.catalogue.items import Article
 from recstress.plan.rows import NUMBERS, ROW, Rows, blank
 
 _NUMBERS = list(NUMBERS.names or ())
@@ -25,7 +24,5 @@ class PackedRows(msgspec.Struct):
         rows = blank(len(numbers))
         rows[_NUMBERS] = numbers
         for name, values in self.objects.items():
-            if name == "detail":  # an Article arrives as a list
-                values = [Article(*value) if isinstance(value, list) else value for value in values]
             rows[name] = np.fromiter(values, object, len(rows))
         return rows

@@ -15,7 +15,7 @@ def prime(plan: Plan, index: int, closed_loop: ClosedLoop) -> tuple[dict[str, De
     kinds: dict[str, Delivery] = {}
     refused = Counter[str]()
     answering = True
-    for rows in filter(len, plan.warm_up(index)):
+    for rows in filter(len, plan.priming(index)):
         delivery = kinds.setdefault(KINDS[rows["kind"][0]], Delivery())
         delivery.planned += len(rows)
         if not answering:

@@ -27,14 +27,6 @@ class Traits(NamedTuple):
     withdrawn: Mask
 
 
-class Article(NamedTuple):
-    """What an item update says beyond the ids."""
-
-    created_ms: int
-    local: bool
-    withdrawn: bool
-
-
 class Entries(NamedTuple):
     """Some of the items that exist during a run, a column for each fact."""
 

@@ -46,7 +46,7 @@ class Listing(msgspec.Struct):
     grouped: Section | None = None  # the codes, group after group
 
 
-class Fixed:
+class OwnItems:
     """Items that do not age. They are as popular as the file says, or else at random."""
 
     def __init__(

@@ -8,7 +8,7 @@ import numpy as np
 
 from recstress.ids import NOBODY, canonical
 from recstress.plan.catalogue.items import Catalogue
-from recstress.plan.catalogue.own_items import Fixed
+from recstress.plan.catalogue.own_items import OwnItems
 from recstress.plan.content.fields import Content
 from recstress.plan.inputs.spool import read_batches
 from recstress.plan.rows import Codes, Floats, Rows, blank
@@ -45,7 +45,7 @@ class Logged:
         self._events, self._span_ms = inputs.events, inputs.span_ms
         self._witnesses, self._views_ask = inputs.witnesses, inputs.views_ask
         self._publishers = np.array(inputs.listing.publishers, dtype=object)
-        self.catalogue: Catalogue = Fixed(
+        self.catalogue: Catalogue = OwnItems(
             inputs.listing, spool, scenario.world, scenario.seed, timeline.start_ms, inputs.span_ms
         )
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from recstress.ids import NOBODY
 from recstress.plan.catalogue.items import Catalogue, News
-from recstress.plan.catalogue.own_items import Fixed
+from recstress.plan.catalogue.own_items import OwnItems
 from recstress.plan.content.fields import Content
 from recstress.plan.inputs.spool import StoredIds
 from recstress.plan.rows import CHUNK, Codes, Floats, Rows, blank, choose, scatter
@@ -27,7 +27,7 @@ class Simulated:
         self._scenario, self._timeline, self._witnesses = scenario, timeline, inputs.witnesses
         self._own_ids = StoredIds(spool, inputs.users) if spool and inputs.users else None
         self.catalogue: Catalogue = (
-            Fixed(inputs.listing, spool, scenario.world, scenario.seed, timeline.start_ms)
+            OwnItems(inputs.listing, spool, scenario.world, scenario.seed, timeline.start_ms)
             if spool and inputs.listing
             else News(scenario.world, scenario.seed, timeline.start_ms, withdrawals=not scenario.cold_start)
         )

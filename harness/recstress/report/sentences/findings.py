@@ -6,7 +6,7 @@ from itertools import chain, zip_longest
 from typing import NamedTuple
 
 from recstress.analyze.comparing.differences import Comparison
-from recstress.analyze.run.detail import FaultPart, PartScore
+from recstress.analyze.run.detail import DetailScore, FaultDetail
 from recstress.analyze.run.recovery import Recovery
 from recstress.analyze.run.summary import Summary, Targets
 from recstress.analyze.run.target import RunScore, TargetSummary, with_parts
@@ -176,7 +176,7 @@ def _statuses(target: TargetSummary) -> Iterator[str]:
 
 def _labels(target: TargetSummary) -> Iterator[str]:
     for gate in target.gates:
-        if gate.name.startswith("labels.") and gate.verdict is Verdict.FAIL:
+        if gate.key == "labels" and gate.verdict is Verdict.FAIL:
             where = f" in {gate.phase}" if gate.phase else ""
             yield f"{percent(gate.value)} of its replies{where} had the label {gate.name.removeprefix('labels.')}."
 
@@ -190,7 +190,7 @@ def _page(target: TargetSummary) -> Iterator[str]:
     yield f"{how}; from its start to its last reply, p99 was {ms(target.latency_ms.p99)}."
 
 
-def _lost_to_errors(score: PartScore | RunScore) -> float:
+def _lost_to_errors(score: DetailScore | RunScore) -> float:
     return sum(score.lost[str(code)] or 0 for code in CODES)
 
 
@@ -222,7 +222,7 @@ def _recovery(target: TargetSummary) -> Iterator[str]:
 
 def _faults(targets: Targets) -> Iterator[str]:
     """The one that failed most requests, with each target that it hit."""
-    hit: dict[str, dict[str, FaultPart]] = {}
+    hit: dict[str, dict[str, FaultDetail]] = {}
     for name, target in targets.items():
         if target.role == "target":
             for fault, figures in target.faults.items():

@@ -6,7 +6,7 @@ from recstress.analyze.comparing.differences import Comparison
 from recstress.analyze.comparing.movement import Movement
 from recstress.analyze.measures.degraded import LIMIT
 from recstress.analyze.measures.measure import Estimate, TestedEstimate
-from recstress.analyze.run.detail import FRESHNESS, Part, PartScore
+from recstress.analyze.run.detail import FRESHNESS, DetailScore, ScoredDetail
 from recstress.analyze.run.target import RunScore, TargetSummary
 from recstress.report.sentences import witness_findings
 from recstress.report.text import counted, number, percent, rounded_percent, secs
@@ -27,7 +27,7 @@ def _clearly_over(found: Estimate, least: float) -> bool:
     return found.above_chance and (found.value or 0) > least
 
 
-def _cost(score: PartScore | RunScore | None) -> str:
+def _cost(score: DetailScore | RunScore | None) -> str:
     if not score:
         return ""
     lost = score.lost["degraded"]
@@ -46,7 +46,7 @@ def _share(found: Estimate) -> str:
     return _about(found.value, found.interval)
 
 
-def _known(groups: Mapping[str, Part], measure: str) -> dict[str, float]:
+def _known(groups: Mapping[str, ScoredDetail], measure: str) -> dict[str, float]:
     """The value of a measure of lists in each phase or fault that has one."""
     values = {name: figures.lists[measure] for name, figures in groups.items()}
     return {name: value for name, value in values.items() if value is not None}
@@ -60,7 +60,7 @@ def _worst_phase(target: TargetSummary, overall: float) -> str:
     return ""
 
 
-def _clearly_lost_hits(score: PartScore | None) -> bool:
+def _clearly_lost_hits(score: DetailScore | None) -> bool:
     interval = score.lost_intervals["degraded"] if score else None
     if not interval:
         return False
@@ -108,7 +108,7 @@ def less_personal(target: TargetSummary) -> Iterator[str]:
         yield from _drop(target.phases[lowest], f"in the phase {lowest}", target.phases[highest], f"in {highest}")
 
 
-def _drop(figures: Part, where: str, usual_figures: Part, usually: str) -> Iterator[str]:
+def _drop(figures: ScoredDetail, where: str, usual_figures: ScoredDetail, usually: str) -> Iterator[str]:
     low = figures.measures["personalisation"]
     high = usual_figures.measures["personalisation"]
     if not low.interval or not high.interval:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from recstress.analyze.cost.hits_lost import CAUSES
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.measures.measure import Estimate, Measure, TestedEstimate
-from recstress.analyze.run.detail import FRESHNESS, OF_LISTS, Measured, Part, PartScore
+from recstress.analyze.run.detail import FRESHNESS, OF_LISTS, DetailScore, Measured, ScoredDetail
 from recstress.analyze.run.summary import Targets
 from recstress.analyze.run.target import RunScore, TargetSummary
 from recstress.report.document import Table
@@ -29,7 +29,7 @@ def _has_lists(figures: Measured) -> bool:
 def _cell(measure: Measure, figures: Measured, intervals: bool) -> str:
     absent = Estimate(0 if _has_lists(figures) else None)
     found = figures.measures.get(measure.name, absent)
-    interval = found.interval if intervals or measure.name == "degraded" else None
+    interval = found.interval if intervals or isinstance(found, TestedEstimate) else None
     text = with_interval(found.value, interval, _share)
     return f"≥\xa0{text}" if isinstance(found, TestedEstimate) and found.at_least else text
 
@@ -38,8 +38,8 @@ def _cells(figures: Measured, intervals: bool) -> list[str]:
     return [_cell(measure, figures, intervals) for measure in _COLUMNS]
 
 
-def _by_phase_and_fault(target: TargetSummary) -> dict[str, Part]:
-    groups: dict[str, Part] = {}
+def _by_phase_and_fault(target: TargetSummary) -> dict[str, ScoredDetail]:
+    groups: dict[str, ScoredDetail] = {}
     if len(target.phases) > 1:
         groups |= {f"phase {name}": figures for name, figures in target.phases.items()}
     faults = {f"fault {name}": figures for name, figures in target.faults.items() if figures.requests}
@@ -119,7 +119,7 @@ def hits_lost_in_detail(targets: Targets) -> Table:
     return _hits_lost(scores, ["target", "requests in"], title="By phase and fault")
 
 
-def _hits_lost(scores: Sequence[tuple[list[str], PartScore | RunScore]], labels: list[str], title: str) -> Table:
+def _hits_lost(scores: Sequence[tuple[list[str], DetailScore | RunScore]], labels: list[str], title: str) -> Table:
     losses = [f"lost to {TITLES.get(cause, cause).split()[0]}" for cause in CAUSES]
     header = [*labels, "hits in time", "per mille", *losses]
     rows = []

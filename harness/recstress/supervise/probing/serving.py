@@ -52,7 +52,7 @@ class Readiness:
         """It may have no list yet, so it is enough if it takes the first message of the priming."""
         if not self._awaited:
             return
-        for rows in self._plan.warm_up(self._index):
+        for rows in self._plan.priming(self._index):
             if len(rows):
                 self._wait(or_else=rows[:1])
                 return

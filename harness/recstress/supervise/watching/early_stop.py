@@ -25,7 +25,7 @@ class _Allowance:
     missed: int = 0
 
 
-class LostGates:
+class EarlyStop:
     """It counts only what the analysis will hold against the target: nothing that a fault or the harness caused."""
 
     def __init__(self, folder: RunFolder, plan: Plan) -> None:
@@ -70,4 +70,4 @@ class LostGates:
             deadline_ms=self._deadlines[outcomes["target"], outcomes["call"]] * 1000,
         )
         requests = blame.with_blame(requests[~requests["reason"].isin(SKIPPED)], self._folder)
-        return blame.best_case(blame.judged(blame.with_outlook(requests, self._scenario)))
+        return blame.best_case(blame.judged(blame.with_best_case(requests, self._scenario)))
