@@ -6,17 +6,21 @@ TEST_TOOLS := pytest hypothesis trustme
 SHORT_SET := -m "not slow" tests/scenario tests/protocols tests/records tests/logs tests/lists tests/cli \
 	tests/drive/test_taxonomy.py tests/analyze/test_summary.py
 
-.PHONY: demo test test-slow test-floors test-python lint benchmark benchmark-scale benchmark-verdicts paper pins
+.PHONY: demo compiled test test-slow test-floors test-python lint benchmark benchmark-scale benchmark-verdicts paper pins
 
 # Two of the demo's targets are made to fail, so the status of a failed gate is the one to expect.
 demo: .venv/installed
 	$(BIN)/recstress run demo; test $$? = 1
 
-test: .venv/installed-dev
+test: compiled
 	$(BIN)/pytest -m "not slow" --numprocesses 2 --dist loadgroup
 
-test-slow: .venv/installed-dev
+test-slow: compiled
 	$(BIN)/pytest -m slow
+
+# The tests start hundreds of processes. Where Python is told to write no bytecode, each would compile the source again.
+compiled: .venv/installed-dev
+	$(BIN)/python -m compileall -q harness targets
 
 # The lowest versions that pyproject.toml allows.
 test-floors:

@@ -8,7 +8,7 @@ from recstress import Refusal
 from recstress.api import Run
 from recstress.plan.plan import Plan
 from recstress.plan.traffic.source import Inputs
-from recstress.records.manifest import Priming
+from recstress.records.manifest import PrimingCounts
 from recstress.report.sentences.findings import EXPLANATIONS
 from recstress.scenario.read import read_scenario
 from recstress.taxonomy import REQUEST
@@ -68,7 +68,9 @@ def test_one_lost_notification_of_a_few_is_said_but_fails_nothing(run):
 
 
 def test_refused_priming_fails(run):
-    result = run(manifest={"warm_up": {"t": {"item_update": Priming(288, 0), "impression": Priming(120, 120)}}})
+    result = run(
+        manifest={"warm_up": {"t": {"item_update": PrimingCounts(288, 0), "impression": PrimingCounts(120, 120)}}}
+    )
     assert failed(result) == ["delivery.warm_up.item_update"]
 
 

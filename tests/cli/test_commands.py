@@ -1,5 +1,6 @@
 import os
 import re
+import subprocess
 import sys
 
 import pytest
@@ -71,6 +72,11 @@ def test_init_takes_the_mix_publishers_and_curve_from_a_log(tmp_path):
     assert (tmp_path / "run" / "summary.json").exists()
 
 
-def test_the_callers_process_stays_unpatched(run):
-    assert run(load={"duration": "1s"}, targets=[{"algorithm": "recency"}]).summary["complete"]
-    assert not {"locust", "gevent"} & set(sys.modules)
+def test_the_callers_process_stays_unpatched(tmp_path):
+    """In a process of its own, since other tests import gevent."""
+    file = scenario_file(tmp_path, load={"duration": "200ms"}, targets=[{"algorithm": "recency"}])
+    program = """
+import sys, recstress
+print(recstress.run_scenario(sys.argv[1], out="run").summary["complete"], {"locust", "gevent"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", program, file], text=True).strip() == "True set()"

@@ -125,6 +125,7 @@ def test_few_open_files_and_a_hung_target(tmp_path, mock):
     assert summary_of(tmp_path / "run")["complete"]
 
 
+@pytest.mark.slow
 def test_a_pause_sets_off_no_storm_of_handshakes(tmp_path, authority):
     with nginx(tmp_path, authority=authority) as url:
         target = DESCRIBED | {"url": url, "ca": authority.file, "http2": False}

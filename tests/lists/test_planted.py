@@ -19,6 +19,7 @@ def run_of(tmp_path, name, **changes):
     return run, run.summary["targets"]["t"]
 
 
+@pytest.mark.slow
 def test_a_fallback_under_load_fails_and_its_share_is_the_servers_own_count(tmp_path):
     run, found = run_of(tmp_path, "falls-back", seconds=3)
     assert (run.verdict, found["error_rate"]) == ("fail", 0)

@@ -51,6 +51,7 @@ def test_the_servers_own_count_of_views_and_requests_is_the_reports(run, mock, w
     assert "Outside the load, t was sent" in (result.path / "report.md").read_text()
 
 
+@pytest.mark.slow
 def test_each_call_of_a_page_is_judged_by_itself(run, mock):
     learner = Learner()
     bad = falling_back(learner)
@@ -61,6 +62,7 @@ def test_each_call_of_a_page_is_judged_by_itself(run, mock):
     assert result.document.headline.startswith("t failed degraded of rail.")
 
 
+@pytest.mark.slow
 def test_a_witness_keeps_its_session_on_any_worker(run, mock):
     """The target knows a visitor only by the cookie that its first view sets."""
     last, numbers, strangers = {}, itertools.count(), Counter()
@@ -111,6 +113,7 @@ def test_a_target_that_takes_250_ms_gets_its_check_within_the_budget(run, mock):
     assert server.seen[-1].at - server.seen[0].at < 8 + 30 + 5
 
 
+@pytest.mark.slow
 def test_a_retry_storm_that_outlasts_the_load_fails(run, mock):
     learner, turns, began = Learner(), itertools.count(), []
 

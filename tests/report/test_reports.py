@@ -155,6 +155,7 @@ def test_a_value_that_misses_its_limit_never_looks_equal_to_it():
     assert percent(0.99999) == "99.999%"
 
 
+@pytest.mark.slow
 def test_hostile_text_stays_text(tmp_path, mock):
     name = "=1+1|</script><script>alert(1)</script>\x1b[31m[b]*x*[l](u)<a href=//x>y</a>"
     replies = [

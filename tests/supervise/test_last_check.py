@@ -28,6 +28,7 @@ def run_on(run, server, **changes):
 
 
 @pytest.mark.parametrize("reply", [lambda request: http(status=500), lambda request: None, after(60)])
+@pytest.mark.slow
 def test_a_target_that_stops_serving_during_the_calm_requests_fails(run, mock, reply):
     result = run_on(run, mock(once_the_load_is_over(reply, but_for=8)))
     assert result.document.headline.startswith("t failed outlasting, crashes.")

@@ -50,6 +50,7 @@ def test_samples_cover_each_fault_and_phase(run, mock):
     assert "in first, under reset" in (result.path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_run_stops_once_a_gate_is_lost_and_only_then(tmp_path, mock):
     broken, fine = mock(lambda request: http(status=500)), mock()
     targets = [{"name": "broken", "url": broken.url}, {"name": "doomed", "url": fine.url}]

@@ -48,7 +48,7 @@ def fault_bits(routing: Routing) -> list[FaultBit]:
     ]
 
 
-class Priming(msgspec.Struct):
+class PrimingCounts(msgspec.Struct):
     """The messages of one kind with which a target was to be primed before the load."""
 
     planned: int
@@ -120,7 +120,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     usage: dict[str, Usage] = {}
     crashes: dict[str, Crash] = {}
     dead: dict[str, str] = {}  # the targets that no longer served after the load, each with the reason
-    warm_up: dict[str, dict[str, Priming]] = {}  # the priming, by target and then by kind
+    warm_up: dict[str, dict[str, PrimingCounts]] = {}  # the priming, by target and then by kind
     addresses: dict[str, list[str]] = {}  # by target, those that took its load
     held_up: dict[str, int] = {}  # by target, the messages that our own cap on connections delayed
     busy: dict[str, Busy] = {}

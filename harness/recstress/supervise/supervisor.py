@@ -30,7 +30,7 @@ from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
 from recstress.plan.traces import new_key
 from recstress.plan.unsent import unsent_calls
-from recstress.records.manifest import Priming
+from recstress.records.manifest import PrimingCounts
 from recstress.report.renderers.progress_line import status
 from recstress.report.renderers.terminal import say
 from recstress.scenario.model import Scenario
@@ -87,7 +87,7 @@ class Supervisor:
         self.tokens: dict[int, Tokens] = {}  # of the present group, by target
         self._servers: Servers | None = None
         self.addresses: dict[str, list[str]] = {}
-        self.primed: dict[str, dict[str, Priming]] = {}  # by target and kind
+        self.primed: dict[str, dict[str, PrimingCounts]] = {}  # by target and kind
         self.interruptions = outer.enter_context(noted_interruptions())
         self.probe = Probe(workers, self.interruptions)
 
@@ -188,7 +188,7 @@ class Supervisor:
                     lines.offer(name, f"warm-up: {messages:,} messages")
                 case (_, Primed() as primed):
                     self.primed[name] = {
-                        kind: Priming(each.planned, each.delivered) for kind, each in primed.kinds.items()
+                        kind: PrimingCounts(each.planned, each.delivered) for kind, each in primed.kinds.items()
                     }
                     self.probe.sent.update(primed.outside)
                     self._note(primed.notes)
