@@ -8,7 +8,7 @@ import pytest
 from recstress.children import free_port
 from recstress.scenario.read import built_ins, read_scenario
 from recstress.taxonomy import KINDS
-from support.commands import cli
+from support.commands import cli, scenario_file
 
 
 @pytest.mark.parametrize(
