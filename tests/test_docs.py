@@ -12,7 +12,7 @@ import pytest
 
 from recstress.cli.arguments import parser
 from recstress.records.writer import SCHEMA
-from recstress.scenario import calls, faults, gates, load, login, model, offline, targets, world
+from recstress.scenario import calls, faults, gates, load_shapes, login, mix, model, offline, targets, world
 from recstress.scenario.faults.fault import Fault
 from recstress.scenario.placeholders import FIELDS, LISTS
 from recstress.scenario.read import built_ins, read_scenario
@@ -90,8 +90,8 @@ def part(page, heading=None):
 TABLES = {"load", "mix", "world", "clicks", "targets", "services", "faults", "gates", "toxiproxy"}
 DOCUMENTED = {
     "top level": (keys(model.Scenario) - TABLES, [("scenarios", "Top level")]),
-    "load": (keys(*load.SHAPES, load.Step, load.Burst), [("scenarios", "`[load]`")]),
-    "mix": (keys(load.Mix), [("scenarios", "`[mix]`")]),
+    "load": (keys(*load_shapes.SHAPES, load_shapes.Step, load_shapes.Burst), [("scenarios", "`[load]`")]),
+    "mix": (keys(mix.Mix), [("scenarios", "`[mix]`")]),
     "world": (keys(world.World, world.Publisher), [("scenarios", "`[world]`")]),
     "gates": (keys(gates.Gates) - {"percentiles"}, [("scenarios", "`[gates]`")]),
     "behaviour": (keys(targets.Behaviour), [("scenarios", "`[[targets]]`")]),

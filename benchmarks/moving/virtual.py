@@ -17,8 +17,8 @@ from recstress.plan.rows import Rows
 from recstress.records.calm import write_calm
 from recstress.records.catalogue import write_catalogue
 from recstress.records.folder import CATALOGUE, VIEWS, RunFolder, lists_of
+from recstress.records.item_views import write_views
 from recstress.records.manifest import Manifest, WitnessDraw, fault_bits
-from recstress.records.views import write_views
 from recstress.records.writer import SCHEMA
 from recstress.scenario.model import Scenario
 from recstress.supervise.probing.witnesses import CalmRequests

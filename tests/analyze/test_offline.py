@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from recstress.analyze.cost.hits import Asked, Rules, View, score
+from recstress.analyze.cost.hit_matching import Asked, Rules, View, score
 from recstress.records.folder import as_builtins
 from support.commands import cli, scenario_file, summary_of
 from support.servers import http, recs

@@ -9,7 +9,7 @@ import pytest
 
 from recstress import Refusal
 from recstress.logs import files
-from recstress.logs.values.times import Times
+from recstress.logs.values.time_columns import Times
 from support.logs import MS, events, read, write
 
 DAY = 86_400_000

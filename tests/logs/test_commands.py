@@ -12,10 +12,10 @@ from recstress.export import write_world
 from recstress.logs.events.log import open_log
 from recstress.plan.traffic.fit import fit_world
 from recstress.plan.traffic.source import Inputs
+from recstress.scenario.log_options import Reading
 from recstress.scenario.model import Scenario
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
-from recstress.scenario.reading import Reading
 from recstress.scenario.world import World
 from support.commands import cli, scenario_file
 from support.logs import MS, write

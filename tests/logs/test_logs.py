@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from recstress import Refusal
 from recstress.logs.events.log import open_log
 from recstress.logs.experiment_counts import read_counts
-from recstress.scenario.reading import Reading
+from recstress.scenario.log_options import Reading
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
 from support.logs import MS, events, read
 

@@ -20,7 +20,7 @@ from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
 from recstress.records.catalogue import write_catalogue
 from recstress.records.history import write_history
-from recstress.records.views import read_views, write_views
+from recstress.records.item_views import read_views, write_views
 from recstress.scenario.read import read_scenario
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
 from support.commands import scenario_file, within_chance

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 
 from recstress.ids import canonical
 from recstress.logs.events.log import Log, open_log
-from recstress.scenario.reading import Reading
+from recstress.scenario.log_options import Reading
 from recstress.taxonomy import IMPRESSION
 
 MS = 1_711_893_909_000  # 2024-03-31 14:05:09

@@ -6,7 +6,7 @@ import re
 from importlib.metadata import version
 from pathlib import Path
 
-from recstress.scenario.reading import FIELDS, KIND_NAMES, Reading, check_encoding
+from recstress.scenario.log_options import FIELDS, KIND_NAMES, Reading, check_encoding
 from recstress_targets.algorithms import ALGORITHMS
 
 MASTER_PORT = 5557

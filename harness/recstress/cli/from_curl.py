@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from recstress.cli.curl import Curl
+from recstress.cli.curl_parsing import Curl
 from recstress.cli.toml_text import toml_lines
 from recstress.errors import Refusal
-from recstress.logs.events.event_log import COLUMNS
+from recstress.logs.events.table_log import COLUMNS
 from recstress.logs.tables.columns import plain
 from recstress.protocols.codec import parse
 from recstress.scenario.placeholders import FIELDS, LISTS, split

@@ -6,9 +6,9 @@ from argparse import Namespace
 from pathlib import Path
 
 from recstress.cli.arguments import given_reading
-from recstress.cli.curl import MAX_CHARACTERS, read_curl
+from recstress.cli.curl_parsing import MAX_CHARACTERS, read_curl
 from recstress.cli.from_curl import from_curl
-from recstress.cli.starter import STARTER, from_log
+from recstress.cli.starter_scenarios import STARTER, from_log
 from recstress.errors import Refusal, suggest
 from recstress.logs.events.log import open_log
 from recstress.report.renderers.progress_line import status

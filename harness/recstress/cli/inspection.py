@@ -14,7 +14,7 @@ from recstress.report.document import Bullets, Document, Section, Table
 from recstress.report.renderers.progress_line import status
 from recstress.report.renderers.terminal import say, show
 from recstress.report.text import count, counted, secs
-from recstress.scenario.reading import FIELDS
+from recstress.scenario.log_options import FIELDS
 
 _KINDS_SHOWN = 20
 _WITHOUT = {"kind": "none, so each row is a view", "publisher": "none", "user": "none, so the session stands in"}

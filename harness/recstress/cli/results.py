@@ -10,7 +10,7 @@ from typing import TextIO
 
 import recstress.analyze.comparing.compare
 import recstress.analyze.comparing.trend
-from recstress.analyze.cost.hits import Rules
+from recstress.analyze.cost.hit_matching import Rules
 from recstress.analyze.cost.scoring import score_files
 from recstress.analyze.live_experiments.experiment import assess
 from recstress.analyze.measures.measure import Margins

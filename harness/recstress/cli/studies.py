@@ -11,7 +11,7 @@ from recstress.paper.recompute import recompute
 from recstress.paper.rerun import rerun
 from recstress.report.documents.study import capacity_document, sweep_document
 from recstress.report.renderers.terminal import say
-from recstress.scenario.load import MAX_RATE
+from recstress.scenario.load_shapes import MAX_RATE
 from recstress.study.capacity import check_searchable, find_capacity
 from recstress.study.sweep import plan_sweep, run_sweep
 from recstress.study.trials import Runner

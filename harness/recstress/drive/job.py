@@ -16,7 +16,7 @@ from recstress.drive.recording.recorder import Recorder
 from recstress.drive.sending.closed_loop import ClosedLoop
 from recstress.drive.sending.credentials import Credentials
 from recstress.drive.sending.hook import Hook, Hooked
-from recstress.drive.sending.network import Network
+from recstress.drive.sending.lane_setup import Network
 from recstress.drive.sending.pacer import Pacer
 from recstress.drive.sending.priming import prime
 from recstress.plan.plan import Plan

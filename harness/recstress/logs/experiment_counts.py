@@ -15,7 +15,7 @@ from recstress.logs.files.damage import Damaged
 from recstress.logs.tables.columns import Wanted
 from recstress.logs.tables.table import DataFile
 from recstress.logs.values.ids_and_counts import TOTAL, read_count
-from recstress.logs.values.moments import Moments
+from recstress.logs.values.time_spellings import Moments
 
 Row = dict[str, Any]
 MAX_ROWS = 100_000

@@ -6,13 +6,13 @@ import numpy as np
 import pyarrow as pa
 
 from recstress.errors import Refusal
-from recstress.logs.events.event_log import COLUMNS, EventLog
+from recstress.logs.events.table_log import COLUMNS, EventLog
 from recstress.logs.files.damage import Damage
 from recstress.logs.tables.columns import Wanted
 from recstress.logs.tables.formats.access_log import AccessLog
 from recstress.logs.tables.table import Cells, DataFile
 from recstress.logs.values.ids_and_counts import Problems
-from recstress.scenario.reading import Reading
+from recstress.scenario.log_options import Reading
 
 _ADDED = ["added", "added_at", "published", "published_at", "created", "release_date", "creation_timestamp"]
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from recstress.analyze.cost.hits import Hits, rated
+from recstress.analyze.cost.hit_matching import Hits, rated
 from recstress.analyze.live_experiments.significance import paper_test, split_chi_square, uneven, z_test
 from recstress.logs.events.event import SLOTS
 from recstress.paper import peeking, published

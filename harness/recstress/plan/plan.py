@@ -20,7 +20,7 @@ from recstress.plan.traffic.simulated import Simulated
 from recstress.plan.traffic.source import Inputs, Outline, Source
 from recstress.plan.traffic.views_as_requests import outline_with_views, with_views
 from recstress.plan.witnesses.visits import Group, Visit, Waiting, visit_rows, with_visits
-from recstress.scenario.load import MAX_MESSAGES, MAX_RATE
+from recstress.scenario.load_shapes import MAX_MESSAGES, MAX_RATE
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import CLICK, ERROR_NOTICE, IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from recstress.plan.rows import CHUNK, Floats
-from recstress.scenario.load import Load, Piece
+from recstress.scenario.load_shapes import Load, Piece
 
 DAY_MS = 86_400_000
 MONDAY_MS = 1_456_099_200_000  # 22 February 2016, the first day of the paper's second period

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, BeforeValidator
 
 from recstress.errors import suggest
-from recstress.scenario.reading import FIELDS, KIND_NAMES, Reading, check_encoding
+from recstress.scenario.log_options import FIELDS, KIND_NAMES, Reading, check_encoding
 from recstress.scenario.units import Settings, Word
 
 

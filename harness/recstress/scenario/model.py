@@ -10,8 +10,9 @@ from recstress.errors import suggest
 from recstress.scenario.faults import AnyFault
 from recstress.scenario.faults.fault import MAX_REPEATS
 from recstress.scenario.gates import Gates
-from recstress.scenario.load import AnyLoad, Constant, Mix
+from recstress.scenario.load_shapes import AnyLoad, Constant
 from recstress.scenario.log import LogSettings
+from recstress.scenario.mix import Mix
 from recstress.scenario.offline import Offline
 from recstress.scenario.targets import Service, Target, check_url
 from recstress.scenario.units import Name, Seconds, Settings, Share, Size, Word, tidy_keys

@@ -8,8 +8,8 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from recstress.errors import Refusal, suggest
-from recstress.scenario.load import Steps
-from recstress.scenario.reading import Reading
+from recstress.scenario.load_shapes import Steps
+from recstress.scenario.log_options import Reading
 from recstress.scenario.targets import check_url
 from recstress.scenario.units import seconds, tidy_keys
 from recstress.secret import conceal

@@ -7,7 +7,7 @@ from recstress.analyze.run.target import TargetSummary
 from recstress.errors import Refusal
 from recstress.plan.timeline import Timeline
 from recstress.records.folder import file_name
-from recstress.scenario.load import MAX_MESSAGES, Constant
+from recstress.scenario.load_shapes import MAX_MESSAGES, Constant
 from recstress.scenario.model import Scenario
 from recstress.study.search import Search
 from recstress.study.trials import Runner

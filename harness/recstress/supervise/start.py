@@ -28,7 +28,7 @@ def recorded(scenario: Scenario, options: Options) -> Iterator["RunFolder"]:
     """Gives the folder of the finished run. The reports are written inside, where one signal does not stop them."""
     with ExitStack() as outer:
         with supervised(scenario, options, outer) as supervisor:
-            from recstress.supervise.recording import Recording
+            from recstress.supervise.run import Recording
 
             folder = Recording(supervisor).run()
         signals = supervisor.interruptions

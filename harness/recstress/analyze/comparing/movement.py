@@ -10,7 +10,7 @@ from scipy import stats
 from recstress.analyze.lists.keys import NO_KEY
 from recstress.analyze.lists.reference import Marks, Pairs
 from recstress.analyze.loading.frames import Records
-from recstress.analyze.statistics import shards
+from recstress.analyze.statistics import id_shards
 from recstress.analyze.statistics.intervals import Interval
 from recstress.analyze.statistics.tally import Ratio
 from recstress.records.folder import requests_to
@@ -143,7 +143,7 @@ def _group(requests: pd.DataFrame, unrelated: float, records: Records) -> Group 
 
 def _shard_of(ids: list[str], moved: Marks) -> _Shard | None:
     """The remainder that most of the moved users' numbers leave, if it is beyond chance."""
-    numbered, numbers = shards.numbered(ids)
+    numbered, numbers = id_shards.numbered(ids)
     if not moved[numbered].any():
         return None
 
@@ -152,10 +152,10 @@ def _shard_of(ids: list[str], moved: Marks) -> _Shard | None:
         members = np.zeros(len(ids), bool)
         members[numbered] = numbers % count == remainder
         log_chance = stats.hypergeom.logsf((members & moved).sum() - 1, len(ids), moved.sum(), members.sum())
-        return _Shard(shards.name(count, remainder), members, float(log_chance))
+        return _Shard(id_shards.name(count, remainder), members, float(log_chance))
 
-    shard = min(map(likeliest, shards.COUNTS), key=lambda each: each.log_chance)
-    could_be_chance = shard.log_chance > np.log(_CHANCE / shards.SEARCHED)
+    shard = min(map(likeliest, id_shards.COUNTS), key=lambda each: each.log_chance)
+    could_be_chance = shard.log_chance > np.log(_CHANCE / id_shards.SEARCHED)
     fits_badly = (shard.members & moved).sum() < 0.5 * max(moved.sum(), shard.members.sum())
     return None if could_be_chance or fits_badly else shard
 

@@ -9,7 +9,7 @@ from recstress.analyze.comparing.movement import Movement, movement, newer_than_
 from recstress.analyze.comparing.pairing import Pairing, Side
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures import MEASURES
-from recstress.analyze.measures.checker import Limit, Outcome
+from recstress.analyze.measures.gate_checker import Limit, Outcome
 from recstress.analyze.measures.measure import SAME_TRAFFIC, Margins, Measure, Unknown
 from recstress.analyze.run.gates import Gate
 from recstress.analyze.run.target import TargetSummary

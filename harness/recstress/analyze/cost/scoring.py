@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 from msgspec.structs import replace
 
-from recstress.analyze.cost.hits import Asked, Rules, Score, View, score
+from recstress.analyze.cost.hit_matching import Asked, Rules, Score, View, score
 from recstress.analyze.lists.keys import NO_KEY, keys_of
 from recstress.analyze.lists.store import Lists
-from recstress.analyze.lists.viewed import log_time
+from recstress.analyze.lists.view_history import log_time
 from recstress.errors import Refusal
 from recstress.logs.events.event import SLOTS
 from recstress.logs.events.log import open_log
@@ -20,9 +20,9 @@ from recstress.logs.events.warning_signs import dates
 from recstress.logs.predictions import open_predictions
 from recstress.plan.timeline import DAY_MS
 from recstress.records.folder import VIEWS, RunFolder
-from recstress.records.views import read_views
+from recstress.records.item_views import read_views
+from recstress.scenario.log_options import Reading
 from recstress.scenario.model import Scenario
-from recstress.scenario.reading import Reading
 
 _AT_ONCE = 50_000
 

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from recstress.analyze.cost.simulated_clicks import foreign
+from recstress.analyze.lists.already_seen import AlreadySeen
 from recstress.analyze.lists.freshness import Freshness, messages_about_items
-from recstress.analyze.lists.seen import AlreadySeen
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.lists.withdrawn import offered_though_told
 from recstress.analyze.witnesses.judgement import Judgement

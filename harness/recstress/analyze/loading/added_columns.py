@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 
+from recstress.analyze.blame import with_blame
+from recstress.analyze.lists.already_seen import AlreadySeen
 from recstress.analyze.lists.keys import keys_of
-from recstress.analyze.lists.seen import AlreadySeen
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.loading import user_subset
-from recstress.analyze.loading.blame import with_blame
 from recstress.records.folder import RunFolder, requests_to
 from recstress.records.parts import parts_of
 from recstress.records.writer import SCHEMA

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from recstress.analyze.cost.hits import Score
+from recstress.analyze import blame
+from recstress.analyze.cost.hit_matching import Score
 from recstress.analyze.cost.scoring import score_replay
 from recstress.analyze.cost.simulated_clicks import priced
 from recstress.analyze.lists.evidence import ListEvidence
 from recstress.analyze.lists.keys import NO_KEY
 from recstress.analyze.lists.store import Lists
-from recstress.analyze.loading import blame
 from recstress.analyze.loading.bundles import time_edges
 from recstress.analyze.loading.reading import Reader
 from recstress.analyze.loading.user_subset import Subset, subset_of

@@ -6,7 +6,7 @@ from enum import IntEnum
 import numpy as np
 import pandas as pd
 
-from recstress.analyze.loading import blame
+from recstress.analyze import blame
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import FLAGS
 

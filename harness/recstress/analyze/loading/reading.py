@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.dataset as ds
 
-from recstress.analyze.loading import blame, bundles
+from recstress.analyze import blame
+from recstress.analyze.loading import bundles
 from recstress.analyze.loading.page_requests import page_requests
 from recstress.analyze.statistics.times import Store
 from recstress.records.folder import RunFolder, notifications_to, requests_to, skipped_for

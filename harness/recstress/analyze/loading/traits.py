@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from recstress.analyze.lists.keys import keys_of
-from recstress.analyze.lists.viewed import history_of, log_time, views_of
+from recstress.analyze.lists.view_history import history_of, log_time, views_of
 from recstress.analyze.loading.frames import Records
 from recstress.records.folder import requests_to
 

@@ -6,10 +6,10 @@ import pandas as pd
 from msgspec import Struct
 from msgspec.structs import asdict
 
-from recstress.analyze.cost.hits import Hits, rated
+from recstress.analyze.blame import mask_of
+from recstress.analyze.cost.hit_matching import Hits, rated
 from recstress.analyze.cost.hits_lost import HitsLost, hits_lost
 from recstress.analyze.cost.scoring import is_valid, rules_of
-from recstress.analyze.loading.blame import mask_of
 from recstress.analyze.loading.bundles import OTHER_VALUES
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures import MEASURES

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures import MEASURES, gated_by
-from recstress.analyze.measures.checker import Limit, Outcome, given_limits
 from recstress.analyze.measures.degraded import LIMIT, outside_link_faults
+from recstress.analyze.measures.gate_checker import Limit, Outcome, given_limits
 from recstress.analyze.measures.measure import Measure, Subject, Unit, Unknown, estimate_of
 from recstress.analyze.statistics.tally import Share, Tally
 from recstress.analyze.witnesses.shares import Excess

@@ -19,7 +19,7 @@ from recstress.analyze.loading.frames import Records
 from recstress.analyze.loading.reading import NO_LABEL
 from recstress.analyze.loading.traits import NO_ITEM, NOBODY, traits
 from recstress.analyze.measures import MEASURES
-from recstress.analyze.statistics import shards
+from recstress.analyze.statistics import id_shards
 
 Trouble = Literal["failed", "slow", "degraded"]
 _ENOUGH = -math.log(0.001)  # evidence
@@ -243,19 +243,19 @@ class _Search:
 
     def _by_shard(self, by: str, codes: np.ndarray, ids: pd.Index) -> Iterator[_Group]:
         """The users or items whose numbers leave one remainder."""
-        numbered, numbers = shards.numbered(ids)
+        numbered, numbers = id_shards.numbered(ids)
         if not len(numbered):
             return
         # Each id counts once here, or one busy user would put the blame on a whole shard.
         _, first_requests = np.unique(codes, return_index=True)
-        log_choices = math.log(shards.SEARCHED)
-        for count in shards.COUNTS:
+        log_choices = math.log(id_shards.SEARCHED)
+        for count in id_shards.COUNTS:
             remainders = numbers % count
             evidence = _evidence(*self._sums(remainders, first_requests[numbered]))
             if evidence.max() - log_choices > _ENOUGH:
                 remainder = int(evidence.argmax())
                 inside = np.isin(codes, numbered[remainders == remainder])
-                yield _Group(self._evidence_of(inside) - log_choices, by, shards.name(count, remainder), inside)
+                yield _Group(self._evidence_of(inside) - log_choices, by, id_shards.name(count, remainder), inside)
 
     def _by_history(self) -> Iterator[_Group]:
         lengths = self._requests["history"].to_numpy()

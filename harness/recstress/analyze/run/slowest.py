@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow.dataset as ds
 from msgspec import Struct
 
-from recstress.analyze.loading.blame import injected
+from recstress.analyze.blame import injected
 from recstress.analyze.loading.frames import Records
 from recstress.records.folder import requests_to
 

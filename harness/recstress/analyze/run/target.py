@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 import pyarrow.dataset as ds
 from msgspec.structs import asdict, replace
 
-from recstress.analyze.cost.hits import Score
+from recstress.analyze.cost.hit_matching import Score
 from recstress.analyze.cost.hits_lost import hits_lost
 from recstress.analyze.cost.simulated_clicks import foreign
 from recstress.analyze.loading.frames import Records, total
@@ -15,7 +15,7 @@ from recstress.analyze.measures import MEASURES
 from recstress.analyze.run.clusters import Clusters, clusters
 from recstress.analyze.run.detail import Detail, FaultDetail, ScoredDetail, by_fault, by_phase, detail, scored_detail
 from recstress.analyze.run.gates import Gate, check_gates
-from recstress.analyze.run.generator import ADVICE, Generator, doubt, generator_health
+from recstress.analyze.run.generator_health import ADVICE, Generator, doubt, generator_health
 from recstress.analyze.run.latency import Distribution, Spread, distribution, spread
 from recstress.analyze.run.profile import Delivery, Profile, deliveries, profile, profiles
 from recstress.analyze.run.recovery import Recovery, recoveries

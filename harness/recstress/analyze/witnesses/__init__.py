@@ -20,8 +20,8 @@ Whether there was harm
     aftermath       harm that outlasts the load
 
 What the harm was
-    kinds           its name, such as a popular fallback or a cut list
-    look            how to know such a list among all the run's requests
+    kinds_of_harm   its name, such as a popular fallback or a cut list
+    recognising     how to know such a list among all the run's requests
     shares          from the witnesses to the share of degraded lists among any requests
     cost            the hits that a degraded list loses
 

@@ -8,16 +8,16 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from recstress.analyze.cost.hits import Asked, Rules, Scorer, View
+from recstress.analyze.cost.hit_matching import Asked, Rules, Scorer, View
 from recstress.analyze.cost.scoring import rules_of
 from recstress.analyze.lists.keys import NO_KEY, keys_of
 from recstress.analyze.lists.reference import Items
 from recstress.analyze.lists.store import Lists
-from recstress.analyze.lists.viewed import log_time
-from recstress.analyze.witnesses.kinds import Diagnosis, Kind
+from recstress.analyze.lists.view_history import log_time
+from recstress.analyze.witnesses.kinds_of_harm import Diagnosis, Kind
 from recstress.analyze.witnesses.testimony import Testimony, Witness, asked_again
 from recstress.records.folder import VIEWS, RunFolder
-from recstress.records.views import read_views
+from recstress.records.item_views import read_views
 
 FEWEST_HITS = 20
 _FEWEST_OF_WITNESSES = 10  # hits

@@ -15,11 +15,11 @@ from recstress.analyze.witnesses.aftermath import Aftermath, Lingering
 from recstress.analyze.witnesses.chance import Rate, chance_of_marks
 from recstress.analyze.witnesses.cost import Loss, hits_lost_by_a_list
 from recstress.analyze.witnesses.experiment import Evidence, Experiment
-from recstress.analyze.witnesses.kinds import WHOLE, Diagnosis, Kind, diagnose
+from recstress.analyze.witnesses.kinds_of_harm import WHOLE, Diagnosis, Kind, diagnose
 from recstress.analyze.witnesses.leaks import Leak, find_leak
 from recstress.analyze.witnesses.likeness import crowd_sizes
-from recstress.analyze.witnesses.look import Look, find_look
 from recstress.analyze.witnesses.planting import Planted, Sight, sight
+from recstress.analyze.witnesses.recognising import Look, find_look
 from recstress.analyze.witnesses.shares import Excess, Likenesses, Shares
 from recstress.analyze.witnesses.signs import BECAME_FEW_ITEMS, FEW_ITEMS, ONE_LIST
 from recstress.analyze.witnesses.testimony import asked_again, first_lists, gather_testimony

@@ -1,5 +1,7 @@
 """Plan rows as they travel between the supervisor and a worker."""
 
+import json
+from collections.abc import Callable
 from typing import Any, Self
 
 import msgspec
@@ -10,6 +12,13 @@ from recstress.plan.rows import NUMBERS, ROW, Rows, blank
 _NUMBERS = list(NUMBERS.names or ())
 
 
+def _with_columns(content: Any, convert: Callable[[Any], Any]) -> Any:
+    """A column's values travel as JSON text, since they may hold numbers that are too large for MessagePack."""
+    if not content or "columns" not in content:
+        return content
+    return content | {"columns": convert(content["columns"])}
+
+
 class PackedRows(msgspec.Struct):
     numbers: bytes = b""
     objects: dict[str, list[Any]] = {}
@@ -17,6 +26,7 @@ class PackedRows(msgspec.Struct):
     @classmethod
     def of(cls, rows: Rows) -> Self:
         objects = {name: rows[name].tolist() for name in ROW.names or () if name not in _NUMBERS}
+        objects["content"] = [_with_columns(content, json.dumps) for content in objects["content"]]
         return cls(rows[_NUMBERS].astype(NUMBERS).tobytes(), objects)
 
     def unpack(self) -> Rows:
@@ -24,5 +34,7 @@ class PackedRows(msgspec.Struct):
         rows = blank(len(numbers))
         rows[_NUMBERS] = numbers
         for name, values in self.objects.items():
+            if name == "content":
+                values = [_with_columns(content, json.loads) for content in values]
             rows[name] = np.fromiter(values, object, len(rows))
         return rows

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from recstress.errors import Refusal
 from recstress.logs.events.event import DAY_MS, EVENTS, ID_FIELDS, ONLY_PUBLISHER, ORP_COLUMNS, as_events, views_in
-from recstress.logs.events.event_log import EventLog
 from recstress.logs.events.order import Heaps, by_time, store
 from recstress.logs.events.orp_log import is_orp_log, read_orp_log
+from recstress.logs.events.table_log import EventLog
 from recstress.logs.events.warning_signs import Bulk, Span, bulk_of, lopsided
 from recstress.logs.files.damage import Damage
 from recstress.logs.files.database import BATCH, Database, one_row, open_database
@@ -22,7 +22,7 @@ from recstress.logs.files.prefetch import prefetched
 from recstress.logs.items_and_users import IdList
 from recstress.logs.values.event_kinds import CLICK_OR_VIEW
 from recstress.logs.values.ids_and_counts import all_numbers
-from recstress.scenario.reading import Reading
+from recstress.scenario.log_options import Reading
 from recstress.taxonomy import CLICK, IMPRESSION, KINDS, REQUEST
 
 MAX_ROWS = 500_000_000

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from recstress.errors import Refusal
-from recstress.logs.files.delta import DELTA_LOG, current_files
+from recstress.logs.files.delta_lake import DELTA_LOG, current_files
 from recstress.logs.files.text import lines_of
 
 _ABOUT_THE_DATA = re.compile(

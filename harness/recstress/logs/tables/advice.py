@@ -11,9 +11,9 @@ from recstress.errors import Refusal
 from recstress.logs.tables.columns import Wanted, plain
 from recstress.logs.tables.formats.access_log import AccessLog
 from recstress.logs.tables.table import DataFile
-from recstress.logs.values.moments import Moments
+from recstress.logs.values.time_spellings import Moments
 from recstress.logs.values.url_paths import REQUEST_COLUMNS, likely_pattern
-from recstress.scenario.reading import Reading
+from recstress.scenario.log_options import Reading
 
 _EXAMPLES = 200  # rows
 _MOST_COLUMNS = 100

@@ -14,7 +14,7 @@ from recstress.plan.inputs.fingerprints import EventsFingerprint
 from recstress.plan.inputs.spool import append_batches, read_batches
 from recstress.plan.timeline import Timeline
 from recstress.plan.traffic.source import Inputs
-from recstress.scenario.load import Load, Replay
+from recstress.scenario.load_shapes import Load, Replay
 from recstress.scenario.model import Scenario
 from recstress.scenario.placeholders import FILES
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST

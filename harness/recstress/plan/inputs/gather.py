@@ -17,7 +17,8 @@ from recstress.plan.traces import new_key
 from recstress.plan.traffic.source import Inputs
 from recstress.plan.witnesses.log_users import LogUsers
 from recstress.plan.witnesses.recruiting import recruit_from_log, recruit_simulated
-from recstress.scenario.load import MAX_DURATION, MAX_MESSAGES, MAX_RATE, Mix, Replay
+from recstress.scenario.load_shapes import MAX_DURATION, MAX_MESSAGES, MAX_RATE, Replay
+from recstress.scenario.mix import Mix
 from recstress.scenario.model import Scenario
 from recstress.scenario.placeholders import FILES
 from recstress.scenario.read import check

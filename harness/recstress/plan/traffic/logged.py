@@ -14,7 +14,7 @@ from recstress.plan.inputs.spool import read_batches
 from recstress.plan.rows import Codes, Floats, Rows, blank
 from recstress.plan.timeline import Timeline
 from recstress.plan.traffic.source import Inputs, Outline
-from recstress.scenario.load import Replay
+from recstress.scenario.load_shapes import Replay
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import IMPRESSION
 

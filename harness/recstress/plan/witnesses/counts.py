@@ -7,7 +7,7 @@ import numpy as np
 from recstress.plan.rows import Floats
 from recstress.plan.timeline import Timeline
 from recstress.plan.witnesses.visits import MOST_TOLD, Group
-from recstress.scenario.load import Replay
+from recstress.scenario.load_shapes import Replay
 from recstress.scenario.model import Scenario
 
 CALM_RATE = 30  # requests a second

@@ -12,7 +12,7 @@ from recstress.logs.files.database import one_row, one_value
 from recstress.plan.timeline import Timeline
 from recstress.plan.witnesses.counts import Curve
 from recstress.plan.witnesses.visits import MOST_TOLD, Visit
-from recstress.scenario.load import Replay
+from recstress.scenario.load_shapes import Replay
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
 

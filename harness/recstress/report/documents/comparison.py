@@ -8,7 +8,7 @@ from recstress.analyze.comparing.compare import Compared, Rankings
 from recstress.analyze.comparing.differences import Comparison, Difference
 from recstress.analyze.comparing.regression import GatedComparison, RegressionGate
 from recstress.analyze.measures import MEASURES
-from recstress.analyze.measures.checker import Limit
+from recstress.analyze.measures.gate_checker import Limit
 from recstress.analyze.measures.measure import Measure
 from recstress.analyze.run.target import TargetSummary, with_parts
 from recstress.report.charts import target_charts

@@ -1,6 +1,6 @@
 """The offline score of a predictions file."""
 
-from recstress.analyze.cost.hits import Score
+from recstress.analyze.cost.hit_matching import Score
 from recstress.report.document import Bullets, Document, Section, Table
 from recstress.report.tables import score_tables
 from recstress.report.text import count, ms, number

@@ -6,7 +6,7 @@ from recstress.analyze.run.summary import Targets
 from recstress.analyze.run.target import TargetSummary
 from recstress.analyze.witnesses.aftermath import Lingering
 from recstress.analyze.witnesses.judgement import WitnessSummary
-from recstress.analyze.witnesses.kinds import Kind
+from recstress.analyze.witnesses.kinds_of_harm import Kind
 from recstress.analyze.witnesses.planting import Planted
 from recstress.report.text import counted, listed, percent, secs
 

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from recstress.analyze.cost.hits import Breakdown, Hits, Score
+from recstress.analyze.cost.hit_matching import Breakdown, Hits, Score
 from recstress.analyze.run.summary import Targets
 from recstress.report.document import Table
 from recstress.report.text import count, number

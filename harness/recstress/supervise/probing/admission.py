@@ -58,10 +58,12 @@ class Admission:
                 return self._try()
             except Refusal as refusal:
                 reason = str(refusal)
-                probe.watch()  # a server that has ended says more than the request that it left unanswered
-                tell(self._secrets.mask(reason))
-                if not isinstance(refusal, NotYet):
-                    raise self._refusal(reason) from None
+                may_pass = isinstance(refusal, NotYet)
+            # Outside the handler, so that no error is chained to the one that is not masked.
+            probe.watch()  # a server that has ended says more than the request that it left unanswered
+            tell(self._secrets.mask(reason))
+            if not may_pass:
+                raise self._refusal(reason)
         if self._may_be_starting:
             reason = f"not ready within {target.ready_within:g} s: {reason}"
         raise self._refusal(reason)

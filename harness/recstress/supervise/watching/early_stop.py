@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from recstress.analyze.loading import blame
-from recstress.analyze.measures.checker import Limit, given_limits
+from recstress.analyze import blame
+from recstress.analyze.measures.gate_checker import Limit, given_limits
 from recstress.plan.plan import Plan
 from recstress.records.folder import RunFolder
 from recstress.records.parts import parts_of

@@ -20,9 +20,9 @@ from recstress.logs.tables.formats.access_log import AccessLog
 from recstress.logs.tables.table import Cells, DataFile
 from recstress.logs.values.event_kinds import IGNORED, Kinds
 from recstress.logs.values.ids_and_counts import TOTAL, Problems, doubt_about, read_each, read_ids
-from recstress.logs.values.times import Times
+from recstress.logs.values.time_columns import Times
 from recstress.logs.values.url_paths import NO_VIEW, PLACEHOLDER, REQUEST_COLUMNS, ids_in, is_pattern
-from recstress.scenario.reading import Reading
+from recstress.scenario.log_options import Reading
 from recstress.taxonomy import IMPRESSION
 
 _TIMES = "timestamp datetime time ts event_time time_ms timestamp_ms created_at event_timestamp"

@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from recstress.logs.events.event import DAY_MS
 from recstress.logs.files.database import compute, compute_column, literal
 from recstress.logs.values.ids_and_counts import Problems, read_each
-from recstress.logs.values.moments import (
+from recstress.logs.values.time_spellings import (
     DIGITS,
     LAST_MS,
     NUMBER,

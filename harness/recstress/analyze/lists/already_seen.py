@@ -6,7 +6,7 @@ import pandas as pd
 from recstress.analyze.lists.keys import NO_KEY
 from recstress.analyze.lists.reference import Marks
 from recstress.analyze.lists.store import Lists
-from recstress.analyze.lists.viewed import Viewed, history_of, log_time, views_of
+from recstress.analyze.lists.view_history import Viewed, history_of, log_time, views_of
 from recstress.records.folder import RunFolder
 from recstress.scenario.targets import Target
 

@@ -11,8 +11,8 @@ from recstress.cli.toml_text import inline
 from recstress.logs.events.log import Log
 from recstress.logs.events.warning_signs import lopsided
 from recstress.plan.traffic.fit import RECENT, Fit, fit_world, hourly_curve
-from recstress.scenario.load import NEWS_DAY
-from recstress.scenario.reading import Reading
+from recstress.scenario.load_shapes import NEWS_DAY
+from recstress.scenario.log_options import Reading
 from recstress.scenario.world import Publisher
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
 

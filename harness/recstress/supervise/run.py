@@ -15,9 +15,9 @@ from recstress.records.calm import CalmAnswer, write_calm
 from recstress.records.catalogue import write_catalogue
 from recstress.records.folder import CATALOGUE, HISTORY, VIEWS, RunFolder, lists_of
 from recstress.records.history import write_history
+from recstress.records.item_views import write_views
 from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WitnessDraw, WorkerUse, fault_bits
 from recstress.records.record import OUTCOME, Batch, Quota
-from recstress.records.views import write_views
 from recstress.records.writer import RecordWriter
 from recstress.report.renderers.progress_line import status
 from recstress.secret import conceal

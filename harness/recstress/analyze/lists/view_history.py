@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from recstress.analyze.lists.keys import Keys, keys_of, pair_keys
 from recstress.records.folder import HISTORY, VIEWS, RunFolder
 from recstress.records.history import read_history
-from recstress.records.views import read_views
+from recstress.records.item_views import read_views
 from recstress.taxonomy import IMPRESSION, KINDS, REQUEST
 
 Numbers = NDArray[np.int64]

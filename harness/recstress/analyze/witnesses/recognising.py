@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recstress.analyze.lists.reference import Items, Marks, is_cut, missing
-from recstress.analyze.witnesses.kinds import REPLACED, Diagnosis, Kind
+from recstress.analyze.witnesses.kinds_of_harm import REPLACED, Diagnosis, Kind
 from recstress.analyze.witnesses.likeness import made_of, sketches_of, usual_length
 from recstress.analyze.witnesses.signs import CROWD
 from recstress.analyze.witnesses.testimony import (
