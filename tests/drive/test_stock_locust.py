@@ -12,6 +12,7 @@ def locust(*words, file=LOCUSTFILE, **options):
     return cli("-f", file, "--headless", "--out", "run", *words, program="locust", **options)
 
 
+@pytest.mark.slow
 def test_headless_gives_the_same_folder_and_status(tmp_path, mock):
     server = mock(lambda request: http(b"[]"))
     result = locust("--scenario", "smoke", "-H", server.url, "-t", "2s", "-u", 5, status=1)

@@ -110,6 +110,7 @@ def test_a_few_samples_show_each_reason(outcomes):
     assert replies[0].endswith("<html>")
 
 
+@pytest.mark.slow
 def test_failures_to_connect(run, mock, authority):
     full = socket.create_server(("127.0.0.1", 0), backlog=8)  # nobody accepts, so its queue fills
     gone = mock(lambda request: threading.Thread(target=gone.__exit__).start())
@@ -136,6 +137,7 @@ def test_failures_to_connect(run, mock, authority):
     assert found["tls"]["tls"] > 10
 
 
+@pytest.mark.slow
 def test_a_target_that_holds_every_connection_is_to_blame(run, mock):
     server = mock(after(30))
     load = {"rate": 100, "duration": "2s"}
@@ -146,6 +148,7 @@ def test_a_target_that_holds_every_connection_is_to_blame(run, mock):
     assert result.verdict == "fail"
 
 
+@pytest.mark.slow
 def test_https_with_a_client_certificate_and_ipv6(run, mock, authority):
     targets = [
         {

@@ -82,6 +82,7 @@ def test_latency_hits_its_window_and_nothing_else(run):
     assert len(outside) > 250
 
 
+@pytest.mark.slow
 def test_faults_overlap_and_repeat_and_keep_the_host_header(run, mock):
     server = mock()
     faults = [

@@ -157,6 +157,7 @@ def test_a_call_that_does_not_fit_is_refused(change, message):
         codec(**change)
 
 
+@pytest.mark.slow
 def test_by_reflection_with_metadata_tls_and_the_deadline(run, authority, monkeypatch):
     def answer(ask, context):
         if ask.user % 5 == 0:
@@ -256,6 +257,7 @@ def test_a_server_that_retires_its_connections_and_limits_its_streams(run):
     assert len({peer for *_, peer in shop.seen}) > 8
 
 
+@pytest.mark.slow
 def test_check_shows_a_page_of_calls_as_json_and_workers_share_the_load(run, tmp_path):
     calls = {"first": RECOMMEND, "second": RECOMMEND | {"json": {"user": 1, "seen": "{first.items}"}}}
     with GrpcShop() as shop:

@@ -41,6 +41,7 @@ def load():
 
 
 @pytest.mark.parametrize("workers", [1, 2])
+@pytest.mark.slow
 def test_the_servers_own_count_of_views_and_requests_is_the_reports(run, mock, workers):
     server = mock(learner := Learner())
     result = run(workers, load=load() | {"duration": "2s"}, deadline="2s", targets=[target_at(server)])

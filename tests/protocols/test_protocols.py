@@ -121,6 +121,7 @@ def test_a_variable_must_be_set_and_cannot_add_a_header(monkeypatch):
             codec(**settings | {"headers": {"A": "${NO_SUCH_TOKEN}"}})
 
 
+@pytest.mark.slow
 def test_a_rest_service_with_its_own_catalogue(run, mock, tmp_path):
     (tmp_path / "items.csv").write_text("item\n" + "".join(f"sku {n}/é\n" for n in range(20)))
     (tmp_path / "users.csv").write_text("user\nann\nbo b\n")

@@ -170,6 +170,7 @@ def by_command(tmp_path, requests):
     }
 
 
+@pytest.mark.slow
 def test_a_crash_under_load_is_reported_as_that(run, tmp_path):
     result = run(
         mix=REQUESTS_ONLY,
@@ -191,6 +192,7 @@ def test_a_command_that_fails_to_start_shows_its_output(run, tmp_path):
     assert not (tmp_path / "run-0").exists()
 
 
+@pytest.mark.slow
 def test_a_token_reaches_the_target_and_nothing_else(tmp_path, mock, monkeypatch):
     token = "s3cr3t/Zk9+qT4xW7=="
     monkeypatch.setenv("TOKEN", token)

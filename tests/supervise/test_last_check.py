@@ -48,6 +48,7 @@ def test_a_target_is_asked_what_it_served_and_not_what_it_rightly_refuses(run, m
     assert run(load=load, deadline="1s", calm=False, gates={"error_rate": "10%"}, targets=[target]).verdict == "pass"
 
 
+@pytest.mark.slow
 def test_a_run_folder_that_lost_a_table_does_not_pass(run, mock):
     result = run_on(run, mock(Learner()))
     assert result.verdict == "pass"
@@ -55,6 +56,7 @@ def test_a_run_folder_that_lost_a_table_does_not_pass(run, mock):
     assert "has lost calm.parquet" in cli("report", result.path, status=3).stdout
 
 
+@pytest.mark.slow
 def test_a_feed_that_never_repeats_an_item_gets_its_report(run, mock):
     numbers = itertools.count()
     server = mock(lambda request: listing([f"sku-{next(numbers)}" for _ in range(6)]))

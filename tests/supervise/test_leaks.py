@@ -191,6 +191,7 @@ def test_more_than_a_plain_word_is_masked(headers, text):
     assert with_headers(headers).mask(text) == "***"
 
 
+@pytest.mark.slow
 def test_masked_ids_and_labels_keep_their_identity_on_every_worker(run, mock, monkeypatch):
     key = "s3cr3t-qT4xW7-9f8e7d6c"
     cuts = [key, key[:-1], key[:-2], key[1:], key[2:], key[3:]]

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import msgspec
 import numpy as np
 import psutil
+import pytest
 
 from recstress.children import Child, free_port
 from recstress.drive.cluster.orders import Batch, Done, Start
@@ -93,6 +94,7 @@ def manifest_of(result):
     return json.loads((result.path / "manifest.json").read_text())
 
 
+@pytest.mark.slow
 def test_a_target_that_dies_at_the_very_end_is_found_dead(run, mock):
     settings = {"cold_start": True, "mix": {"recommendation_request": 1}, "clicks": {"base": 0}, "deadline": "2s"}
     settings |= {"assignment": "split", "load": {"duration": "500ms"}}

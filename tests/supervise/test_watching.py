@@ -13,6 +13,7 @@ from support.servers import http, recs
 REQUESTS = {"mix": {"recommendation_request": 1}, "error_notices": False, "clicks": {"base": 0}, "cold_start": True}
 
 
+@pytest.mark.slow
 def test_a_slow_users_requests_are_named_and_found_in_the_targets_log(run, mock):
     def reply(request):
         if int(request.path[1:]) % 20 == 3:
