@@ -10,7 +10,6 @@ from pathlib import Path
 import pytest
 
 from support.commands import cli, scenario_file
-from support.grpc_server import Answer, GrpcShop, personal
 from support.learner import IMPRESSION, RECOMMEND, Learner, listing, target_at, write_views
 from support.servers import http
 
@@ -86,6 +85,8 @@ def test_a_witness_keeps_its_session_on_any_worker(run, mock):
 @pytest.mark.slow
 @pytest.mark.parametrize("share", [0, 0.25])
 def test_a_grpc_target_that_explores_is_judged(run, share):
+    from support.grpc_server import Answer, GrpcShop, personal  # here, since the other tests need no gRPC
+
     dice = random.Random(1)
 
     def answer(ask, context):
