@@ -112,3 +112,4 @@ class Batch(msgspec.Struct, tag=True):
     items: Ids  # all lists, end to end
     samples: list[Sample]
     labels: list[str] = []  # as JSON, if any target has labels
+    server_timings: str = ""  # a line for each outcome, if any has one

@@ -52,6 +52,7 @@ SCHEMA = pa.schema(
         "status": pa.int16(),
         "received": pa.int32(),
         "labels": _WORD,
+        "server_timing": pa.string(),
         "deadline_ms": pa.float64(),
         "latency_ms": pa.float64(),
         "service_ms": pa.float32(),
@@ -99,6 +100,12 @@ def _texts(columns: list[Ids]) -> pa.Array:
         else:
             arrays.append(pa.array([str(value) for ids in group for value in ids], pa.string()))
     return pa.concat_arrays(arrays)
+
+
+def _server_timings(batch: Batch) -> pa.Array:
+    if not batch.server_timings:
+        return pa.nulls(len(batch.outcomes) // OUTCOME.itemsize, pa.string())
+    return pa.array([line or None for line in batch.server_timings.split("\n")], pa.string())
 
 
 def give_way() -> None:
@@ -200,6 +207,7 @@ class RecordWriter:
             "code": code,
             "reason": _words(out["reason"], REASONS),
             "labels": self._labels(batches, len(out)),
+            "server_timing": pa.concat_arrays(list(map(_server_timings, batches))),
             "deadline_ms": deadline_table(scenario)[out["target"], out["call"]] * 1000,
             "items": pa.ListArray.from_arrays(offsets, _texts([batch.items for batch in batches])),
             **{flag: (out["flags"] & (1 << bit)) > 0 for bit, flag in enumerate(FLAGS)},

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from recstress.errors import suggest
 from recstress.scenario.log_options import FIELDS, KIND_NAMES, Reading, check_encoding
-from recstress.scenario.units import Settings, Word
+from recstress.scenario.units import Settings, Share, Word
 
 
 def _among(noun: str, choices: Sequence[str]) -> AfterValidator:
@@ -19,6 +19,13 @@ def _among(noun: str, choices: Sequence[str]) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _ascending(ends: tuple[float, float]) -> tuple[float, float]:
+    start, end = ends
+    if start >= end:
+        raise ValueError("write the lower share first, as in [0, 0.5]")
+    return ends
+
+
 _NameOrPosition = Annotated[str, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 
 
@@ -26,6 +33,7 @@ class LogSettings(Settings):
     columns: dict[Annotated[str, Word, _among("field", FIELDS)], _NameOrPosition] = {}
     kinds: dict[str, Annotated[str, Word, _among("kind", KIND_NAMES)]] = {}
     encoding: Annotated[str, AfterValidator(check_encoding)] = Reading.encoding
+    user_range: Annotated[tuple[Share, Share], AfterValidator(_ascending)] | None = None
 
     @property
     def reading(self) -> Reading:

@@ -210,8 +210,8 @@ def _map_texts(settings: dict[str, Any], change: Callable[[str, str], str]) -> d
     for server in settings["targets"] + settings["services"]:
         single_calls = [server[key] for key in _SINGLE_CALLS if key in server]
         for table in (server, *single_calls, *server.get("calls", {}).values()):
-            if "command" in table:
-                table["command"] = [change(word, flag) for flag, word in with_flags(table["command"])]
+            for key in table.keys() & {"command", "reset"}:
+                table[key] = [change(word, flag) for flag, word in with_flags(table[key])]
             for key in table.keys() & _KEYS_WITH_TEXTS:
                 table[key] = walk(table[key], key)
     return settings

@@ -131,6 +131,8 @@ class Target(Started):
     client_cert: str | None = None
     client_key: str | None = None
     ready: str | None = Field(default=None, pattern="^/")
+    reset: Command = []
+    reset_within: Seconds = Field(default=300, gt=0)
     login: Login | None = None
     cookies: bool = False
     personal: bool = True  # false if one list for everyone is right

@@ -37,7 +37,7 @@ def find_capacity(scenario: Scenario, highest: float, runner: Runner) -> Capacit
             break
     verdict = Verdict.INCONCLUSIVE if runner.stopped else worst(each.verdict for each in targets.values())
     ranking = sorted(targets, key=lambda name: -(targets[name].rate or 0))
-    return Capacity(scenario.name, verdict, scenario.deadline * 1000, problems, ranking, targets)
+    return Capacity(scenario.name, verdict, scenario.deadline * 1000, problems, ranking, targets, runner.users.notes)
 
 
 def _at_rate(scenario: Scenario, index: int, rate: float) -> Scenario:

@@ -28,6 +28,7 @@ def run_sweep(variants: dict[str, Scenario], varied: str, runner: Runner) -> Swe
     problems: list[str] = []
     first: Trial | None = None
     with runner.until_stopped():
+        runner.users.all_or_none(variants.values())
         for number, (level, variant) in enumerate(variants.items(), 1):
             runner.announce(f"{varied} = {level} ({number} of {len(variants)})")
             trial = runner.run(variant, str(number))
@@ -47,6 +48,7 @@ def run_sweep(variants: dict[str, Scenario], varied: str, runner: Runner) -> Swe
         loss_per_100ms=scenario.clicks.loss_per_100ms,
         problems=problems,
         targets=targets,
+        notes=runner.users.notes,
     )
 
 

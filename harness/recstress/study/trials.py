@@ -11,6 +11,7 @@ from recstress.analyze.run.summary import Summary, summarise
 from recstress.errors import Refusal
 from recstress.records.folder import RunFolder, write_json
 from recstress.scenario.model import Scenario
+from recstress.study.fresh_users import FreshUsers
 from recstress.supervise.options import Options
 from recstress.supervise.start import recorded
 from recstress.verdict import Verdict
@@ -50,18 +51,19 @@ class Runner:
         self._folder = folder / RUNS
         self._has_a_result = False
         self.announce = announce
+        self.users = FreshUsers()  # its notes belong in the study's report
         self.stopped: str | None = None  # a sentence on why the study ended before it was done
 
     def run(self, variant: Scenario, place: str) -> Trial:
         """`place` is the trial's folder, below that of the study's runs."""
-        found = trial(variant, self._options, self._folder / place)
+        found = trial(self.users.given_to(variant), self._options, self._folder / place)
         self._has_a_result = True
         return found
 
     def run_for_verdict(self, variant: Scenario, place: str, title: str) -> Trial:
         """Announces the verdict, and runs once more if there is none: one hiccup should not end a search."""
         for attempt in (place, f"{place}-again"):
-            found = trial(variant, self._options, self._folder / attempt)
+            found = trial(self.users.given_to(variant), self._options, self._folder / attempt)
             self.announce(f"{title}: {found.summary.verdict}")
             if found.summary.verdict is not Verdict.INCONCLUSIVE:
                 break

@@ -51,6 +51,8 @@ def check_plan(plan: Plan, workers: WorkerOptions, secrets: Secrets, files: Targ
         for text in (*started.command, *started.env.values()):
             secrets.expand(text)  # which refuses a variable that is not set
     for index, target in enumerate(scenario.targets):
+        for word in target.reset:
+            secrets.expand(word)
         if workers.remote:  # other hosts have their own network and their own environment, so no more can be checked
             if not target.url:
                 raise Refusal(f"target {target.name}: workers on other hosts need a url that they can reach")

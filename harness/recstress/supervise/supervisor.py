@@ -30,10 +30,12 @@ from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
 from recstress.plan.traces import new_key
 from recstress.plan.unsent import unsent_calls
+from recstress.records.folder import file_name
 from recstress.records.manifest import PrimingCounts
 from recstress.report.renderers.progress_line import status
 from recstress.report.renderers.terminal import say
 from recstress.scenario.model import Scenario
+from recstress.supervise.commands import run_command
 from recstress.supervise.options import Options
 from recstress.supervise.preflight import TargetFiles, check_path, check_plan
 from recstress.supervise.probing.admission import Admission, needs_admission
@@ -99,6 +101,9 @@ class Supervisor:
         """When this returns, every worker waits for the order to start."""
         self._servers = servers = Servers(self.plan, group, self.secrets, logs, stack, lambda: self.interrupted)
         stack.callback(self.workers.tell_all, End())
+        for index in group:
+            if self.scenario.targets[index].reset and not check:  # before the login, whose session it may end
+                self._reset(index, servers, logs)
         while not self.workers.greet(0.1):
             self._refuse_if_cut_short()
         self.tokens = {}
@@ -114,6 +119,21 @@ class Supervisor:
             self._get_ready(index, lines, check)
         self._order_all(lambda _: StandBy())
         return servers
+
+    def _reset(self, index: int, servers: Servers, logs: Path | None) -> None:
+        target = self.scenario.targets[index]
+        lines = _WaitingLines(self.options.quiet)
+
+        def watch() -> None:
+            self._refuse_if_cut_short()
+            lines.offer(target.name, "waiting for its reset to end")
+
+        words = [servers.fill(word).replace("{url}", servers.urls[index]) for word in target.reset]
+        log = logs / f"{index + 1}-reset-{file_name(target.name)}.log" if logs else None
+        try:
+            run_command(words, self.scenario.folder, self.secrets, log, target.reset_within, watch)
+        except Refusal as refusal:
+            raise Refusal(f"target {target.name}: its reset failed, so it was sent no load: {refusal}") from None
 
     def _admit(self, index: int, servers: Servers, stack: ExitStack) -> None:
         target = self.scenario.targets[index]

@@ -97,6 +97,7 @@ class Sweep(Struct, frozen=True):
     loss_per_100ms: float
     problems: list[str]
     targets: dict[str, list[SweepLevel]]
+    notes: list[str]
 
     def is_priced(self, target: str, level: SweepLevel) -> bool:
         """Simulated clicks know nothing of a change in the lists, so there they would mislead."""
@@ -147,3 +148,4 @@ class Capacity(Struct, frozen=True):
     problems: list[str]
     ranking: list[str]
     targets: dict[str, TargetCapacity]
+    notes: list[str]

@@ -10,6 +10,7 @@ from recstress.drive.recording.classify import classify
 from recstress.drive.recording.follow_ups import Finished, follow_ups
 from recstress.drive.recording.masked_values import PublicIds, PublicLabels
 from recstress.drive.recording.samples import Sampler
+from recstress.drive.recording.server_timing import server_timings
 from recstress.drive.sending.routes import Routes
 from recstress.ids import Id, Ids, canonical, pack_ids
 from recstress.plan.clicks import draw_clicks
@@ -76,6 +77,7 @@ class Recorder:
             self.listener(out)
         publishers, users, current_items = (_ids(rows, field) for field in (PUBLISHER, USER, ITEM))
         batch = Batch(out.tobytes(), publishers, users, current_items, pack_ids(items), self._sampler.take())
+        batch.server_timings = server_timings(flights, self._secrets)
         if self._labelled:
             batch.labels = [
                 self._label_text(tuple(flight.labels.items())) if flight.labels else "" for flight in flights

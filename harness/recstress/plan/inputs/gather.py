@@ -13,6 +13,7 @@ from recstress.plan.inputs.events import spool_events
 from recstress.plan.inputs.fingerprints import of_sections
 from recstress.plan.inputs.listing import list_history, list_items, list_users
 from recstress.plan.inputs.lookups import add_lookups
+from recstress.plan.inputs.user_ranges import keep_user_range
 from recstress.plan.traces import new_key
 from recstress.plan.traffic.source import Inputs
 from recstress.plan.witnesses.log_users import LogUsers
@@ -138,6 +139,7 @@ def _from_log(
             with_items.append(catalogue)
             inputs.text_ids |= catalogue.text_ids & {"item"}
         inputs.listing = list_items(with_items, scenario, spool)
+        keep_user_range(log, scenario)
         kept_apart: list[str] = []
         if draw is not None:
             users = LogUsers(scenario, log, list(lists.values()), inputs.listing.publishers, end_ms)

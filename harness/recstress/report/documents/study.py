@@ -179,7 +179,7 @@ def sweep_document(sweep: Sweep) -> Document:
         ),
     ]
     sections = [
-        Section("Findings", [Bullets(sweep.problems + sentences)], brief=True),
+        Section("Findings", [Bullets(sweep.problems + sentences + sweep.notes)], brief=True),
         Section("Levels", blocks, "measured" if sweep.priced_in == "hits" else _BASIS, brief=True),
     ]
     if sweep.problems:
@@ -231,7 +231,9 @@ def _trial_blocks(capacity: Capacity) -> list[Block]:
 def capacity_document(capacity: Capacity) -> Document:
     ranked = {name: capacity.targets[name] for name in capacity.ranking}
     sections = [
-        Section("Capacity", [_ranking_table(ranked), Bullets(capacity.problems)], "measured", brief=True),
+        Section(
+            "Capacity", [_ranking_table(ranked), Bullets(capacity.problems + capacity.notes)], "measured", brief=True
+        ),
         Section("Trials", _trial_blocks(capacity), _BASIS, brief=True),
     ]
     headline = "; ".join(_holds(name, each) for name, each in ranked.items()) + "."
