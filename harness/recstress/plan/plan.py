@@ -12,7 +12,7 @@ from recstress.plan.content.contents import Contents
 from recstress.plan.content.fields import Content
 from recstress.plan.content.user_state import LogSessions, RunViews
 from recstress.plan.routing import Routing
-from recstress.plan.rows import Codes, Row, Rows, blank, scatter, sendable
+from recstress.plan.rows import Codes, Floats, Row, Rows, blank, scatter, sendable
 from recstress.plan.timeline import Timeline
 from recstress.plan.traces import new_key, traceparents
 from recstress.plan.traffic.logged import Logged
@@ -207,8 +207,17 @@ class Plan:
         self.contents.fill(rows)
         return rows
 
+    def _turns(self, messages: Codes, targets: Codes) -> Floats:
+        """The copies of a message go in the order of these draws, so that no target is always the first to get it."""
+        return scatter((messages << 8) + targets, self.scenario.seed + 14)
+
+    def in_sending_order(self, rows: Rows) -> Rows:
+        """For messages outside the load. Those for one target keep their order if they are due together."""
+        microseconds = (rows["due"] * 1e6).astype(np.int64)
+        return np.asarray(rows[np.lexsort((self._turns(microseconds, rows["target"]), rows["due"]))])
+
     def _address(self, seq: Codes, kind: Codes, time_ms: Codes, group: list[int]) -> tuple[Codes, Codes]:
-        """Pairs of row and target. Each target that is there gets a notification; one of them gets a request."""
+        """Pairs of row and target. Each target that is there gets the message, but a split gives a request to one."""
         day = self.timeline.day(time_ms)
         there = np.empty((len(seq), len(group)), bool)
         for column, target in enumerate(self.scenario.targets[index] for index in group):
@@ -216,6 +225,10 @@ class Plan:
             there[:, column] = takes_kind[kind] & (day >= target.first_day)
             if target.away_days:
                 there[:, column] &= ~np.isin(day, target.away_days)
+        if self.scenario.mirrored:
+            turns = np.argsort(self._turns(seq[:, None], np.array(group)), axis=1)
+            index, places = np.nonzero(np.take_along_axis(there, turns, axis=1))
+            return index, np.array(group)[turns[index, places]]
         if len(group) > 1:
             winner = (scatter(seq, self.scenario.seed + 8) * there.sum(axis=1)).astype(np.int64)
             there &= (kind != REQUEST)[:, None] | (there.cumsum(axis=1) == winner[:, None] + 1)

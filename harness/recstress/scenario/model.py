@@ -46,7 +46,7 @@ class Scenario(LogSettings):
     calm_budget: Seconds | None = Field(default=None, ge=1, le=3600)
     stop_early: bool = False
     traced: Share = 0.01
-    assignment: Annotated[Literal["each", "split"], Word] = "each"
+    assignment: Annotated[Literal["each", "split", "mirror"], Word] = "each"
     connections: int | None = Field(default=None, ge=1, le=MAX_CONNECTIONS)
     max_reply: Size = Field(default=2**20, ge=1000, le=2**26)
     load: AnyLoad = Constant()
@@ -77,7 +77,12 @@ class Scenario(LogSettings):
     def groups(self) -> list[list[int]]:
         """The groups of targets that are driven together, in order."""
         everyone = list(range(len(self.targets)))
-        return [everyone] if self.assignment == "split" else [[index] for index in everyone]
+        return [[index] for index in everyone] if self.assignment == "each" else [everyone]
+
+    @property
+    def mirrored(self) -> bool:
+        """Whether every target gets each message, at the same moment."""
+        return self.assignment == "mirror"
 
     @property
     def kinds_taken(self) -> list[int]:
@@ -143,8 +148,10 @@ class Scenario(LogSettings):
             place = f"faults: {fault.name!r}"
             _check_reference(f"{place}: target", fault.target, [target.name for target in self.targets])
             _check_reference(f"{place}: link", fault.link, [service.name for service in self.services])
-            if fault.link and fault.target and self.assignment == "split":
-                raise ValueError(f"{place}: in a split run all targets share a link, so its fault takes no target")
+            if fault.link and fault.target and self.assignment != "each":
+                raise ValueError(
+                    f"{place}: in a {self.assignment} run all targets share a link, so its fault takes no target"
+                )
             if not self.load.length_known:
                 continue
             if fault.start >= self.load.length:

@@ -22,7 +22,7 @@ from recstress.records.writer import RecordWriter
 from recstress.report.renderers.progress_line import status
 from recstress.secret import conceal
 from recstress.supervise.probing.serving import LAST_TRIES, why_dead
-from recstress.supervise.probing.witnesses import CalmRequests
+from recstress.supervise.probing.witnesses import CalmRequests, asked_together
 from recstress.supervise.servers.group import Servers
 from recstress.supervise.supervisor import Supervisor
 from recstress.supervise.watching.machine import MachineWatch
@@ -123,11 +123,9 @@ class Recording:
         with ExitStack() as stack:
             servers = supervisor.prepare(group, self._folder.path / "logs", stack)
             tell = stack.enter_context(status(supervisor.options.quiet))
-            calm = {
-                index: CalmRequests(self._plan, index, supervisor.probe.ask, tell)
-                for index in self._with_witnesses(group)
-            }
-            for each in calm.values():
+            together = asked_together(self._scenario, group) if self._plan.inputs.witnesses else []
+            calm = [CalmRequests(self._plan, targets, supervisor.probe.ask, tell) for targets in together]
+            for each in calm:
                 each.before_the_load()
             self._drive(group, servers)
             stopped = self._scenario.targets[group[0]].name in self._manifest.stopped_early
@@ -135,25 +133,22 @@ class Recording:
                 return
             self._check_alive(group, servers)
             if calm:
-                self._ask_again(calm)
+                self._ask_again(group, calm)
                 self._check_alive(group, servers)
-
-    def _with_witnesses(self, group: list[int]) -> list[int]:
-        if not self._plan.inputs.witnesses:
-            return []
-        return [index for index in group if self._scenario.asks_calmly(self._scenario.targets[index])]
 
     def _has_ended(self, name: str) -> bool:
         return name in self._manifest.crashes or name in self._manifest.dead
 
-    def _ask_again(self, calm: dict[int, CalmRequests]) -> None:
+    def _ask_again(self, group: list[int], calm: list[CalmRequests]) -> None:
         loaded = np.concatenate([blank(0), *self._kept])
-        for index, each in calm.items():
+        their_lists = {}
+        for index in group:
             name = self._scenario.targets[index].name
             if not self._has_ended(name):
-                its = loaded[loaded["target"] == index]
-                each.after_the_load(its, lists_of(self._folder, name, its["seq"].tolist()))
-                self._answers += each.answers
+                their_lists[index] = lists_of(self._folder, name, loaded["seq"][loaded["target"] == index].tolist())
+        for each in calm:
+            each.after_the_load(loaded, their_lists)
+            self._answers += each.answers
         try:
             write_calm(self._folder.path, self._answers)
         except OSError as error:

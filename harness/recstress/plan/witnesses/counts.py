@@ -49,7 +49,7 @@ class Curve(NamedTuple):
 
 def targets_sharing(scenario: Scenario) -> int:
     """How many targets the requests of one load are split among."""
-    return len(scenario.groups[0])
+    return 1 if scenario.mirrored else len(scenario.groups[0])
 
 
 def calm_rate(scenario: Scenario, curve: Curve) -> float:

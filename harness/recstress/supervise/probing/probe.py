@@ -15,7 +15,7 @@ from recstress.records.record import Sample
 from recstress.supervise.workers import FIRST, Workers
 
 _PAUSE = 0.1
-_MOST_AT_ONCE = 200
+_MOST_AT_ONCE = 200  # for each target
 
 
 class Clock(Protocol):
@@ -68,7 +68,8 @@ class Probe:
         Gives the answers to each row's calls, and the rows with the cookies that they had. A row has no answer if the
         budget ran out or the run was cut short.
         """
-        found = self._send(Ask(PackedRows.of(rows), budget_s, _MOST_AT_ONCE))
+        targets = max(len(set(rows["target"].tolist())), 1)
+        found = self._send(Ask(PackedRows.of(rows), budget_s, _MOST_AT_ONCE * targets))
         if found is None:
             return [[] for _ in rows], rows
         return found.answers, found.rows.unpack()
