@@ -21,7 +21,8 @@ from recstress.logs.tables.table import Cells, DataFile
 from recstress.logs.values.event_kinds import IGNORED, Kinds
 from recstress.logs.values.ids_and_counts import TOTAL, Problems, doubt_about, read_each, read_ids
 from recstress.logs.values.time_columns import Times
-from recstress.logs.values.url_paths import NO_VIEW, PLACEHOLDER, REQUEST_COLUMNS, ids_in, is_pattern
+from recstress.logs.values.url_paths import NO_VIEW, PLACEHOLDER, ids_in, is_pattern
+from recstress.logs.values.web_requests import CLIENTS, REQUEST_COLUMNS, REQUEST_TIMES, addresses, whole_requests
 from recstress.scenario.log_options import Reading
 from recstress.taxonomy import IMPRESSION
 
@@ -36,11 +37,23 @@ COLUMNS = {
     "session": ["session_id", "session", "user_session", "anonymous_id", "user_pseudo_id", "client_id", "client"],
     "date": _DATES.split(),  # for a time that is only the hour of the day
 }
+# In a web server's log, the client's address stands in where there is no better user.
+WEB_COLUMNS = {
+    **COLUMNS,
+    **REQUEST_COLUMNS,
+    "time": [*COLUMNS["time"], *REQUEST_TIMES],
+    "session": [*COLUMNS["session"], *CLIENTS],
+}
 # A user's `created_at` is not the time of the event, and an item's `type` is not its kind.
 _NOT_INSIDE = dict.fromkeys(("time", "date", "kind"), (*COLUMNS["user"], *COLUMNS["item"]))
 NO_COLUMN = "none"  # as a column's name, for a field that is not to be read
 _OPTIONAL = ("publisher", "kind", "session")
 _CLOCK = r"^\s*\d{1,2}:\d\d"
+
+
+def _is_client(file: DataFile, column: int) -> bool:
+    """Whether a column holds the addresses of clients. A plain `client` may be a name, such as Smith, Ann."""
+    return bool(Wanted({"it": [name for name in CLIENTS if name != "client"]}, (), {}).by_name([file.header[column]]))
 
 
 class EventLog:
@@ -58,9 +71,8 @@ class EventLog:
             self._in_path = PLACEHOLDER.findall(self._pattern)
         self._unwanted = {field for field in _OPTIONAL if given.get(field) == NO_COLUMN}
         given = {field: name for field, name in given.items() if field not in self._unwanted}
-        usual = {field: names for field, names in COLUMNS.items() if field not in {*self._in_path, *self._unwanted}}
-        if self._pattern:
-            usual |= REQUEST_COLUMNS
+        names = WEB_COLUMNS if self._pattern else COLUMNS
+        usual = {field: its for field, its in names.items() if field not in {*self._in_path, *self._unwanted}}
         self._wanted = Wanted(usual, ["time", "user", "item", "path"], given, _NOT_INSIDE)
         self._times = {field: Times(str(path), partial(self._whole_column, field)) for field in ("time", "date")}
         self.kinds = Kinds(reading.kinds)
@@ -89,8 +101,10 @@ class EventLog:
                 columns[field] = file.header.index(field)
             elif field in columns and not file.has_text(columns[field]):
                 del columns[field]
+        clients = [field for field in ("user", "session") if field in columns and _is_client(file, columns[field])]
         for cells in file.read(columns, self._damage.add):
             if len(cells.lines):
+                cells.fields.update({field: addresses(cells.fields[field].cast(pa.string())) for field in clients})
                 events = self._events(path, self._without_other_requests(cells))
                 yield events
                 if len(events) and self._needs_time and not self._times["time"].dated:
@@ -132,6 +146,7 @@ class EventLog:
     def _without_other_requests(self, cells: Cells) -> Cells:
         """Of a web server's requests, those that opened an item."""
         if self._pattern and "path" in cells.fields:
+            cells.fields.update(whole_requests(cells.fields))
             cells.fields.update(ids_in(cells.fields["path"], self._pattern))
             others = np.array(cells.fields["item"].is_null())
             cells = self._leave_out(cells, others, f"for a path other than {self._pattern}")

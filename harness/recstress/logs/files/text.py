@@ -15,6 +15,7 @@ MAX_LINE = 2**20
 _FIRST_BLOCK = 2**18  # characters; small, so that a hopeless file is refused at once
 _BLOCK = 2**23
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"\x28\xb5\x2f\xfd": "zstd", rb"BZh\d1AY": "bz2", rb"\x04\x22M\x18": "lz4"}
+_NOT_IN_LINES = re.compile(r"\s*(\[\s*(\{|\]|$)|\[[ \t]*\n|\{[ \t]*\n)")
 _EXPORT = "export it as Parquet or CSV"
 _NOT_READ = {
     rb"PK\x03\x04|\xfd7zXZ|7z\xbc\xaf|\xd0\xcf\x11\xe0": (
@@ -29,14 +30,14 @@ _NOT_READ = {
 
 
 class Block(NamedTuple):
-    """Whole lines in UTF-8, each of which ends with a line feed."""
+    """Whole lines in UTF-8, each of which ends with a line feed. But see `is_json_document`."""
 
     first_line: int
     length: int  # in lines
     text: bytes
 
     def lines(self) -> list[str]:
-        return self.text.decode().split("\n")[:-1]
+        return self.text.decode().removesuffix("\n").split("\n") if self.text else []
 
 
 def signature(path: Path) -> bytes:
@@ -61,37 +62,48 @@ def _compression_of(path: Path) -> str | None:
     return None
 
 
+def is_json_document(start: str) -> bool:
+    """Whether a text is an array of objects, or spreads an object over lines. Its blocks then end anywhere."""
+    return bool(_NOT_IN_LINES.match(start))
+
+
 def blocks_of(path: Path, encoding: str = "utf-8") -> Iterator[Block]:
     """The text of a plain or compressed file, with any line ending."""
     compression = _compression_of(path)
     line = 1
     size = _FIRST_BLOCK
+    is_first = in_lines = True
     with path.open("rb") as file:
         binary = pa.CompressedInputStream(file, compression) if compression else file
         stream = io.TextIOWrapper(binary, encoding, errors="surrogateescape")
         try:
             while text := stream.read(size):
-                text += stream.readline(MAX_LINE + 1)
-                if line == 1:
+                if is_first:
+                    _refuse_binary(path, text, encoding)
                     text = text.removeprefix("\ufeff")
-                    if "\0ustar" in text[:300]:
-                        raise Refusal(f"{path} is a tar archive; unpack it, and give the folder")
-                    if "\0" in text.partition("\n")[0]:
-                        raise _not_text(path, 1, encoding)
-                if not text.endswith("\n"):
-                    text += "\n"
+                    in_lines = not is_json_document(text)
+                if in_lines:
+                    text = (text + stream.readline(MAX_LINE + 1)).removesuffix("\n") + "\n"
                 encoded = text.encode()
-                _refuse_long_lines(path, line, encoded)
+                if in_lines:
+                    _refuse_long_lines(path, line, encoded)
                 block = Block(line, _line_feeds(encoded), encoded)
                 yield block
                 line += block.length
-                size = _BLOCK
+                size, is_first = _BLOCK, False
         except UnicodeEncodeError as error:
             raise _not_text(path, line + error.object.count("\n", 0, error.start), encoding) from None
         except UnicodeError:
             raise _not_text(path, line, encoding) from None
         except (OSError, pa.ArrowException) as error:
             raise Refusal(f"{path}: the file is cut off or corrupt after line {line - 1} ({error})") from None
+
+
+def _refuse_binary(path: Path, start: str, encoding: str) -> None:
+    if "\0ustar" in start[:300]:
+        raise Refusal(f"{path} is a tar archive; unpack it, and give the folder")
+    if "\0" in start.partition("\n")[0]:
+        raise _not_text(path, 1, encoding)
 
 
 def _line_feeds(text: bytes) -> int:
@@ -112,7 +124,7 @@ def _refuse_long_lines(path: Path, first_line: int, text: bytes) -> None:
         end = text.rfind(b"\n", start, start + MAX_LINE + 1)
         if end < 0:
             line = first_line + text.count(b"\n", 0, start)
-            advice = "; write a JSON array with one object on each line" if text.startswith(b"[", start) else ""
+            advice = "; if this object holds all events, save only their array" if text.startswith(b"{", start) else ""
             raise Refusal(f"{path}, line {line}: a line is at most 1 MiB{advice}")
         start = end + 1
 

@@ -12,7 +12,8 @@ from recstress.logs.tables.columns import Wanted, plain
 from recstress.logs.tables.formats.access_log import AccessLog
 from recstress.logs.tables.table import DataFile
 from recstress.logs.values.time_spellings import Moments
-from recstress.logs.values.url_paths import REQUEST_COLUMNS, likely_pattern
+from recstress.logs.values.url_paths import likely_pattern
+from recstress.logs.values.web_requests import REQUEST_COLUMNS
 from recstress.scenario.log_options import Reading
 
 _EXAMPLES = 200  # rows

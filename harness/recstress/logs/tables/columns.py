@@ -95,14 +95,11 @@ class Wanted:
         choices = []
         for start in lists:
             choices.append(outside + [name for name in header if name.startswith(start)])
-        best = min([outside, *choices], key=lambda names: len(self.missing(names)))
-        if best is outside and choices and self.missing(best):
-            return choices[0]  # so that a refusal also shows the columns of a list
-        return best
+        return min([outside, *choices], key=lambda names: len(self.missing(names)))
 
     def timed_outside_list(self, header: Sequence[str]) -> bool:
         """Whether a row is an event even if its list is empty, since the list holds only the event's items."""
-        return any(INSIDE_LIST not in header[place] for place in self.match(header).get("time", ()))
+        return any("[]" not in header[place] for place in self.match(header).get("time", ()))
 
 
 def _ends(header: Sequence[str]) -> dict[str, list[_End]]:

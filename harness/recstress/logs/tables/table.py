@@ -1,8 +1,7 @@
 """Telling a file's format, and reading its columns by the fields that they hold."""
 
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,14 +12,16 @@ from numpy.typing import NDArray
 from recstress.errors import Refusal
 from recstress.logs.files.damage import Damaged, ignore_damage
 from recstress.logs.files.folders import partitions
-from recstress.logs.files.text import head_of, signature
+from recstress.logs.files.text import head_of, is_json_document, signature
 from recstress.logs.tables.columns import Wanted, plain
-from recstress.logs.tables.formats import Format
-from recstress.logs.tables.formats.access_log import LINE, AccessLog
+from recstress.logs.tables.formats import Format, first_cells
+from recstress.logs.tables.formats.access_log import AccessLog, dialect_of
 from recstress.logs.tables.formats.delimited import Delimited
-from recstress.logs.tables.formats.json_cells import with_json_cells
+from recstress.logs.tables.formats.json_cells import JsonCells, is_no_value, with_json_cells
 from recstress.logs.tables.formats.json_lines import JsonLines
 from recstress.logs.tables.formats.parquet import Parquet
+
+_EXAMPLES = 200  # rows
 
 
 class Cells(NamedTuple):
@@ -39,29 +40,30 @@ def is_parquet(path: Path) -> bool:
 
 def _format_of(path: Path, encoding: str, wanted: Wanted) -> Format:
     if is_parquet(path):
-        return Parquet(path, wanted)
+        return with_json_cells(path, Parquet(path), wanted)
     head = head_of(path, encoding)
     lines = [line.strip() for line in head[:50] if line.strip()]
     if not lines:
         raise Refusal(f"{path} is empty")
-    if re.match(r"\[\s*(\{|$)", lines[0]):
-        raise Refusal(f"{path} is one JSON array; write one object on each line (JSON Lines)")
+    if is_json_document("\n".join(head)):
+        return JsonLines(path, encoding, wanted, in_lines=False)
     if len(lines) == 1 and re.match(r'\{"[^"]*":\s*\{"0":', lines[0]):
         raise Refusal(f'{path} is one JSON object of columns; in pandas, write it with orient="records", lines=True')
-    if lines[0] == "{":
-        raise Refusal(f"{path} spreads an object over several lines; write each on one line (JSON Lines)")
     lines = [line for line in lines if not line.startswith(("#", "//", "```"))]
     if sum(bool(re.match(r'\{\s*["}]', line)) for line in lines) >= len(lines) / 2 > 0:
-        return JsonLines(path, encoding, head, wanted)
-    if sum(bool(LINE.match(line[:10_000])) for line in lines) > len(lines) / 2:
-        return AccessLog(path, encoding)
-    return Delimited(path, encoding, head, wanted)
+        return JsonLines(path, encoding, wanted)
+    if dialect := dialect_of(lines):
+        return AccessLog(path, encoding, dialect)
+    table = Delimited(path, encoding, head, wanted)
+    if any("{" in line or "[" in line for line in head):
+        return with_json_cells(path, table, wanted)
+    return table
 
 
 class DataFile:
     def __init__(self, path: Path, wanted: Wanted, encoding: str) -> None:
         self.path, self.wanted = path, wanted
-        self.format = with_json_cells(path, _format_of(path, encoding, wanted), wanted)
+        self.format = _format_of(path, encoding, wanted)
         own = set(map(plain, self.format.header))
         self._constants = {key: value for key, value in partitions(path).items() if plain(key) not in own}
         self.header = [*self.format.header, *self._constants]
@@ -72,6 +74,8 @@ class DataFile:
         columns = {}
         for field, places in self.wanted.match(self.header).items():
             names = [self.header[place].strip() for place in places]
+            if field not in {*self.wanted.required, *self.wanted.given} and self._is_no_field(places[0]):
+                continue
             if len(places) == 1:
                 columns[field] = places[0]
             elif len(set(map(plain, names))) == 1:
@@ -107,8 +111,17 @@ class DataFile:
         for cells in self.read({"only": column}, ignore_damage):
             yield cells.fields["only"].cast(pa.string()).fill_null("")
 
+    def examples(self, columns: Sequence[int]) -> dict[int, list[str]]:
+        """The first cells of each column that are not empty."""
+        stored = [column for column in columns if column < len(self.format.header)]
+        cells = {column: its.to_pylist() for column, its in first_cells(self.format, stored, _EXAMPLES).items()}
+        cells |= {column: [self._constants[self.header[column]]] for column in columns if column not in stored}
+        return {column: [cell.strip() for cell in cells.get(column, ()) if cell.strip()] for column in columns}
+
+    def _is_no_field(self, column: int) -> bool:
+        """Lists and objects may have a field's name by chance, as a reply's header Date has."""
+        return isinstance(self.format, JsonCells) and column in self.format.nested and not self.format.any_values
+
     def has_text(self, column: int) -> bool:
-        """False for a column whose first rows are all true, false or nested."""
-        with suppress(Refusal):
-            return len(next(self.column(column), ())) > 0
-        return False
+        """False for a column whose first cells are true, false or nested."""
+        return not any(map(is_no_value, self.examples([column])[column][:1]))

@@ -12,11 +12,6 @@ from recstress.errors import Refusal
 from recstress.logs.values.ids_and_counts import read_each
 
 PLACEHOLDER = re.compile(r"\{(item|user|publisher)\}")
-REQUEST_COLUMNS = {
-    "path": ["path", "url", "uri", "request_uri", "page_url", "page_location", "page", "cs_uri_stem", "request"],
-    "status": ["status", "status_code", "response_code", "sc_status"],
-    "method": ["method", "request_method", "http_method", "cs_method"],
-}
 # For each reason, a field and its values. A URL that has moved is asked for again, so it would count twice.
 NO_VIEW = {
     "for a status of 400 or more": ("status", r"^\s*[4-9]\d\d\b"),
@@ -37,8 +32,6 @@ def ids_in(paths: pa.Array, pattern: str) -> dict[str, pa.Array]:
     fields = PLACEHOLDER.findall(pattern)
     if len(set(fields)) < len(fields):
         raise Refusal(f"the pattern {pattern} has a placeholder twice; write * for a part that may be anything")
-    if pc.any(pc.match_substring(paths, " HTTP/")).as_py():
-        paths = pc.replace_substring_regex(paths, _REQUEST_LINE, r"\1")
     found = pc.extract_regex(paths, _regex(pattern))
     ids = dict(zip((field.name for field in found.type), found.flatten(), strict=True))
     for field, cells in ids.items():

@@ -1,6 +1,7 @@
 """The formats of a table. Each gives a header, and then the cells of the columns that are asked for."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -8,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from recstress.logs.files.damage import Damaged
+from recstress.logs.files.damage import Damaged, ignore_damage
 from recstress.logs.files.text import Block
 
 
@@ -35,6 +36,19 @@ class Format(Protocol):
     any_values: bool  # whether a cell may be true, false or nested, as JSON; no id or time can
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]: ...
+
+
+def first_cells(table: Format, columns: Sequence[int], rows: int) -> dict[int, pa.Array]:
+    """As text, whatever they hold."""
+    if not columns:
+        return {}
+    before, table.any_values = table.any_values, True
+    first = next((batch for batch in islice(table.batches(columns, ignore_damage), 2) if len(batch.lines)), None)
+    table.any_values = before
+    if first is None:
+        return {}
+    texts = [cells[:rows].cast(pa.string()).fill_null("") for cells in first.cells]
+    return dict(zip(columns, texts, strict=True))
 
 
 class Lines(NamedTuple):

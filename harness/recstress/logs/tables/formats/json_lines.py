@@ -1,58 +1,76 @@
-"""JSON Lines, flat or nested, with one event or a list of events in each line."""
+"""A file of JSON objects, one in each line or all in one array, with one event or a list of events in each."""
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
-from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from recstress.errors import Refusal
-from recstress.logs.files.damage import Damaged
+from recstress.logs.files.damage import Damaged, ignore_damage
 from recstress.logs.files.prefetch import prefetched
 from recstress.logs.files.text import blocks_of
 from recstress.logs.tables.columns import Wanted
-from recstress.logs.tables.formats import Batch, lines_in
-from recstress.logs.tables.formats.json_fields import JsonFields, without_nested
+from recstress.logs.tables.formats import Batch, Lines, lines_in
+from recstress.logs.tables.formats.json_arrays import objects_in
+from recstress.logs.tables.formats.json_cells import JsonCells
+from recstress.logs.tables.formats.json_columns import Column, columns_in
 
-_EXAMPLES = 10  # lines of each block
+_EXAMPLES = 10  # objects of each block
 
 
-class JsonLines:
-    name = "JSON Lines"
-    any_values = False
+class _Objects:
+    """As a table with one column."""
 
-    def __init__(self, path: Path, encoding: str, head: list[str], wanted: Wanted) -> None:
-        self._path, self._encoding = path, encoding
-        self._fields = JsonFields(head, wanted)
-        if not self._fields.header:
+    any_values = True
+
+    def __init__(self, path: Path, encoding: str, in_lines: bool) -> None:
+        self._path, self._encoding, self._in_lines = path, encoding, in_lines
+        self.name = "JSON Lines" if in_lines else "JSON"
+        self.header = ["object"]
+
+    def blocks(self, damaged: Damaged = ignore_damage) -> Iterator[Lines]:
+        if self._in_lines:
+            return map(lines_in, blocks_of(self._path, self._encoding))
+        return objects_in(self._path, self._encoding, damaged)
+
+    def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
+        found: list[tuple[Path, int, object]] = []  # by the thread that reads ahead
+        for numbers, texts in prefetched(self.blocks(lambda *damage: found.append(damage))):
+            while found:
+                damaged(*found.pop())
+            yield Batch(numbers, [texts])
+
+
+class JsonLines(JsonCells):
+    def __init__(self, path: Path, encoding: str, wanted: Wanted, in_lines: bool = True) -> None:
+        objects = _Objects(path, encoding, in_lines)
+        blocks = (block.texts for block in objects.blocks() if len(block.texts))
+        examples = next(blocks, pa.array([])).to_pylist()
+        super().__init__(path, objects, columns_in([], {0: examples}), wanted)
+        if not self.header:
             raise Refusal(
                 f"{path}: none of its first lines is a JSON object with fields; write one object on each line"
             )
-        usable = set(wanted.missing(self._fields.header)) <= {*wanted.given, "user"}
-        if usable:
-            later = self._lines_with(wanted.unmatched(self._fields.header))
-            if later:
-                self._fields = JsonFields([*head, *later], wanted)
-        self.header = self._fields.header
+        usable = set(wanted.missing(self.header)) <= {*wanted.given, "user"}
+        if usable and (later := _objects_with(wanted.unmatched(self.header), blocks)):
+            super().__init__(path, objects, columns_in([], {0: examples + later}), wanted)
 
-    def _lines_with(self, names: list[str]) -> list[str]:
-        """Some lines that may have such a key. One that is left out where it is empty can first occur anywhere."""
-        if not names:
-            return []
-        last_keys = [name.split(".")[-1] for name in names]
-        keys = "|".join(re.sub(r"[\W_]+", "[^a-z]?", key) for key in last_keys)
-        found: list[str] = []
-        fits = partial(pc.match_substring_regex, pattern=rf'"({keys})"\s*:', ignore_case=True)
-        for block in prefetched(islice(blocks_of(self._path, self._encoding), 1, None)):
-            if fits(pa.scalar(block.text, pa.string())).as_py():
-                lines = lines_in(block).texts
-                found += lines.filter(fits(lines))[:_EXAMPLES].to_pylist()
-        return found
+    def _problem(self, asked: list[Column]) -> str:
+        if any(column.in_list for column in asked):
+            return "not a JSON object with a list of events"
+        return "not a JSON object"
 
-    def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
-        for numbers, lines in prefetched(map(lines_in, blocks_of(self._path, self._encoding))):
-            batch = self._fields.read(Batch(numbers, [lines]), columns, partial(damaged, self._path))
-            yield batch if self.any_values else without_nested(batch, partial(damaged, self._path))
+
+def _objects_with(names: list[str], blocks: Iterator[pa.Array]) -> list[str]:
+    """Some objects that may have such a key. One that is left out where it is empty can first occur anywhere."""
+    if not names:
+        return []
+    last_keys = [re.sub(r"\[.*?\]", "", name).split(".")[-1] for name in names]
+    keys = "|".join(re.sub(r"[\W_]+", "[^a-z]?", key) for key in last_keys)
+    pattern = rf'"({keys})"\s*:|"(key|name)"\s*:\s*"({keys})"'
+    found: list[str] = []
+    for texts in prefetched(blocks):
+        found += texts.filter(pc.match_substring_regex(texts, pattern, ignore_case=True))[:_EXAMPLES].to_pylist()
+    return found

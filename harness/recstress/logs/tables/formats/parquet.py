@@ -1,21 +1,21 @@
-"""Parquet, flat or with structs, with one event or a list of events in each row."""
+"""Parquet. The fields of a struct are columns, and a list or a map is given as JSON."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
-from numpy.typing import NDArray
 
 from recstress.errors import Refusal
 from recstress.logs.files.damage import Damaged
 from recstress.logs.files.database import BATCH, compute_column
-from recstress.logs.tables.columns import INSIDE_LIST, Wanted, outside_list
 from recstress.logs.tables.formats import Batch
 
+_FIRST_BATCH = 2000  # rows
 _EXACT_BELOW = {16: 2**11, 32: 2**24, 64: 2**53}  # a float of so many bits holds every whole number below this
 
 
@@ -25,29 +25,14 @@ def _flat(table: pa.Table) -> pa.Table:
     return table
 
 
-def _lists(table: pa.Table) -> list[str]:
-    lists = (field for field in table.schema if pa.types.is_list(field.type) or pa.types.is_large_list(field.type))
-    return [field.name for field in lists if pa.types.is_struct(field.type.value_type)]
-
-
-def _entries(table: pa.Table, name: str) -> pa.Table:
-    return _flat(pa.table({name + INSIDE_LIST.removesuffix("."): pc.list_flatten(table[name])}))
-
-
 class Parquet:
     any_values = False
     name = "Parquet"
 
-    def __init__(self, path: Path, wanted: Wanted) -> None:
+    def __init__(self, path: Path) -> None:
         self._path = path
         with self._open() as file:
-            empty = _flat(file.schema_arrow.empty_table())
-        lists = _lists(empty)
-        names = [name for name in empty.column_names if name not in lists]
-        for name in lists:
-            names += _entries(empty, name).column_names
-        self.header = wanted.choose_list(names)
-        self._keeps_empty = wanted.timed_outside_list(self.header)
+            self.header = _flat(file.schema_arrow.empty_table()).column_names
 
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:
@@ -59,30 +44,13 @@ class Parquet:
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
         names = [self.header[column] for column in columns]
-        list_name = next((outside_list(name) for name in names if INSIDE_LIST in name), None)
-        stored = list(dict.fromkeys(map(outside_list, names)))
         first = 1
         with self._open() as file:
-            for batch in file.iter_batches(BATCH // 16 if list_name else BATCH, columns=stored):
+            for batch in _batches_of(file, list(dict.fromkeys(names))):
                 table = _flat(pa.table(batch))
-                if list_name:
-                    rows, events = self._events_in_lists(table, list_name)
-                else:
-                    rows, events = np.arange(len(batch)), table
-                cells = []
-                for name in names:
-                    column = events[name] if name in events.column_names else table[name].take(rows)
-                    cells.append(self._cells(name, column.combine_chunks()))
-                yield Batch(first + rows, cells)
+                cells = [self._cells(name, table[name].combine_chunks()) for name in names]
+                yield Batch(first + np.arange(len(batch)), cells)
                 first += len(batch)
-
-    def _events_in_lists(self, table: pa.Table, list_name: str) -> tuple[NDArray[np.int64], pa.Table]:
-        """The row of each event, and its entry in that row's list. The entry is null where an empty list is kept."""
-        sizes = np.array(pc.list_value_length(table[list_name]).fill_null(0))
-        fewest = 1 if self._keeps_empty else 0
-        rows = np.arange(len(table)).repeat(np.maximum(sizes, fewest))
-        listed = sizes[rows] > 0
-        return rows, _entries(table, list_name).take(pa.array(listed.cumsum() - 1, mask=~listed))
 
     def _cells(self, name: str, column: pa.Array) -> pa.Array:
         if pa.types.is_dictionary(column.type):
@@ -94,6 +62,21 @@ class Parquet:
                 return compute_column("select coalesce(to_json(cell)::varchar, '') from batch", cell=column)
             raise Refusal(f"{self._path}: the column {name} holds {column.type}, which is no id, time or kind")
         return _as_text(column).fill_null("")
+
+
+def _batches_of(file: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:
+    """The first is small, since a look at a file's start takes no other."""
+    done = 0
+    for batch in islice(file.iter_batches(_FIRST_BATCH, columns=names), 1):
+        yield batch
+        done = len(batch)
+    if done == file.metadata.num_rows:
+        return
+    has_lists = any(column.max_repetition_level and column.path.startswith(tuple(names)) for column in file.schema)
+    for batch in file.iter_batches(BATCH // 16 if has_lists else BATCH, columns=names):
+        if len(batch) > done:
+            yield batch[done:]
+        done = max(0, done - len(batch))
 
 
 def _as_text(column: pa.Array) -> pa.Array:
