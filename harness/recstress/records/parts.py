@@ -12,6 +12,7 @@ from recstress.records.folder import RunFolder
 from recstress.scenario.calls import Page, Recommend
 from recstress.scenario.gates import ABOUT_LISTS, Gates, Limits
 from recstress.scenario.model import Scenario
+from recstress.scenario.targets import Target
 from recstress.taxonomy import KINDS, REQUEST
 
 L = TypeVar("L", bound=Limits)
@@ -41,8 +42,8 @@ class PartFolder(RunFolder):
         scenario, part, target = self._whole.scenario, self._part, self._target
         if isinstance(part, Recommend):
             target = target.model_copy(update={"recommend": part, "calls": {}, "pages": {}})
-            gates = _for_call(scenario.gates, part)
-            gates.phases = {phase: _for_call(limits, part) for phase, limits in gates.phases.items()}
+            gates = _for_call(scenario.gates, part, self._target)
+            gates.phases = {phase: _for_call(limits, part, self._target) for phase, limits in gates.phases.items()}
         else:
             gates = Gates().model_copy(update={"error_rate": scenario.gates.error_rate})
         if part.gates:
@@ -70,10 +71,12 @@ def _override(gates: Gates, own_gates: Limits) -> None:
             setattr(gates, key, own)
 
 
-def _for_call(limits: L, call: Recommend) -> L:
-    """Without the gates on lists or labels that this call does not have."""
+def _for_call(limits: L, call: Recommend, target: Target) -> L:
+    """Without the gates on lists, labels or an ideal that this call does not have."""
     labels = {key: limit for key, limit in limits.labels.items() if key.partition("=")[0] in call.labels}
     unset = {key: Limits.model_fields[key].default for key in ABOUT_LISTS if not call.items}
+    if not call.ideal and any(other.ideal for other in target.calls.values()):
+        unset["recall"] = None
     return limits.model_copy(update={"labels": labels, **unset})
 
 

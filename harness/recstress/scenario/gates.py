@@ -58,6 +58,7 @@ ABOUT_LISTS = (
     "coverage",
     "new_items",
     "hits",
+    "recall",
     "freshness",
 )
 
@@ -82,6 +83,7 @@ class Limits(Settings):
     coverage: Share | None = None
     new_items: Share | None = None
     hits: float | None = Field(default=None, ge=0, le=1000)
+    recall: Share | None = None
     freshness: dict[Annotated[Literal["new", "withdrawn", "seen"], Word], Seconds] = {}
 
     def given(self) -> dict[str, float]:

@@ -73,8 +73,13 @@ class PackedLists:
         for start, length in zip(self._starts, self.lengths, strict=True):
             yield tuple(self._keys[start : start + length].tolist())
 
+    def take(self, places: NDArray[np.intp]) -> "PackedLists":
+        lengths = self.lengths[places]
+        shifts = self._starts[places] - (np.cumsum(lengths) - lengths)
+        return PackedLists(self._keys[np.repeat(shifts, lengths) + np.arange(lengths.sum())], lengths)
+
     def as_rows(self, places: NDArray[np.intp], width: int) -> NDArray[np.uint64]:
-        """A row for each of these lists, filled up with 0, which is no item's key."""
+        """A row for each of these lists, cut to that width or filled up with 0, which is no item's key."""
         columns = np.arange(width)
         filled = columns < self.lengths[places, None]
         rows = np.zeros(filled.shape, np.uint64)
@@ -109,13 +114,16 @@ class Pairs:
         found = np.zeros(len(self))
         for width in np.unique(widths).tolist():  # so that one long list does not widen the rows of all the others
             places = np.flatnonzero(widths == width)
-            list_rows = lists.as_rows(places, width)
-            reference_rows = references.as_rows(places, width)
-            in_list = _distinct_items(list_rows)
-            in_reference = _distinct_items(reference_rows)
-            in_both = in_list + in_reference - _distinct_items(np.hstack([list_rows, reference_rows]))
-            found[places] = in_both / np.maximum(np.maximum(in_list, in_reference), 1)
+            counts = _Counts.of(lists.as_rows(places, width), references.as_rows(places, width))
+            found[places] = counts.in_both / np.maximum(np.maximum(counts.in_list, counts.in_reference), 1)
         return found
+
+    def recall(self, limit: int) -> Fractions:
+        """The share of the reference's first `limit` items that are among the list's first `limit`."""
+        places = np.arange(len(self))
+        lists = PackedLists.of(self.lists).as_rows(places, limit)
+        counts = _Counts.of(lists, PackedLists.of(self.references).as_rows(places, limit))
+        return counts.in_both / np.maximum(counts.in_reference, 1)
 
     def missing(self, excused: Sequence[int] | None = None) -> Fractions:
         """`excused` says how many items each list may lack for a good reason."""
@@ -133,6 +141,20 @@ class Pairs:
     def adds(self, items: Sequence[int]) -> Marks:
         """`items` has one for each pair."""
         return np.array([adds(pair.items, pair.reference, item) for pair, item in zip(self, items, strict=True)], bool)
+
+
+class _Counts(NamedTuple):
+    """Of the distinct items in each pair."""
+
+    in_list: NDArray[np.intp]
+    in_reference: NDArray[np.intp]
+    in_both: NDArray[np.intp]
+
+    @classmethod
+    def of(cls, lists: NDArray[np.uint64], references: NDArray[np.uint64]) -> "_Counts":
+        in_list = _distinct_items(lists)
+        in_reference = _distinct_items(references)
+        return cls(in_list, in_reference, in_list + in_reference - _distinct_items(np.hstack([lists, references])))
 
 
 def _distinct_items(rows: NDArray[np.uint64]) -> NDArray[np.intp]:

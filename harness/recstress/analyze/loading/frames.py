@@ -13,6 +13,7 @@ from recstress.analyze.cost.hit_matching import Score
 from recstress.analyze.cost.scoring import score_replay
 from recstress.analyze.cost.simulated_clicks import priced
 from recstress.analyze.lists.evidence import ListEvidence
+from recstress.analyze.lists.ideals import recalls
 from recstress.analyze.lists.keys import NO_KEY
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.loading.bundles import time_edges
@@ -80,7 +81,8 @@ class Records:
         """Without those of the warm-up period, which nothing judges.
 
         The requests also have the columns of `priced`, and if they have lists, of `ListEvidence` and the score.
-        `followed` says whether all the views of a request's user are known.
+        `followed` says whether all the views of a request's user are known. If the call has an ideal, `recall` is that
+        of the list, whether or not it came in time.
         """
         scenario = folder.scenario
         settings = scenario.target_named(target)
@@ -98,6 +100,8 @@ class Records:
             if scenario.load.log:
                 score = score_replay(source, requests, evidence.lists)
             requests["followed"] = _has_all_views(folder, requests, evidence.lists, subset)
+            if settings.recommend and (column := settings.recommend.ideal_column):
+                requests["recall"] = recalls(source, target, column, requests["row"].to_numpy(), evidence.lists)
         else:
             requests = requests.assign(signature=0, already_seen=False)
 

@@ -7,7 +7,9 @@ import numpy as np
 import pandas as pd
 
 from recstress.analyze.loading.frames import Records
+from recstress.analyze.loading.own_columns import RequestColumns
 from recstress.analyze.loading.traits import traits
+from recstress.analyze.measures import MEASURES
 from recstress.analyze.run.profile import profiles
 from recstress.analyze.statistics.intervals import time_steps
 from recstress.errors import Refusal, suggest
@@ -16,6 +18,7 @@ from recstress.taxonomy import CODES
 
 _OF_TRAITS = ("user", "item", "call", "history")
 _MANY = ("user", "item")  # too many groups for a whole profile of each
+_OF_LISTS = [MEASURES["hits"], MEASURES["recall"]]
 
 
 def breakdown(records: Records, by: str) -> pd.DataFrame:
@@ -27,12 +30,28 @@ def breakdown(records: Records, by: str) -> pd.DataFrame:
         edges = time_steps(records.timeline.length)[:-1]
         requests[by] = edges[np.searchsorted(edges, requests["due_s"], side="right") - 1].round(6)
     elif by not in requests:
-        known = ["phase", "publisher", "day", "hour", "time", *_OF_TRAITS, *requests.filter(like="labels.").columns]
-        raise Refusal(f"cannot group by {by!r}; {suggest(by, known)}")
+        requests[by] = _own_column(records, by).array
     if by in _MANY:
         return _briefly(requests, by)
-    found = profiles(replace(records, requests=requests), by)
-    return pd.json_normalize(as_builtins(list(found.values()))).set_index(pd.Index(found, name=by))
+    grouped = replace(records, requests=requests)
+    found = profiles(grouped, by)
+    table = pd.json_normalize(as_builtins(list(found.values()))).set_index(pd.Index(found, name=by))
+    groups = requests.groupby(by, observed=True).indices.values()
+    for measure in _OF_LISTS:
+        if measure.estimate(records).value is not None:
+            table[measure.name] = np.array([measure.estimate(grouped.where(each)).value for each in groups], float)
+    return table
+
+
+def _own_column(records: Records, by: str) -> pd.Series:
+    columns = RequestColumns(records, records.requests["row"])
+    if by in columns.left_out:
+        raise Refusal(f"cannot group by {by!r}, as {columns.left_out[by]}")
+    if by not in columns.groupings:
+        labels = records.requests.filter(like="labels.").columns
+        known = ["phase", "publisher", "day", "hour", "time", *_OF_TRAITS, *labels, *columns.groupings]
+        raise Refusal(f"cannot group by {by!r}; {suggest(by, known)}")
+    return columns.frame[by]
 
 
 def _briefly(requests: pd.DataFrame, by: str) -> pd.DataFrame:

@@ -12,21 +12,23 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 from msgspec import Struct
-from numpy.typing import ArrayLike
-from scipy.special import rel_entr
 
+from recstress.analyze.lists.keys import NO_KEY
 from recstress.analyze.loading.frames import Records
+from recstress.analyze.loading.own_columns import RequestColumns
 from recstress.analyze.loading.reading import NO_LABEL
 from recstress.analyze.loading.traits import NO_ITEM, NOBODY, traits
 from recstress.analyze.measures import MEASURES
+from recstress.analyze.run.column_groups import ColumnSearch
 from recstress.analyze.statistics import id_shards
+from recstress.analyze.statistics.evidence import ENOUGH, evidence_of_excess
 
-Trouble = Literal["failed", "slow", "degraded"]
-_ENOUGH = -math.log(0.001)  # evidence
+Trouble = Literal["failed", "slow", "degraded", "no_hit"]
 _FEWEST = 5  # requests in trouble
 _LIKELIER = 3  # times, that trouble must be inside a slice
 _LEAST_SHARE = 0.25  # of the trouble, that a slice must hold
 _LEAST_SHARE_IN_TIME = 0.5
+_EXPLAINS = 0.5  # a column's group with this share of the trouble is named in place of ids that have no pattern
 _LEAST_SLOW_IN_TIME = 0.02  # of the requests, as a few slow ones in a row are only a hiccup
 _NEIGHBOURS = (3, 30)  # on each side
 _NAMED = 5  # ids
@@ -40,7 +42,7 @@ _MEMBER = 3  # the evidence at which an id is counted among those that are affec
 
 class Slice(Struct, frozen=True):
     trouble: Trouble
-    by: str  # user, item, publisher, labels.NAME, call, history or time
+    by: str  # user, item, user.COLUMN, item.COLUMN, publisher, labels.NAME, call, history or time
     value: str | None  # None for several ids that have no pattern
     ids: int | None  # how many users or items are in it
     worst: list[str]  # of those
@@ -83,13 +85,18 @@ class _Sums(NamedTuple):
 def slices(records: Records) -> list[Slice]:
     """The best for each kind of trouble. What a fault doomed is left out, and what the harness caused is undone."""
     fair = records.subset.judged.best_case
+    columns = RequestColumns(fair, fair.requests["row"])
+    return [*_troubled(fair, columns), *_short_of_hits(fair, columns)]
+
+
+def _troubled(fair: Records, columns: RequestColumns) -> list[Slice]:
     symptoms = [each for each in _symptoms(fair) if (each.marks & each.known).sum() >= _FEWEST]
     if not symptoms:
         return []
     requests = fair.requests.join(traits(fair))
     best: dict[tuple[Trouble, bool], _Finding] = {}  # by trouble, and by whether the slice is a span of time
     for symptom in symptoms:
-        found = _among_groups(symptom, requests, fair)
+        found = _among_groups(symptom, requests, fair, columns)
         if not found:
             found = _in_time(symptom, requests)
         if not found:
@@ -98,6 +105,31 @@ def slices(records: Records) -> list[Slice]:
         if key not in best or found.evidence > best[key].evidence:
             best[key] = found
     return _distinct([each.slice for each in best.values()])
+
+
+def _short_of_hits(records: Records, columns: RequestColumns) -> list[Slice]:
+    """Most lists have no hit, so only the groups of the user's own columns are large enough to show a lack of them."""
+    if not records.score or not columns.groupings:
+        return []
+    requests = records.requests
+    could_hit = (requests["seq"] < records.folder.manifest.first_witness) & (requests["signature"] != 0)
+    among = could_hit.to_numpy() & (records.evidence.lists.users[requests["row"].to_numpy()] != NO_KEY)
+    no_hit = requests["credited"].to_numpy()[among] == 0
+    group = max(ColumnSearch(columns, among, no_hit).groups(), key=lambda each: each.evidence, default=None)
+    if not group:
+        return []
+    found = Slice(
+        trouble="no_hit",
+        by=group.by,
+        value=group.value,
+        ids=None,
+        worst=[],
+        requests=int(group.inside.sum()),
+        troubled=int(no_hit[group.inside].sum()),
+        all_troubled=int(no_hit.sum()),
+        others_share=group.others_share,
+    )
+    return [found]
 
 
 def _symptoms(records: Records) -> Iterator[_Symptom]:
@@ -125,11 +157,13 @@ def _slowness(requests: pd.DataFrame) -> Iterator[_Symptom]:
         yield _Symptom("slow", known=waited, marks=beyond_usual > limit - median, slow_ms=limit)
 
 
-def _among_groups(symptom: _Symptom, requests: pd.DataFrame, records: Records) -> _Finding | None:
+def _among_groups(
+    symptom: _Symptom, requests: pd.DataFrame, records: Records, columns: RequestColumns
+) -> _Finding | None:
     search = _Search(symptom, requests, among=symptom.known)
     if records.settings.calls and not records.folder.page:
         return search.best([search.by_value("call")], _LEAST_SHARE)
-    return search.best(search.all_groups(), _LEAST_SHARE)
+    return search.best(search.all_groups(columns), _LEAST_SHARE)
 
 
 def _in_time(symptom: _Symptom, requests: pd.DataFrame) -> _Finding | None:
@@ -155,13 +189,6 @@ def _distinct(found: list[Slice]) -> list[Slice]:
     return distinct
 
 
-def _evidence(troubled: ArrayLike, size: ArrayLike, expected: ArrayLike) -> np.ndarray:
-    troubled = np.asarray(troubled, float)
-    size = np.asarray(size, float)
-    expected = np.minimum(expected, size)
-    return np.where(troubled > expected, rel_entr(troubled, expected) + rel_entr(size - troubled, size - expected), 0)
-
-
 def _highest_rate_around(marks: np.ndarray) -> np.ndarray:
     """For each request, the highest rate of trouble among its nearest neighbours, its further ones, and all."""
     places = np.arange(len(marks))
@@ -179,6 +206,7 @@ class _Search:
 
     def __init__(self, symptom: _Symptom, requests: pd.DataFrame, among: np.ndarray) -> None:
         self._symptom = symptom
+        self._among = among
         self._requests = requests[among]
         self._marks = symptom.marks[among]
         self._expected = np.zeros(len(self._marks))
@@ -187,24 +215,31 @@ class _Search:
 
     def best(self, groups: Iterable[_Group], least_share: float) -> _Finding | None:
         """Of those that are beyond chance, and that hold at least this share of the trouble."""
-        found = (group for group in groups if group.evidence >= _ENOUGH and self._matters(group, least_share))
+        found = (group for group in groups if group.evidence >= ENOUGH and self._matters(group, least_share))
         best = max(found, key=lambda group: group.evidence, default=None)
         return _Finding(best.evidence, self._slice_of(best)) if best else None
 
-    def all_groups(self) -> Iterator[_Group]:
+    def all_groups(self, columns: RequestColumns) -> Iterator[_Group]:
+        explained = set()  # of user and item, those for which a column says what the affected ids have in common
+        for found in ColumnSearch(columns, self._among, self._marks, self._expected).groups():
+            group = _Group(found.evidence, found.by, found.value, found.inside)
+            if self._matters(group, _EXPLAINS):
+                explained.add(found.by.partition(".")[0])
+            yield group
         labels = [column for column in self._requests.columns if column.startswith("labels.")]
         for by in ("user", "item", "publisher", *labels):
             yield self.by_value(by)
         for by in ("user", "item"):
             codes, ids = pd.factorize(self._requests[by])
-            yield from self._affected_ids(by, codes, ids)
+            if by not in explained:
+                yield from self._affected_ids(by, codes, ids)
             yield from self._by_shard(by, codes, ids)
         yield from self._by_history()
 
     def by_value(self, by: str) -> _Group:
         """The one value of a column that stands out most."""
         codes, values = pd.factorize(self._requests[by])
-        evidence = np.where(values == NO_LABEL, 0, _evidence(*self._sums(codes)))  # a failure has no label
+        evidence = np.where(values == NO_LABEL, 0, evidence_of_excess(*self._sums(codes)))  # a failure has no label
         weight = _OF_A_LABEL if by.startswith("labels.") else 1
         best = int(evidence.argmax())
         return _Group(weight * evidence[best] - math.log(len(values)), by, str(values[best]), codes == best)
@@ -219,7 +254,7 @@ class _Search:
             lasts = troubled[held - 1 :]
             shortest = (lasts - firsts).argmin()
             size = lasts[shortest] - firsts[shortest] + 1
-            evidence = _evidence(held, size, size * self._marks.mean()) - 2 * math.log(len(due))
+            evidence = evidence_of_excess(held, size, size * self._marks.mean()) - 2 * math.log(len(due))
             from_s = due[firsts[shortest]]
             until_s = due[lasts[shortest]]
             words = f"{math.floor(from_s * 100) / 100:g} s to {math.ceil(until_s * 100) / 100:g} s"
@@ -229,17 +264,17 @@ class _Search:
         """Several users or items that have nothing in common but the trouble."""
         is_real = ~ids.isin([NOBODY, NO_ITEM])
         sums = self._sums(codes)
-        evidence = np.where(is_real, _evidence(*sums), 0)
+        evidence = np.where(is_real, evidence_of_excess(*sums), 0)
         members = (evidence > _MEMBER) & (sums.troubled >= 2)
         if members.sum() <= 1:
             return
         # The group of requests that follow a troubled one of the same id is known before their own outcomes are.
         follows = pd.Series(self._marks).groupby(codes).shift(fill_value=False).to_numpy(bool) & is_real[codes]
         of_the_worst = evidence.max() - math.log(len(ids))
-        if max(self._evidence_of(follows), of_the_worst) > _ENOUGH:
+        if max(self._evidence_of(follows), of_the_worst) > ENOUGH:
             log_choices = members.sum() * math.log(math.e * len(ids) / members.sum())
             inside = members[codes]
-            yield _Group(max(self._evidence_of(inside) - log_choices, _ENOUGH), by, None, inside)
+            yield _Group(max(self._evidence_of(inside) - log_choices, ENOUGH), by, None, inside)
 
     def _by_shard(self, by: str, codes: np.ndarray, ids: pd.Index) -> Iterator[_Group]:
         """The users or items whose numbers leave one remainder."""
@@ -251,8 +286,8 @@ class _Search:
         log_choices = math.log(id_shards.SEARCHED)
         for count in id_shards.COUNTS:
             remainders = numbers % count
-            evidence = _evidence(*self._sums(remainders, first_requests[numbered]))
-            if evidence.max() - log_choices > _ENOUGH:
+            evidence = evidence_of_excess(*self._sums(remainders, first_requests[numbered]))
+            if evidence.max() - log_choices > ENOUGH:
                 remainder = int(evidence.argmax())
                 inside = np.isin(codes, numbered[remainders == remainder])
                 yield _Group(self._evidence_of(inside) - log_choices, by, id_shards.name(count, remainder), inside)
@@ -280,7 +315,7 @@ class _Search:
 
     def _evidence_of(self, inside: np.ndarray) -> float:
         marks = self._marks[inside]
-        return float(_evidence(marks.sum(), len(marks), self._expected[inside].sum()))
+        return float(evidence_of_excess(marks.sum(), len(marks), self._expected[inside].sum()))
 
     def _matters(self, group: _Group, least_share: float) -> bool:
         inside = self._marks[group.inside]

@@ -1,28 +1,20 @@
-"""From the user's files to what placeholders look up in the spool: each user's views, and the values of columns."""
+"""From the user's files to what is looked up in the spool: each user's views, and the values of columns."""
 
-from collections.abc import Iterator
 from typing import IO
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
-from recstress.errors import Refusal, suggest
 from recstress.logs.events.log import Log
 from recstress.logs.events.order import store
-from recstress.logs.files.damage import ignore_damage
-from recstress.logs.files.database import BATCH, Database, literal, one_value
-from recstress.logs.tables.columns import Wanted
-from recstress.logs.tables.table import DataFile
-from recstress.logs.values.ids_and_counts import EMPTY, read_ids
+from recstress.logs.files.database import BATCH, Database, one_value
+from recstress.plan.inputs.cells import EMPTY_WORDS, Found, find_column, text_batches
 from recstress.plan.inputs.events import spooled_views
+from recstress.plan.inputs.ideals import spool_ideals
 from recstress.plan.inputs.listing import append_columns, key_in
+from recstress.plan.inputs.own_columns import spool_columns
 from recstress.plan.inputs.spool import Keyed, append_texts
 from recstress.plan.traffic.source import Inputs
 from recstress.scenario.model import Scenario
 from recstress.scenario.placeholders import FILES
 
-_CELLS = pa.schema({"id": pa.string(), "value": pa.string()})
-_EMPTY = ", ".join(map(literal, sorted(EMPTY)))
 _NO_TIME = -(2**62)  # before all else
 # A number with a leading zero or many digits is a code, and stays text.
 _PLAIN = r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]\d\d?)?"
@@ -37,13 +29,34 @@ def add_lookups(scenario: Scenario, lists: dict[str, Log], sent: Log | None, inp
     files = list(dict.fromkeys(lists.values()))
     for name, field in used.items():
         if field in FILES:
-            searched = [log for log in (lists.get(field), sent, *files) if log]
-            inputs.columns[name] = _column(name, list(dict.fromkeys(searched)), spool)
+            inputs.columns[name] = _first_values(_find(name, lists, sent), spool)
     with_views = [file for file in files if file.named >= set(FILES)]
     if "history" in used and (with_views or sent):
         if any("item" in file.text_ids for file in with_views):
             inputs.text_ids.add("item")
         inputs.views = _views(with_views, sent, inputs, spool)
+    _add_own_columns(scenario, lists, sent, inputs, spool)
+
+
+def _find(name: str, lists: dict[str, Log], sent: Log | None) -> Found:
+    """A column such as user.country, in the users' own file before any other."""
+    field, _, _ = name.partition(".")
+    searched = [log for log in (lists.get(field), sent, *lists.values()) if log]
+    return find_column(name, list(dict.fromkeys(searched)))
+
+
+def _add_own_columns(
+    scenario: Scenario, lists: dict[str, Log], sent: Log | None, inputs: Inputs, spool: IO[bytes]
+) -> None:
+    """What only the analysis needs."""
+    calls = [call for target in scenario.targets for call in target.requests.values()]
+    for name in dict.fromkeys(call.ideal_column for call in calls):
+        if name:
+            inputs.own_columns[name] = spool_ideals(name, _find(name, lists, sent), spool)
+    for field, file in (("user", scenario.world.users), ("item", scenario.world.catalogue)):
+        log = lists.get(field, sent)  # a file that is not among the lists is the log itself
+        if file and log and (section := spool_columns(field, log, scenario.secrets(), spool)):
+            inputs.own_columns[field] = section
 
 
 def _views(files: list[Log], sent: Log | None, inputs: Inputs, spool: IO[bytes]) -> Keyed:
@@ -72,37 +85,14 @@ def _keyed(database: Database, rows: str, spool: IO[bytes]) -> Keyed:
     return Keyed(keys, times, append_texts(spool, count, (batch["value"] for batch in values)))
 
 
-def _column(name: str, logs: list[Log], spool: IO[bytes]) -> Keyed:
-    """From the first file that has it. An id that has several rows takes the first value that is not empty."""
-    field, _, column = name.partition(".")
-    wanted = Wanted({"value": [column]}, [], {"value": column})
-    seen: list[str] = []
-    for log in logs:
-        if log.is_orp:
-            continue
-        having: dict[DataFile, int] = {}  # the column's place in each file that has it
-        for table in map(log.reader.open, log.files):
-            if field in table.columns():
-                seen += [title.strip() for title in table.header]
-                if places := wanted.by_name(table.header).get("value"):
-                    having[table] = places[0]
-        if having:
-            log.tell(f"Reading the column {column} of {log.path.name}")
-            return _first_values(log.database, _cells(having, field), spool)
-    if not seen:
-        key = "users" if field == "user" else "catalogue"
-        raise Refusal(f"{{{name}}} needs a table with that column; set {key} under [world]")
-    raise Refusal(
-        f"{{{name}}}: no file with a {field} has the column {column}; {suggest(column, dict.fromkeys(seen)):.300}"
-    )
-
-
-def _first_values(database: Database, cells: Iterator[pa.RecordBatch], spool: IO[bytes]) -> Keyed:
-    """Each as JSON in an array. They keep their types only if every value of the column reads as JSON."""
+def _first_values(found: Found, spool: IO[bytes]) -> Keyed:
+    """Each id's first, as JSON in an array. They keep their types only if every value of the column reads as JSON."""
+    database = found.log.database
     database.execute("drop table if exists cells")
-    store(database, "cells", cells)
-    filled = "from cells where id is not null and value != ''"
-    meaningful = f"{filled} and lower(value) not in ({_EMPTY})"
+    places = {table: {"value": place} for table, place in found.places.items()}
+    store(database, "cells", text_batches(found.field, places, ["value"]))
+    filled = "from cells where value is not null"
+    meaningful = f"{filled} and lower(value) not in ({EMPTY_WORDS})"
     if one_value(database, f"select bool_and({_IS_JSON}) {meaningful}"):
         rows = meaningful
         as_json = "first"
@@ -112,17 +102,3 @@ def _first_values(database: Database, cells: Iterator[pa.RecordBatch], spool: IO
     firsts = f"select id, arg_min(value, rowid) as first {rows} group by id"
     values = f"select id, '[' || {as_json} || ']' as value, 0::bigint as time_ms, 0 as place from ({firsts})"
     return _keyed(database, values, spool)
-
-
-def _cells(having: dict[DataFile, int], field: str) -> Iterator[pa.RecordBatch]:
-    """At least one batch, even if these files have no rows. Damaged rows have been counted already."""
-    yield pa.RecordBatch.from_pylist([], _CELLS)
-    for table, column in having.items():
-        table.format.any_values = True
-        columns = {"id": table.columns()[field]}
-        if column != columns["id"]:
-            columns["value"] = column
-        for cells in table.read(columns, ignore_damage):
-            ids = cells.fields["id"].cast(pa.string())
-            values = cells.fields.get("value", ids).cast(pa.string())
-            yield pa.record_batch([read_ids(ids, {}, lambda _: None), pc.utf8_trim_whitespace(values)], schema=_CELLS)

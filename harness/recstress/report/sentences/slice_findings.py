@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from recstress.analyze.loading.traits import NO_ITEM, NOBODY
+from recstress.analyze.run.column_groups import group_in_words
 from recstress.analyze.run.slices import Slice
 from recstress.analyze.run.target import TargetSummary
 from recstress.report.text import listed, ms, percent
@@ -15,6 +16,10 @@ def _group(found: Slice) -> str:
         return "came from anonymous users"
     if value == NO_ITEM:
         return "were on pages that are no item"
+    if value and by.startswith("user."):
+        return f"came from {group_in_words(by, value)}"
+    if value and by.startswith("item."):
+        return f"were on {group_in_words(by, value)}"
     if found.ids:
         return _group_of_ids(found, found.ids)
     return {
@@ -55,8 +60,19 @@ def _sentence(found: Slice, target: TargetSummary) -> str:
 
 def groups(target: TargetSummary) -> Iterator[str]:
     for found in target.slices:
-        if found.by != "time":
+        if found.by != "time" and found.trouble != "no_hit":
             yield _sentence(found, target)
+
+
+def few_hits(target: TargetSummary) -> Iterator[str]:
+    for found in target.slices:
+        if found.trouble == "no_hit":
+            with_a_hit = percent(1 - found.troubled / found.requests, 2)
+            yield (
+                f"{with_a_hit} of the {found.requests:,} requests that {_group(found)} had a hit, against "
+                f"{percent(1 - found.others_share, 2)} of the others. Either their lists are worse, or less is viewed "
+                "after them; `recstress compare` with an earlier release tells which."
+            )
 
 
 def moments(target: TargetSummary) -> Iterator[str]:

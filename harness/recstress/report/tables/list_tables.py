@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from recstress.analyze.cost.hits_lost import CAUSES
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.measures.measure import Estimate, Measure, TestedEstimate
+from recstress.analyze.measures.recall import NO_IDEAL
 from recstress.analyze.run.detail import FRESHNESS, OF_LISTS, DetailScore, Measured, ScoredDetail
 from recstress.analyze.run.summary import Targets
 from recstress.analyze.run.target import RunScore, TargetSummary
@@ -12,8 +13,7 @@ from recstress.report.document import Table
 from recstress.report.text import NONE, count, number, rounded_percent, secs, with_interval
 from recstress.taxonomy import TITLES
 
-_COLUMNS = [*OF_LISTS, MEASURES["already_seen"]]
-_TITLES = [measure.title for measure in _COLUMNS]
+_SEEN = MEASURES["already_seen"]
 _DEGRADED = MEASURES["degraded"].title
 _PERSONALISATION = MEASURES["personalisation"].title
 
@@ -34,8 +34,14 @@ def _cell(measure: Measure, figures: Measured, intervals: bool) -> str:
     return f"≥\xa0{text}" if isinstance(found, TestedEstimate) and found.at_least else text
 
 
-def _cells(figures: Measured, intervals: bool) -> list[str]:
-    return [_cell(measure, figures, intervals) for measure in _COLUMNS]
+def _cells(columns: list[Measure], figures: Measured, intervals: bool) -> list[str]:
+    return [_cell(measure, figures, intervals) for measure in columns]
+
+
+def _of_lists(targets: Targets) -> list[Measure]:
+    """Without a measure that needs an ideal, if no call has one."""
+    with_lists = [target for target in targets.values() if _has_lists(target)]
+    return [each for each in OF_LISTS if any(one.measures[each.name].reason != NO_IDEAL.reason for one in with_lists)]
 
 
 def _by_phase_and_fault(target: TargetSummary) -> dict[str, ScoredDetail]:
@@ -55,26 +61,30 @@ def _by_label(target: TargetSummary) -> dict[str, Measured]:
 
 def totals(targets: Targets) -> Table:
     with_lists = {name: target for name, target in targets.items() if _has_lists(target)}
-    rows = [[name, *_cells(target, intervals=False)] for name, target in with_lists.items()]
+    of_lists = _of_lists(targets)
+    columns = [*of_lists, _SEEN]
+    rows = [[name, *_cells(columns, target, intervals=False)] for name, target in with_lists.items()]
     missing: dict[tuple[str, str], list[str]] = {}
     for name, target in with_lists.items():
-        for measure in OF_LISTS:
+        for measure in of_lists:
             reason = target.measures[measure.name].reason
             if reason and measure.gate not in target.not_judged:
                 missing.setdefault((measure.title, reason), []).append(name)
     note = "A list is degraded if the load made it worse than the target's own answers in calm."
     for (title, reason), names in missing.items():
         note += f" No figure for {title} of {', '.join(names)}: {reason}."
-    return Table(["target", *_TITLES], rows, note=note, deciding=[_DEGRADED, _PERSONALISATION])
+    header = ["target", *(measure.title for measure in columns)]
+    return Table(header, rows, note=note, deciding=[_DEGRADED, _PERSONALISATION])
 
 
 def in_detail(targets: Targets) -> Table:
-    header = ["target", "requests in", *_TITLES]
+    columns = [*_of_lists(targets), _SEEN]
+    header = ["target", "requests in", *(measure.title for measure in columns)]
     rows = []
     for name, target in targets.items():
         if _has_lists(target):
             for words, figures in {**_by_phase_and_fault(target), **_by_label(target)}.items():
-                rows.append([name, words, *_cells(figures, intervals=True)])
+                rows.append([name, words, *_cells(columns, figures, intervals=True)])
     knows_degraded = any(row[header.index(_DEGRADED)] != NONE for row in rows)
     return Table(
         header,
