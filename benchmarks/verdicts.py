@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import recstress
-from benchmarks import cases, example, planted, releases
+from benchmarks import cases, example, planted, recall, releases
 from benchmarks.bench import machine, measure, table
 from benchmarks.cases import CASES, MIX, Case
 from benchmarks.moving import section as moving
@@ -149,6 +149,7 @@ SECTIONS = {
     "example": example.section,
     "planted": planted_section,
     "releases": releases_section,
+    "recall": recall.section,
 }
 
 

@@ -61,7 +61,8 @@ class Run:
     def by(self, column: str, target: str | None = None) -> pd.DataFrame:
         """A target's errors and latency for each value of a column.
 
-        That is `phase`, `publisher`, `day`, `hour`, `time`, `user`, `item`, `call`, `history` or `labels.NAME`.
+        That is `phase`, `publisher`, `day`, `hour`, `time`, `user`, `item`, `call`, `history`, `labels.NAME`, or
+        `user.COLUMN` or `item.COLUMN` for a column of the users or the catalogue.
         One call or page of a target is named as TARGET/NAME.
         """
         records = Records.of(*part_named(self._folder, target), one_by_one=True)

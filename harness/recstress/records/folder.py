@@ -31,7 +31,10 @@ from recstress.taxonomy import KINDS, REQUEST, SKIPPED
 T = TypeVar("T")
 VIEWS, CATALOGUE, HISTORY = "views.parquet", "catalogue.parquet", "history.parquet"
 REPORTS = ("report.html", "report.md", "junit.xml")
-CONTENTS = ("manifest.json", "records", "logs", VIEWS, CATALOGUE, HISTORY, CALM, "summary.json", *REPORTS)
+COLUMN_FILES = {"user": "user_columns.parquet", "item": "item_columns.parquet"}
+IDEALS_FILE = "ideals.parquet"
+_TABLES = (VIEWS, CATALOGUE, HISTORY, CALM, *COLUMN_FILES.values(), IDEALS_FILE)
+CONTENTS = ("manifest.json", "records", "logs", *_TABLES, "summary.json", *REPORTS)
 
 
 def file_name(name: str) -> str:
@@ -169,7 +172,7 @@ class RunFolder:
         """For a run that sent no load, so that the same --out can be used again."""
         for name in ("records", "logs"):
             shutil.rmtree(self.path / name, ignore_errors=True)
-        for name in ("manifest.json", VIEWS, CATALOGUE, HISTORY, CALM):
+        for name in ("manifest.json", *_TABLES):
             (self.path / name).unlink(missing_ok=True)
         with suppress(OSError):
             self.path.rmdir()

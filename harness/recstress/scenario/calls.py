@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_va
 from recstress.errors import suggest
 from recstress.scenario.expressions import Expression, FieldOrHeader, placeholders_in_expression
 from recstress.scenario.gates import Limits
-from recstress.scenario.placeholders import FILES, Placeholder, placeholders_in
+from recstress.scenario.placeholders import FILES, Placeholder, alone, placeholders_in
 from recstress.scenario.units import Seconds, Settings, Weight
 
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -31,6 +31,13 @@ def _key(name: str) -> str:
     if not re.fullmatch(r"[^\W\d][\w-]{0,39}", name):
         raise ValueError("such a name has up to 40 letters, digits, _ and -, and starts with a letter")
     return name
+
+
+def _ideal(text: str) -> str:
+    found = alone(text.strip())
+    if not found or found.source not in FILES or found.options:
+        raise ValueError('name a column of the users or the catalogue, as in "{user.best}" or "{item.nearest}"')
+    return text.strip()
 
 
 Headers = Annotated[dict[str, str], AfterValidator(_headers)]
@@ -83,6 +90,7 @@ class Recommend(Call):
 
     items: Expression | None = None
     limit: int | None = Field(default=None, ge=1, le=10_000)
+    ideal: Annotated[str, AfterValidator(_ideal)] | None = None
     labels: dict[Key, FieldOrHeader] = Field(default={}, max_length=10)
     personal: bool | None = None  # in place of its target's
     weight: Weight | None = None
@@ -91,6 +99,17 @@ class Recommend(Call):
     keep: dict[Key, FieldOrHeader] = {}
     candidates: Key | None = None  # the call whose items they are
     after: list[Key] = []
+
+    @model_validator(mode="after")
+    def _ideal_needs_a_list(self) -> Self:
+        if self.ideal and not self.items:
+            raise ValueError('ideal needs items, which says where the list is in a reply, such as "data[].id"')
+        return self
+
+    @property
+    def ideal_column(self) -> str | None:
+        """Such as user.best. It is not among the call's placeholders, since only the analysis reads it."""
+        return self.ideal.strip("{}") if self.ideal else None
 
     @property
     def searches(self) -> list[str]:

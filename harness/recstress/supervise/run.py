@@ -17,6 +17,7 @@ from recstress.records.folder import CATALOGUE, HISTORY, VIEWS, RunFolder, lists
 from recstress.records.history import write_history
 from recstress.records.item_views import write_views
 from recstress.records.manifest import INTERRUPTED, Crash, Manifest, WitnessDraw, WorkerUse, fault_bits
+from recstress.records.own_columns import write_own_columns
 from recstress.records.record import OUTCOME, Batch, Quota
 from recstress.records.writer import RecordWriter
 from recstress.report.renderers.progress_line import status
@@ -113,6 +114,10 @@ class Recording:
                 f"{count:,} messages for {name} waited for a connection while it was answering in time, which does not "
                 "count against it. Raise `connections` or the limit on open files (ulimit -n), or add workers."
             )
+        try:
+            write_own_columns(self._folder, self._plan)
+        except OSError as error:
+            self._problem(f"the run folder could not be written: {error.strerror or error}")
         self._manifest.files = sorted(file.name for file in self._folder.path.glob("*.parquet"))
         self._manifest.finished = True
         self._save(last=True)

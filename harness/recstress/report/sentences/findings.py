@@ -10,7 +10,7 @@ from recstress.analyze.run.detail import DetailScore, FaultDetail
 from recstress.analyze.run.recovery import Recovery
 from recstress.analyze.run.summary import Summary, Targets
 from recstress.analyze.run.target import RunScore, TargetSummary, with_parts
-from recstress.report.sentences import list_findings, slice_findings, witness_findings
+from recstress.report.sentences import list_findings, recall_findings, slice_findings, witness_findings
 from recstress.report.sentences.explanations import EXPLANATIONS
 from recstress.report.sentences.statuses import failing
 from recstress.report.text import counted, listed, ms, number, percent, secs
@@ -127,9 +127,11 @@ def _hits(target: TargetSummary) -> Iterator[str]:
     if timely < score.all.hits:
         sentence += f"; {timely:,} of them were in time"
     yield f"{sentence}."
+    yield from slice_findings.few_hits(target)
 
 
 def _degraded(target: TargetSummary) -> Iterator[str]:
+    yield from recall_findings.recall(target)
     yield from list_findings.one_list(target)
     yield from list_findings.degraded(target)
     yield from witness_findings.leak(target)
