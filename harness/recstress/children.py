@@ -15,7 +15,9 @@ from recstress.errors import Refusal
 
 _MOST_FILES = 262_144
 # The pipe to this watchdog closes however the parent dies, SIGKILL included.
-_WATCHDOG = 'read -r line; kill -s TERM -- "-$1"; sleep 1; kill -s KILL -- "-$1"'
+_WATCHDOG = 'read -r line; kill -s TERM -- "-$1"; kill -s CONT -- "-$1"; sleep 1; kill -s KILL -- "-$1"'
+# If the pipe closes with no line, the parent has died, and the watchdogs get their second first.
+_DEFERRED = 'read -r line || sleep 1.2; exec "$@" </dev/null'
 
 
 class Watchdog:
@@ -79,6 +81,28 @@ class Child:
         self._watchdog.signal(signal.SIGKILL)
         self.process.wait()
         self._watchdog.dismiss()
+
+    def release(self) -> None:
+        """What is left of its process group may outlive this process."""
+        self._watchdog.dismiss()
+
+
+class Deferred:
+    """A command that runs exactly once: when it is told to, or else when this process ends, by SIGKILL too."""
+
+    def __init__(self, command: Sequence[str], **options: Any) -> None:
+        words = ["/bin/sh", "-c", _DEFERRED, "recstress-deferred", *command]
+        self.process = subprocess.Popen(words, stdin=subprocess.PIPE, bufsize=0, start_new_session=True, **options)
+
+    def begin(self) -> None:
+        assert self.process.stdin
+        with suppress(BrokenPipeError), self.process.stdin as pipe:
+            pipe.write(b"\n")
+
+    def stop(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        self.process.wait()
 
 
 def accepts(host: str, port: int, timeout: float = 2.0) -> bool:

@@ -110,7 +110,7 @@ def test_a_start_that_fails_is_told_and_undone_and_so_is_all_else():
     schedule = begun(clock, actor)
     schedule.end()
     assert [each[1:] for each in actor.done] == [("start", "a"), ("start", "b"), ("stop", "a"), ("stop", "b")]
-    assert schedule.problems() == ["cannot start b"]
+    assert schedule.problems() == ["cannot start b", "cannot stop a"]
     actor.broken = "it died"
     assert schedule.problems() == ["it died"]
 

@@ -11,7 +11,7 @@ from recstress.plan.plan import Plan
 from recstress.scenario.model import Scenario
 from recstress.secret import Secrets
 from recstress.study.fresh_users import FreshUsers
-from recstress.supervise.commands import run_command
+from recstress.supervise.servers.commands import run_command
 from support.commands import cli, scenario_file
 from support.learner import IMPRESSION, RECOMMEND, Learner, target_at, write_views
 

@@ -1,13 +1,17 @@
-"""`serve` and `worker`: commands that run until they are stopped."""
+"""`serve`, `link` and `worker`: commands that run until they are stopped."""
 
 import os
 import socket
+import time
 from argparse import Namespace
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from recstress.drive.cluster.shared_key import shared_key
 from recstress.errors import Refusal
+from recstress.report.renderers.terminal import say
+from recstress.scenario.read import read_scenario
 from recstress.supervise.workers import locust_command
+from recstress.toxiproxy.kept_links import Keeper, is_kept, lasting_services
 from recstress_targets import server
 from recstress_targets.struggle import Behaviour
 
@@ -20,6 +24,25 @@ def serve(given: Namespace) -> int:
     print(f"{given.algorithm} listens at http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
     with suppress(KeyboardInterrupt):
         server.serve(given.algorithm, listener, Behaviour())
+    return 0
+
+
+def link(given: Namespace) -> int:
+    scenario = read_scenario(given.scenario)
+    lasting = lasting_services(scenario)
+    if not lasting:
+        raise Refusal(f"{given.scenario} has no link to keep open: that takes a service with `address` and `listen`")
+    services = [service for service in lasting if not is_kept(service)]
+    if not services:
+        raise Refusal(f"the links of {given.scenario} are already kept open, by another `recstress link` or by a study")
+    with ExitStack() as stack, suppress(KeyboardInterrupt):
+        keeper = Keeper(services, scenario.toxiproxy, stack)
+        for service in services:
+            say(f"The link at {service.listen} leads to {service.name} at {service.address}.")
+        say("Runs on this machine will use these links and leave them open. Ctrl-C closes them.")
+        while not (trouble := keeper.trouble()):
+            time.sleep(0.5)
+        raise Refusal(f"the links have closed: {trouble}")
     return 0
 
 

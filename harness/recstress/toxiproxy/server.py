@@ -56,9 +56,11 @@ class Server:
         else:
             host = "127.0.0.1"
             port = self._start(str(find_server(settings.server)))
+        bracketed = f"[{host}]" if ":" in host else host
+        self.url = f"http://{bracketed}:{port}"
         self._place = f"Toxiproxy at {host}:{port}"
         # toxiproxy-python keeps the address on its class, so each server gets a subclass.
-        self._api: Any = type("Api", (APIConsumer,), {"host": f"[{host}]" if ":" in host else host, "port": port})
+        self._api: Any = type("Api", (APIConsumer,), {"host": bracketed, "port": port})
         self._call("get", "/proxies")
 
     def _start(self, program: str) -> int:
@@ -104,6 +106,17 @@ class Server:
         """The same proxy, disabled and with no toxic. Removing a toxic under load can hang the API; this does not."""
         self._call("delete", f"/proxies/{proxy.name}")
         self._call("post", "/proxies", proxy.settings | {"enabled": False})
+
+    def restore(self, proxy: Proxy) -> None:
+        """Leaves it enabled and with no toxic. It keeps its connections, unless a fault was left on."""
+        found = self._call("get", "/proxies").get(proxy.name)
+        if found and found["enabled"] and not any(toxic["toxicity"] for toxic in found["toxics"]):
+            for toxic in found["toxics"]:
+                self._call("delete", f"/proxies/{proxy.name}/toxics/{toxic['name']}")
+            return
+        if found:
+            self._call("delete", f"/proxies/{proxy.name}")
+        self._call("post", "/proxies", proxy.settings)
 
     def add(self, proxy: Proxy, bit: Bit, on: bool = True) -> None:
         """Reads the toxic back, since Toxiproxy accepts attributes that it does not know."""

@@ -15,7 +15,7 @@ from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.measures.measure import Estimate, Measure, Subject
 from recstress.analyze.run.profile import Profile, profile
-from recstress.scenario.faults.fault import Fault
+from recstress.scenario.faults.fault import Fault, Window
 
 MOST_VALUES = 12  # of a label
 OF_LISTS = [measure for measure in MEASURES.values() if measure.of_lists]
@@ -49,6 +49,7 @@ class ScoredDetail(Detail, frozen=True):
 class FaultDetail(ScoredDetail, frozen=True):
     """What a fault was set to do, beside what became of the requests that it hit."""
 
+    windows: list[Window]  # as they really were
     share: float
     observed_share: float | None
     share_of_all_clicks_lost: float | None
@@ -121,12 +122,14 @@ def _under(fault: Fault, records: Records) -> FaultDetail:
     exposed = 0
     due = requests["due_s"].to_numpy()
     counts = requests["count"].to_numpy()
-    for start, end in fault.windows(records.timeline.length):
+    windows = records.folder.windows(fault, records.target)
+    for start, end in windows:
         exposed += int(counts[due.searchsorted(start) : due.searchsorted(end)].sum())
     clicks_lost = (hit.requests["worth"] * (1 - hit.requests["kept"])).sum()
     return FaultDetail(
         **asdict(scored_detail(hit)),
+        windows=windows,
         share=fault.share,
-        observed_share=hit.count / exposed if exposed else None,
+        observed_share=min(hit.count / exposed, 1) if exposed else None,  # some were hit on their way
         share_of_all_clicks_lost=clicks_lost / requests["worth"].sum() if hit.count else None,
     )

@@ -1,5 +1,6 @@
 """A target's run over time. All targets of a run are drawn to the same scales."""
 
+from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
@@ -7,14 +8,16 @@ from recstress.analyze.measures import MEASURES
 from recstress.analyze.run.summary import Targets
 from recstress.analyze.run.target import TargetSummary
 from recstress.plan.timeline import Timeline
-from recstress.records.manifest import Usage
+from recstress.records.manifest import Manifest, RealWindow
 from recstress.report.charts.plots import CAUSES, GREY, INK, Json, axis, bars, label, line, rule, share_axis, stacked
 from recstress.report.charts.target_charts import latency_axis
 from recstress.report.document import Chart
+from recstress.scenario.faults.fault import Window
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import TITLES, WARM_UP
 
 _MOST_SHADES = 60
+_NARROWEST = 0.003  # of the run's length
 # No two series of a timeline have the same colour, whichever the target's own is.
 _PERCENTILES = {"p50": "#b39ddb", "p95": "#7048c0", "p99": INK}
 _LIST_LINES: dict[str, Json] = {
@@ -66,19 +69,25 @@ def _phase_shades(scenario: Scenario, timeline: Timeline) -> list[Json]:
     return shapes
 
 
-def _fault_shades(scenario: Scenario, timeline: Timeline, target: str) -> list[Json]:
-    """Each fault has a lane below the phases, and shades its window."""
+def _fault_shades(target: TargetSummary, real: dict[str, list[RealWindow]], length: float) -> list[Json]:
+    """Each fault has a lane below the phases, and shades its window. The lane is darker while a command runs."""
     shapes = []
-    faults = [fault for fault in scenario.faults if fault.hits(target)]
-    for lane, fault in enumerate(faults):
+    for lane, (name, fault) in enumerate(target.faults.items()):
         top = 1 - 0.035 * (lane % 4)
-        windows = fault.windows(timeline.length)[:_MOST_SHADES]
-        for number, (start, end) in enumerate(windows):
-            if end - start < timeline.length:
+        in_lane = partial(_shade, low=top - 0.033, high=top, fill="rgba(120, 94, 240, 0.2)")
+        for window in real.get(name, [])[:_MOST_SHADES]:
+            shapes += [in_lane(*_visible(span, length)) for span in window.commands]
+        for number, span in enumerate(fault.windows[:_MOST_SHADES]):
+            start, end = _visible(span, length)
+            if end - start < length:
                 shapes.append(_shade(start, end, low=0, high=1, fill="rgba(120, 94, 240, 0.08)"))
-            text = fault.name if number == 0 else ""
-            shapes.append(_shade(start, end, low=top - 0.033, high=top, fill="rgba(120, 94, 240, 0.2)", text=text))
+            shapes.append(in_lane(start, end, text=name if number == 0 else ""))
     return shapes
+
+
+def _visible(window: Window, length: float) -> Window:
+    """A command may be over in a few milliseconds."""
+    return Window(window.start, max(window.end, window.start + length * _NARROWEST))
 
 
 def _list_lines(target: TargetSummary) -> list[Json]:
@@ -107,7 +116,8 @@ def _shared_axes(targets: Targets, scenario: Scenario, deadline_ms: float) -> tu
     )
 
 
-def over_time(name: str, targets: Targets, scenario: Scenario, usage: Usage | None) -> Chart:
+def over_time(name: str, targets: Targets, scenario: Scenario, manifest: Manifest) -> Chart:
+    usage = manifest.usage.get(name)
     index = list(targets).index(name)
     target = targets[name]
     series = target.intervals
@@ -131,7 +141,8 @@ def over_time(name: str, targets: Targets, scenario: Scenario, usage: Usage | No
         panels.append((axis("MiB", "MiB", rangemode="tozero"), [memory]))
 
     timeline = Timeline(scenario.load)
-    shapes = _phase_shades(scenario, timeline) + _fault_shades(scenario, timeline, name)
+    shapes = _phase_shades(scenario, timeline)
+    shapes += _fault_shades(target, manifest.fault_windows.get(name, {}), timeline.length)
     shapes.append(rule("deadline", "paper", "y2", deadline_ms))
     if target.crash:
         shapes.append(rule("crash", "x", "paper", target.crash.at_s))

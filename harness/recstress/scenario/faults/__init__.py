@@ -1,4 +1,4 @@
-"""`[[faults]]`: what goes wrong on the network. Each kind is a file here, and a line in _FILES."""
+"""`[[faults]]`: what goes wrong during the load. Each kind is a file here, and a line in _FILES."""
 
 from importlib import import_module
 from typing import TYPE_CHECKING
@@ -14,6 +14,10 @@ _FILES = (
     "blackhole",
     "truncate",
     "down",
+    "kill",
+    "pause",
+    "restart",
+    "command",
 )
 
 

@@ -52,7 +52,6 @@ class Connections:
     reusable: bool = True
     shared: bool = False  # requests that use one connection at the same time each meet it as they would alone
     corrupted: bool = False  # a stream that met the fault is spoilt, and must be dropped when the fault ends
-    always_felt: bool = False  # its toxic changes connections even while it is switched off
 
 
 class Fault(Settings):
@@ -66,11 +65,22 @@ class Fault(Settings):
     link: Name | None = None
 
     dose: ClassVar[str] = "share"  # the key that `recstress sweep` varies unless told another
+    takes_time: ClassVar[bool] = False  # so its real windows are known only from the run, whose folder has them
 
     @property
     def on_wire(self) -> bool:
         """Whether the plan picks the messages that meet it. Any other is started and stopped by the supervisor."""
         return not self.link
+
+    @property
+    def on_service(self) -> bool:
+        """Whether it troubles a service behind the target. Then it dooms no request, and falling back is right."""
+        return bool(self.link)
+
+    @property
+    def ends_by_itself(self) -> bool:
+        """Whether it is over once its work is done. Its planned windows are empty, since that takes an unknown time."""
+        return False
 
     @property
     def connections(self) -> Connections:
@@ -101,18 +111,24 @@ class Fault(Settings):
     def _has_a_window(self) -> Self:
         if self.until is not None and self.until <= self.start:
             raise ValueError("until must come after from")
-        if self.every is not None and (self.until is None or self.until - self.start >= self.every):
+        if self.every is not None and self._end(math.inf) - self.start >= self.every:
             raise ValueError("a fault that repeats needs an until, and a window shorter than every")
         if self.link and self.share != 1:
             raise ValueError("a fault on a link has no share: it hits all that crosses the link in its window")
         return self
 
+    def _end(self, length: float) -> float:
+        """Of its first window."""
+        if self.ends_by_itself:
+            return self.start
+        return length if self.until is None else self.until
+
     def repeats(self, length: float) -> int:
         return math.ceil((length - self.start) / self.every) if self.every else 1
 
     def windows(self, length: float) -> list[Window]:
-        """Those within a run of this length. The plan, the schedule and the analysis all take them from here."""
-        end = length if self.until is None else self.until
+        """As they are planned, within a run of this length. The analysis asks `RunFolder.windows`."""
+        end = self._end(length)
         windows = []
         for repeat in range(self.repeats(length)):
             shift = repeat * (self.every or 0)
@@ -125,3 +141,21 @@ class Fault(Settings):
 
     def hits(self, target: str) -> bool:
         return self.target in (None, target)
+
+
+class OffTheNetwork(Fault):
+    """A fault that the supervisor carries out with a signal or a command."""
+
+    takes_time = True
+
+    @property
+    def on_wire(self) -> bool:
+        return False
+
+    @model_validator(mode="after")
+    def _hits_everything(self) -> Self:
+        if self.link:
+            raise ValueError(f"a {self.kind} fault takes no link, since it does not act on the network")
+        if self.share != 1:
+            raise ValueError(f"a {self.kind} fault has no share: all messages in its window meet it")
+        return self

@@ -10,7 +10,7 @@ class Reset(Fault):
 
     @property
     def connections(self) -> Connections:
-        return Connections(lost=True, corrupted=True, always_felt=True)
+        return Connections(lost=True, corrupted=True)
 
     @property
     def reasons(self) -> tuple[str, ...]:

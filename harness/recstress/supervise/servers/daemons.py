@@ -24,7 +24,7 @@ def _orphan_above(process: psutil.Process, since: float) -> psutil.Process | Non
     return process if process.create_time() >= since and adopted and detached else None
 
 
-def _runs(process: psutil.Process) -> bool:
+def runs(process: psutil.Process) -> bool:
     with suppress(psutil.Error):
         return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
     return False
@@ -59,7 +59,7 @@ class Daemons:
                     self._watchdogs[group] = Watchdog(group)
 
     def living(self) -> list[psutil.Process]:
-        return list(filter(_runs, self._found))
+        return list(filter(runs, self._found.copy()))  # a fault's thread may be looking for more
 
     def stop(self, grace: float = 2.0) -> None:
         for number in (signal.SIGTERM, signal.SIGKILL):

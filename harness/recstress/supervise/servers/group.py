@@ -2,8 +2,9 @@
 
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -11,12 +12,19 @@ from recstress.children import accepts, free_port, is_loopback
 from recstress.errors import Refusal
 from recstress.plan.plan import Plan
 from recstress.records.folder import file_name
+from recstress.scenario.faults.command import Command
+from recstress.scenario.faults.fault import Fault
+from recstress.scenario.faults.on_process import OnProcess
 from recstress.scenario.model import Scenario
 from recstress.scenario.targets import Behaviour, Service, Started, Target
 from recstress.secret import Secrets
+from recstress.supervise.faults.commands import CommandFault, Setting
+from recstress.supervise.faults.processes import ProcessFaults
 from recstress.supervise.faults.schedule import Actor, FaultSchedule
+from recstress.supervise.faults.windows import RealWindows
 from recstress.supervise.servers.processes import Process, with_places
-from recstress.toxiproxy.links import Links
+from recstress.toxiproxy.kept_links import borrow, closing_note, lasting_services
+from recstress.toxiproxy.links import Link, Links, open_link
 from recstress.toxiproxy.server import Server
 from recstress.transport.address import Address
 
@@ -45,25 +53,50 @@ class Servers:
         self._places = {"python": sys.executable}
         self.services: dict[str, Process] = {}
         self.targets: dict[str, Process] = {}
-        linked = _linked_services(scenario)
-        links = self._start_links(plan, group) if linked else None
+        self.notes: list[str] = []
+        names = [scenario.targets[index].name for index in group]
+        bits = [bit for bit in plan.routing.bits if any(map(bit.fault.hits, names))]
+        links = Links([bit for bit in bits if bit.fault.link])
         for service in scenario.services:
             address = self._start_service(service, f"{group[0] + 1}-service-")
-            if links and service.name in linked:
-                address = links.open(service.name, address, service.listen)
+            if service.name in _linked_services(scenario):
+                link = borrow(service, address, stack) or self._open_link(service, address)
+                links.add(service.name, link)
+                address = service.listen or f"127.0.0.1:{link.proxy.port}"
             host, _, port = address.rpartition(":")
             self._places |= {service.name: address, f"{service.name}.host": host, f"{service.name}.port": port}
         self.urls = {index: self._start_target(scenario.targets[index], index) for index in group}
-        actors: list[Actor] = [links] if links else []
+        faults = [bit.fault for bit in bits]
+        self.windows = RealWindows(scenario, faults, plan.routing)
+        actors = [links, *self._on_processes(faults), *self._commands(faults, f"{group[0] + 1}-fault-")]
         self.faults = FaultSchedule(actors, plan.timeline.length)
         stack.callback(self.faults.end)  # last, so that each fault is undone while what it acts on still runs
 
-    def _start_links(self, plan: Plan, group: list[int]) -> Links:
+    @cached_property
+    def _toxiproxy(self) -> Server:
         server = Server(self._scenario.toxiproxy)
         self._stack.callback(server.close)
-        names = [self._scenario.targets[index].name for index in group]
-        on_links = [bit for bit in plan.routing.bits if bit.fault.link]
-        return Links(server, [bit for bit in on_links if any(map(bit.fault.hits, names))])
+        return server
+
+    def _open_link(self, service: Service, address: str) -> Link:
+        if service in lasting_services(self._scenario):
+            self.notes.append(closing_note(service, "run"))
+        return open_link(self._toxiproxy, service, address)
+
+    def _on_processes(self, faults: list[Fault]) -> Iterator[Actor]:
+        for name, process in (self.services | self.targets).items():
+            if its_own := [fault for fault in faults if isinstance(fault, OnProcess) and fault.process == name]:
+                yield ProcessFaults(name, process, its_own, self.windows, self._interrupted)
+
+    def _commands(self, faults: list[Fault], prefix: str) -> Iterator[Actor]:
+        for fault in faults:
+            if isinstance(fault, Command):
+                log = self._log(prefix, fault.name)
+                setting = Setting(self._scenario.folder, self.fill, self._secrets, log, self._interrupted)
+                yield CommandFault(fault, setting, self.windows, self.notes)
+
+    def _log(self, prefix: str, name: str) -> Path | None:
+        return self._logs / f"{prefix}{file_name(name)}.log" if self._logs else None
 
     def pids(self) -> list[int]:
         """The processes from which all of the targets' and the services' descend."""
@@ -93,10 +126,10 @@ class Servers:
     def _start(self, spec: Started, host: str, port: int, prefix: str) -> Process:
         if accepts(host, port):
             raise Refusal(f"{spec.name}: something else already listens on port {port}; use {{port}} for a free one")
-        log = self._logs / f"{prefix}{file_name(spec.name)}.log" if self._logs else None
-        process = Process(spec, self._places | {"port": str(port)}, self._scenario.folder, self._secrets, log)
+        places = self._places | {"port": str(port)}
+        process = Process(spec, host, places, self._scenario.folder, self._secrets, self._log(prefix, spec.name))
         self._stack.callback(process.stop)
-        process.wait_until_ready(host, port, self._interrupted)
+        process.wait_until_ready(self._interrupted)
         return process
 
     def _start_service(self, service: Service, prefix: str) -> str:

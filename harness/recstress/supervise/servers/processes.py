@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import threading
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -36,7 +37,7 @@ class _CpuReading(NamedTuple):
 
 class Process:
     def __init__(
-        self, spec: Started, places: Mapping[str, str], folder: str, secrets: Secrets, log: Path | None
+        self, spec: Started, host: str, places: Mapping[str, str], folder: str, secrets: Secrets, log: Path | None
     ) -> None:
         """`places` holds the values of the placeholders in the command and its environment."""
 
@@ -44,37 +45,75 @@ class Process:
             return secrets.expand(with_places(text, places))
 
         self._spec = spec
-        mark = uuid.uuid4().hex
-        environment = os.environ | {name: fill(value) for name, value in spec.env.items()} | {MARK: mark}
-        command = [fill(word) for word in spec.command]
-        self._child = Child(command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
-        assert self._child.process.stdout
-        self._output = Output(self._child.process.stdout, secrets, log)
-        self._root = psutil.Process(self._child.process.pid)
-        self._daemons = Daemons(mark, int(places["port"]), self._root.create_time())
-        self._ended = False
+        self._host = host
+        self.port = int(places["port"])
+        self._command = [fill(word) for word in spec.command]
+        self._environment = os.environ | {name: fill(value) for name, value in spec.env.items()}
+        self._folder = folder
+        self._secrets = secrets
+        self._log = log
+        self._lock = threading.Lock()  # a fault's thread ends and starts it while the run watches it
+        self._end_is_ours = False
         self.usage = Usage()
         self._cpu: _CpuReading | None = None
         self._interval = 0.5
+        self._launch()
 
-    def wait_until_ready(self, host: str, port: int, interrupted: Callable[[], bool]) -> None:
+    def _launch(self) -> None:
+        mark = uuid.uuid4().hex
+        environment = self._environment | {MARK: mark}
+        self._child = Child(
+            self._command, cwd=self._folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        )
+        assert self._child.process.stdout
+        self._output = Output(self._child.process.stdout, self._secrets, self._log)
+        self._root = psutil.Process(self._child.process.pid)
+        self._daemons = Daemons(mark, self.port, self._root.create_time())
+        self._ended = False
+
+    def accepts(self) -> bool:
+        return accepts(self._host, self.port)
+
+    def wait_until_ready(self, interrupted: Callable[[], bool]) -> None:
+        if what := self._wait_for_its_port(interrupted):
+            self._refuse(f"{what} before it was ready on port {self.port}")
+        if self.status == 0 and self.accepts():
+            raise Refusal(
+                f"{self._spec.name}: its command ended, and left the port to a process that the run cannot stop; "
+                "keep the command in the foreground"
+            )
+
+    def _wait_for_its_port(self, interrupted: Callable[[], bool]) -> str | None:
+        """What happened instead, if it never accepted a connection."""
         limit = monotonic() + self._spec.ready_within
         seen = monotonic()
-        while not accepts(host, port):
+        while not self.accepts():
             status = self._child.process.poll()
             if status == 0:
                 self._daemons.look()
             if status is None or self._daemons.living():
                 seen = monotonic()
-            ended = bool(status) or monotonic() > seen + _TIME_TO_FORK
-            if ended or monotonic() > limit or interrupted():
-                what = f"ended with status {status}" if ended else "accepted no connection in time"
-                self._refuse(f"{what} before it was ready on port {port}")
+            if status or monotonic() > seen + _TIME_TO_FORK:
+                return f"ended with status {status}"
+            if monotonic() > limit or interrupted():
+                return "accepted no connection in time"
             sleep(0.03)
-        if self.status == 0 and accepts(host, port):
+        return None
+
+    def expect_its_end(self) -> None:
+        """It has no `status` until it has been started again, so that an end which we cause is no crash."""
+        with self._lock:
+            self._end_is_ours = True
+
+    def start_again(self, interrupted: Callable[[], bool]) -> None:
+        """If it ends by itself this time, that is a crash like any other."""
+        self._launch()
+        failure = self._wait_for_its_port(interrupted)
+        self._end_is_ours = False
+        if failure and self.status is None and not interrupted():
             raise Refusal(
-                f"{self._spec.name}: its command ended, and left the port to a process that the run cannot stop; "
-                "keep the command in the foreground"
+                f"{self._spec.name} was started again, but accepted no connection within "
+                f"{self._spec.ready_within:g} s; if it needs longer, raise ready_within"
             )
 
     def refuse_if_ended(self) -> None:
@@ -91,11 +130,14 @@ class Process:
     @property
     def status(self) -> int | None:
         """None while it runs, also in the background."""
-        status = self._child.process.poll()
-        if status == 0 and not self._ended and not self._daemons.living():
-            self._daemons.look()
-            self._ended = not self._daemons.living()
-        return None if status == 0 and not self._ended else status
+        with self._lock:
+            if self._end_is_ours:
+                return None
+            status = self._child.process.poll()
+            if status == 0 and not self._ended and not self._daemons.living():
+                self._daemons.look()
+                self._ended = not self._daemons.living()
+            return None if status == 0 and not self._ended else status
 
     def roots(self) -> list[psutil.Process]:
         """The processes from which all of its own descend."""
@@ -103,11 +145,18 @@ class Process:
             return []
         return self._daemons.living() or [self._root]
 
+    def family(self) -> set[psutil.Process]:
+        members = set()
+        for root in self.roots():
+            with suppress(psutil.Error):
+                members |= {root, *root.children(recursive=True)}
+        return members
+
     def measure(self, at_s: float) -> None:
         if self._cpu and at_s - self._cpu.at_s < self._interval:
             return
         with suppress(psutil.Error):
-            family = {member for root in self.roots() for member in (root, *root.children(recursive=True))}
+            family = self.family()
             reading = _CpuReading(at_s, sum(map(cpu_seconds, family)))
             if self._cpu:
                 cores = max(0, reading.used_s - self._cpu.used_s) / (at_s - self._cpu.at_s)
