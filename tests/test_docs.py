@@ -24,7 +24,9 @@ from support.shop import CLIENT, Shop
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 # These have tests of their own. Here their arguments are only parsed.
-RUN_ELSEWHERE = re.compile(r"recstress (paper|worker|serve|run (demo|examples/)|compare mlserver|.*--remote-workers)")
+RUN_ELSEWHERE = re.compile(
+    r"recstress (paper|worker|serve|link|run (demo|examples/)|compare mlserver|.*--remote-workers)"
+)
 BLOCKS = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 BUSY_MACHINE = re.compile(r".*(generator|of the machine|may be chance).*")
 
@@ -100,7 +102,7 @@ DOCUMENTED = {
     "login": (keys(login.Login), [("calls", "Logins")]),
     "placeholders": ({f"{{{name}{':N' * (name in LISTS)}}}" for name in FIELDS}, [("calls", "Placeholders")]),
     "services": (keys(targets.Service) - keys(targets.Started), [("faults", "Faults behind the recommender")]),
-    "faults": (keys(Fault, *faults.KINDS), [("faults",)]),
+    "faults": (keys(Fault, *faults.KINDS), [("faults",), ("deploys", "The keys")]),
     "toxiproxy": (keys(model.Toxiproxy), [("faults", "Getting Toxiproxy")]),
     "clicks": (keys(world.Clicks), [("clicks", "The click model")]),
     "offline": (keys(offline.Offline), [("clicks", "Offline scores")]),

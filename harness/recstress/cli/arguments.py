@@ -270,6 +270,8 @@ def parser() -> argparse.ArgumentParser:
     sub = command("servers", "serve", "start a reference recommender on loopback")
     sub.add_argument("algorithm", type=str.lower, choices=ALGORITHMS, metavar="ALGORITHM", help=" | ".join(ALGORITHMS))
     sub.add_argument("--port", type=int, default=8081, metavar="P", help="default: 8081; 0 takes a free one")
+    sub = command("servers", "link", "keep the links to a scenario's services open between runs")
+    sub.add_argument("scenario", metavar="SCENARIO")
     sub = command("servers", "worker", "work for a run on another host")
     sub.add_argument("master", type=_address, metavar="HOST[:PORT]")
     return top

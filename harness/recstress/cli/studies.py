@@ -15,6 +15,7 @@ from recstress.scenario.load_shapes import MAX_RATE
 from recstress.study.capacity import check_searchable, find_capacity
 from recstress.study.sweep import plan_sweep, run_sweep
 from recstress.study.trials import Runner
+from recstress.toxiproxy.kept_links import links_held
 
 _announce = partial(say, stderr=True)
 
@@ -24,7 +25,7 @@ def capacity(given: Namespace) -> int:
     check_searchable(scenario)
     if given.max_rate > MAX_RATE:
         raise Refusal(f"--max-rate: a run has at most {MAX_RATE:,} messages a second")
-    with folder_for("capacity", given.out) as folder:
+    with folder_for("capacity", given.out) as folder, links_held(scenario, _announce):
         result = find_capacity(scenario, given.max_rate, Runner(options, folder, _announce))
     return deliver(capacity_document(result), given, result, folder)
 
@@ -33,7 +34,7 @@ def sweep(given: Namespace) -> int:
     scenario, options = prepared(given)
     words = ",".join(given.values).split(",")
     variants = plan_sweep(scenario, given.vary, [word.strip() for word in words if word.strip()])
-    with folder_for("sweep", given.out) as folder:
+    with folder_for("sweep", given.out) as folder, links_held(scenario, _announce):
         result = run_sweep(variants, given.vary, Runner(options, folder, _announce))
     return deliver(sweep_document(result), given, result, folder)
 

@@ -25,6 +25,7 @@ from recstress.records.calm import CALM, CalmAnswer
 from recstress.records.manifest import FORMAT, Manifest
 from recstress.records.writer import SCHEMA
 from recstress.scenario.expressions import STORED
+from recstress.scenario.faults.fault import Fault, Window
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import KINDS, REQUEST, SKIPPED
 
@@ -140,6 +141,14 @@ class RunFolder:
         if name is not None and name not in names:
             raise Refusal(f"{self.path} has no target {name!r}; {suggest(name, names)}")
         return name or names[0]
+
+    def windows(self, fault: Fault, target: str) -> list[Window]:
+        """Those in which a fault was really on during a target's load."""
+        length = self.scenario.load.length
+        real = self.manifest.fault_windows.get(target, {}).get(fault.name)
+        if real is None:
+            return fault.windows(length)
+        return [Window(each.start_s, min(each.end_s or length, length)) for each in real if each.start_s < length]
 
     def missing_files(self) -> list[str]:
         """Those that the run wrote, and without which its verdict could be kinder."""

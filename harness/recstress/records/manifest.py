@@ -10,6 +10,7 @@ import msgspec
 from recstress.plan.routing import Routing
 from recstress.plan.witnesses.visits import Witnesses
 from recstress.records.record import Sample
+from recstress.scenario.faults.fault import Window
 
 FORMAT = 3
 VERDICT_LOST = "an older release made this run, and its summary.json with the verdict on the lists is gone"
@@ -33,7 +34,7 @@ class FaultBit(msgspec.Struct):
     """What one bit of the records' `effects` stands for."""
 
     fault: str
-    on_link: bool
+    on_link: bool  # or in any other way on a service behind the target
     least_ms: int  # the delay that it adds to every message
     reasons: list[str]  # the failures that it causes whatever the target does
     after_bytes: int = 0  # it causes them only for a message that `received` so many
@@ -42,10 +43,18 @@ class FaultBit(msgspec.Struct):
 def fault_bits(routing: Routing) -> list[FaultBit]:
     return [
         FaultBit(
-            bit.fault.name, bool(bit.fault.link), bit.effect.least_ms, list(bit.fault.reasons), bit.fault.after_bytes
+            bit.fault.name, bit.fault.on_service, bit.effect.least_ms, list(bit.fault.reasons), bit.fault.after_bytes
         )
         for bit in routing.bits
     ]
+
+
+class RealWindow(msgspec.Struct):
+    """A span in which a fault that takes time was really on, in seconds of the load."""
+
+    start_s: float
+    end_s: float | None = None  # None while it lasts
+    commands: list[Window] = []  # in which its command ran, and then its undo
 
 
 class PrimingCounts(msgspec.Struct):
@@ -108,6 +117,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     machine: dict[str, Any] = msgspec.field(default_factory=_machine)
     planned: dict[str, int]
     fault_bits: list[FaultBit] = []  # the lowest first
+    fault_windows: dict[str, dict[str, list[RealWindow]]] = {}  # by target, and then by fault
     log_start_ms: int | None = None
     log_span_ms: int | None = None  # a log that repeats starts again after so long
     fingerprints: dict[str, str] = {}  # of what was read from the log, the catalogue and the users

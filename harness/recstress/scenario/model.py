@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, model_validator
 from recstress.errors import suggest
 from recstress.scenario.faults import AnyFault
 from recstress.scenario.faults.fault import MAX_REPEATS
+from recstress.scenario.faults.on_process import OnProcess, aim, check_turns
 from recstress.scenario.gates import Gates
 from recstress.scenario.load_shapes import AnyLoad, Constant
 from recstress.scenario.log import LogSettings
@@ -148,9 +149,11 @@ class Scenario(LogSettings):
             place = f"faults: {fault.name!r}"
             _check_reference(f"{place}: target", fault.target, [target.name for target in self.targets])
             _check_reference(f"{place}: link", fault.link, [service.name for service in self.services])
-            if fault.link and fault.target and self.assignment != "each":
+            if isinstance(fault, OnProcess):
+                aim(fault, self.targets, self.services)
+            if fault.on_service and fault.target and self.assignment != "each":
                 raise ValueError(
-                    f"{place}: in a {self.assignment} run all targets share a link, so its fault takes no target"
+                    f"{place}: in a {self.assignment} run all targets share a service, so its fault takes no target"
                 )
             if not self.load.length_known:
                 continue
@@ -161,6 +164,9 @@ class Scenario(LogSettings):
                 )
             if fault.repeats(self.load.length) > MAX_REPEATS:
                 raise ValueError(f"{place} repeats more than {MAX_REPEATS} times")
+        if self.load.length_known:
+            for target in self.targets:
+                check_turns(self.faults, target.name, self.load.length)
 
     def _check_labels(self) -> None:
         calls = [call for target in self.targets for call in target.requests.values()]
@@ -214,10 +220,10 @@ def _map_texts(settings: dict[str, Any], change: Callable[[str, str], str]) -> d
             value = str(value)
         return change(value, name) if isinstance(value, str) else value
 
-    for server in settings["targets"] + settings["services"]:
+    for server in settings["targets"] + settings["services"] + settings["faults"]:
         single_calls = [server[key] for key in _SINGLE_CALLS if key in server]
         for table in (server, *single_calls, *server.get("calls", {}).values()):
-            for key in table.keys() & {"command", "reset"}:
+            for key in table.keys() & {"command", "reset", "undo"}:
                 table[key] = [change(word, flag) for flag, word in with_flags(table[key])]
             for key in table.keys() & _KEYS_WITH_TEXTS:
                 table[key] = walk(table[key], key)

@@ -191,16 +191,20 @@ class Recording:
         supervisor.workers.tell_all(start)
         self._origin = monotonic() + start.delay_s
         self._manifest.began |= dict.fromkeys(names, round(time() + start.delay_s, 3))
+        self._manifest.fault_windows |= dict.fromkeys(names, servers.windows.by_fault)
+        servers.windows.origin = self._origin
         servers.faults.begin(self._origin)
         if self._metrics:
-            self._metrics.load_begins(group, self._origin, length)
+            self._metrics.load_begins(group, servers.windows.is_on)
         with closing(Progress(", ".join(names), length, supervisor.options.quiet)) as progress:
             self._follow_the_load(names, servers, progress)
 
         if self._metrics:
             self._metrics.load_ends()
         self._manifest.busy |= dict.fromkeys(names, machine.so_far())
-        servers.faults.end()
+        with status(supervisor.options.quiet) as tell:
+            servers.faults.end(tell)
+        self._manifest.notes += [note for note in servers.notes if note not in self._manifest.notes]
         for problem in servers.faults.problems():
             self._problem(problem)
         self._note_lapsed_tokens()
@@ -215,7 +219,7 @@ class Recording:
         while awaited:
             match workers.listen(awaited, 0.1):
                 case (worker, Batch() as batch):
-                    self._keep(worker, batch)
+                    self._keep(worker, servers.windows.marked(batch))
                     progress.add(batch)
                 case (worker, Done() as done):
                     awaited.discard(worker)

@@ -35,13 +35,13 @@ from recstress.records.manifest import PrimingCounts
 from recstress.report.renderers.progress_line import status
 from recstress.report.renderers.terminal import say
 from recstress.scenario.model import Scenario
-from recstress.supervise.commands import run_command
 from recstress.supervise.options import Options
 from recstress.supervise.preflight import TargetFiles, check_path, check_plan
 from recstress.supervise.probing.admission import Admission, needs_admission
 from recstress.supervise.probing.login import Tokens
 from recstress.supervise.probing.probe import Probe
 from recstress.supervise.probing.serving import DRAIN_SECONDS, Readiness, drains
+from recstress.supervise.servers.commands import run_command
 from recstress.supervise.servers.group import Servers
 from recstress.supervise.watching.progress import LINE_EVERY
 from recstress.supervise.workers import FIRST, Workers

@@ -13,6 +13,7 @@ from pandas.api.types import union_categoricals
 from recstress.analyze.statistics.intervals import STRETCHES, time_steps
 from recstress.analyze.statistics.times import Store
 from recstress.plan.timeline import Timeline
+from recstress.records.folder import RunFolder
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import FLAGS
 
@@ -30,12 +31,13 @@ _MOMENTS = ["due_s", "answered_s"]  # of which a bundle has the latest
 _MEANS = ["appeal", "kept", "best_kept", "latency_ms"]
 
 
-def time_edges(scenario: Scenario, timeline: Timeline) -> np.ndarray:
+def time_edges(folder: RunFolder, target: str, timeline: Timeline) -> np.ndarray:
     """No bundle crosses one. They are close after each change in load or faults, so that a recovery shows."""
+    scenario = folder.scenario
     length = timeline.length
     moments = [0, scenario.warm_up]
     for fault in scenario.faults:
-        for window in fault.windows(length):
+        for window in folder.windows(fault, target):
             moments += window
     if not scenario.load.gradual:
         moments += [piece.start for piece in timeline.pieces]

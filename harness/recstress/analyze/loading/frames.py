@@ -108,7 +108,7 @@ class Records:
         store = None
         if subset:
             store = Store()
-            edges = time_edges(scenario, timeline)
+            edges = time_edges(folder, target, timeline)
             reader_of_all = Reader(folder, target)
             requests = reader_of_all.bundled_requests(requests, edges, store)
             notifications = reader_of_all.bundled_notifications(notifications, edges, store)

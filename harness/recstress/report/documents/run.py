@@ -113,7 +113,7 @@ def _score_in_detail(targets: Targets) -> list[Block]:
 
 def _over_time(targets: Targets, scenario: Scenario, manifest: Manifest) -> list[Block]:
     timelines = [
-        over_time(name, targets, scenario, manifest.usage.get(name))
+        over_time(name, targets, scenario, manifest)
         for name, target in findings.worst_first(targets).items()
         if target.recorded
     ]

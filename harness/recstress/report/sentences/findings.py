@@ -10,7 +10,7 @@ from recstress.analyze.run.detail import DetailScore, FaultDetail
 from recstress.analyze.run.recovery import Recovery
 from recstress.analyze.run.summary import Summary, Targets
 from recstress.analyze.run.target import RunScore, TargetSummary, with_parts
-from recstress.report.sentences import list_findings, recall_findings, slice_findings, witness_findings
+from recstress.report.sentences import fault_findings, list_findings, recall_findings, slice_findings, witness_findings
 from recstress.report.sentences.explanations import EXPLANATIONS
 from recstress.report.sentences.statuses import failing
 from recstress.report.text import counted, listed, ms, number, percent, secs
@@ -45,9 +45,10 @@ def sentences(summary: Summary, scenario: Scenario) -> Findings:
     never_left_out: list[str] = []
     for name, target in worst_first(targets).items():
         leading += _named(name, chain(_crash(target), slice_findings.groups(target)))
+        leading += _named(name, fault_findings.during_faults(target, scenario))
         by_target.append(_named(name, _about(target, scenario)))
         never_left_out += _named(name, _never_left_out(target))
-    shared = [*_faults(targets), *_what_a_hit_is(targets)]
+    shared = [*_faults(targets, scenario), *_what_a_hit_is(targets)]
     twins_first = sorted(summary.comparisons, key=lambda pair: not pair.twins)
     differences = [line for pair in twins_first for line in about_difference(pair)]
 
@@ -222,13 +223,15 @@ def _recovery(target: TargetSummary) -> Iterator[str]:
         yield f"took {secs(slowest.seconds, 2)} to recover after {event(slowest)}."
 
 
-def _faults(targets: Targets) -> Iterator[str]:
-    """The one that failed most requests, with each target that it hit."""
+def _faults(targets: Targets, scenario: Scenario) -> Iterator[str]:
+    """The one on the network that failed most requests, with each target that it hit."""
+    told_apart = {fault.name for fault in scenario.faults if fault.takes_time}
     hit: dict[str, dict[str, FaultDetail]] = {}
     for name, target in targets.items():
         if target.role == "target":
             for fault, figures in target.faults.items():
-                hit.setdefault(fault, {})[name] = figures
+                if fault not in told_apart:
+                    hit.setdefault(fault, {})[name] = figures
     failures = {fault: sum(each.failed for each in by_target.values()) for fault, by_target in hit.items()}
     if any(failures.values()):
         fault, _ = _commonest(failures)

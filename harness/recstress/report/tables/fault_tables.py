@@ -15,7 +15,7 @@ def _setting(scenario: Scenario, name: str) -> str:
     setting = f"{fault.kind} {fault.strength}".strip()
     if fault.link:
         setting += f" on {fault.link}"
-    setting += f", {secs(fault.start)} to {secs(end)}"
+    setting += f", at {secs(fault.start)}" if fault.ends_by_itself else f", {secs(fault.start)} to {secs(end)}"
     if fault.every:
         setting += f", every {secs(fault.every)}"
     return setting

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import monotonic
 from typing import NamedTuple
@@ -39,8 +39,7 @@ class _Load(NamedTuple):
     """The one that is under way."""
 
     group: list[int]
-    origin: float
-    length: float
+    is_on: Callable[[Fault], bool]
 
 
 class Metrics(Collector):
@@ -60,8 +59,8 @@ class Metrics(Collector):
         self._scrapes: deque[float] = deque(maxlen=10)
         self._unseen = False
 
-    def load_begins(self, group: list[int], origin: float, length: float) -> None:
-        self._load = _Load(group, origin, length)
+    def load_begins(self, group: list[int], is_on: Callable[[Fault], bool]) -> None:
+        self._load = _Load(group, is_on)
 
     def load_ends(self) -> None:
         self._load = None
@@ -124,7 +123,7 @@ class Metrics(Collector):
         load = self._load
         if load is None or target not in load.group:
             return False
-        return fault.is_on(monotonic() - load.origin, load.length)
+        return load.is_on(fault)
 
     def _lag(self) -> Metric:
         since = monotonic() - _LAG_SECONDS
