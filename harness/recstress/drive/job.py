@@ -1,6 +1,7 @@
 """What one worker does for one group of targets."""
 
 import gc
+import inspect
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from time import process_time
@@ -12,6 +13,7 @@ from numpy.typing import NDArray
 
 from recstress.drive.cluster.orders import Answer, Answers, Ask, Done, Outside, Prepare, Primed, Priming, Ready, Report
 from recstress.drive.cluster.packed_rows import PackedRows
+from recstress.drive.recording.list_checks import ListChecks
 from recstress.drive.recording.recorder import Recorder
 from recstress.drive.sending.closed_loop import ClosedLoop
 from recstress.drive.sending.credentials import Credentials
@@ -19,9 +21,11 @@ from recstress.drive.sending.hook import Hook, Hooked
 from recstress.drive.sending.lane_setup import Network
 from recstress.drive.sending.pacer import Pacer
 from recstress.drive.sending.priming import prime
+from recstress.drive.user_code import UserFunction, load_hook_file
 from recstress.plan.plan import Plan
 from recstress.plan.rows import NUMBERS, PACKED, Rows, blank, sendable
 from recstress.scenario.model import Scenario
+from recstress.scenario.targets import Target
 from recstress.taxonomy import CODE_OF, KINDS, REASONS, REQUEST, SKIPPED
 from recstress.transport.flight import Flight
 from recstress.transport.loop_clock import LoopClock
@@ -52,13 +56,29 @@ class Job:
         targets = {index: scenario.targets[index] for index in order.urls}
         if any(target.login or target.cookies for target in targets.values()):
             self._routes.hooks.append(Credentials(targets, tokens, self._outcomes.pages.jars, self.secrets))
-        if hook:
-            self._routes.hooks.append(Hooked(hook, scenario, self.secrets))
+        self._add_hooks(targets, hook)
         if order.check:
             self._outcomes.kept_bytes = scenario.max_reply
         self._closed_loop = ClosedLoop(self._plan, self._routes, clock, self._outcomes, lambda: self.pacer.stopping)
         self._kept = [blank(0)]
         self._finished_before_priming: int | None = None  # only while a target is being primed
+
+    def _add_hooks(self, targets: Mapping[int, Target], of_locustfile: Hook | None) -> None:
+        hooks = self._routes.hooks
+        if of_locustfile:
+            function = UserFunction(of_locustfile, "before_send", inspect.getfile(of_locustfile), self.secrets)
+            hooks.append(Hooked(function, targets, self._scenario, self.secrets))
+        checks = {}
+        for index, target in targets.items():
+            if not target.hook:
+                continue
+            file = load_hook_file(target.hook, self.secrets)
+            if file.before_send:
+                hooks.append(Hooked(file.before_send, [index], self._scenario, self.secrets))
+            if file.check:
+                checks[index] = file.check
+        if checks:
+            self._outcomes.check = ListChecks(checks, self._scenario, self._routes.codecs)
 
     def prepared(self) -> Ready:
         return Ready(self._network.notes, self._network.addresses)
@@ -92,7 +112,7 @@ class Job:
             (numbers,) = np.frombuffer(flight.row[PACKED], NUMBERS)
             latency_ms = (flight.ended - flight.due) * 1000
             items = self._recorder.public_items(flight)
-            answer = Answer(int(numbers["call"]), flight.reason, flight.status, latency_ms, items)
+            answer = Answer(int(numbers["call"]), flight.reason, flight.status, latency_ms, items, flight.hook_flag)
             answers[numbers["seq"]].append(answer)
         for place, row in enumerate(sendable(rows)):
             if len(answers[place]) < len(self._outcomes.pages.calls_in(row)):

@@ -10,8 +10,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_va
 from recstress.errors import suggest
 from recstress.scenario.expressions import Expression, FieldOrHeader, placeholders_in_expression
 from recstress.scenario.gates import Limits
-from recstress.scenario.placeholders import FILES, Placeholder, alone, placeholders_in
+from recstress.scenario.placeholders import COLUMNS, FILES, Placeholder, alone, as_loop, placeholders_in
 from recstress.scenario.units import Seconds, Settings, Weight
+from recstress.taxonomy import GRPC_NAMES, GRPC_STATUS
 
 HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 MAX_CALLS = 32
@@ -40,6 +41,32 @@ def _ideal(text: str) -> str:
     return text.strip()
 
 
+def _raw_parts(given: object) -> list[Any]:
+    parts = given if isinstance(given, list) else [given]
+    for part in parts:
+        loop = as_loop(part)
+        if not isinstance(loop.template if loop else part, str):
+            raise ValueError(
+                'give a text, a table such as { each = "{candidates:50}", as = "{each}\\n" }, or a list of both'
+            )
+    return parts
+
+
+def _statuses(given: object) -> list[int | str]:
+    statuses: list[int | str] = []
+    for status in given if isinstance(given, list) else [given]:
+        text = str(status).strip().upper()
+        if text in GRPC_NAMES and text != "OK":
+            statuses.append(text)
+        elif re.fullmatch(r"[2-5]\d\d", text) and text != "200":
+            statuses.append(int(text))
+        else:
+            raise ValueError(
+                f'{status!r:.60} is no status that can stand for a list; give one such as 404 or "NOT_FOUND"'
+            )
+    return statuses
+
+
 Headers = Annotated[dict[str, str], AfterValidator(_headers)]
 Key = Annotated[str, AfterValidator(_key)]
 Pairs = dict[str, str | int | float | bool]
@@ -56,15 +83,22 @@ class Sent(Settings):
 
     @classmethod
     def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
-        if table.get("json") is not None and table.get("form") is not None:
-            raise ValueError("a request has one body; give json or form")
-        has_body = table.get("json") is not None or table.get("form") is not None
-        return {"method": "POST" if has_body else "GET"} | table
+        bodies = [key for key in ("json", "form", "raw") if table.get(key) is not None]
+        if len(bodies) > 1:
+            raise ValueError(f"a request has one body; give {' or '.join(bodies)}")
+        return {"method": "POST" if bodies else "GET"} | table
 
 
 class Call(Sent):
     path: str = Field(pattern="^/")
+    raw: Annotated[list[JsonValue], BeforeValidator(_raw_parts)] | None = None
     expect: Expression | None = None
+    accept_status: Annotated[list[int | str], BeforeValidator(_statuses)] = []
+
+    @property
+    def accepted_statuses(self) -> set[int]:
+        """As a record has them."""
+        return {GRPC_STATUS + GRPC_NAMES.index(each) if isinstance(each, str) else each for each in self.accept_status}
 
     @property
     def searches(self) -> list[str]:
@@ -73,7 +107,7 @@ class Call(Sent):
 
     @property
     def sent_placeholders(self) -> list[Placeholder]:
-        return list(placeholders_in([self.path, self.query, self.headers, self.body, self.form]))
+        return list(placeholders_in([self.path, self.query, self.headers, self.body, self.form, self.raw]))
 
     @property
     def reply_placeholders(self) -> list[Placeholder]:
@@ -89,20 +123,21 @@ class Recommend(Call):
     """A call that counts as a request. The keys from `weight` on are for one of several."""
 
     items: Expression | None = None
+    scores: Expression | None = None  # which put the items in order
     limit: int | None = Field(default=None, ge=1, le=10_000)
     ideal: Annotated[str, AfterValidator(_ideal)] | None = None
     labels: dict[Key, FieldOrHeader] = Field(default={}, max_length=10)
+    keep: dict[Key, FieldOrHeader] = {}
     personal: bool | None = None  # in place of its target's
     weight: Weight | None = None
     deadline: Seconds | None = Field(default=None, gt=0)
     gates: Limits | None = None
-    keep: dict[Key, FieldOrHeader] = {}
     candidates: Key | None = None  # the call whose items they are
     after: list[Key] = []
 
     @model_validator(mode="after")
     def _ideal_needs_a_list(self) -> Self:
-        if self.ideal and not self.items:
+        if self.ideal and not (self.items or self.scores):
             raise ValueError('ideal needs items, which says where the list is in a reply, such as "data[].id"')
         return self
 
@@ -113,15 +148,30 @@ class Recommend(Call):
 
     @property
     def searches(self) -> list[str]:
-        return [text for text in (self.expect, self.items, *self.labels.values(), *self.keep.values()) if text]
+        texts = (self.expect, self.items, self.scores, *self.labels.values(), *self.keep.values())
+        return [text for text in texts if text]
 
     @property
     def parents(self) -> set[str]:
         """The calls whose replies it waits for."""
-        named = {*self.after, *(each.source for each in self.placeholders if each.source)}
+        named = {*self.after, *(each.source for each in self.placeholders if each.source not in ("", *COLUMNS))}
         if self.candidates:
             named.add(self.candidates)
-        return named - set(FILES)
+        return named
+
+    @model_validator(mode="after")
+    def _scores_are_of_the_candidates(self) -> Self:
+        """Unless `items` says what they are of."""
+        if not self.scores or self.items:
+            return self
+        sizes = [each.size for each in self.sent_placeholders if each.name == "candidates"]
+        if sizes:
+            self.items = f"{{candidates:{max(sizes)}}}"
+        elif self.candidates:
+            self.items = f"{{{self.candidates}.items}}"
+        else:
+            raise ValueError("scores needs items to put in order; send {candidates:N}, or give items too")
+        return self
 
 
 class Page(Settings):

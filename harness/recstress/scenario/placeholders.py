@@ -11,9 +11,13 @@ ROW_FIELDS = ("user", "item", "publisher", "limit", "time", "time_ms", "region",
 LISTS = ("history", "candidates")
 FIELDS = (*ROW_FIELDS, *LISTS, "session")
 FILES = ("user", "item")  # as in {user.COLUMN}
+EVENT = "event"  # {event.COLUMN} is from the message's own row of the log
+COLUMNS = (*FILES, EVENT)
+REPLY = "reply"  # in a click, {reply.NAME} was kept from the reply that it came from
+EACH = "each"
 MAX_LIST = 5000
 _FORMS = ("text", "length")
-NAME = r"(?:user|item)\.\w[\w .-]*|[^\W\d][\w-]*(?:\.\w+)?"
+NAME = r"(?:user|item|event)\.\w[\w .-]*|[^\W\d][\w-]*(?:\.\w+)?"
 _BRACES = re.compile(r"(?<!\$)(\{)?\{(" + NAME + r")((?::\w+)*)\}(?(1)\})")
 _OPTIONS = re.compile(r"(?::(\d{1,9}))?(?::(text|length))?")
 _AFTER_FIELD = re.compile(r"[\w)]\s*$")
@@ -35,8 +39,15 @@ class Placeholder(NamedTuple):
 
     @property
     def source(self) -> str:
-        """What stands before its dot: `user`, `item`, or an earlier call."""
+        """What stands before its dot: one of COLUMNS, `reply`, or an earlier call."""
         return self.name.partition(".")[0] if "." in self.name else ""
+
+
+class Loop(NamedTuple):
+    """`{ each = "{candidates:50}", as = TEMPLATE }`: the template for each entry of a list, which is its `{each}`."""
+
+    over: Placeholder
+    template: object
 
 
 def _is_meant(name: str, options: str) -> bool:
@@ -58,7 +69,7 @@ def split(text: str) -> list[str | Placeholder]:
         literal.append(gap)
         position = match.end()
         depth += gap.count("{") - gap.count("}")
-        quotes += gap.count('"')
+        quotes += gap.count('"') - gap.count('\\"')
         # In GraphQL, braces after a field select its fields.
         before_selection = _AFTER_FIELD if depth > 0 else _AFTER_TYPE
         selects = quotes % 2 == 0 and before_selection.search(gap[-200:])
@@ -82,8 +93,19 @@ def alone(template: object) -> Placeholder | None:
     return None
 
 
+def as_loop(template: object) -> Loop | None:
+    if not isinstance(template, dict) or template.keys() != {EACH, "as"}:
+        return None
+    over = alone(template[EACH])
+    return Loop(over, template["as"]) if over else None
+
+
 def placeholders_in(value: object) -> Iterator[Placeholder]:
-    if isinstance(value, str):
+    """Without the `{each}` of a loop, which needs no value from outside."""
+    if loop := as_loop(value):
+        yield loop.over
+        yield from (found for found in placeholders_in(loop.template) if found.name != EACH)
+    elif isinstance(value, str):
         yield from (piece for piece in split(value) if isinstance(piece, Placeholder))
     elif isinstance(value, dict | list):
         entries = value.values() if isinstance(value, dict) else value
@@ -97,6 +119,10 @@ def check_placeholder(found: Placeholder, further: Collection[str] = ()) -> None
     written = f"{{{found.name:.60}{found.options:.30}}}"
     if name == "token" and name not in further:
         raise ValueError("{token} goes into the headers of a target that has a [targets.login] table")
+    if name == EACH:
+        raise ValueError('{each} goes into a table such as { each = "{candidates:50}", as = { id = "{each}" } }')
+    if found.source == REPLY and name not in further:
+        raise ValueError(f"{written} goes into a click, and needs that name under keep in each call that gives a list")
     if name not in (*FIELDS, *further) and found.source not in FILES:
         raise ValueError(
             f"unknown placeholder {written}; {suggest(name, [*FIELDS, *further])} (for plain text, write {{{written}}})"

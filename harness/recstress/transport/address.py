@@ -2,6 +2,7 @@
 
 import base64
 import re
+from contextlib import suppress
 from typing import NamedTuple, Self
 from urllib.parse import quote, unquote, urlsplit
 
@@ -30,6 +31,14 @@ def _expand(url: str, secrets: Secrets) -> str:
     return VARIABLE.sub(value, url)
 
 
+def _host_name(given: str) -> str:
+    with suppress(UnicodeError):
+        name = given.strip().encode("idna").decode()
+        if re.fullmatch(r"[\w.-]+", name):
+            return name
+    raise Refusal("tls_name is a host's name alone, such as recs.example.com")
+
+
 class Address(NamedTuple):
     tls: bool
     host: str
@@ -37,16 +46,20 @@ class Address(NamedTuple):
     path: str
     query: str
     headers: dict[str, str]
+    name: str  # by which the server knows itself: the host, unless the target has a `tls_name`
 
     @classmethod
-    def parse(cls, url: str, secrets: Secrets) -> Self:
+    def parse(cls, url: str, secrets: Secrets, tls_name: str | None = None) -> Self:
         try:
             split = urlsplit(check_url(_expand(url, secrets)))
             host = (split.hostname or "").encode("idna").decode()
         except ValueError as error:
             raise Refusal(secrets.mask(f"the target's url: {error}")) from None
         tls = split.scheme in ("https", "grpcs")
-        authority = f"[{host}]" if ":" in host else host
+        if tls_name and not tls:
+            raise Refusal("tls_name needs a url that starts with https or grpcs")
+        name = _host_name(secrets.expand(tls_name)) if tls_name else host
+        authority = f"[{name}]" if ":" in name else name
         if split.port:
             authority += f":{split.port}"
         headers = {
@@ -61,7 +74,7 @@ class Address(NamedTuple):
         path = quote(split.path, URL_SAFE)
         query = quote(split.query, URL_SAFE)
         default_port = 443 if tls else 80
-        return cls(tls, host, split.port or default_port, path, query, headers)
+        return cls(tls, host, split.port or default_port, path, query, headers, name)
 
 
 def merge_headers(*tables: dict[str, str]) -> dict[str, str]:

@@ -31,4 +31,5 @@ class Flight(msgspec.Struct, gc=False, eq=False):
     body: bytes | None = None
     items: list[Id] | None = None
     labels: dict[str, str] | None = None
-    kept: dict[str, Any] | None = None  # of its reply, for the later calls of its page
+    kept: dict[str, Any] | None = None  # of its reply, for the later calls of its page and for a click
+    hook_flag: str = ""  # what the check in a hook file found of its list

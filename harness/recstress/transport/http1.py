@@ -100,6 +100,9 @@ class Connection(Wire):
             self.flight.received = self._on_the_wire(0)
         self.owner.failed(self, reason)
 
+    def _retire(self) -> None:
+        self.owner.retire(self)
+
     def _take(self, data: bytes) -> None:
         if not data or self.flight is None:
             self._ended()

@@ -50,7 +50,7 @@ def reach(address: Address, tls: ssl.SSLContext | None, http2: bool) -> tuple[li
     if not reached:
         raise Refusal(f"{refusal} ({next(iter(results.values()))})")
     for each in reached:
-        mistake = tls_mistake(tls, address.host, each.endpoint[:2], http2) if tls else None
+        mistake = tls_mistake(tls, address.name, each.endpoint[:2], http2) if tls else None
         if mistake:
             raise Refusal(f"at {host_and_port(each.endpoint)}, {mistake}")
     return reached, [host_and_port(endpoint) for endpoint, result in results.items() if isinstance(result, OSError)]

@@ -3,7 +3,7 @@
 import socket
 import ssl
 from contextlib import closing
-from http.client import HTTPConnection, HTTPException, HTTPSConnection
+from http.client import HTTPConnection, HTTPException
 from time import monotonic
 from typing import NamedTuple
 from urllib.parse import quote
@@ -91,14 +91,14 @@ class Client(NamedTuple):
         except (OSError, HTTPException) as error:
             raise NotYet(f"{place} gave no reply ({str(error)[:100]})") from None
 
+    def _connect(self) -> socket.socket:
+        address = self.address
+        plain = socket.create_connection((address.host, address.port), PATIENCE)
+        return self.tls.wrap_socket(plain, server_hostname=address.name) if address.tls else plain
+
     def _over_http1(self, method: str, path: str, headers: dict[str, str], body: bytes | None) -> Fetched:
-        host, port = self.address.host, self.address.port
-        connection = (
-            HTTPSConnection(host, port, timeout=PATIENCE, context=self.tls)
-            if self.address.tls
-            else HTTPConnection(host, port, timeout=PATIENCE)
-        )
-        with closing(connection):
+        with closing(HTTPConnection(self.address.host, self.address.port)) as connection:
+            connection.sock = self._connect()
             connection.request(method, path, body, {name: value.encode() for name, value in headers.items()})
             reply = connection.getresponse()
             head = "".join(f"\n{name}: {value}" for name, value in reply.getheaders())
@@ -123,8 +123,7 @@ class Client(NamedTuple):
         stream = _Awaited()
         limit = monotonic() + PATIENCE
         framed = framer(address.tls, grpc)(request, b"")
-        plain = socket.create_connection((address.host, address.port), PATIENCE)
-        with self.tls.wrap_socket(plain, server_hostname=address.host) if address.tls else plain as connection:
+        with self._connect() as connection:
             while not stream.found:
                 if session.ready and not stream.number:
                     session.request(stream, *framed)

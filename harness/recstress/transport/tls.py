@@ -44,7 +44,7 @@ def tls_mistake(context: ssl.SSLContext, host: str, endpoint: tuple[str, int], h
                 secure.settimeout(max(2 * (monotonic() - start), _LEAST_WAIT))
                 secure.recv(1)
         except ssl.SSLCertVerificationError as error:
-            return f"its certificate was refused ({error.verify_message}); check ca and the host in the url"
+            return f"its certificate was refused ({error.verify_message}); check ca and the url's host, or tls_name"
         except ssl.SSLError as error:
             if reason := getattr(error, "reason", None):
                 return f"TLS failed ({reason}); check that it speaks {speech}, and whether it wants a client_cert"

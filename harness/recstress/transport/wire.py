@@ -2,6 +2,7 @@
 
 import _socket
 import errno
+import random
 import ssl
 from time import thread_time
 from typing import TYPE_CHECKING
@@ -18,6 +19,7 @@ _REASONS = {errno.ECONNRESET: "reset", errno.EPIPE: "reset", errno.ETIMEDOUT: "c
 _OF_IDLE_TIME, _OF_ALL_TIME = 0.6, 0.05  # what TLS handshakes may take
 _MOST_SAVED = 0.01  # the seconds of that time which can be saved up
 _IF_URGENT = 0.3  # of its cost is charged to a handshake on a route that is `urgent`
+_LEAST_OF_AGE = 0.8  # connections that were opened together should not all be replaced together
 
 
 class Dialler:
@@ -27,7 +29,9 @@ class Dialler:
     so on without end. So handshakes get mostly the time that the loop has to spare, and resume a session if they can.
     """
 
-    def __init__(self, clock: "LoopClock", host: str, tls: ssl.SSLContext | None) -> None:
+    def __init__(self, clock: "LoopClock", host: str, tls: ssl.SSLContext | None, age: float | None = None) -> None:
+        """A connection takes no new request once it is `age` seconds old."""
+        self.age = age
         self._clock = clock
         self.loop = clock.loop
         self.host = host
@@ -53,7 +57,7 @@ class Dialler:
 
 
 class Wire:
-    """A subclass defines `_begin`, `_take` and `_break`."""
+    """A subclass defines `_begin`, `_take`, `_break` and `_retire`."""
 
     def __init__(self, dialler: Dialler, route: Route) -> None:
         """Raises OSError if this machine has no socket to spare."""
@@ -73,6 +77,12 @@ class Wire:
         if dialler.tls:
             dialler.book(route.urgent)
         self._writer.start(self._connected)
+        self._watchers = [self._reader, self._writer]
+        if dialler.age:
+            age = dialler.age * random.uniform(_LEAST_OF_AGE, 1)
+            timer = dialler.loop.timer(age, repeat=age)
+            timer.start(self._retire, update=True)
+            self._watchers.append(timer)
 
     def _begin(self) -> None:
         """It can be written to."""
@@ -85,12 +95,16 @@ class Wire:
     def _break(self, reason: str, said: bytes = b"") -> None:
         raise NotImplementedError
 
+    def _retire(self) -> None:
+        """It is too old for new requests. This is called again if it stays open for as long once more."""
+        raise NotImplementedError
+
     def _on_the_wire(self, plain_bytes: int) -> int:
         return plain_bytes
 
     def close(self) -> None:
         self.closed = True
-        for watcher in (self._reader, self._writer):
+        for watcher in self._watchers:
             watcher.stop()
             watcher.close()
         self._socket.close()

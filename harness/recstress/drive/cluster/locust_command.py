@@ -38,7 +38,7 @@ class RecommenderUser(User):
         self._running.append(self)
 
     def before_send(self, message: Message) -> None:
-        """Called just before each message goes. The time that it takes counts against the generator."""
+        """Called just before each message goes. It is the same as in a hook file."""
 
     @task
     def idle(self) -> None:

@@ -110,6 +110,7 @@ class Answer(msgspec.Struct):
     status: int
     latency_ms: float
     items: list[Id]
+    hook_flag: str = ""
 
     @property
     def skipped(self) -> bool:

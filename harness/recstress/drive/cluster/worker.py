@@ -131,7 +131,7 @@ class Worker:
                 self._drive(order, steps, stack)
         except Refusal as refusal:
             self._uplink.send(Refused(str(refusal)))
-        except Exception:  # a user's hook may raise anything, and the supervisor must hear of it
+        except Exception:  # a locustfile's on_start may raise anything, and the supervisor must hear of it
             failure = traceback.format_exc(limit=-2)
             self._uplink.send(Refused(self._job.secrets.mask(failure) if self._job else failure))
         finally:

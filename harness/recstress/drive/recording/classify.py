@@ -6,7 +6,7 @@ import numpy as np
 
 from recstress.plan.rows import Floats, Mask, Rows
 from recstress.records.record import OUTCOME, REASON_CODES
-from recstress.taxonomy import GRPC_NAMES, GRPC_STATUS, REASONS, REQUEST
+from recstress.taxonomy import ACCEPTED, GRPC_NAMES, GRPC_STATUS, REASONS, REQUEST
 from recstress.transport.flight import Flight
 
 _pack = struct.Struct("12d").pack
@@ -72,5 +72,8 @@ def classify(flights: list[Flight], numbers: Rows, deadline: float | Floats) -> 
     # The first row of the taxonomy wins: whatever comes after the deadline is late.
     overdue = (latency > deadline * 1000) | _timed_out(out, deadline * 1000)
     late = overdue & (out["kind"] == REQUEST) & (REASON_CODES[out["reason"]] != 408)
+    accepted = out["reason"] == _INDEX[ACCEPTED]
+    if accepted.any():  # the analysis excuses the generator's delays only where a list came
+        late &= ~accepted | (latency - out["lag_ms"] > deadline * 1000)
     out["reason"][late] = _INDEX["late"]
     return out

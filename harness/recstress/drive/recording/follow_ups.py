@@ -36,8 +36,8 @@ def _error_notices(batch: Finished, scenario: Scenario, _: Contents) -> dict[int
 def _clicks(batch: Finished, _: Scenario, contents: Contents) -> dict[int, Content]:
     found = {}
     for place, item in batch.clicked.items():
-        request = batch.flights[place].row
-        found[place] = contents.of_click(request[CONTENT], item, request[TARGET])
+        flight = batch.flights[place]
+        found[place] = contents.of_click(flight.row[CONTENT], item, flight.row[TARGET], flight.kept)
     return found
 
 

@@ -35,6 +35,13 @@ def _leaves_candidates(flight: Flight) -> bool:
     return bool(strays and strays.difference(canonical(item) for item in offered if isinstance(item, str)))
 
 
+def _repeats_earlier_items(flight: Flight) -> bool:
+    content: Content | None = flight.row[CONTENT]
+    if not content or "shown" not in content:
+        return False
+    return not content["shown"].isdisjoint(flight.items or ())
+
+
 def _first_failures(out: Rows) -> list[int]:
     """A few of each sort. Offering all as samples would slow a generator that is behind already."""
     failed = np.flatnonzero(out["reason"])
@@ -59,6 +66,8 @@ class Recorder:
         self._told_of_items = np.array([target.takes(ITEM_UPDATE) for target in plan.scenario.targets])
         self._deadlines = deadline_table(plan.scenario)
         self._labelled = any(call.labels for target in plan.scenario.targets for call in target.requests.values())
+        self._hooked = any(target.hook for target in plan.scenario.targets)
+        self._paged = any(target.pages for target in plan.scenario.targets)
         self._label_text = PublicLabels(plan, secrets).as_json
         self._public_ids = PublicIds(plan, secrets)
         self.listener: Callable[[Rows], None] | None = None
@@ -73,16 +82,24 @@ class Recorder:
         for index in offered:
             self._sampler.offer(flights[index], REASONS[out["reason"][index]])
         items, clicked = self._judge_lists(flights, numbers, out)
+        hook_flags = self._hook_flags(flights) if self._hooked else []
         if self.listener:
             self.listener(out)
         publishers, users, current_items = (_ids(rows, field) for field in (PUBLISHER, USER, ITEM))
         batch = Batch(out.tobytes(), publishers, users, current_items, pack_ids(items), self._sampler.take())
         batch.server_timings = server_timings(flights, self._secrets)
+        batch.hook_flags = hook_flags
         if self._labelled:
             batch.labels = [
                 self._label_text(tuple(flight.labels.items())) if flight.labels else "" for flight in flights
             ]
         return batch, follow_ups(Finished(flights, numbers, out, clicked), self._scenario, contents)
+
+    def _hook_flags(self, flights: list[Flight]) -> list[str]:
+        for flight in flights:
+            if flight.hook_flag:
+                self._sampler.offer(flight, flight.hook_flag, flight.items)
+        return [flight.hook_flag for flight in flights]
 
     def _judge_lists(self, flights: list[Flight], numbers: Rows, out: Rows) -> tuple[list[Id], dict[int, Id]]:
         """Notes flags and clicks in `out`. Returns all the items, as they may be stored, and the clicks to send."""
@@ -114,6 +131,8 @@ class Recorder:
         flags["unrecommendable"] &= self._told_of_items[slots.requests["target"]]
         if self._plan.contents.needs:
             flags["not_a_candidate"] = np.array([_leaves_candidates(flights[index]) for index in listed.tolist()])
+        if self._paged:
+            flags["repeated"] = np.array([_repeats_earlier_items(flights[index]) for index in listed.tolist()])
         for flag, marks in flags.items():
             flagged = listed[marks]
             if len(flagged):

@@ -86,7 +86,7 @@ class Sampler:
         call = requests[sample.call]
         if flight.labels is not None:
             sample.labels = {name: self._text(flight.labels.get(name, "").encode()) for name in call.labels}
-        if flight.reason in ("wrong_shape", "empty_list"):
+        if flight.reason in ("wrong_shape", "empty_list") and not call.scores:
             sample.likely_items = self._secrets.mask(suggest_items(body or b"", call.items) or "")
 
     def _text(self, data: bytes) -> str:

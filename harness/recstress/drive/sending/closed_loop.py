@@ -80,6 +80,8 @@ class ClosedLoop:
 
     def _start(self, flight: Flight) -> None:
         row = flight.row
+        if not self._outcomes.pages.replies.complete(row):
+            flight.reason = "no_value"
         skipped = flight.reason != "ok"
         flight.request = b"" if skipped else self._routes.request(row, outside=True)
         flight.due = self._clock.now()

@@ -79,7 +79,8 @@ class Network:
         self._sockets: dict[str, list[Sockets]] = {}
         self._files = (raise_open_file_limit() - psutil.Process().num_fds() - _SPARE_FILES) // len(order.urls)
         for index, url in order.urls.items():
-            self._set_up(index, plan.scenario.targets[index], Address.parse(url, secrets))
+            target = plan.scenario.targets[index]
+            self._set_up(index, target, Address.parse(url, secrets, target.tls_name))
         stack.callback(self._close)
 
     def held_up(self) -> dict[str, int]:
@@ -113,7 +114,7 @@ class Network:
         )
         self.routes.codecs[index] = codec_for(peer)
         tls = tls_context(target, self._order.authorities.get(index), target.speaks_http2) if address.tls else None
-        transport = self._transport(target, Dialler(self._clock, address.host, tls))
+        transport = self._transport(target, Dialler(self._clock, address.name, tls, target.connection_age))
         self.routes.transports[index] = transport
         try:
             reached, silent = reach(address, tls, target.speaks_http2)

@@ -1,5 +1,7 @@
 """Finished messages, with their replies read, until they are recorded."""
 
+from collections.abc import Callable
+
 from recstress.drive.sending.pages import Pages
 from recstress.plan.rows import KIND, TARGET
 from recstress.protocols.codec import Codec
@@ -26,6 +28,8 @@ class Outcomes:
         self.finished = 0
         self.waiting: list[Flight] = []
         self.problems: set[str] = set()
+        self.check: Callable[[Flight], None] | None = None  # the user's own, of each list
+        self._checked = 0  # of those that wait
 
     def add(self, flight: Flight, now: float, reason: str, status: int = 0) -> None:
         """On the hot path."""
@@ -48,7 +52,19 @@ class Outcomes:
             if flight.reason == "ok" and flight.row[KIND] == REQUEST and flight.items is None:
                 codecs[flight.row[TARGET]].read(flight)
 
+    def check_lists(self) -> None:
+        """Those that have come since the last time. A slow check would make a long pause of a whole batch."""
+        assert self.check
+        while self._checked < len(self.waiting):
+            flight = self.waiting[self._checked]
+            self._checked += 1
+            self._read_lists([flight])
+            self.check(flight)
+
     def take(self) -> list[Flight]:
+        if self.check:
+            self.check_lists()
+            self._checked = 0
         flights, self.waiting = self.waiting, []
         self._read_lists(flights)
         return flights

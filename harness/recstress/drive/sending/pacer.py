@@ -36,12 +36,18 @@ class Pacer:
     def _in_flight(self) -> int:
         return self._started - self._outcomes.finished
 
+    @property
+    def _encodes_late(self) -> bool:
+        """Whether a message cannot be encoded until it goes."""
+        return bool(self._routes.hooks or self._outcomes.pages.replies.targets)
+
     def run(self, chunks: Iterator[Rows], origin: float, report: Callable[[Batch], None]) -> None:
         # What the loop uses for each message is in locals, which are quicker than attributes.
         clock = self._clock
         outcomes = self._outcomes
         lanes = self._routes.lanes
-        hooked = bool(self._routes.hooks)
+        encodes_late = self._encodes_late
+        checks_lists = bool(outcomes.check)
         give_up = self._plan.scenario.give_up
         network_effects = self._plan.routing.network
         hiccup = clock.hiccup
@@ -72,8 +78,12 @@ class Pacer:
                 if not flights or flights[0].due > now:
                     break
                 flight = flights.popleft()
-                if hooked:
-                    flight.request = self._routes.request(flight.row)
+                if encodes_late:
+                    if not outcomes.pages.replies.complete(flight.row):
+                        flight.reason = "no_value"
+                        calls.append(flight)
+                        continue
+                    self._encode_now(flight)
                 now = self._now()
                 flight.lag = flight.send_lag = late = now - flight.due
                 if late > hiccup and now + 2 * late > disturbed_until:
@@ -91,6 +101,8 @@ class Pacer:
                 self._send_follow_ups(origin, closing)
             for flush in flushes:
                 flush()
+            if checks_lists:
+                outcomes.check_lists()
             enough = _FLUSH_ROWS_IF_BEHIND if flights and flights[0].due < now else _FLUSH_ROWS
             # One chore in a turn, so that no pause is long.
             if more and len(flights) < 3 * _BURST:
@@ -121,7 +133,7 @@ class Pacer:
             rows = self._outcomes.pages.open_all(self._plan.sendable(chunk), origin)
             for start in range(0, len(rows), _ENCODED_AT_ONCE):
                 some = rows[start : start + _ENCODED_AT_ONCE]
-                if self._routes.hooks:  # then each is encoded as it goes
+                if self._encodes_late:
                     yield [Flight(row, origin + row[DUE]) for row in some]
                 else:
                     yield [
@@ -165,10 +177,18 @@ class Pacer:
                 else:  # it is skipped
                     self._outcomes.add(flight, flight.due, flight.reason)
 
+    def _encode_now(self, flight: Flight) -> None:
+        """The message is due once the hooks are done with it, so that their time is no part of its latency."""
+        start = self._now()
+        flight.request = self._routes.request(flight.row)
+        if self._routes.hooks:
+            flight.due += self._now() - start
+
     def _launch(self, row: Row, due: float, lane: int) -> None:
-        flight = Flight(row, due, self._routes.request(row))
+        flight = Flight(row, due)
+        self._encode_now(flight)
         now = self._now()
-        flight.lag = flight.send_lag = now - due
+        flight.lag = flight.send_lag = now - flight.due
         self._started += 1
         self._routes.lanes[row[TARGET]][lane].send(flight, now)
 

@@ -9,6 +9,8 @@ import msgspec
 import numpy as np
 
 from recstress.drive.sending.cookies import Jar, Jars
+from recstress.drive.sending.latest_replies import LatestReplies
+from recstress.ids import Id
 from recstress.plan.content.fields import Content
 from recstress.plan.content.needs import ABSENT, Absence
 from recstress.plan.plan import Plan
@@ -17,7 +19,7 @@ from recstress.plan.traces import of_call
 from recstress.protocols.http.replies import is_empty
 from recstress.scenario.calls import Call, Recommend
 from recstress.scenario.targets import Target
-from recstress.taxonomy import REQUEST
+from recstress.taxonomy import ACCEPTED, REQUEST
 from recstress.transport.flight import Flight
 
 _OFFSETS = {name: offset for name, (_, offset, *_) in (NUMBERS.fields or {}).items()}  # in a row's packed numbers
@@ -34,6 +36,17 @@ class _Step(NamedTuple):
     limit: int | None = None
     source: str | None = None  # the kept value that holds its candidates
     offered: int = 0  # how many candidates it is given; 0 if it is no ranker
+    earlier: frozenset[int] = frozenset()  # the calls whose items it would repeat
+
+
+def _ancestors(target: Target, call: Recommend) -> set[str]:
+    """The calls that it waits for, and those that they wait for."""
+    found: set[str] = set()
+    further = call.parents
+    while further:
+        found |= further
+        further = {parent for name in further for parent in target.calls[name].parents} - found
+    return found
 
 
 def _step(target: Target, name: str, call: Call) -> _Step:
@@ -46,7 +59,9 @@ def _step(target: Target, name: str, call: Call) -> _Step:
     source = f"{call.candidates}.items" if call.candidates else None
     sizes = [each.size for each in target.sent_with(call) if each.name == "candidates"]
     offered = max(sizes, default=_ALL_CANDIDATES if source else 0)
-    return _Step(name, absent, parents, kept, call.limit, source, offered)
+    never_shown = {each.candidates for each in target.calls.values() if each.candidates}
+    earlier = frozenset(map(list(target.calls).index, _ancestors(target, call) - never_shown))
+    return _Step(name, absent, parents, kept, call.limit, source, offered, earlier)
 
 
 def _lacks_a_value(row: Row, step: _Step) -> bool:
@@ -72,7 +87,7 @@ class _OpenPage(msgspec.Struct):
 
     row: Row
     waiting: list[int]  # the calls that wait for a reply
-    answered: set[int] = set()
+    answered: dict[int, list[Id]] = {}  # each call's list
     kept: dict[str, Any] = {}
 
 
@@ -86,6 +101,7 @@ class Pages:
         self._routing = plan.routing
         self.targets = frozenset(plan.contents.needs.keys() & group)  # those that need content
         self.jars = Jars()
+        self.replies = LatestReplies({index: plan.scenario.targets[index] for index in self.targets})
         self.due: deque[Flight] = deque()
         # These are by target.
         self._choices: dict[int, list[list[int]]] = {}
@@ -148,6 +164,8 @@ class Pages:
             content["candidates"] = page.kept.get(step.source) or []
         if step.offered:
             content["offered"] = step.offered
+        if step.earlier:
+            content["shown"] = {item for earlier in step.earlier for item in page.answered.get(earlier, ())}
         fields[DUE] = due_s
         if step.limit:
             fields[LIMIT] = step.limit
@@ -165,6 +183,8 @@ class Pages:
         content: Content = flight.row[CONTENT]
         if answered and "cookies" in content:
             self.jars.take(flight.row[TARGET], content, flight.head)
+        if flight.row[TARGET] in self.replies.targets:
+            self.replies.note(flight)
         if page := content.get("page"):
             self._release_followers(page, flight, content["call"])
 
@@ -173,17 +193,17 @@ class Pages:
         steps = self._steps[parent.row[TARGET]]
         succeeded = parent.reason == "ok"
         if succeeded:
-            page.answered.add(done)
+            page.answered[done] = parent.items or []
             for key, value in (parent.kept or {}).items():
                 page.kept[f"{steps[done].name}.{key}"] = value
         followers = [call for call in page.waiting if done in steps[call].parents]
         for call in followers:
-            if succeeded and not steps[call].parents <= page.answered:
+            if succeeded and not steps[call].parents <= page.answered.keys():
                 continue
             page.waiting.remove(call)
             row = self._row_of_call(page, call, parent.row[DUE] + parent.ended - parent.due)
             if succeeded:
                 reason = "no_value" if _lacks_a_value(row, steps[call]) else "ok"
             else:
-                reason = "no_value" if parent.reason == "no_value" else "parent_failed"
+                reason = "no_value" if parent.reason in ("no_value", ACCEPTED) else "parent_failed"
             self.due.append(Flight(row, parent.ended, reason=reason))

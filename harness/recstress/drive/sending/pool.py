@@ -188,6 +188,13 @@ class Pool:
         self._close(connection)
         self._drain()
 
+    def retire(self, connection: Connection) -> None:
+        """An idle one goes now, and a busy one once it is answered."""
+        if connection.flight:
+            self._stale.add(connection)
+        else:
+            self._close(connection)
+
     def _land(self, connection: Connection, now: float) -> Flight:
         flight = self._busy.pop(connection)
         connection.flight = None

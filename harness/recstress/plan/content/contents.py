@@ -13,7 +13,7 @@ import numpy as np
 from recstress.ids import Id
 from recstress.plan.catalogue.items import Catalogue
 from recstress.plan.content.candidates import candidates
-from recstress.plan.content.fields import Content
+from recstress.plan.content.fields import Content, kept_for_click
 from recstress.plan.content.needs import ABSENT, Needs
 from recstress.plan.content.user_state import Lookup
 from recstress.plan.rows import Codes, Rows, choose, scatter
@@ -66,15 +66,15 @@ class Contents:
         """For rows of one target and one kind."""
         needs = self.needs[index]
         lengths = needs.lengths[kind]
-        cookies = self._scenario.targets[index].cookies
+        target = self._scenario.targets[index]
         contents: list[Content] = [{} for _ in range(len(rows))]
         if most := lengths.get("history"):
             self._add_history(contents, rows, most, viewed)
         if most := lengths.get("candidates"):
             self._add_candidates(contents, rows, most, needs.one_publisher)
-        if "session" in lengths or cookies:
+        if "session" in lengths or target.keeps_sessions:
             self._add_session(contents, rows)
-        if cookies:
+        if target.cookies:
             self._add_cookies(contents, rows)
         for field in needs.gaps:
             absent = ABSENT[field]
@@ -122,8 +122,8 @@ class Contents:
         found = self._views.latest(rows["user"].tolist(), most, before_ms)
         return [[] if anonymous else items for items, anonymous in zip(found, rows["anonymous"].tolist(), strict=True)]
 
-    def of_click(self, request: Content, item: Id, target: int) -> Content:
-        """There `{item}` and its columns are those of the item that was clicked."""
+    def of_click(self, request: Content, item: Id, target: int, kept: dict[str, Any] | None = None) -> Content:
+        """There `{item}` and its columns are those of the item that was clicked. `kept` is from the request's reply."""
         if target not in self.needs or CLICK not in self.needs[target].lengths:
             return {"clicked": item}
         used = self.needs[target].lengths[CLICK].keys() & self._columns.keys()
@@ -131,5 +131,6 @@ class Contents:
         content = request.copy()
         content["columns"] = request.get("columns", {}) | columns
         content["clicked"] = item
+        content["kept"] = kept_for_click(kept or {})
         content["page"] = None
         return content

@@ -6,6 +6,7 @@ These are dicts of plain values, so that a row can travel between processes as i
 from typing import Any, TypedDict
 
 from recstress.ids import Id
+from recstress.scenario.placeholders import REPLY
 
 Snapshot = list[tuple[str, str, str, str]]  # the name, value, domain and path of each cookie
 
@@ -35,8 +36,14 @@ class Content(TypedDict, total=False):
 
     # Added as the message is sent; see drive/sending/pages.py and cookies.py.
     call: int  # its place among the target's calls
-    kept: dict[str, Any]  # from earlier replies of its page, by placeholder, such as retrieve.cursor
+    kept: dict[str, Any]  # from earlier replies, by placeholder, such as retrieve.cursor or reply.id
+    shown: set[Id]  # the items that the calls before it gave its page
     offered: int  # how many of the candidates a ranker is given
     page: Any  # the open page, if other calls wait for this one
     jar: Any  # cookies of its own, in place of its session's
     sent_to: tuple[str, str]  # the host and the path
+
+
+def kept_for_click(kept: dict[str, Any]) -> dict[str, Any]:
+    """The values that were kept from a reply, by the placeholders of a click."""
+    return {f"{REPLY}.{name}": value for name, value in kept.items()}

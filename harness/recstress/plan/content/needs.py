@@ -41,6 +41,7 @@ class Needs:
     def _needs_content(self, target: Target) -> bool:
         if target.calls or target.cookies or self.gaps or self.names - set(ROW_FIELDS):
             return True
-        if any(call.expect for call in (*target.requests.values(), *target.notifications.values())):
+        calls = (*target.requests.values(), *target.notifications.values())
+        if any(call.expect or call.accept_status for call in calls):
             return True
         return any(call.labels or call.limit or call.reply_placeholders for call in target.requests.values())

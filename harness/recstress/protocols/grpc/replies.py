@@ -2,12 +2,11 @@
 
 import math
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
-import numpy as np
 from google.protobuf import json_format
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from google.protobuf.message import DecodeError
@@ -16,6 +15,7 @@ from google.protobuf.message_factory import GetMessageClass
 from recstress.ids import Id
 from recstress.protocols.codec import MAX_ITEMS
 from recstress.protocols.grpc.requests import Field, field_named, has_own_json, is_map
+from recstress.protocols.grpc.tensors import UNPACKERS
 from recstress.protocols.http.replies import Reader
 from recstress.protocols.http.typed_paths import Canonical, Step, chained
 from recstress.scenario.calls import Call
@@ -23,40 +23,20 @@ from recstress.scenario.calls import Call
 UNREADABLE = (DecodeError, ValueError, LookupError, TypeError, RecursionError, struct.error, json_format.Error)
 _LIKE_JSON = ("google.protobuf.Struct", "google.protobuf.ListValue", "google.protobuf.Value")
 _SIGNED = (FieldDescriptor.CPPTYPE_INT32, FieldDescriptor.CPPTYPE_INT64, FieldDescriptor.CPPTYPE_UINT32)
-_TENSORS = {  # by datatype: numpy's type, and the field of InferTensorContents
-    **{f"INT{bits}": (f"<i{bits // 8}", "int_contents") for bits in (8, 16, 32)},
-    **{f"UINT{bits}": (f"<u{bits // 8}", "uint_contents") for bits in (8, 16, 32)},
-    **{"INT64": ("<i8", "int64_contents"), "UINT64": ("<u8", "uint64_contents"), "BOOL": ("?", "bool_contents")},
-    **{"FP16": ("<f2", "fp32_contents"), "FP32": ("<f4", "fp32_contents"), "FP64": ("<f8", "fp64_contents")},
-}
-
-
-def _texts(raw: bytes) -> Iterator[bytes]:
-    at = 0
-    while at < len(raw):
-        (length,) = struct.unpack_from("<I", raw, at)
-        start = at + 4
-        at = start + length
-        yield raw[start:at]
 
 
 def parser(descriptor: Descriptor) -> Callable[[bytes], Any]:
     parse = GetMessageClass(descriptor).FromString
-    if descriptor.full_name != "inference.ModelInferResponse":
+    unpack = UNPACKERS.get(descriptor.full_name)
+    if not unpack:
         return parse
 
-    def with_contents(body: bytes) -> Any:
-        """In KServe's V2 protocol, a server may pack its tensors apart from their names. Triton always does."""
-        reply: Any = parse(body)
-        for output, raw in zip(reply.outputs, getattr(reply, "raw_output_contents", ()), strict=False):
-            if output.datatype == "BYTES":
-                output.contents.bytes_contents.extend(_texts(raw))
-            elif output.datatype in _TENSORS:
-                dtype, field = _TENSORS[output.datatype]
-                getattr(output.contents, field).extend(np.frombuffer(raw, dtype).tolist())
+    def with_unpacked_tensors(body: bytes) -> Any:
+        reply = parse(body)
+        unpack(reply)
         return reply
 
-    return with_contents
+    return with_unpacked_tensors
 
 
 def plain(message: Any, both_names: bool = False) -> Any:

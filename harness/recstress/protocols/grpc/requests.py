@@ -11,10 +11,11 @@ from google.protobuf.message_factory import GetMessageClass
 from recstress.errors import suggest
 from recstress.plan.rows import Row
 from recstress.protocols.codec import Peer
-from recstress.protocols.http.templates import as_text, json_pieces, renderer, text_pieces, value_of
-from recstress.scenario.placeholders import LISTS, Placeholder, alone, placeholders_in
+from recstress.protocols.grpc.tensors import TF_LAYOUTS, TF_TENSOR, with_packed_content
+from recstress.protocols.http.templates import as_text, json_pieces, renderer, rows_of, text_pieces, value_of
+from recstress.scenario.placeholders import LISTS, Placeholder, alone, as_loop, placeholders_in
 
-MISFIT = (ValueError, TypeError, json_format.Error)
+MISFIT = (ValueError, TypeError, OverflowError, json_format.Error)
 Field = Any  # each of protobuf's implementations has a class of its own
 _Make = Callable[[Row], Any]
 _NUMBERS: dict[int, Callable[[Any], Any]] = {
@@ -54,6 +55,25 @@ def _unless_missing(template: str, make: _Make) -> _Make:
     return lambda row: None if any(value(row) is None for value in values) else make(row)
 
 
+def _key_to_pack(tensor: dict[str, Any]) -> str | None:
+    """That of its content, if this is given as values. A fixed text is Base64, as in any field of bytes."""
+    for key in ("tensor_content", "tensorContent"):
+        if isinstance(tensor.get(key), list) or any(placeholders_in(tensor.get(key))):
+            return key
+    return None
+
+
+def _has_values_to_pack(template: object) -> bool:
+    if isinstance(template, dict):
+        return bool(_key_to_pack(template)) or any(map(_has_values_to_pack, template.values()))
+    return False
+
+
+def _is_plain_json(template: object) -> bool:
+    """Whether protobuf can parse it once and for all."""
+    return not any(placeholders_in(template)) and not _has_values_to_pack(template)
+
+
 class Builder:
     """Raises one of MISFIT where a template, or later a value, does not fit its field.
 
@@ -64,8 +84,10 @@ class Builder:
         self._secrets, self._text_ids = peer.secrets, peer.text_ids
 
     def message(self, descriptor: Descriptor, template: object) -> Callable[[Row], Message]:
+        if descriptor.full_name == TF_TENSOR and isinstance(template, dict) and (key := _key_to_pack(template)):
+            return self._tensor(descriptor, template, key)
         new = GetMessageClass(descriptor)
-        is_constant = not any(placeholders_in(template))
+        is_constant = _is_plain_json(template)
         if not is_constant and descriptor.full_name == "google.protobuf.Any" and isinstance(template, dict):
             return self._packed(descriptor, template)
         if is_constant or has_own_json(descriptor):
@@ -82,6 +104,19 @@ class Builder:
             raise ValueError(f"{descriptor.full_name} is a message; give a table of its fields")
         fields = [self._field(descriptor, key, each) for key, each in template.items()]
         return lambda row: new(**{name: make(row) for name, make in fields})
+
+    def _tensor(self, descriptor: Descriptor, template: dict[str, Any], key: str) -> Callable[[Row], Message]:
+        """TensorFlow's, whose values under `key` go as packed bytes."""
+        typed: Any = self.message(descriptor, {"dtype": template.get("dtype")})(())
+        if typed.dtype not in TF_LAYOUTS:
+            raise ValueError(f'{key} needs a dtype of numbers or strings beside it, such as "DT_INT64"')
+        fields = dict(template)
+        fields[TF_LAYOUTS[typed.dtype].field] = fields.pop(key)
+        make = self.message(descriptor, fields)
+        if _is_plain_json(fields):
+            constant = with_packed_content(make(()))
+            return lambda _: constant
+        return lambda row: with_packed_content(make(row))
 
     def _packed(self, descriptor: Descriptor, template: dict[str, Any]) -> Callable[[Row], Message]:
         fields = dict(template)
@@ -118,7 +153,7 @@ class Builder:
         if not field:
             names = [each.name for each in descriptor.fields]
             raise ValueError(f"{descriptor.full_name} has no field {key!r:.60}; {suggest(key, names)}")
-        if not any(placeholders_in(template)):
+        if _is_plain_json(template):
             constant = getattr(self.message(descriptor, {key: template})(()), field.name)
             return field.name, lambda _: constant
         if is_map(field):
@@ -157,6 +192,10 @@ class Builder:
         return entries
 
     def _several(self, field: Field, template: object) -> _Make:
+        if loop := as_loop(template):
+            repeated = rows_of(loop, self._text_ids)
+            make = self._one(field, loop.template)
+            return lambda row: [made for made in map(make, repeated(row)) if made is not None]
         found = alone(template)
         if not found or _unwrapped(field).message_type:
             return self._listed(field, template if isinstance(template, list) else [template])

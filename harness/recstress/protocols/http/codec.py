@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from recstress.plan.rows import CONTENT, KIND, Row
 from recstress.protocols.codec import Codec, Peer
+from recstress.protocols.http.raw_bodies import raw_pieces
 from recstress.protocols.http.replies import JsonReader, Reader
 from recstress.protocols.http.templates import (
     Piece,
@@ -53,6 +54,9 @@ class Described(Codec):
             body = byte_renderer(self._pairs(call.form, ""))
         elif call.body is not None:
             body = byte_renderer(json_pieces(call.body, self._secrets, self._text_ids))
+        elif call.raw is not None:
+            content_type = self._target.content_type(call) or ""
+            body = byte_renderer(raw_pieces(call.raw, content_type, self._secrets, self._text_ids))
         else:
             return lambda row: (head(row), path(row), None)
         return lambda row: (head(row), path(row), body(row))

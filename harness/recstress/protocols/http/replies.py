@@ -6,14 +6,17 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from recstress.ids import Id, canonical
-from recstress.plan.rows import Row
+from recstress.plan.rows import LIMIT, Row
 from recstress.protocols.codec import MAX_ITEMS, NO_LIST, parse
 from recstress.protocols.http.search import Search
 from recstress.protocols.http.templates import as_text
 from recstress.protocols.http.typed_paths import Step, TypedIds, plain_path
 from recstress.scenario.calls import Call, Recommend
 from recstress.scenario.expressions import HEADER
+from recstress.taxonomy import ACCEPTED
 from recstress.transport.flight import Flight
 
 
@@ -49,6 +52,28 @@ class Finder:
             return None
 
 
+class _Ranking:
+    """The items with the highest scores, as many as were asked for. It stands in for a Search and for a Finder."""
+
+    def __init__(self, items: str, scores: str) -> None:
+        self._items = Search(items)
+        self._scores = Search(scores)
+
+    def with_gaps(self, parsed: Any, row: Row) -> list[Any]:
+        """Raises one of NO_LIST unless each item has one number. A model may nest them, as in [[0.2], [0.7]]."""
+        items = self._items.with_gaps(parsed, row)
+        scores = np.ravel(self._scores.with_gaps(parsed, row))
+        if not isinstance(items, list) or len(scores) != len(items):
+            raise ValueError("not a score for each item")
+        if scores.dtype.kind not in "iuf" or np.isnan(scores).any():
+            raise ValueError("a score is no number")
+        best_first = np.argsort(-scores.astype(float), kind="stable")
+        return [items[place] for place in best_first[: row[LIMIT]].tolist()]
+
+    def find(self, head: bytes, parsed: Any, row: Row) -> list[Any]:
+        return self.with_gaps(parsed, row)
+
+
 def is_empty(value: object) -> bool:
     return value is None or value in ("", [], {})
 
@@ -58,9 +83,10 @@ class Reader(ABC):
 
     def __init__(self, call: Call, keep_items: bool = False) -> None:
         self._expect = Finder(call.expect) if call.expect else None
-        self._items: Search | None = None
+        self._accepted = call.accepted_statuses
+        self._items: Search | _Ranking | None = None
         self._labels: dict[str, Finder] = {}
-        self._keep: dict[str, Finder] = {}
+        self._keep: dict[str, Finder | _Ranking] = {}
         self._is_request = isinstance(call, Recommend)
         # This finds nothing in a reply that is not plainly good, which `read` then looks into.
         self.quickly: Callable[[bytes], list[Id] | None] = lambda _: None
@@ -69,10 +95,14 @@ class Reader(ABC):
             self._labels = {name: Finder(where) for name, where in call.labels.items()}
             self._keep = {name: Finder(where) for name, where in call.keep.items()}
             labels_in_body = not all(where.startswith(HEADER) for where in call.labels.values())
-            if call.items:
+            if call.items and call.scores:
+                self._items = _Ranking(call.items, call.scores)
+                if keep_items:
+                    self._keep["items"] = self._items
+            elif call.items:
                 self._look_for_items(call.items, keep_items)
         self._searches_beyond_list = bool(self._expect or self._keep or labels_in_body)
-        self.only_lists = not (self._searches_beyond_list or self._labels)
+        self.only_lists = not (self._searches_beyond_list or self._labels or self._accepted)
 
     def _look_for_items(self, expression: str, keep: bool) -> None:
         self._items = Search(expression)
@@ -105,6 +135,9 @@ class Reader(ABC):
             value = finder.find(head, parsed, row)
             if not is_empty(value):
                 flight.labels[name] = as_text(value)
+        if flight.status in self._accepted:
+            flight.reason = ACCEPTED if self._is_request else "ok"
+            return
         if flight.status >= 300:
             return
         if unreadable and (self._items or (self._expect and unreadable != "empty_body")):

@@ -14,7 +14,7 @@ from recstress.plan import rows
 from recstress.plan.content.fields import Content
 from recstress.plan.rows import Row
 from recstress.plan.traces import TRACE_ID
-from recstress.scenario.placeholders import FILES, LISTS, Placeholder, alone, split
+from recstress.scenario.placeholders import COLUMNS, EACH, LISTS, Loop, Placeholder, alone, as_loop, split
 from recstress.secret import Secrets
 from recstress.taxonomy import CLICK
 
@@ -90,7 +90,9 @@ def _in_content(found: Placeholder) -> Callable[[Row], Any]:
         return lambda row: row[place]["candidates"][:size]
     if name == "session":
         return lambda row: row[place]["session"]
-    if found.source in FILES:
+    if name == EACH:
+        return itemgetter(-1)
+    if found.source in COLUMNS:
         return lambda row: row[place]["columns"][name]
     return lambda row: row[place]["kept"][name]
 
@@ -106,7 +108,7 @@ def value_of(found: Placeholder) -> Callable[[Row], Any]:
     return length if found.form == "length" else value
 
 
-def _filler(found: Placeholder, escape: Callable[[str], str]) -> Piece:
+def filler(found: Placeholder, escape: Callable[[str], str]) -> Piece:
     if found.name in _VALUES:
         return _Field(found.name, escape)
     value = value_of(found)
@@ -124,7 +126,7 @@ def _filler(found: Placeholder, escape: Callable[[str], str]) -> Piece:
 
 
 def text_pieces(template: str, literal: Callable[[str], str], escape: Callable[[str], str]) -> list[Piece]:
-    return [literal(piece) if isinstance(piece, str) else _filler(piece, escape) for piece in split(template)]
+    return [literal(piece) if isinstance(piece, str) else filler(piece, escape) for piece in split(template)]
 
 
 def _as_texts(value: object) -> object:
@@ -133,12 +135,38 @@ def _as_texts(value: object) -> object:
     return None if value is None else as_text(value)
 
 
-def _typed(found: Placeholder, text_ids: Set[str]) -> list[Piece]:
-    """A JSON string that is only a placeholder takes the type of its value. Ids are numbers only if all such are."""
+def _goes_as_text(found: Placeholder, text_ids: Set[str]) -> bool:
+    """Ids are numbers only if all such are."""
     sort_of_id = "item" if found.name in LISTS else found.name
-    as_texts = found.form == "text" or (not found.form and sort_of_id in text_ids)
+    return found.form == "text" or (not found.form and sort_of_id in text_ids)
+
+
+def rows_of(loop: Loop, text_ids: Set[str]) -> Callable[[Row], list[Row]]:
+    """The row once for each entry of the loop's list. That stands at its end, where `{each}` finds it."""
+    value = value_of(loop.over)
+    as_texts = _goes_as_text(loop.over, text_ids)
+
+    def repeated(row: Row) -> list[Row]:
+        entries = _as_texts(value(row)) if as_texts else value(row)
+        if not isinstance(entries, list):
+            entries = [] if entries is None else [entries]
+        return [(*row, entry) for entry in entries]
+
+    return repeated
+
+
+def loop_piece(loop: Loop, inner: list[Piece], joint: str, text_ids: Set[str]) -> Piece:
+    """`inner` is the loop's template."""
+    repeated = rows_of(loop, text_ids)
+    render = renderer(inner)
+    return lambda row: joint.join(map(render, repeated(row)))
+
+
+def typed_pieces(found: Placeholder, text_ids: Set[str]) -> list[Piece]:
+    """The value as JSON of its own type."""
+    as_texts = _goes_as_text(found, text_ids)
     if found.name in _VALUES:
-        return ['"', _filler(found, in_json), '"'] if as_texts else [_filler(found, json.dumps)]
+        return ['"', filler(found, in_json), '"'] if as_texts else [filler(found, json.dumps)]
     value = value_of(found)
     encode = msgspec.json.encode
     if as_texts:
@@ -156,6 +184,8 @@ def _with_commas(entries: list[list[Piece]]) -> list[Piece]:
 
 
 def json_pieces(value: object, secrets: Secrets, text_ids: Set[str]) -> list[Piece]:
+    if loop := as_loop(value):
+        return ["[", loop_piece(loop, json_pieces(loop.template, secrets, text_ids), ",", text_ids), "]"]
     if isinstance(value, dict):
         members = [[f"{json.dumps(key)}:", *json_pieces(inner, secrets, text_ids)] for key, inner in value.items()]
         return ["{", *_with_commas(members), "}"]
@@ -164,7 +194,7 @@ def json_pieces(value: object, secrets: Secrets, text_ids: Set[str]) -> list[Pie
     if not isinstance(value, str):
         return [json.dumps(value)]
     if found := alone(value):
-        return _typed(found, text_ids)
+        return typed_pieces(found, text_ids)
     return ['"', *text_pieces(value, lambda text: in_json(secrets.expand(text)), in_json), '"']
 
 

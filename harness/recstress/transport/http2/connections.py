@@ -116,6 +116,11 @@ class Link(Wire):
         self._writable_yet = True
         self.flush()
 
+    def _retire(self) -> None:
+        if self.session.ready:
+            self.session.retiring = True
+            self.flush()
+
     def _cannot_write(self) -> None:
         """What the server said before it closed is yet to be read, and may be a GOAWAY."""
         self._ending = "reset"
