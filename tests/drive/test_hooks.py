@@ -84,7 +84,7 @@ def test_the_manuals_hooks_sign_every_message_and_catch_horror_for_children(tmp_
     (gate,) = [gate for gate in found["gates"] if gate["verdict"] == "fail"]
     assert (result.verdict, gate["name"]) == ("fail", "flags.horror_for_child")
     assert gate["value"] == pytest.approx((wrong.sum() + in_calm) / (len(records) + len(calm)))
-    assert "flagged them as horror_for_child" in cli("report", result.path, status=1).stdout
+    assert "of its lists as horror_for_child" in cli("report", result.path, status=1).stdout
     assert not any(SESSION.encode() in file.read_bytes() for file in result.path.rglob("*.*"))
 
 
