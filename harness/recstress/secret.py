@@ -264,11 +264,13 @@ SENSITIVE = re.compile(
 )
 _URL_LOGIN = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _QUOTED = r"\"[^\"]*\"|'[^']*'"
-# Each finds a name and its value: a word that is one option, an option, a header, and an assignment.
+# Each finds a name and its value: a word that is one option, an option, a header, JSON, XML, and an assignment.
 _NAMED = (
     re.compile(r"^(--?[\w.-]+)=(.+)", re.DOTALL),
     re.compile(rf"(?<!\S)(--?[\w.-]+)\s+(?!--)({_QUOTED}|\S+)"),
     re.compile(r"(?<![^\s'\"{,])([\w-]+)\"?: +([^'\"\n]+|\"[^\"]*\")"),
+    re.compile(r'"([\w-]+)":"([^"]+)'),
+    re.compile(r"<([\w:-]+)>([^<]+)"),
     re.compile(rf"(?<![\w.-])([\w.-]+)=({_QUOTED}|[^&\s]+)"),
 )
 _FILLED_LATER = re.compile(r"(\$\{[A-Za-z_]\w*\}|\{[A-Za-z_][\w.-]*(?::\w+){0,2}\})")

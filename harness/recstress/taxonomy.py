@@ -1,5 +1,6 @@
 """The kinds of message, and the ways in which one can end."""
 
+import re
 from http.client import responses
 
 KINDS = ("recommendation_request", "impression", "item_update", "click", "error_notification")
@@ -22,13 +23,16 @@ MEANINGS = {
     455: "a failed connection or an error status",
 }
 TITLES = {str(code): f"{word} ({code})" for code, word in CLASSES.items()}
-SKIPPED = ("parent_failed", "no_value")  # such a message has a record, but nothing was sent, so no figure counts it
+UNSENT = ("parent_failed", "no_value")
+ACCEPTED = "accepted_status"  # a status that the scenario takes for a right answer, though it has no list
+SKIPPED = (*UNSENT, ACCEPTED)  # such a message has a record, but is counted apart from all the others
 CODE_OF = {
     "ok": 0,
     **dict.fromkeys(("late", "no_reply", "connect_timeout", "not_sent"), 408),
     **dict.fromkeys(("refused", "reset", "closed", "truncated", "http_status", "bad_http", "tls", "too_large"), 455),
     "stream_refused": 455,
-    **dict.fromkeys(("empty_body", "not_json", "wrong_shape", "empty_list", "unexpected", *SKIPPED), 442),
+    **dict.fromkeys(("empty_body", "not_json", "wrong_shape", "empty_list", "unexpected", *UNSENT), 442),
+    ACCEPTED: 0,
 }
 REASONS = tuple(CODE_OF)
 UNANSWERED = tuple(reason for reason, code in CODE_OF.items() if code in (408, 455) and reason != "http_status")
@@ -43,11 +47,17 @@ FLAGS = (
     "wrong_publisher",
     "unrecommendable",
     "not_a_candidate",
+    "repeated",
 )
 ALL_FLAGS = (*FLAGS, "already_seen")
 _GRPC_REFUSALS = ("UNAUTHENTICATED", "PERMISSION_DENIED", "RESOURCE_EXHAUSTED")
 # The statuses of a server that is there, but will not serve this caller now.
 TURNED_AWAY = (401, 403, 429, *(GRPC_STATUS + GRPC_NAMES.index(name) for name in _GRPC_REFUSALS))
+
+
+def flag_name(given: str) -> str:
+    """One spelling for a flag, as a gate or a hook's check names it."""
+    return re.sub(r"\W+", "_", given.strip().lower())
 
 
 def status_key(status: int, grpc: bool = False) -> str:

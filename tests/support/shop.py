@@ -64,6 +64,13 @@ class Shop:
             {"data": [{"id": item} for item in ranked[:6]], "meta": {"source": "model" if known else "fallback"}}
         )
 
+    def score(self, _, __, body):
+        scores = [[hash((each["user"], each["item"])) % 1000 / 1000] for each in body["instances"]]
+        return reply({"predictions": scores}, headers="X-Request-Id: r-1\r\n")
+
+    def clicks(self, _, __, body):
+        return reply({}, 202 if body["served_by"] == "r-1" else 400)
+
     def graphql(self, _, __, body):
         if "{recs(user: $user, first: 6) {id}}" not in body["query"] or not isinstance(body["variables"]["user"], str):
             return reply({"data": None, "errors": [{"message": "bad query"}]})

@@ -129,15 +129,15 @@ class Plan:
         return rows
 
     def _with_content(self, group: list[int], worker: int, workers: int) -> Iterator[Rows]:
-        """A session with cookies stays with one worker, which keeps them."""
+        """A session stays with one worker, if that has to keep its cookies or its replies."""
         contents = self.contents
         needs = {index: contents.needs[index] for index in group if index in contents.needs}
-        cookies = any(self.scenario.targets[index].cookies for index in group)
+        by_session = any(self.scenario.targets[index].keeps_sessions for index in group)
         history = contents.longest("history", group)
         sessions = views = None
         if not self.inputs.events:
             views = RunViews(history) if history else None
-        elif cookies or any("session" in each.names for each in needs.values()):
+        elif by_session or any("session" in each.names for each in needs.values()):
             sessions = LogSessions()
         items_in_a_row = 1 + history + contents.longest("candidates", group)
         step = min(max(_ITEMS_AT_ONCE // items_in_a_row, 1), _ROWS_AT_ONCE)
@@ -145,7 +145,7 @@ class Plan:
             if sessions:
                 sessions.assign(rows)
             viewed = ChainMap(self._histories, views.before(rows) if views else {})
-            rows = self._share(rows, "session" if cookies else "seq", group, worker, workers)
+            rows = self._share(rows, "session" if by_session else "seq", group, worker, workers)
             for index in needs:
                 its = rows["target"] == index
                 rows["choice"][its] = contents.choices(rows["seq"][its], index)

@@ -18,6 +18,7 @@ _SCHEMA = pa.schema(
         "status": pa.int16(),
         "latency_ms": pa.float64(),
         "items": pa.list_(pa.string()),
+        "hook_flag": pa.string(),
         "publisher": pa.string(),
         "user": pa.string(),
         "item": pa.string(),
@@ -45,6 +46,7 @@ class CalmAnswer(msgspec.Struct):
     status: int = 0
     latency_ms: float = 0
     items: list[str] = []
+    hook_flag: str = ""
     publisher: str = ""
     # These three stand with the first answer, unless that is a request of the run's own traffic.
     user: str | None = None

@@ -214,7 +214,8 @@ class RunFolder:
 
     def _completed(self, table: pa.Table) -> pa.Table:
         """An older run lacks these columns."""
-        for name, usual in {"not_a_candidate": False, "deadline_ms": self.scenario.deadline * 1000}.items():
+        lacking = {"not_a_candidate": False, "repeated": False, "deadline_ms": self.scenario.deadline * 1000}
+        for name, usual in lacking.items():
             if name in table.column_names and table[name].null_count:
                 table = table.set_column(table.column_names.index(name), name, table[name].fill_null(usual))
         return table

@@ -35,7 +35,7 @@ OUTCOME = np.dtype(
         ("status", "<i2"),
         ("received", "<i4"),
         ("usable", "?"),
-        ("flags", "u1"),
+        ("flags", "<u2"),
         ("length", "<i4"),
         ("appeal", "<f8"),
         ("clicked", "?"),
@@ -112,4 +112,5 @@ class Batch(msgspec.Struct, tag=True):
     items: Ids  # all lists, end to end
     samples: list[Sample]
     labels: list[str] = []  # as JSON, if any target has labels
+    hook_flags: list[str] = []  # if any target has a hook
     server_timings: str = ""  # a line for each outcome, if any has one

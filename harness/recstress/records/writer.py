@@ -64,6 +64,7 @@ SCHEMA = pa.schema(
         "usable": pa.bool_(),
         "items": pa.list_(pa.string()),
         **dict.fromkeys(FLAGS, pa.bool_()),
+        "hook_flag": _WORD,
         "appeal": pa.float64(),
         "clicked": pa.bool_(),
     }
@@ -84,6 +85,11 @@ def _names(out: np.ndarray, field: str, names: Sequence[Sequence[str | None]]) -
             word_of = np.array([words.index(name) if name else -1 for name in each])
             indices[its] = word_of[out[field][its]]
     return pa.DictionaryArray.from_arrays(pa.array(indices, mask=indices < 0), pa.array(words, pa.string()))
+
+
+def _words_if_any(texts: Sequence[str | None], count: int) -> pa.Array:
+    """For a column that workers fill only if the scenario uses it."""
+    return pa.array(texts, pa.string()).dictionary_encode() if texts else pa.nulls(count, _WORD)
 
 
 def _pages(target: Target) -> list[str | None]:
@@ -169,10 +175,6 @@ class RecordWriter:
         word_of = np.array(list(map(words.index, timeline.phases)))
         return _words(np.where(due < warm_up, 0, word_of[timeline.phase_at(due)]), words)
 
-    def _labels(self, batches: Sequence[Batch], count: int) -> pa.Array:
-        texts = [text or None for batch in batches for text in batch.labels]
-        return pa.array(texts, pa.string()).dictionary_encode() if texts else pa.nulls(count, _WORD)
-
     def _request_ids(self, out: np.ndarray) -> pa.Array:
         text = trace_ids(out, self._plan.inputs.run_key)
         ends = np.arange(len(out) + 1, dtype=np.int32) * _TRACE_ID_LENGTH
@@ -206,7 +208,8 @@ class RecordWriter:
             "effects": out["effects"],
             "code": code,
             "reason": _words(out["reason"], REASONS),
-            "labels": self._labels(batches, len(out)),
+            "labels": _words_if_any([text or None for batch in batches for text in batch.labels], len(out)),
+            "hook_flag": _words_if_any([flag for batch in batches for flag in batch.hook_flags], len(out)),
             "server_timing": pa.concat_arrays(list(map(_server_timings, batches))),
             "deadline_ms": deadline_table(scenario)[out["target"], out["call"]] * 1000,
             "items": pa.ListArray.from_arrays(offsets, _texts([batch.items for batch in batches])),

@@ -5,9 +5,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from recstress.errors import suggest
 from recstress.scenario.units import Name, Seconds, Settings, Share, Word
-from recstress.taxonomy import ALL_FLAGS
+from recstress.taxonomy import flag_name
 
 
 def percentile_of(key: str) -> float:
@@ -22,12 +21,6 @@ def percentile_of(key: str) -> float:
 
 def _percentile(key: str) -> str:
     return f"p{percentile_of(key):g}"
-
-
-def _flag(key: str) -> str:
-    if key not in ALL_FLAGS:
-        raise ValueError(f"unknown flag {key!r:.60}; {suggest(key, ALL_FLAGS)}")
-    return key
 
 
 def _labelled(key: str) -> str:
@@ -68,9 +61,10 @@ class Limits(Settings):
 
     error_rate: Most | None = None
     codes: dict[Annotated[Literal["408", "442", "455"], BeforeValidator(str)], Most] = {}
-    flags: dict[Annotated[str, Word, AfterValidator(_flag)], Most] = {}
+    flags: dict[Annotated[str, AfterValidator(flag_name)], Most] = {}
     labels: dict[Annotated[str, AfterValidator(_labelled)], Most] = {}
     percentiles: dict[Annotated[str, AfterValidator(_percentile)], Seconds] = {}
+    accepted: Most | None = None
     ctr_loss: Most | None = None
     delivery: Share | None = None
     degraded: Most | None = None

@@ -28,8 +28,8 @@ def _call(given: object, place: str) -> object:
     if not isinstance(given, dict):
         return given
     table = _with_headers(tidy_keys(given), f"{place}: ")
-    if table.get("query") or table.get("form"):
-        raise ValueError(f"{place}: a gRPC call has no query and no form; give its message as json")
+    if table.get("query") or table.get("form") or table.get("raw"):
+        raise ValueError(f"{place}: a gRPC call has no query, no form and no raw body; give its message as json")
     return table | {"method": "POST", "path": _path(table.get("path") or table.get("method"), f"{place}.method")}
 
 

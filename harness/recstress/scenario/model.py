@@ -19,11 +19,11 @@ from recstress.scenario.targets import Service, Target, check_url
 from recstress.scenario.units import Name, Seconds, Settings, Share, Size, Word, tidy_keys
 from recstress.scenario.world import Clicks, World
 from recstress.secret import SENSITIVE, Secrets, conceal, secret_name, with_flags
-from recstress.taxonomy import KINDS
+from recstress.taxonomy import ALL_FLAGS, KINDS
 
 MAX_CONNECTIONS = 20_000
 _SINGLE_CALLS = ("recommend", "impression", "click", "item_update", "login")
-_KEYS_WITH_TEXTS = {"url", "path", "ready", "headers", "query", "json", "form", "env", "client_secret"}
+_KEYS_WITH_TEXTS = {"url", "path", "ready", "headers", "query", "json", "form", "raw", "env", "client_secret"}
 
 
 class Toxiproxy(Settings):
@@ -124,6 +124,7 @@ class Scenario(LogSettings):
                 "lengthen the run"
             )
         self._check_labels()
+        self._check_flags()
         self._name_faults()
         self._check_names()
         self._check_targets()
@@ -176,6 +177,16 @@ class Scenario(LogSettings):
         for call in calls:
             if call.gates:
                 _check_label_gates(call.gates.labels, list(call.labels))
+
+    def _check_flags(self) -> None:
+        """A hook's check names flags of its own, which are known only once it has run."""
+        if any(target.hook for target in self.targets):
+            return
+        of_calls = [call.gates for target in self.targets for call in target.requests.values() if call.gates]
+        for limits in (self.gates, *self.gates.phases.values(), *of_calls):
+            for flag in limits.flags:
+                if flag not in ALL_FLAGS:
+                    raise ValueError(f"gates.flags: unknown flag {flag!r:.60}; {suggest(flag, ALL_FLAGS)}")
 
     def _name_faults(self) -> None:
         seen: Counter[str] = Counter()

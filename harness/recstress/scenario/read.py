@@ -116,7 +116,8 @@ def _anchor_paths(scenario: Scenario, folder: Path) -> None:
     scenario.folder = str(folder / scenario.folder)
     places: list[tuple[object, str]] = [(scenario.load, "log"), (scenario.toxiproxy, "server")]
     places += [(scenario.world, key) for key in ("catalogue", "users")]
-    places += [(target, key) for target in scenario.targets for key in ("ca", "client_cert", "client_key", "proto")]
+    for target in scenario.targets:
+        places += [(target, key) for key in ("ca", "client_cert", "client_key", "proto", "hook")]
     for table, key in places:
         path = getattr(table, key)
         if path and not path.startswith("${"):

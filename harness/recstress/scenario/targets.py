@@ -13,7 +13,7 @@ from recstress.scenario.calls import MAX_CALLS, Call, Choice, Headers, Key, Page
 from recstress.scenario.expressions import STORED
 from recstress.scenario.grpc import as_http
 from recstress.scenario.login import Login
-from recstress.scenario.placeholders import FILES, LISTS, Placeholder, check_placeholder, placeholders_in
+from recstress.scenario.placeholders import FILES, LISTS, REPLY, Placeholder, check_placeholder, placeholders_in
 from recstress.scenario.protocols import PROTOCOLS, Traits
 from recstress.scenario.units import Command, Name, Seconds, Settings, Word
 from recstress.secret import VARIABLE, conceal
@@ -21,7 +21,7 @@ from recstress.taxonomy import CLICK, IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
 from recstress_targets.algorithms import ALGORITHMS
 
 TOKEN = "{token}"
-_OF_SEVERAL = ("weight", "deadline", "gates", "keep", "candidates", "after")
+_OF_SEVERAL = ("weight", "deadline", "gates", "candidates", "after")
 
 
 def check_url(url: str) -> str:
@@ -130,6 +130,9 @@ class Target(Started):
     ca: str | None = None
     client_cert: str | None = None
     client_key: str | None = None
+    tls_name: str | None = None
+    connection_age: Seconds | None = Field(default=None, ge=0.1)
+    hook: str | None = None
     ready: str | None = Field(default=None, pattern="^/")
     reset: Command = []
     reset_within: Seconds = Field(default=300, gt=0)
@@ -220,6 +223,22 @@ class Target(Started):
         return self.cookies or (self.tells_users_apart and self.told_of_items)
 
     @property
+    def reply_values(self) -> list[str]:
+        """The placeholders that a click fills from the reply that it came from."""
+        if not self.click:
+            return []
+        return [each.name for each in self.click.placeholders if each.source == REPLY]
+
+    @property
+    def keeps_sessions(self) -> bool:
+        """Whether a message depends on earlier replies of its session, so that one worker must send them all."""
+        return self.cookies or bool(self.reply_values)
+
+    def content_type(self, call: Call) -> str | None:
+        headers = {name.lower(): text for name, text in (self.headers | call.headers).items()}
+        return headers.get("content-type")
+
+    @property
     def token_headers(self) -> dict[str, str]:
         given = {name: value for name, value in self.headers.items() if TOKEN in value}
         return given or {"Authorization": f"Bearer {TOKEN}"}
@@ -268,6 +287,12 @@ class Target(Started):
                     raise ValueError(
                         f"recommend.{key} is for one of several calls; describe them as [targets.calls.NAME]"
                     )
+        for each in (*self.requests.values(), *self.notifications.values()):
+            if each.raw is not None and not self.content_type(each):
+                raise ValueError(
+                    f"the raw body for {each.path} needs a Content-Type among its headers, "
+                    "which says how values are escaped in it"
+                )
         for name, call in self.calls.items():
             if name in FILES:
                 raise ValueError(f"calls.{name}: {{{name}.COLUMN}} has that name already; choose another")
@@ -281,6 +306,12 @@ class Target(Started):
             if call.gates and call.gates.delivery is not None:
                 raise ValueError(f"calls.{name}.gates: delivery is about notifications; set it under [gates]")
 
+    def _kept_for_clicks(self) -> list[str]:
+        """A click may come from any list."""
+        with_lists = [call for call in self.requests.values() if call.items]
+        names = {name for call in with_lists for name in call.keep}
+        return [f"{REPLY}.{name}" for name in sorted(names) if all(name in call.keep for call in with_lists)]
+
     def _check_placeholders(self) -> None:
         kept = []
         for name, call in self.calls.items():
@@ -291,7 +322,7 @@ class Target(Started):
         for name, call in self.requests.items():
             _check_all(f"calls.{name}" if name else "recommend", call.placeholders, kept)
         for kind, notification in self.notifications.items():
-            _check_all(KINDS[kind], notification.placeholders, [])
+            _check_all(KINDS[kind], notification.placeholders, self._kept_for_clicks() if kind == CLICK else [])
         if any(each != ("token", "") for each in placeholders_in(self.token_headers)):
             raise ValueError("headers: one with {token} can have no other placeholder")
         if self.requests:

@@ -57,7 +57,7 @@ def check_plan(plan: Plan, workers: WorkerOptions, secrets: Secrets, files: Targ
             if not target.url:
                 raise Refusal(f"target {target.name}: workers on other hosts need a url that they can reach")
         elif target.url:
-            address = Address.parse(target.url.replace("{port}", "1"), secrets)
+            address = Address.parse(target.url.replace("{port}", "1"), secrets, target.tls_name)
             descriptors = files.descriptors.get(index, b"")
             if descriptors or not target.traits.needs_descriptors:  # or else they are yet to come by reflection
                 codec_for(Peer(target, address, secrets, plan.inputs.text_ids, scenario.deadline, descriptors))
@@ -90,6 +90,6 @@ def _check_connection(target: Target, address: Address, authority: str | None, s
     context = tls_context(target, authority, target.speaks_http2)  # which refuses a bad certificate or key
     if target.command:
         return
-    mistake = tls_mistake(context, address.host, (address.host, address.port), target.speaks_http2)
+    mistake = tls_mistake(context, address.name, (address.host, address.port), target.speaks_http2)
     if mistake:
         raise Refusal(secrets.mask(f"target {target.name}: {mistake}"))

@@ -240,7 +240,7 @@ class Recording:
                 watched = now
                 self._watch(servers, now - self._origin)
                 progress.show(now - self._origin)
-            if not stopping and (self._supervisor.interrupted or self._disk_failed):
+            if not stopping and (self._supervisor.interrupted or self._disk_failed or workers.failed):
                 stopping = True
                 workers.tell_all(Stop())
 

@@ -25,7 +25,7 @@ _FIRST_EDGE_S = 0.05  # after a change
 _GROWTH = 1.1  # each further edge is so many times as far from it
 _KEYS = [
     *("phase", "kind", "planned", "effects", "injected", "code", "reason", "status", "disturbed", "usable"),
-    *("excused", "day", "publisher", *FLAGS, "clicked"),
+    *("excused", "day", "publisher", *FLAGS, "hook_flag", "clicked"),
 ]
 _MOMENTS = ["due_s", "answered_s"]  # of which a bundle has the latest
 _MEANS = ["appeal", "kept", "best_kept", "latency_ms"]

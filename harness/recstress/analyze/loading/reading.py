@@ -45,6 +45,8 @@ class Reader:
         self._columns = list(_REQUESTS)
         if self._labels:
             self._columns.append("labels")
+        if self._settings.hook and not folder.page:
+            self._columns.append("hook_flag")
         if self._settings.calls:
             self._columns.append("deadline_ms")
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from importlib import import_module
 
 from recstress.analyze.loading.frames import Records
-from recstress.analyze.measures import labels, percentiles
+from recstress.analyze.measures import hook_flags, labels, percentiles
 from recstress.analyze.measures.measure import Measure, Unknown
 from recstress.analyze.statistics.tally import Tally
 from recstress.scenario.gates import ABOUT_LISTS, Gates
@@ -36,9 +36,11 @@ _GATED = {measure.gate: measure for measure in MEASURES.values() if measure.gate
 
 
 def gated_by(gate: str) -> Measure:
-    """The user names the gates on labels and percentiles, so their measures are made when they are asked for."""
+    """The user names the gates on labels, percentiles and a hook's flags, so their measures are made on demand."""
     if gate in _GATED:
         return _GATED[gate]
     if gate.startswith(labels.PREFIX):
         return labels.gated_by(gate)
+    if gate.startswith(hook_flags.PREFIX):
+        return hook_flags.gated_by(gate)
     return percentiles.gated_by(gate)

@@ -37,4 +37,4 @@ def _of_reason(reason: str) -> Measure:
     return Measure(reason, f"reason {reason}", "share", partial(_read, "reason", reason), always_shown=False)
 
 
-MEASURES = [_of_code(code) for code in CODES] + [_of_reason(reason) for reason in REASONS if reason != "ok"]
+MEASURES = [_of_code(code) for code in CODES] + [_of_reason(reason) for reason in REASONS if CODE_OF[reason]]

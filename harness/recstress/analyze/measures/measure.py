@@ -78,6 +78,7 @@ class Subject(Enum):
     """What a measure counts or times."""
 
     REQUESTS = auto()
+    ALL_ANSWERS = auto()  # the requests, and with them those that got an accepted status
     NOTIFICATIONS = auto()
     ITEMS = auto()
     RECOVERIES = auto()

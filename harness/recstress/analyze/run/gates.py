@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from recstress.analyze.loading.frames import Records
-from recstress.analyze.measures import MEASURES, gated_by
+from recstress.analyze.measures import MEASURES, gated_by, hook_flags
 from recstress.analyze.measures.degraded import LIMIT, outside_link_faults
 from recstress.analyze.measures.gate_checker import Limit, Outcome, given_limits
 from recstress.analyze.measures.measure import Measure, Subject, Unit, Unknown, estimate_of
@@ -102,7 +102,7 @@ def _default_limits(records: Records) -> dict[str, Limit]:
     """By gate, for those that the scenario does not set."""
     given = records.scenario.gates.given()
     limits = {}
-    for measure in MEASURES.values():
+    for measure in (*MEASURES.values(), *hook_flags.raised(records)):
         if not measure.gate or not measure.default or measure.gate in given or not _applies(measure, records):
             continue
         setting = measure.default(records)

@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from recstress.analyze.loading.frames import Records, total
+from recstress.analyze.measures import MEASURES
 from recstress.analyze.run.latency import Spread, spread
 
 _FAR_BEHIND_MS = 250
@@ -37,6 +38,11 @@ def doubt(records: Records, planned: int, recorded: int, health: Generator) -> s
         return f"{name}: {missing:,} of {planned:,} planned messages ({missing / planned:.1%}) have no record."
     if recorded > planned:
         return f"{name} has {recorded:,} records for {planned:,} planned messages; do the workers run the same version?"
+    if records.requests.empty and MEASURES["accepted"].estimate(records).value:
+        return (
+            f"Every request to {name} got a status from accept_status, so there is no list to judge. "
+            "Check the path, and that the target knows the users and the items."
+        )
     if records.requests.empty:
         return f"{name} was sent no recommendation request, so there is nothing to judge. Check the mix or the log."
     sent = records.count + total(records.notifications, records.notifications["planned"])

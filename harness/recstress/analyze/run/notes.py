@@ -93,4 +93,6 @@ def _why_no_value(target: TargetSummary, scenario: Scenario) -> str:
     cause = "the log's event had no user or no item"
     if target.role == "call":
         cause += ", or an earlier reply had no value for it"
+    if any(each.reply_values for each in scenario.targets):
+        cause += ", or a click came before any list of its session"
     return f"{cause} (no_value). To send an id in place of a missing one, set anonymous or no_item on the target."

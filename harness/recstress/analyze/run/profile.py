@@ -85,6 +85,8 @@ def profile(records: Records) -> Profile:
     requests = records.requests
     latency = spread(records.times())
     flagged = {flag: _flagged(requests, flag) for flag in ALL_FLAGS}
+    if "hook_flag" in requests:
+        flagged |= _counts(requests, "hook_flag", requests["hook_flag"] != "")
     good = requests["code"] == 0
     ok = total(requests, good)
     return Profile(

@@ -71,7 +71,7 @@ class TargetSummary(Detail, frozen=True):
     distribution: Distribution
     intervals: Series
     problems: list[str]
-    skipped: dict[str, int]  # by reason, the messages that were not sent
+    skipped: dict[str, int]  # by reason, the messages that were not sent or got an accepted status
     warm_up: Profile | None  # the requests of the warm-up period, which the other figures leave out
     sampled_one_in: int  # above 1, the figures of lists and hits rest on a subset of the users
     pages: dict[str, "TargetSummary"] = {}

@@ -3,9 +3,9 @@
 import json
 
 from recstress.records.record import Sample
-from recstress.report.sentences.explanations import EXPLANATIONS
+from recstress.report.sentences.explanations import EXPLANATIONS, explanation
 from recstress.report.text import ms
-from recstress.taxonomy import CODE_OF, SKIPPED, status_name
+from recstress.taxonomy import ACCEPTED, CODE_OF, UNSENT, status_name
 
 
 def _title(sample: Sample) -> str:
@@ -15,11 +15,13 @@ def _title(sample: Sample) -> str:
 
 def _outcome(sample: Sample) -> str:
     label = sample.label
-    if label in SKIPPED:
+    if label in UNSENT:
         return f"{label}: it {EXPLANATIONS[label]}"
     took = ms(sample.latency_ms)
     if label == "ok":
         return f"ok ({took})"
+    if label == ACCEPTED:
+        return f"{label}: it {EXPLANATIONS[label]} ({took})"
     what = f"got {status_name(sample.status)}" if label == "http_status" else EXPLANATIONS.get(label)
     return f"{label} (our class {CODE_OF[label]}): it {what} ({took})"
 
@@ -31,9 +33,9 @@ def _marked(mark: str, text: str) -> list[str]:
 def exchange(sample: Sample) -> str:
     if sample.label not in CODE_OF:
         which = f"the list of {sample.call}" if sample.call else "the list"
-        return f"flag {sample.label}: {which} {EXPLANATIONS[sample.label]}"
+        return f"flag {sample.label}: {which} {explanation(sample.label)}"
     lines = ["", _title(sample)]
-    if sample.label not in SKIPPED:
+    if sample.label not in UNSENT:
         lines += _marked(">", sample.request)
         lines += _marked("<", sample.reply)
     lines += [f"label {name}: {value or 'not in this reply'}" for name, value in sample.labels.items()]

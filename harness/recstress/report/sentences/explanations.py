@@ -21,6 +21,7 @@ EXPLANATIONS = {
     "unexpected": "got a reply that did not meet expect",
     "parent_failed": "was not sent, as a call that it waits for had failed",
     "no_value": "was not sent, as there was no value for one of its placeholders",
+    "accepted_status": "got a status that is a right answer, and no list",
     "short": "had fewer items than asked for",
     "over_limit": "had more items than asked for",
     "duplicate": "held an item twice",
@@ -29,5 +30,11 @@ EXPLANATIONS = {
     "wrong_publisher": "held another publisher's item",
     "unrecommendable": "held an item that must not be recommended",
     "not_a_candidate": "held an item that was not among its candidates",
+    "repeated": "held an item that an earlier call of its page had given",
     "already_seen": "held an item that the user had already seen",
 }
+
+
+def explanation(word: str) -> str:
+    """Any other word is a flag that the user named."""
+    return EXPLANATIONS.get(word, "did not pass the hook's check")

@@ -15,7 +15,7 @@ from recstress.report.sentences.explanations import EXPLANATIONS
 from recstress.report.sentences.statuses import failing
 from recstress.report.text import counted, listed, ms, number, percent, secs
 from recstress.scenario.model import Scenario
-from recstress.taxonomy import CLASSES, CODES
+from recstress.taxonomy import ALL_FLAGS, CLASSES, CODES
 from recstress.verdict import Verdict
 
 _MOST_FINDINGS = 6
@@ -75,6 +75,7 @@ def _never_left_out(target: TargetSummary) -> Iterator[str]:
     yield from _hits(target)
     yield from _degraded(target)
     yield from _statuses(target)
+    yield from _accepted(target)
     yield from _labels(target)
     yield from _flags(target)
     yield from _notifications(target)
@@ -95,6 +96,7 @@ def _about(target: TargetSummary, scenario: Scenario) -> Iterable[str]:
         [_errors(target, target.deadline_ms or scenario.deadline * 1000)],
         _hits(target),
         _statuses(target),
+        _accepted(target),
         _labels(target),
         _clusters(target),
         _recovery(target),
@@ -148,7 +150,7 @@ def _commonest(counts: Mapping[str, int]) -> tuple[str, int]:
 
 
 def _errors(target: TargetSummary, deadline_ms: float) -> str:
-    requests = counted(target.requests, "request")
+    requests = counted(target.requests, "other request" if "accepted" in target.measures else "request")
     if not target.failed:
         got = "a reply" if target.role == "call" and target.lists["commonest"] is None else "a list"
         return f"all {requests} got {got} within {ms(deadline_ms)}; p99 was {ms(target.latency_ms.p99)}."
@@ -175,6 +177,14 @@ def _why_they_failed(target: TargetSummary) -> str:
 def _statuses(target: TargetSummary) -> Iterator[str]:
     if named := failing(target.statuses):
         yield f"of {counted(target.requests, 'request')}, {named}."
+
+
+def _accepted(target: TargetSummary) -> Iterator[str]:
+    if share := target.measures.get("accepted"):
+        yield (
+            f"{percent(share.value)} of all requests got a status from accept_status, and so no list. "
+            "They are no errors, and the other figures leave them out."
+        )
 
 
 def _labels(target: TargetSummary) -> Iterator[str]:
@@ -258,8 +268,12 @@ def _catalogue(target: TargetSummary) -> Iterator[str]:
 
 def _flags(target: TargetSummary) -> Iterator[str]:
     gated = {gate.name for gate in target.gates}
+    for gate in target.gates:
+        flag = gate.name.removeprefix("flags.")
+        if gate.key == "flags" and flag not in ALL_FLAGS and gate.value and not gate.phase:
+            yield f"the hook's check flagged {percent(gate.value)} of its lists as {flag}, counting any in calm."
     for flag, lists in target.flags.items():
-        share = target.measures[flag].value if flag in target.measures else None
+        share = target.measures[flag].value if flag in ALL_FLAGS and flag in target.measures else None
         its_own_items = flag == "unknown_item" and target.foreign_catalogue and "flags.unknown_item" not in gated
         if share and share >= _WORTH_A_WORD and not its_own_items:
             yield f"{counted(lists, 'list')} ({percent(share)}) {EXPLANATIONS[flag]} ({flag})."

@@ -7,7 +7,7 @@ from recstress.analyze.run.profile import Profile
 from recstress.analyze.run.summary import Targets
 from recstress.analyze.run.target import TargetSummary, with_parts
 from recstress.report.document import Table
-from recstress.report.sentences.explanations import EXPLANATIONS
+from recstress.report.sentences.explanations import explanation
 from recstress.report.sentences.statuses import failing
 from recstress.report.text import NONE, count, ms, percent
 from recstress.taxonomy import CLASSES, CODE_OF, MEANINGS, TITLES, status_name
@@ -110,7 +110,7 @@ def reasons(targets: Targets) -> Table:
     for name, call in _calls(targets).items():
         for word, times in (call.reasons | call.flags).items():
             its_class = TITLES.get(str(CODE_OF.get(word)), "flag")
-            rows.append([name, its_class, word, EXPLANATIONS[word], count(times), percent(times / call.requests)])
+            rows.append([name, its_class, word, explanation(word), count(times), percent(times / call.requests)])
     return Table(
         ["target", "class", "reason or flag", "meaning", "requests", "share"],
         rows,

@@ -37,8 +37,9 @@ class Admission:
             client = self._provider(servers.fill(target.login.url)) if target.login.url else self._own
             self.tokens = Tokens(target, client, folder, secrets)
 
-    def _client(self, url: str, http2: bool) -> Client:
-        return Client(Address.parse(url, self._secrets), tls_context(self._target, self._authority, http2), http2)
+    def _client(self, url: str, http2: bool, tls_name: str | None = None) -> Client:
+        address = Address.parse(url, self._secrets, tls_name)
+        return Client(address, tls_context(self._target, self._authority, http2), http2)
 
     def _provider(self, url: str) -> Client:
         """It may have a public certificate though the target has not."""
@@ -48,7 +49,7 @@ class Admission:
 
     @cached_property
     def _own(self) -> Client:
-        return self._client(self._url, self._target.speaks_http2)
+        return self._client(self._url, self._target.speaks_http2, self._target.tls_name)
 
     def wait(self, probe: Probe, tell: Callable[[str], None]) -> None:
         """Until all of it succeeds. `tell` gets the reason for each failure on the way."""

@@ -9,7 +9,7 @@ from recstress.drive.cluster.orders import Answer
 from recstress.plan.plan import Plan
 from recstress.plan.rows import Rows, blank
 from recstress.supervise.probing.probe import Probe
-from recstress.taxonomy import CODE_OF, GRPC_NAMES, GRPC_STATUS, REQUEST, TURNED_AWAY, status_name
+from recstress.taxonomy import CODE_OF, GRPC_NAMES, GRPC_STATUS, REQUEST, TURNED_AWAY, UNSENT, status_name
 
 DRAIN_SECONDS = 60
 _QUICK_ENOUGH = 0.5  # seconds for a drained target, if the deadline is shorter
@@ -123,7 +123,7 @@ def why_dead(probe: Probe, plan: Plan, index: int, served: Collection[int]) -> s
     places = cycle(range(len(rows)))
     for left in probe.tries(max(plan.scenario.give_up, _LEAST_LAST_WAIT), _LAST_PAUSES):
         (answers,), _ = probe.ask(rows[[next(places)]], left)
-        sent = [answer for answer in answers if not answer.skipped]
+        sent = [answer for answer in answers if answer.reason not in UNSENT]
         if any(map(_shows_life, sent)):
             return None
         if sent:

@@ -244,6 +244,7 @@ class CalmRequests:
             found = replace(
                 found, reason=answer.reason, status=answer.status, latency_ms=answer.latency_ms, items=items
             )
+            found.hook_flag = answer.hook_flag
         visit = self._visits.get(seq)
         if stage == Stage.FIRST and visit:
             user = None if visit.user is None else str(visit.user)
