@@ -1,6 +1,7 @@
 """A folder gives each of its rows once, and a file of a kind that is not read is named for what it is."""
 
 import gzip
+import json
 import pickle
 import sqlite3
 import tarfile
@@ -10,6 +11,7 @@ from pathlib import Path
 import duckdb
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 
 from recstress import Refusal
@@ -85,7 +87,9 @@ def test_a_delta_table_is_read_at_its_latest_version(given):
     ("action", "cause"),
     [
         (add("a.csv", deletionVector={"cardinality": 1}), "marks deleted rows"),
-        (add("a.csv", partitionValues={"event": "click"}), "partitions' values"),
+        ({"protocol": {"minReaderVersion": 4}}, "needs version 4 of the protocol"),
+        ({"protocol": {"minReaderVersion": 3, "readerFeatures": ["catalogManaged"]}}, "the feature catalogManaged"),
+        ({"metaData": {"configuration": {"delta.columnMapping.mode": "name"}}}, "line 2: not an entry"),
         ({"sidecar": {"path": "more.parquet"}}, "sidecar"),
         (add("b.csv"), "b.csv is missing"),
         ({"add": 3}, "line 2: not an entry"),
@@ -97,6 +101,52 @@ def test_a_delta_table_that_would_be_misread_is_refused(action, cause):
     commit(0, add("a.csv"), action)
     with pytest.raises(Refusal, match=cause):
         events(LOG)
+
+
+def mapped(mode, *fields):
+    settings = {"configuration": {"delta.columnMapping.mode": mode}, "schemaString": json.dumps(struct(*fields))}
+    return {"metaData": settings}
+
+
+def struct(*fields):
+    return {"type": "struct", "fields": list(fields)}
+
+
+def column(name, stored, number=0, kind="long"):
+    metadata = {"delta.columnMapping.physicalName": stored, "delta.columnMapping.id": number}
+    return {"name": name, "type": kind, "metadata": metadata}
+
+
+@pytest.mark.parametrize("given", ["log", "log/a.parquet"])
+def test_a_delta_table_s_columns_go_by_their_latest_names(given):
+    parquet("log/a.parquet", ts=[MS, MS + 1000], user=[5, 6], item=[7, 8], user_id=[1, 1])
+    commit(0, add("a.parquet"), mapped("name", *(column(name, name) for name in ("ts", "user", "item", "user_id"))))
+    protocol = {"protocol": {"minReaderVersion": 3, "readerFeatures": ["columnMapping", "timestampNtz"]}}
+    commit(1, protocol, mapped("name", column("ts", "ts"), column("item", "user"), column("user", "item")))
+    assert events(Path(given)) == TWO
+
+
+def test_a_delta_table_s_mapping_reaches_into_lists_and_partitions():
+    listed = {"type": "array", "elementType": struct(column("item", "c-4"), column("ts", "c-5"))}
+    fields = [column("user", "c-1", kind=struct(column("id", "c-2"))), column("events", "c-3", kind=listed)]
+    rows = {"c-1": [{"c-2": 7}], "c-3": [[{"c-4": 5, "c-5": MS, "item": 1}]]}
+    parquet("log/x7/a.parquet", **rows)
+    commit(0, add("x7/a.parquet", partitionValues={"c-6": "request"}), mapped("name", *fields, column("event", "c-6")))
+    assert events(LOG) == [(MS, REQUEST, 1, 7, 5)]
+
+
+def test_a_delta_table_s_mapping_by_ids_may_stand_in_a_checkpoint():
+    names = ("ts", "item", "user")
+    schema = pa.schema(
+        pa.field(name, pa.int64(), metadata={"PARQUET:field_id": str(n)}) for n, name in enumerate(names)
+    )
+    Path("log/_delta_log").mkdir(parents=True)
+    pq.write_table(pa.table([[MS, MS + 1000], [7, 8], [5, 6]], schema=schema), "log/a.parquet")
+    settings = mapped("id", *(column(name, "other", n) for n, name in enumerate(("ts", "user", "item"))))["metaData"]
+    stored = pa.struct({"configuration": pa.map_(pa.string(), pa.string()), "schemaString": pa.string()})
+    actions = {"add": [{"path": "a.parquet"}, None], "metaData": pa.array([None, settings], stored)}
+    parquet(f"log/_delta_log/{3:020}.checkpoint.parquet", **actions)
+    assert events(LOG) == TWO
 
 
 @pytest.mark.parametrize(("versions", "lost"), [((1, 2), 0), ((0, 2), 1)])

@@ -13,7 +13,7 @@ import pytest
 
 from recstress import Refusal
 from recstress.taxonomy import CLICK, IMPRESSION, ITEM_UPDATE, REQUEST
-from support.logs import MS, TWO, S, advised, events, lines, parquet, read
+from support.logs import MS, TWO, S, events, lines, parquet, read
 
 POSITIONS = {"user": "1", "item": "2", "time": "4"}
 
@@ -208,29 +208,6 @@ def test_kinds_can_be_mapped_and_ignored():
         "Rows left out for an ignored kind: 1.",
         "The log has no event of the kind scrol; did you mean scroll?",
     ]
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        f"7\t5\t4\t{S}\n8\t6\t2\t{S + 1}\n",
-        f"7\t2024-03-31T14:05:09Z\t30.23\t-97.79\t5\n8\t{S + 1}\t30.26\t-97.74\t6\n",
-        f"asin,overall,reviewerID,unixReviewTime\n5,4.5,7,{S}\n6,1.5,8,{S + 1}\n",
-        lines(*({"session": u, "events": [{"aid": i, "ts": t}]} for t, _, _, u, i in TWO)),
-        lines(*({"user": {"id": u, "created_at": 10**9 + u}, "item": i, "seen_at": t} for t, _, _, u, i in TWO)),
-        lines(*({"Item": {"timestamp": t, "user_id": u, "item_id": i}} for t, _, _, u, i in TWO)),
-    ],
-)
-def test_the_advice_for_missing_columns_works(content):
-    with pytest.raises(Refusal) as refusal:
-        events(content)
-    assert events(content, **advised(refusal.value)) == TWO
-
-
-def test_a_column_of_one_value_is_not_offered_as_an_id():
-    with pytest.raises(Refusal) as refusal:
-        events("ts,topic,a,b\n" + "".join(f"{S},shop,{n},{n}\n" for n in range(300)))
-    assert advised(refusal.value) == {"user": "a", "item": "b"}
 
 
 def test_every_missing_column_is_named_in_one_order():

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from recstress.errors import Refusal
 from recstress.logs.events.table_log import COLUMNS, EventLog
@@ -11,7 +13,7 @@ from recstress.logs.files.damage import Damage
 from recstress.logs.tables.columns import Wanted
 from recstress.logs.tables.formats.access_log import AccessLog
 from recstress.logs.tables.table import Cells, DataFile
-from recstress.logs.values.ids_and_counts import Problems
+from recstress.logs.values.ids_and_counts import TOTAL, Problems
 from recstress.scenario.log_options import Reading
 
 _ADDED = ["added", "added_at", "published", "published_at", "created", "release_date", "creation_timestamp"]
@@ -58,6 +60,17 @@ class IdList(EventLog):
             if field in names and not name.isdecimal():
                 names[field] = [name, *names[field]]
         return {field: usual for field, usual in names.items() if field not in self._unwanted}
+
+    def _events(self, path: Path, cells: Cells) -> pa.RecordBatch:
+        return super()._events(path, self._leave_out(cells, self._totals(cells), "as totals"))
+
+    def _totals(self, cells: Cells) -> NDArray[np.bool_]:
+        """A spreadsheet's sums. Where ids are words, one above the last row may really be Total."""
+        ids = pc.ascii_trim_whitespace(cells.fields.get(self._field, pa.repeat("", len(cells.lines))).cast(pa.string()))
+        totals = np.array(pc.match_substring_regex(ids, f"^(?:{TOTAL.pattern})$", ignore_case=True).fill_null(False))
+        if totals[:-1].any() and not pc.all(pc.match_substring_regex(ids.filter(~totals), r"\d|^$")).as_py():
+            totals[:-1] = False
+        return totals
 
     def _time(self, cells: Cells, problems: Problems) -> pa.Array:
         """An item is in the catalogue even if its time cannot be read."""

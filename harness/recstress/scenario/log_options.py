@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-FIELDS = ("time", "user", "item", "publisher", "kind", "session")
+FIELDS = ("time", "user", "item", "publisher", "kind", "session", "path")
 KIND_NAMES = ("view", "request", "click", "update", "ignore")
 
 
@@ -14,6 +14,11 @@ def check_encoding(name: str) -> str:
     except (LookupError, ValueError):
         raise ValueError(f"unknown encoding {name!r:.60}; usual ones are utf-8, cp1252 and utf-16") from None
     return name
+
+
+def column_option(its_field: str, name: str) -> str:
+    """As a shell takes it."""
+    return shlex.join(["--column", f"{its_field}={name}"])
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from recstress.errors import Refusal
 from recstress.logs.events.event import DAY_MS, EVENTS, ID_FIELDS, ONLY_PUBLISHER, ORP_COLUMNS, as_events, views_in
 from recstress.logs.events.order import Heaps, by_time, store
 from recstress.logs.events.orp_log import is_orp_log, read_orp_log
-from recstress.logs.events.table_log import EventLog
+from recstress.logs.events.table_log import BY_SESSION, EventLog
 from recstress.logs.events.warning_signs import Bulk, Span, bulk_of, lopsided
 from recstress.logs.files.damage import Damage
-from recstress.logs.files.database import BATCH, Database, one_row, open_database
+from recstress.logs.files.database import BATCH, Database, one_row, one_value, open_database
 from recstress.logs.files.folders import files_in
 from recstress.logs.files.prefetch import prefetched
 from recstress.logs.items_and_users import IdList
@@ -34,6 +34,11 @@ Tell = Callable[[str], None]  # is told how far a long job has come
 
 def silently(_: str) -> None:
     pass
+
+
+def _with_session_marks(events: pa.RecordBatch, columns: list[str]) -> pa.RecordBatch:
+    marks = events[BY_SESSION] if BY_SESSION in events.column_names else pa.repeat(False, len(events))
+    return events.select(columns).append_column(BY_SESSION, marks)
 
 
 class Log:
@@ -62,8 +67,9 @@ class Log:
         self.kinds = dict.fromkeys((*range(len(KINDS)), CLICK_OR_VIEW), 0)
         stored = [name for name in EVENTS.names if self._orp or name not in ORP_COLUMNS]
         batches = map(self._tally, prefetched(self._batches(reading.encoding)))
-        store(database, self.table, (batch.select(stored) for batch in batches))
+        store(database, self.table, (_with_session_marks(batch, stored) for batch in batches))
         self.damage.refuse_if_mostly(path)
+        self._renumbered = self._keep_sessions_apart()
         self._settle_clicks()
         if self.reader.decomposed:
             self._join_spellings()
@@ -97,6 +103,25 @@ class Log:
         self.named |= {field for field in ID_FIELDS if events[field].null_count < len(events)}
         self.text_ids |= {field for field in set(ID_FIELDS) - self.text_ids if not all_numbers(events[field])}
         return events
+
+    def _keep_sessions_apart(self) -> int:
+        """Session 2 is not user 2, so it gets a number that nobody has. Equal texts are no chance, and stay one."""
+        renumbered = 0
+        if self._any(BY_SESSION) and self._any(f'not {BY_SESSION} and "user" is not null'):
+            self.database.execute(f"""
+                create temporary table renumbered as with ids as (
+                    select "user" as id, "user"::bigint as number,
+                        bool_or({BY_SESSION}) != bool_and({BY_SESSION}) as both_ways
+                    from {self.table} where regexp_full_match("user", '0|[1-9][0-9]{{0,17}}') group by "user")
+                select id, ((select max(number) from ids) + row_number() over (order by number))::varchar as new_id
+                from ids where both_ways""")
+            self.database.execute(
+                f'update {self.table} set "user" = new_id from renumbered where {BY_SESSION} and "user" = id'
+            )
+            renumbered = one_value(self.database, "select count(*) from renumbered")
+            self.database.execute("drop table renumbered")
+        self.database.execute(f"alter table {self.table} drop column {BY_SESSION}")
+        return renumbered
 
     def _settle_clicks(self) -> None:
         self.click = CLICK if self.kinds[REQUEST] else IMPRESSION
@@ -184,6 +209,8 @@ class Log:
         notes += lopsided(self.database, self.table, self.damage.read)
         if self.reader.by_session:
             notes.append(f"Rows with no user, whose session stands in for one: {self.reader.by_session:,}.")
+        if self._renumbered:
+            notes.append(f"Sessions that had the number of a user, and were given a new one: {self._renumbered:,}.")
         for field in sorted({"user", "item"} - self.named):
             notes.append(f"{self.path.name} names no {field}, so nothing in it can be a hit.")
         if self.step_ms > 1:

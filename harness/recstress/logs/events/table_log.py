@@ -2,7 +2,9 @@
 
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,16 +16,17 @@ from recstress.errors import Refusal
 from recstress.ids import NOBODY
 from recstress.logs.events.event import ID_FIELDS, ONLY_PUBLISHER, as_events
 from recstress.logs.files.damage import Damage
-from recstress.logs.tables.advice import missing_columns
+from recstress.logs.tables.advice import Trial, missing_columns
 from recstress.logs.tables.columns import Wanted
+from recstress.logs.tables.evidence import passed_over_user
 from recstress.logs.tables.formats.access_log import AccessLog
 from recstress.logs.tables.table import Cells, DataFile
 from recstress.logs.values.event_kinds import IGNORED, Kinds
-from recstress.logs.values.ids_and_counts import TOTAL, Problems, doubt_about, read_each, read_ids
+from recstress.logs.values.ids_and_counts import TOTAL, Problems, doubt_about, has_several_ids, read_each, read_ids
 from recstress.logs.values.time_columns import Times
 from recstress.logs.values.url_paths import NO_VIEW, PLACEHOLDER, ids_in, is_pattern
 from recstress.logs.values.web_requests import CLIENTS, REQUEST_COLUMNS, REQUEST_TIMES, addresses, whole_requests
-from recstress.scenario.log_options import Reading
+from recstress.scenario.log_options import Reading, column_option
 from recstress.taxonomy import IMPRESSION
 
 _TIMES = "timestamp datetime time ts event_time time_ms timestamp_ms created_at event_timestamp"
@@ -48,12 +51,24 @@ WEB_COLUMNS = {
 _NOT_INSIDE = dict.fromkeys(("time", "date", "kind"), (*COLUMNS["user"], *COLUMNS["item"]))
 NO_COLUMN = "none"  # as a column's name, for a field that is not to be read
 _OPTIONAL = ("publisher", "kind", "session")
+_EXAMPLES = 200  # rows
+BY_SESSION = "by_session"  # a column beside those of EVENTS, true where the session stands in for the user
 _CLOCK = r"^\s*\d{1,2}:\d\d"
 
 
 def _is_client(file: DataFile, column: int) -> bool:
     """Whether a column holds the addresses of clients. A plain `client` may be a name, such as Smith, Ann."""
     return bool(Wanted({"it": [name for name in CLIENTS if name != "client"]}, (), {}).by_name([file.header[column]]))
+
+
+def _refuse_lists_as_text(file: DataFile, column: int, cells: pa.Array) -> None:
+    first = cells[:_EXAMPLES].cast(pa.string()).drop_null().to_pylist()
+    if has_several_ids(first):
+        raise Refusal(
+            f"{file.path}: the column {file.header[column].strip()} has several ids in one cell, as in "
+            f"{max(first, key=len)!r:.40}. A list as text does not tell which of its items were opened and which only "
+            "shown. Write a row for each item that was opened, or a JSON array of those"
+        )
 
 
 class EventLog:
@@ -69,6 +84,8 @@ class EventLog:
         if is_pattern(given.get("item", "")):
             self._pattern = given.pop("item")
             self._in_path = PLACEHOLDER.findall(self._pattern)
+        else:
+            given.pop("path", None)
         self._unwanted = {field for field in _OPTIONAL if given.get(field) == NO_COLUMN}
         given = {field: name for field, name in given.items() if field not in self._unwanted}
         names = WEB_COLUMNS if self._pattern else COLUMNS
@@ -84,14 +101,29 @@ class EventLog:
     def open(self, path: Path) -> DataFile:
         file = DataFile(path, self._wanted, self._reading.encoding)
         if file.missing:
-            raise missing_columns(file, self._path, self._reading)
+            raise missing_columns(file, self._path, self._reading, partial(self._attempt, path))
         return file
+
+    def _attempt(self, path: Path, reading: Reading) -> Trial:
+        other = EventLog(self._path, self._files, reading, Damage())
+        file = DataFile(path, other._wanted, reading.encoding)
+        with suppress(Refusal):
+            if not file.missing and not other._mostly_damaged(path):
+                return Trial(file, gives_events=True)
+        return Trial(file, gives_events=False)
+
+    def _mostly_damaged(self, path: Path) -> bool:
+        """As far as the file's start tells."""
+        return sum(map(len, islice(self.batches(path), 1))) <= self._damage.count
 
     def batches(self, path: Path) -> Iterator[pa.RecordBatch]:
         file = self.open(path)
         columns = file.columns()
         if columns.get("date") == columns.get("time"):
             columns.pop("date", None)
+        if not self.formats and self._needs_time and (user := passed_over_user(file)):
+            advice = f"If {user} is the user, give {column_option('user', user)}."
+            self._damage.doubts["user"] = f"No column has a usual name for the user, so sessions stand in. {advice}"
         self.formats[file.format.name] = None
         for field, column in columns.items():
             if field != "date":
@@ -102,7 +134,9 @@ class EventLog:
             elif field in columns and not file.has_text(columns[field]):
                 del columns[field]
         clients = [field for field in ("user", "session") if field in columns and _is_client(file, columns[field])]
-        for cells in file.read(columns, self._damage.add):
+        for number, cells in enumerate(file.read(columns, self._damage.add)):
+            if number == 0 and "item" in columns:
+                _refuse_lists_as_text(file, columns["item"], cells.fields["item"])
             if len(cells.lines):
                 cells.fields.update({field: addresses(cells.fields[field].cast(pa.string())) for field in clients})
                 events = self._events(path, self._without_other_requests(cells))
@@ -120,7 +154,7 @@ class EventLog:
             other = others[found[0]].strip()
             raise Refusal(
                 f"{file.path}: the time may be {other} or {chosen}, which holds no dates; "
-                f"choose one, as in --column time={other}"
+                f"choose one, as in {column_option('time', other)}"
             )
 
     def _note_column(self, field: str, name: str) -> None:
@@ -165,6 +199,8 @@ class EventLog:
         problems: Problems = {}
         found = {"kind": pa.array(kinds), "time_ms": self._time(cells, problems)} | self._ids(path, cells, problems)
         events = as_events(found)
+        if BY_SESSION in found:
+            events = events.append_column(BY_SESSION, found[BY_SESSION])
         if problems:
             sound = np.ones(len(events), bool)
             sound[list(problems)] = False
@@ -222,6 +258,7 @@ class EventLog:
                 ids["user"] = pc.coalesce(users, sessions)
                 if "user" in cells.fields:
                     self.by_session += users.null_count - ids["user"].null_count
+                ids[BY_SESSION] = users.is_null()
         if "publisher" in ids:
             ids["publisher"] = ids["publisher"].fill_null(str(NOBODY))
         else:

@@ -1,99 +1,69 @@
-"""The message for a log whose columns were not all found, with a command that would read it."""
+"""The message for a log whose columns were not all found. It offers a command only on evidence, and after a trial."""
 
-import re
-from contextlib import suppress
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from itertools import chain
-
-import pyarrow as pa
+from typing import NamedTuple
 
 from recstress.errors import Refusal
-from recstress.logs.tables.columns import Wanted, plain
-from recstress.logs.tables.formats.access_log import AccessLog
+from recstress.logs.tables.columns import Wanted
+from recstress.logs.tables.evidence import Sample, are_urls, candidates, passed_over_user, samples_of
 from recstress.logs.tables.table import DataFile
-from recstress.logs.values.time_spellings import Moments
 from recstress.logs.values.url_paths import likely_pattern
 from recstress.logs.values.web_requests import REQUEST_COLUMNS
 from recstress.scenario.log_options import Reading
 
-_EXAMPLES = 200  # rows
-_MOST_COLUMNS = 100
-_HINTS = {
-    "time": "time|date|dat$|stamp|when|ts$|at$",
-    "user": "user|cust|person|member|visit|client|sess|account|review|who|uid|distinct|(c|remote|source)ip$|addr$",
-    "item": "item|prod|art|movie|book|song|track|video|asin|isbn|content|what|aid",
-}
-_MEASURE = re.compile("rating|score|price|amount|count$|quantity|duration")
-_EARLIEST_MS = 315_532_800_000  # 1980; a smaller count since 1970 is more likely an id
+_MOST_CHOICES = 5
+_PATTERN = "--column item=PATTERN, where a pattern is a path with {item} in the place of the id"
 
 
-def missing_columns(file: DataFile, log: object, reading: Reading) -> Refusal:
-    if isinstance(file.format, AccessLog) and file.missing == ["item"]:
-        pattern = likely_pattern(_examples(file, file.header.index("path")))
-        command = replace(reading, columns={**reading.columns, "item": pattern}).command(log)
-        return Refusal(f"{file.path} is a web access log, so say where the item stands in a path. Try: {command}")
-    guesses = _guess(file)
-    columns = {**reading.columns, **{field: guesses.get(field, "NAME") for field in file.missing}}
-    if lacking := [field for field in file.missing if field not in guesses]:
-        advice = f"No column looks like the {' or the '.join(lacking)}. If there is one, name it"
-    else:
-        advice = "Name them with --column, or under [columns] in a scenario. If the guess is right, this reads it"
-    return Refusal(f"{file.no_column()}. {advice}: {replace(reading, columns=columns).command(log)}")
+class Trial(NamedTuple):
+    """The file, opened with other options."""
+
+    file: DataFile
+    gives_events: bool
 
 
-def _examples(file: DataFile, column: int) -> list[str]:
-    with suppress(Refusal):
-        return [cell.strip() for cell in next(file.column(column), pa.array([]))[:_EXAMPLES].to_pylist()]
-    return []
+def missing_columns(file: DataFile, log: object, reading: Reading, attempt: Callable[[Reading], Trial]) -> Refusal:
+    """`attempt` opens the file with other options."""
+    lacking = file
+    on_urls = []
+    samples = samples_of(file)
+    needs_item = "item" in file.missing and "item" not in reading.columns and not candidates("item", samples)
+    if needs_item and (urls := _urls(samples)):
+        if pattern := likely_pattern(urls.cells):
+            on_urls.append(f"The item may stand in the URLs of {urls.name}, as in {pattern}.")
+            reading = _with(reading, {"item": pattern})
+            if "path" in attempt(reading).file.missing:
+                reading = _with(reading, {"path": urls.name})
+            lacking = attempt(reading).file
+            samples = samples_of(lacking)
+        else:
+            on_urls.append(f"If the item stands in the URLs of {urls.name}, give {_PATTERN}.")
+
+    found = {field: [each.name for each in candidates(field, samples)] for field in lacking.missing}
+    if user := passed_over_user(lacking):
+        found["user"] = [user]
+    sentences = [f"{file.no_column()}.", *(_on_field(field, names) for field, names in found.items()), *on_urls]
+    if all(len(names) == 1 for names in found.values()):
+        reading = _with(reading, {field: name for field, (name,) in found.items()})
+        if attempt(reading).gives_events:
+            return Refusal(" ".join([*sentences, f"If so, this reads it: {reading.command(log)}"]))
+    sentences.append("Name a column with --column FIELD=NAME, or under [columns] in a scenario.")
+    return Refusal(" ".join(sentences))
 
 
-def _guess(file: DataFile) -> dict[str, str]:
-    """Among the columns that could hold a field, one whose name hints at it, or else the first."""
-    taken = set(chain.from_iterable(file.wanted.match(file.header).values()))
-    places = range(min(len(file.header), _MOST_COLUMNS))
-    free = {place: _examples(file, place) for place in places if place not in taken}
-    guesses: dict[str, str] = {}
-
-    def take_first_fit(field: str, candidates: list[int]) -> None:
-        fits = _are_times if field == "time" else _are_ids
-        for place in sorted(candidates, key=lambda place: not file.wanted.may_hold(file.header[place], field)):
-            name = file.header[place].strip()
-            if not _MEASURE.search(plain(name)) and fits(free[place]):
-                guesses[field] = name if name else str(place + 1)
-                del free[place]
-                return
-
-    for field in file.missing:
-        hint = _HINTS.get(field, field)
-        take_first_fit(field, [place for place in free if re.search(hint, plain(file.header[place]))])
-    if "item" in file.missing and "item" not in guesses:
-        paths = _paths(file)
-        if paths:
-            guesses["item"] = likely_pattern(free.pop(paths[0], []))
-    for field in file.missing:
-        if field not in guesses:
-            # An id can pass for a count of seconds, but seldom stands after the time.
-            take_first_fit(field, sorted(free, reverse=field == "time"))
-    return guesses
+def _on_field(field: str, names: list[str]) -> str:
+    if not names:
+        return f"No column looks like the {field}."
+    return f"The {field} may be {' or '.join(names[:_MOST_CHOICES])}."
 
 
-def _paths(file: DataFile) -> list[int]:
-    """The columns that a pattern would be held against, if they hold the paths of URLs."""
-    places = Wanted(REQUEST_COLUMNS, (), {}).by_name(file.header).get("path", [])
-    return [place for place in places if any("/" in cell for cell in _examples(file, place))]
+def _with(reading: Reading, columns: Mapping[str, str]) -> Reading:
+    return replace(reading, columns={**reading.columns, **columns})
 
 
-def _are_times(cells: list[str]) -> bool:
-    times = Moments("", lambda: [pa.array(["13/01/2024"])])  # settles that the day comes first, so none is refused
-    good = 0
-    for cell in cells:
-        with suppress(ValueError, Refusal):
-            if times.read(cell) > _EARLIEST_MS:
-                good += 1
-    return good > len(cells) / 2
-
-
-def _are_ids(cells: list[str]) -> bool:
-    """A column of one value is no id, and nor is one of fractions or of JSON."""
-    ids = [cell for cell in cells if cell and not re.match(r'-?\d+\.\d*[1-9]\d*$|\{\s*"', cell)]
-    return len(ids) > len(cells) / 2 and (len(set(ids)) > 1 or len(ids) < _EXAMPLES)
+def _urls(samples: list[Sample]) -> Sample | None:
+    """The column that a pattern would be held against."""
+    usual = Wanted(REQUEST_COLUMNS, (), {}).by_name([each.name for each in samples]).get("path", [])
+    found = [samples[place] for place in usual if are_urls(samples[place].cells)] or candidates("path", samples)
+    return found[0] if len(found) == 1 else None

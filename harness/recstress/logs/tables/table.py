@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from recstress.errors import Refusal
 from recstress.logs.files.damage import Damaged, ignore_damage
+from recstress.logs.files.delta_lake import in_delta_table
 from recstress.logs.files.folders import partitions
 from recstress.logs.files.text import head_of, is_json_document, signature
 from recstress.logs.tables.columns import Wanted, plain
@@ -20,8 +21,10 @@ from recstress.logs.tables.formats.delimited import Delimited
 from recstress.logs.tables.formats.json_cells import JsonCells, is_no_value, with_json_cells
 from recstress.logs.tables.formats.json_lines import JsonLines
 from recstress.logs.tables.formats.parquet import Parquet
+from recstress.scenario.log_options import FIELDS, column_option
 
-_EXAMPLES = 200  # rows
+_EXAMPLES = 1000  # rows
+_MOST_LISTED = 80  # columns
 
 
 class Cells(NamedTuple):
@@ -40,7 +43,7 @@ def is_parquet(path: Path) -> bool:
 
 def _format_of(path: Path, encoding: str, wanted: Wanted) -> Format:
     if is_parquet(path):
-        return with_json_cells(path, Parquet(path), wanted)
+        return with_json_cells(path, Parquet(path, in_delta_table(path).mapping), wanted)
     head = head_of(path, encoding)
     lines = [line.strip() for line in head[:50] if line.strip()]
     if not lines:
@@ -65,7 +68,8 @@ class DataFile:
         self.path, self.wanted = path, wanted
         self.format = _format_of(path, encoding, wanted)
         own = set(map(plain, self.format.header))
-        self._constants = {key: value for key, value in partitions(path).items() if plain(key) not in own}
+        constants = in_delta_table(path).partitions or partitions(path)
+        self._constants = {key: value for key, value in constants.items() if plain(key) not in own}
         self.header = [*self.format.header, *self._constants]
         self.missing = wanted.missing(self.header)
 
@@ -81,16 +85,25 @@ class DataFile:
             elif len(set(map(plain, names))) == 1:
                 raise Refusal(f"{self.path}: two columns are named {names[0]}; remove or rename one")
             elif field in self.wanted.required:
-                choice = f"--column {field}={names[0]}"
-                raise Refusal(f"{self.path}: the {field} may be {' or '.join(names)}; choose one, as in {choice}")
+                choice = f"choose one, as in {column_option(field, names[0])}" if field in FIELDS else "remove one"
+                raise Refusal(f"{self.path}: the {field} may be {' or '.join(names)}; {choice}")
         return columns
 
     def no_column(self) -> str:
         """Names every field that is missing."""
         *others, last = map(self._described, self.missing)
         fields = f"{', '.join(others)} or {last}" if others else last
-        names = ", ".join(self.header)[:300]
-        return f"{self.path}: no column for {fields} among: {names or 'no columns'}"
+        return f"{self.path}: no column for {fields} among: {self._listed() or 'no columns'}"
+
+    def _listed(self) -> str:
+        """A column without a name is shown with its first value."""
+        names = [f"{name.strip():.80}" for name in self.header[:_MOST_LISTED]]
+        unnamed = [place for place, name in enumerate(names) if name in ("", str(place + 1))]
+        for place, cells in self.examples(unnamed).items():
+            names[place] = f"{place + 1} ({cells[0] if cells else 'empty':.30})"
+        if len(self.header) > len(names):
+            names.append(f"and {len(self.header) - len(names):,} more")
+        return ", ".join(names)
 
     def _described(self, field: str) -> str:
         if field in self.wanted.given:

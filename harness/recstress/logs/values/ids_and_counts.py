@@ -2,7 +2,7 @@
 
 import re
 import string
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 from unicodedata import is_normalized, normalize
 
@@ -31,6 +31,11 @@ _EMPTY_WORDS = "|".join(map(re.escape, sorted(EMPTY - {""})))
 # Together, these find every cell that `read_id` would change or refuse, or that `doubt_about` has a word on.
 _UNUSUAL = r"^#|^-?\d+([.,]\d+([eE]\+\d+)?|([.,' ]\d{3})+)$" + f"|^(?i:{_EMPTY_WORDS})$"
 _NO_WORD = r"^[^\pL!-~]|[^\pL\pM!-~]$|^[-\d].*[^ -~]|[\x{ff01}-\x{ff5e}]"  # in any script
+_BETWEEN_IDS = re.compile(r"[,;|] ?| ")
+_ID_WITH_DIGIT = r"[A-Za-z_-]*+\d[\w:-]*+"
+_ID_LIST = re.compile(rf"{_ID_WITH_DIGIT}(({_BETWEEN_IDS.pattern}){_ID_WITH_DIGIT})*")
+# As Python, NumPy and PostgreSQL print a list. One GUID may stand in braces too.
+_BRACKETED = re.compile(r"""\[ *([\d'"].*)?\]|\{(\d*|[\w"-]+(,[\w"-]+)+)\}""", re.DOTALL)
 _LONGEST = 1000
 _PLAIN = (string.ascii_letters + string.digits + "_-:=").encode()
 
@@ -81,6 +86,18 @@ def doubt_about(text: str) -> str | None:
     if re.search("[\uff01-\uff5e]", text):
         return "has full-width letters, and is kept so"
     return None
+
+
+def has_several_ids(cells: Sequence[str]) -> bool:
+    """Whether the cells of a column are lists of ids written as text. One code such as AB12 34 has a fixed length."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    if sum(bool(_BRACKETED.fullmatch(cell)) for cell in filled) > len(filled) / 2:
+        return True
+    sizes = [
+        len(_BETWEEN_IDS.split(cell)) for cell in filled if _ID_LIST.fullmatch(cell) and not GROUPED.fullmatch(cell)
+    ]
+    several = [size for size in sizes if size > 1]
+    return len(several) > len(filled) / 5 and (len(set(sizes)) > 1 or min(several) > 3)
 
 
 def read_each(cells: pa.Array, rows: pa.Array, read: Callable[[str], T], problems: Problems) -> list[T | None]:

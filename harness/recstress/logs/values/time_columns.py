@@ -80,7 +80,10 @@ class Times(Moments):
             self._query = self._find_query(cells)
         if self._query is None:
             return np.full(len(cells), -1)
-        return _by_query(self._query, cells)
+        if len(cells[:_FEW].unique()) > _FEW / 2:
+            return _by_query(self._query, cells)
+        distinct = cells.dictionary_encode()  # a busy log has each second many times
+        return _by_query(self._query, distinct.dictionary).take(np.array(distinct.indices))
 
     def _find_query(self, cells: pa.Array) -> str | None:
         examples: dict[str, int] = {}

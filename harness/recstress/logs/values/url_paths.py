@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
-from urllib.parse import unquote
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+from urllib.parse import parse_qsl, unquote
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,9 +19,19 @@ NO_VIEW = {
     "as permanent redirects": ("status", r"^\s*30[18]\b"),
     "as HEAD or OPTIONS requests": ("method", r"^\s*(HEAD|OPTIONS)\b"),
 }
-_REQUEST_LINE = r"^[A-Z]+ (\S+) HTTP/\S+$"
 _MOST_SEGMENTS = 20  # of a path
 _ASSET = re.compile(r"\.(css|js|map|png|jpe?g|gif|svg|webp|ico|woff2?|ttf)$", re.IGNORECASE)
+_ID = re.compile(r"^(?!v\d+$).*\d")
+_ITEM_WORD = re.compile(r"p|dp|pid|sku|asin|(item|product|article|movie|book|track|video|listing)(s|[_-]?id)?", re.I)
+_OTHER_WORD = re.compile(
+    r"u|(user|customer|member|account|profile|session|order|cart|invoice|page|tag|categor(y|ie)|rec|recommend(ation)?)s?",
+    re.IGNORECASE,
+)
+
+
+class _Pattern(NamedTuple):
+    text: str
+    names_item: bool
 
 
 def is_pattern(name: str) -> bool:
@@ -53,20 +64,32 @@ def _regex(pattern: str) -> str:
     return start + rf"\?{pairs}(?:[&#]|$)"
 
 
-def likely_pattern(paths: Iterable[str]) -> str:
-    """The pattern that finds the most different items."""
-    found: defaultdict[str, set[str]] = defaultdict(set)
-    for whole in paths:
-        url = re.sub(_REQUEST_LINE, r"\1", whole)
-        path, _, query = re.sub(r"^https?://[^/]+", "", url).partition("?")
-        if _ASSET.search(path):
-            continue
-        segments = path.rstrip("/").split("/")[:_MOST_SEGMENTS]
-        for place in reversed(range(len(segments))):
-            pattern = "/".join([*segments[:place], "{item}", *segments[place + 1 :]])
-            found[pattern].add(segments[place])
-        for pair in query.split("&"):
-            key, _, value = pair.partition("=")
-            if key.lower().endswith("id"):
-                found[f"{path}?{key}={{item}}"].add(value)
-    return max(found, key=lambda pattern: len(found[pattern]), default="/p/{item}")
+def likely_pattern(urls: Iterable[str]) -> str | None:
+    """The pattern that finds the most different ids, if it finds several. One with a word for an item comes first."""
+    found: defaultdict[_Pattern, set[str]] = defaultdict(set)
+    for url in urls:
+        for pattern, value in _patterns(re.sub(r"^([A-Z]+ )?(https?://[^/]+)?| HTTP/\S+$", "", url)):
+            found[pattern].add(value)
+    several = [pattern for pattern, values in found.items() if len(values) > 1]
+    if not several:
+        return None
+    return max(several, key=lambda pattern: (pattern.names_item, len(found[pattern]))).text
+
+
+def _patterns(url: str) -> Iterator[tuple[_Pattern, str]]:
+    """Each that could take an item from this URL, with that item."""
+    path, _, query = url.partition("?")
+    if _ASSET.search(path):
+        return
+    parts = path.rstrip("/").split("/")[:_MOST_SEGMENTS]
+    general = ["*" if _ID.search(part) else part for part in parts]
+    for place in reversed(range(1, len(parts))):
+        before = parts[place - 1]
+        names_item = bool(_ITEM_WORD.fullmatch(before))
+        if names_item or (general[place] == "*" and not _OTHER_WORD.fullmatch(before) and not _ID.search(before)):
+            yield _Pattern("/".join([*general[:place], "{item}", *general[place + 1 :]]), names_item), parts[place]
+    for key, value in parse_qsl(query):
+        if (key.lower() == "id" and not _OTHER_WORD.fullmatch(parts[-1].partition(".")[0])) or _ITEM_WORD.fullmatch(
+            key
+        ):
+            yield _Pattern(f"{'/'.join(general) or '/'}?{key}={{item}}", key.lower() != "id"), value

@@ -59,6 +59,9 @@ class Lines(NamedTuple):
 def lines_in(block: Block) -> Lines:
     """The lines that are neither blank nor comments."""
     lines = pc.ascii_trim_whitespace(pc.split_pattern(pa.array([block.text], pa.string()), "\n").values)
-    kept = np.array(pc.starts_with(lines, "{"))  # spares JSON the search
-    kept[~kept] = ~np.array(pc.match_substring_regex(lines.filter(~kept), "^($|#|//|```)"))
+    kept = np.array(pc.binary_length(lines)) > 0
+    for start in ("#", "//", "```"):
+        kept &= ~np.array(pc.starts_with(lines, start))
+    if kept[:-1].all() and not kept[-1]:  # as is usual; what follows the last line feed is empty
+        return Lines(block.first_line + np.arange(len(lines) - 1), lines[:-1])
     return Lines(block.first_line + np.flatnonzero(kept), lines.filter(kept))

@@ -17,7 +17,8 @@ from recstress.logs.tables.formats.json_columns import Column, Place, chosen, co
 from recstress.logs.tables.formats.json_places import EACH, Steps, label_of, parsed
 from recstress.logs.tables.formats.json_values import Mask, entries_of, reach
 
-_EXAMPLES = 2000  # rows
+_EXAMPLES = 5000  # rows
+_MOST_BYTES = 2**18  # of a column's examples
 _MOST_COLUMNS = 500  # in which JSON is looked for
 
 
@@ -38,7 +39,7 @@ def _json_examples(table: Format, columns: Iterable[int]) -> dict[int, list[str]
     for column, cells in first_cells(table, sorted(set(columns)), _EXAMPLES).items():
         likely = cells.filter(pc.match_substring_regex(cells, r"^\s*[\[{]"))
         if any(parsed(cell) is not None for cell in likely.to_pylist()):
-            examples[column] = cells.to_pylist()
+            examples[column] = cells[: 1 + np.searchsorted(np.cumsum(pc.binary_length(cells)), _MOST_BYTES)].to_pylist()
     return examples
 
 

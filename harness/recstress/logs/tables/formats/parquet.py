@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +14,9 @@ import pyarrow.parquet as pq
 from recstress.errors import Refusal
 from recstress.logs.files.damage import Damaged
 from recstress.logs.files.database import BATCH, compute_column
+from recstress.logs.files.delta_columns import DROPPED, ColumnMapping
 from recstress.logs.tables.formats import Batch
 
-_FIRST_BATCH = 2000  # rows
 _EXACT_BELOW = {16: 2**11, 32: 2**24, 64: 2**53}  # a float of so many bits holds every whole number below this
 
 
@@ -25,14 +26,26 @@ def _flat(table: pa.Table) -> pa.Table:
     return table
 
 
+class _Column(NamedTuple):
+    field: pa.Field  # as its table calls it
+    stored: str  # its name in the file
+
+
 class Parquet:
     any_values = False
     name = "Parquet"
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, mapping: ColumnMapping | None) -> None:
         self._path = path
         with self._open() as file:
-            self.header = _flat(file.schema_arrow.empty_table()).column_names
+            schema = file.schema_arrow
+        try:
+            renamed = mapping.renamed(schema) if mapping else schema
+        except (LookupError, TypeError):
+            raise Refusal(f"{path}: its columns do not fit the schema in its Delta table's log") from None
+        pairs = zip(_flat(renamed.empty_table()).schema, _flat(schema.empty_table()).column_names, strict=True)
+        self._columns = [_Column(field, stored) for field, stored in pairs if DROPPED not in field.name]
+        self.header = [column.field.name for column in self._columns]
 
     @contextmanager
     def _open(self) -> Iterator[pq.ParquetFile]:
@@ -43,16 +56,18 @@ class Parquet:
             raise Refusal(f"{self._path}: not a readable Parquet file ({error})") from None
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
-        names = [self.header[column] for column in columns]
+        asked = [self._columns[column] for column in columns]
         first = 1
         with self._open() as file:
-            for batch in _batches_of(file, list(dict.fromkeys(names))):
+            for batch in _batches_of(file, list(dict.fromkeys(column.stored for column in asked))):
                 table = _flat(pa.table(batch))
-                cells = [self._cells(name, table[name].combine_chunks()) for name in names]
+                cells = [self._cells(field, table[stored].combine_chunks()) for field, stored in asked]
                 yield Batch(first + np.arange(len(batch)), cells)
                 first += len(batch)
 
-    def _cells(self, name: str, column: pa.Array) -> pa.Array:
+    def _cells(self, field: pa.Field, column: pa.Array) -> pa.Array:
+        if column.type != field.type and pa.types.is_nested(column.type):
+            column = column.view(field.type)  # for the names inside
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
         if pa.types.is_timestamp(column.type):
@@ -60,20 +75,21 @@ class Parquet:
         if pa.types.is_nested(column.type) or pa.types.is_boolean(column.type):
             if self.any_values:
                 return compute_column("select coalesce(to_json(cell)::varchar, '') from batch", cell=column)
-            raise Refusal(f"{self._path}: the column {name} holds {column.type}, which is no id, time or kind")
+            raise Refusal(f"{self._path}: the column {field.name} holds {column.type}, which is no id, time or kind")
         return _as_text(column).fill_null("")
 
 
 def _batches_of(file: pq.ParquetFile, names: list[str]) -> Iterator[pa.RecordBatch]:
     """The first is small, since a look at a file's start takes no other."""
+    has_lists = any(column.max_repetition_level and column.path.startswith(tuple(names)) for column in file.schema)
+    rows = BATCH // 16 if has_lists else BATCH
     done = 0
-    for batch in islice(file.iter_batches(_FIRST_BATCH, columns=names), 1):
+    for batch in islice(file.iter_batches(rows // 32, columns=names), 1):
         yield batch
         done = len(batch)
     if done == file.metadata.num_rows:
         return
-    has_lists = any(column.max_repetition_level and column.path.startswith(tuple(names)) for column in file.schema)
-    for batch in file.iter_batches(BATCH // 16 if has_lists else BATCH, columns=names):
+    for batch in file.iter_batches(rows, columns=names):
         if len(batch) > done:
             yield batch[done:]
         done = max(0, done - len(batch))
