@@ -1,5 +1,6 @@
 """The ways in which a healthy recommender degrades silently. Each harms about a quarter of the lists under load."""
 
+import math
 import random
 from collections import deque
 
@@ -18,6 +19,7 @@ class Sound:
     """no defect"""
 
     whole = True  # it replaces whole lists, so the reported interval should hold its count
+    load_began = math.inf  # the virtual clock tells it
 
     def __init__(self, recommender: Learns, seed: int) -> None:
         self.recommender, self.dice = recommender, random.Random(-seed)

@@ -110,6 +110,8 @@ def virtual_mirror(settings: dict[str, Any], servers: Sequence[Sound], out: Path
         calm = CalmRequests(plan, group, world.ask, lambda _: None, world)
         calm.before_the_load()
         rows = np.concatenate(list(plan.chunks(group)))
+        for server in servers:
+            server.load_began = world.monotonic()
         pq.write_table(_records(plan, rows, world.send(rows)), out / "records" / "part-000000.parquet")
         truth, loaded = float(np.mean(world.harmed)), plan.loaded_witnesses(rows)
         seqs = loaded["seq"].tolist()

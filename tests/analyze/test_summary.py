@@ -110,7 +110,8 @@ def test_a_cluster_after_a_rise_and_the_time_to_recover(tmp_path):
         )
     )
     found = run.summary["targets"]["t"]
-    assert found["recoveries"] == [{"after": "rise", "at_s": 5, "seconds": pytest.approx(1.99)}]
+    (recovery,) = found["recoveries"]
+    assert (recovery["after"], recovery["at_s"], recovery["seconds"]) == ("rise", 5, pytest.approx(1.99))
     assert found["gates"][1]["verdict"] == "fail"
     assert found["clusters"]["rise"]["times_likelier"] == pytest.approx(180 / 250 * 500)
     assert not found["clusters"]["start"]["clustered"]

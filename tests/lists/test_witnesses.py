@@ -106,18 +106,16 @@ class FallsBackForAWhile(defects.PopularFallback):
         return super().answer(now, user, self.began and 4 <= now - self.began < 4 + self.seconds)
 
 
-@pytest.mark.parametrize(("seconds", "verdict"), [(1, "pass"), (3, "fail")])
-def test_a_fault_gets_its_share_and_its_cost_and_excuses_only_its_window(judged, seconds, verdict):
-    run, found, _ = judged(FallsBackForAWhile(seconds), **SLOW_STORE)
+def test_a_fault_gets_its_share_and_its_cost(judged):
+    run, found, _ = judged(FallsBackForAWhile(1), **SLOW_STORE)
     under, otherwise = found["faults"]["slow"], found["unfaulted"]
-    assert (run.verdict, under["lists"]["degraded"] > 0.85) == (verdict, True)
-    if seconds == 1:
-        fall = 1 - under["offline"]["all"]["per_mille"] / otherwise["offline"]["all"]["per_mille"]
-        assert under["offline"]["lost"]["degraded"] == pytest.approx(fall, abs=0.1)
-        over_time = found["intervals"]["lists"]
-        shares = dict(zip(over_time["at_s"], over_time["values"]["degraded"], strict=True))
-        assert min(share for at, share in shares.items() if 4.3 < at < 4.7) > 0.9
-        assert max(share for at, share in shares.items() if 1 < at < 3.6 or at > 5.4) < 0.05
+    assert (run.verdict, under["lists"]["degraded"] > 0.85) == ("pass", True)
+    fall = 1 - under["offline"]["all"]["per_mille"] / otherwise["offline"]["all"]["per_mille"]
+    assert under["offline"]["lost"]["degraded"] == pytest.approx(fall, abs=0.1)
+    over_time = found["intervals"]["lists"]
+    shares = dict(zip(over_time["at_s"], over_time["values"]["degraded"], strict=True))
+    assert min(share for at, share in shares.items() if 4.3 < at < 4.7) > 0.9
+    assert max(share for at, share in shares.items() if 1 < at < 3.6 or at > 5.4) < 0.05
 
 
 def test_the_cost_of_a_fallback_is_what_the_healthy_server_earns_more(log, tmp_path):

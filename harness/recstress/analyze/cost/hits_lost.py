@@ -59,6 +59,24 @@ def hits_lost(records: Records) -> HitsLost:
     return HitsLost(lost, intervals, lost_reason=None)
 
 
+class ListLoss(NamedTuple):
+    value: float
+    interval: list[float]
+
+
+def lost_by_a_degraded_list(records: Records) -> ListLoss | None:
+    """As a share of a good list's hits. It prices a span of the run that has too few hits of its own."""
+    if not records.score or records.scored.requests.empty:
+        return None
+    requests = records.scored.requests
+    harmed = float((requests["harm"] * (requests["code"] == 0)).mean())
+    found = hits_lost(records.scored)
+    lost, interval = found.lost["degraded"], found.lost_intervals["degraded"]
+    if not harmed or not lost or not interval:
+        return None
+    return ListLoss(min(lost / harmed, 1), [min(end / harmed, 1) for end in interval])
+
+
 def _widest_interval(ratio: Ratio, hits: float) -> Interval:
     """It spans that from the stretches of the run, and that of as many independent hits."""
     ends = [ratio.value]

@@ -21,7 +21,7 @@ MEASURES = [
         "share",
         _read,
         gate="collapsed",
-        excuses_link_faults=True,
+        excuses_fallbacks=True,
         compared=False,
         timed=True,
     )

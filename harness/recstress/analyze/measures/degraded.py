@@ -3,9 +3,8 @@
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures.measure import NO_LIST, Measure, Unknown
 from recstress.analyze.statistics.tally import Tally
-from recstress.analyze.witnesses.judgement import near_link_faults
+from recstress.analyze.witnesses.judgement import LIMIT as LIMIT
 
-LIMIT = 0.05  # the share that fails by default
 FEW_WITNESSES = Unknown("too few witnesses came with these requests; lengthen that part of the run")
 
 
@@ -19,10 +18,6 @@ def _read(records: Records) -> Tally | Unknown:
     return judgement.share(listed["stratum"].to_numpy()) or FEW_WITNESSES
 
 
-def outside_link_faults(records: Records) -> Records:
-    return records.where(~near_link_faults(records.scenario, records.target, records.requests["due_s"].to_numpy()))
-
-
 MEASURES = [
     Measure(
         "degraded",
@@ -31,7 +26,7 @@ MEASURES = [
         _read,
         gate="degraded",
         default=lambda _: LIMIT,
-        excuses_link_faults=True,
+        excuses_fallbacks=True,
         compared=False,
         timed=True,
         of_lists=True,

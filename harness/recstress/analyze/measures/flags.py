@@ -48,7 +48,7 @@ def _is_a_defect(flag: str, records: Records) -> bool:
     return flag in ("duplicate", "unrecommendable") and _is_told(flag, records)
 
 
-def _default(flag: str, records: Records) -> float | None:
+def default_limit(flag: str, records: Records) -> float | None:
     return _DEFAULT if _is_a_defect(flag, records) else None
 
 
@@ -64,7 +64,9 @@ MEASURES = [
         "share",
         partial(_read, flag),
         gate=f"flags.{flag}",
-        default=partial(_default, flag),
+        default=partial(default_limit, flag),
+        excuses_fallbacks=True,
+        marks_replies=True,
         margin=_margin,
         avoidable=partial(_is_told, flag),
         counts_seen_items=flag == "already_seen",

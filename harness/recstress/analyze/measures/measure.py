@@ -27,6 +27,10 @@ class Unknown(NamedTuple):
     reason: str  # a clause, such as "no request got a list"
 
 
+class Undecided(Unknown):
+    """Harm was seen, but not whether it passes the limit. Then even a default gate is inconclusive."""
+
+
 NO_REQUEST = Unknown("no such request was sent, or faults doomed them all")
 NO_LIST = Unknown("no request got a list")
 
@@ -112,7 +116,8 @@ class Measure:
     gate: str | None = None  # its key under [gates]
     default: Callable[[Records], float | None] | None = None  # the limit if the user sets none; None where none applies
     fewest: int = 1  # the requests that it takes to pass its gate
-    excuses_link_faults: bool = False  # its gate leaves out the time in which a link had a fault
+    excuses_fallbacks: bool = False  # its gate leaves out a fault behind the target, and the recovery from any fault
+    marks_replies: bool = False  # as a label does; then its gate excuses nothing if that would leave no request
     grows: bool = False  # with the number of requests, so a subset gives less than the whole
     per_request: PerRequest | None = None  # with this, `stop_early` watches its gate
 

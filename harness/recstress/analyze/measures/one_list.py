@@ -8,8 +8,8 @@ import pandas as pd
 
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.loading.frames import Records
-from recstress.analyze.measures.degraded import outside_link_faults
 from recstress.analyze.measures.measure import NO_LIST, Measure, Unknown
+from recstress.analyze.measures.recovery import unexcused
 from recstress.analyze.statistics.tally import Share, Tally
 
 _NEARLY_ALL = 0.9
@@ -87,7 +87,7 @@ def _by_default(records: Records) -> float | None:
     personal = records.settings.personal if call.personal is None else call.personal
     if not personal:
         return None
-    return None if isinstance(_share(outside_link_faults(records)), Unknown) else _NEARLY_ALL
+    return None if isinstance(_share(unexcused(records)), Unknown) else _NEARLY_ALL
 
 
 MEASURES = [
@@ -98,7 +98,7 @@ MEASURES = [
         _read,
         gate="one_list",
         default=_by_default,
-        excuses_link_faults=True,
+        excuses_fallbacks=True,
         compared=False,
         question="whether the lists are personal",
     )

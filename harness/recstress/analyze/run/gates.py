@@ -8,15 +8,17 @@ from msgspec.structs import replace
 
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures import MEASURES, gated_by, hook_flags
-from recstress.analyze.measures.degraded import LIMIT, outside_link_faults
+from recstress.analyze.measures.degraded import LIMIT
 from recstress.analyze.measures.gate_checker import Limit, Outcome, given_limits
-from recstress.analyze.measures.measure import Measure, Subject, Unit, Unknown, estimate_of
+from recstress.analyze.measures.measure import Measure, Subject, Undecided, Unit, Unknown, estimate_of
+from recstress.analyze.measures.recovery import unexcused, with_excuses
 from recstress.analyze.statistics.tally import Share, Tally
 from recstress.analyze.witnesses.shares import Excess
 from recstress.records.manifest import VERDICT_LOST
 from recstress.verdict import Verdict
 
 _CRASHES = "crashes"
+_ALL_EXCUSED = Unknown("a fault behind the target was on throughout, and falling back is right then")
 
 
 class Gate(Struct, frozen=True):
@@ -65,7 +67,7 @@ class _Judgement(NamedTuple):
 def check_gates(records: Records, trusted: bool) -> Checked:
     """A run that cannot be trusted clears nobody and blames nobody."""
     settings = records.scenario.gates
-    judged = records.judged
+    judged = with_excuses(records.judged)
     gates = [_gate(limit, judged, trusted) for limit in given_limits(settings) if _applies(limit.measure, records)]
 
     not_judged = {}
@@ -112,14 +114,19 @@ def _default_limits(records: Records) -> dict[str, Limit]:
 
 
 def _read(measure: Measure, records: Records) -> Tally | Unknown:
-    return measure.read(outside_link_faults(records) if measure.excuses_link_faults else records)
+    if not measure.excuses_fallbacks:
+        return measure.read(records)
+    left = unexcused(records)
+    if left.count or not records.count:
+        return measure.read(left)
+    return measure.read(records) if measure.marks_replies else _ALL_EXCUSED
 
 
 def _cannot_apply(limit: Limit, records: Records) -> str | None:
     """The user did not ask for a default gate, so it fails only on a miss that is beyond chance."""
     found = _read(limit.measure, records)
     if isinstance(found, Unknown):
-        return found.reason
+        return None if isinstance(found, Undecided) else found.reason
     if isinstance(found, Excess) and found.at_least and limit.holds(found.value):
         return f"it was at least {found.value:.1%}, and the run cannot tell how much more; look at the example"
     if isinstance(found, Share):

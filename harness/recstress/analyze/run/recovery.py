@@ -1,12 +1,14 @@
 """The time that a target takes to recover after a fault, or a rise in load."""
 
-from typing import NamedTuple
-
 import numpy as np
 from msgspec import Struct
 
+from recstress.analyze.lists.after_faults import Event, Troubles
 from recstress.analyze.loading.frames import Records
+from recstress.analyze.statistics.intervals import Interval
+from recstress.analyze.statistics.tails import Marked
 
+RISE = "rise"
 # A target has recovered once its error rate is within the gate for so long, and over so many requests.
 _HOLDS_S = 1.0
 _HOLDS_REQUESTS = 20
@@ -15,37 +17,56 @@ _HOLDS_REQUESTS = 20
 class Recovery(Struct, frozen=True):
     after: str  # a fault's name, or "rise"
     at_s: float
-    seconds: float | None  # None: never
-
-
-class _Event(NamedTuple):
-    at_s: float
-    name: str
+    seconds: float | None  # the longer of the next two; None: never
+    errors_s: float | None  # None: never
+    lists_s: float | None  # for which the lists were seen to stay degraded; None if they were not judged
+    stuck: bool  # the lists never came back
+    at_least: bool  # they were still degraded when the load ended or the next trouble began
+    hits_lost: float | None = None  # to those lists, as a share of the run's hits
+    hits_lost_interval: Interval = None
 
 
 def rises(records: Records) -> list[float]:
     """The moments at which the planned rate steps up."""
-    return [] if records.scenario.load.gradual else [piece.start for piece in records.timeline.rises()]
+    return Troubles(records.folder, records.target).rises
 
 
-def recoveries(records: Records) -> list[Recovery]:
-    """After each fault and each rise, the time until the error rate is within its gate and stays there.
+class Recoveries:
+    """After each fault and each rise, the time until the errors and the lists are within their gates.
 
-    It must hold for a second, and also over all that follows until the next fault or rise begins.
+    The error rate must hold for a second, and also over all that follows until the next fault or rise begins.
     """
-    onsets = rises(records)
-    events = [_Event(moment, "rise") for moment in onsets]
-    for fault in records.scenario.faults:
-        if fault.hits(records.target):
-            for start, end in fault.windows(records.timeline.length):
-                onsets.append(start)
-                events.append(_Event(end, fault.name))
-    last_due = records.requests["due_s"].to_numpy().max(initial=-np.inf)
-    events = sorted(event for event in events if event.at_s < last_due)
-    if not events:
-        return []
-    errors = _Errors(records, onsets)
-    return [Recovery(event.name, event.at_s, errors.seconds_to_recover(event.at_s)) for event in events]
+
+    def __init__(self, records: Records, troubles: Troubles, marked: list[Marked], lists_are_judged: bool) -> None:
+        """`marked` has each way in which a list is known to be a fallback."""
+        self._troubles = troubles
+        self._marked = marked
+        self._lists_are_judged = lists_are_judged
+        self._mended = records.evidence.witnesses.mended if records.has_lists else None
+        self._errors = _Errors(records, troubles.onsets)
+
+    def after(self, event: Event) -> Recovery:
+        errors_s = self._errors.seconds_to_recover(event.at_s)
+        tail = self._troubles.tail(event, self._marked)
+        stuck = not tail.ended and self._never_ended(event)
+        return Recovery(
+            after=event.fault or RISE,
+            at_s=event.at_s,
+            seconds=None if stuck or errors_s is None else max(errors_s, tail.seconds),
+            errors_s=errors_s,
+            lists_s=tail.seconds if self._lists_are_judged or tail.seconds else None,
+            stuck=stuck,
+            at_least=not tail.ended and not stuck,
+        )
+
+    def _never_ended(self, event: Event) -> bool:
+        """Of lists that were degraded for as long as they were watched. Only the calm answers can clear them."""
+        watch = self._troubles.watch(event)
+        if watch.end < self._troubles.length:
+            return False
+        if self._mended is None:
+            return watch.end - watch.start >= _HOLDS_S
+        return not self._mended
 
 
 class _Errors:

@@ -7,6 +7,7 @@ import numpy as np
 
 from recstress.analyze.lists.reference import Marks, Pairs
 from recstress.analyze.witnesses.chance import Rate, chance_in_clusters, chance_of_marks, excess
+from recstress.analyze.witnesses.experiment import Evidence, Experiment
 from recstress.analyze.witnesses.signs import FEW_ITEMS, ONE_LIST, SHARED, allowing_for_trends, unpaired_signs
 from recstress.analyze.witnesses.testimony import FEWEST, Testimony, asked_again, first_lists, later_lists
 from recstress.plan.witnesses.visits import Group
@@ -17,6 +18,9 @@ _CHANCE = 0.001
 _LAST = 30  # answers
 _NEARLY_ALL = 0.9
 _LEAST_PERSONAL = 0.2  # by which a user's two answers overlap more than those of two users
+_AROUND = 15  # witnesses on each side of a change
+_BLUR = 4  # witnesses by which chance may move a change
+_TRIPS_WITHIN_S = 1.0  # of the start of a fault
 _SIGNS_OF_A_FALLBACK = (ONE_LIST, SHARED, FEW_ITEMS)
 
 
@@ -24,6 +28,7 @@ class Lingering(StrEnum):
     FAILING = "failing"
     STUCK = "stuck"
     CACHED = "cached"
+    CHANGED = "changed"
 
 
 class Aftermath(NamedTuple):
@@ -106,3 +111,34 @@ def cached(testimony: Testimony) -> Aftermath | None:
         if chance_in_clusters(of_loaded[sign], allowing_for_trends(testimony, of_calm[sign])) < _CHANCE:
             return Aftermath(Lingering.CACHED, excess(of_loaded[sign], of_calm[sign]))
     return None
+
+
+def changed_for_good(experiment: Experiment, due: np.ndarray, onsets: list[float]) -> Evidence | None:
+    """A stuck fallback that is personal, such as a skipped ranker, spoils the later answers too.
+
+    So the signs turn round: those who came before it differ from their later answers, and those who came since do not.
+    Drift does that slowly, and this at once, as a fault begins. `due` has the moment of each loaded witness.
+    """
+    testimony = experiment.testimony
+    if not onsets or not testimony.calm_came_first:
+        return None
+    calm = experiment.later.signs_of(testimony.calm, first_lists(testimony.calm))
+    loaded = experiment.later.signs_of(testimony.loaded, first_lists(testimony.loaded))
+    if len(calm.places) < FEWEST:
+        return None
+    at_an_onset = np.zeros(len(loaded.places), bool)
+    for onset in onsets:
+        first, last = np.searchsorted(due[loaded.places], [onset, onset + _TRIPS_WITHIN_S])
+        at_an_onset[max(first - _BLUR, 0) : last + 1] = True
+
+    found = []
+    for sign, differed in loaded.signs.items():
+        in_calm = calm.signs[sign]
+        change = int(np.append(0, np.cumsum(differed - in_calm.mean() / 2)).argmax())
+        if not FEWEST <= change <= len(differed) - _AROUND or not at_an_onset[change]:
+            continue
+        before = min(differed[:change][-_AROUND:].mean(), in_calm.mean())
+        since = max(differed[change:][:_AROUND].mean(), differed[change:].mean())
+        if before >= 0.5 and since <= 1 - _NEARLY_ALL:
+            found.append(Evidence(sign, False, loaded.places, marks=~differed, calm=~in_calm, beyond_chance=True))
+    return min(found, key=lambda evidence: evidence.calm.mean(), default=None)

@@ -8,11 +8,13 @@ import pandas as pd
 from msgspec import Struct
 from scipy import stats
 
-from recstress.analyze.lists.reference import Marks, Pairs
+from recstress.analyze.lists.after_faults import Troubles, within
+from recstress.analyze.lists.reference import Pairs
 from recstress.analyze.lists.store import Lists
+from recstress.analyze.statistics.tails import Marked
 from recstress.analyze.witnesses import aftermath
 from recstress.analyze.witnesses.aftermath import Aftermath, Lingering
-from recstress.analyze.witnesses.chance import Rate, chance_of_marks
+from recstress.analyze.witnesses.chance import Rate, chance_of_marks, excess
 from recstress.analyze.witnesses.cost import Loss, hits_lost_by_a_list
 from recstress.analyze.witnesses.experiment import Evidence, Experiment
 from recstress.analyze.witnesses.kinds_of_harm import WHOLE, Diagnosis, Kind, diagnose
@@ -22,17 +24,19 @@ from recstress.analyze.witnesses.planting import Planted, Sight, sight
 from recstress.analyze.witnesses.recognising import Look, find_look
 from recstress.analyze.witnesses.shares import Excess, Likenesses, Shares
 from recstress.analyze.witnesses.signs import BECAME_FEW_ITEMS, FEW_ITEMS, ONE_LIST
-from recstress.analyze.witnesses.testimony import asked_again, first_lists, gather_testimony
+from recstress.analyze.witnesses.testimony import FEWEST, asked_again, first_lists, gather_testimony
 from recstress.analyze.witnesses.traffic import Traffic
 from recstress.analyze.witnesses.unjudged import why_blind, why_too_few
+from recstress.plan.witnesses.visits import Group
 from recstress.records.folder import RunFolder, lists_of
-from recstress.scenario.model import Scenario
 from recstress.scenario.targets import Target
 
 # Evidence that is not one of the experiment's signs.
 _LEAKED = "leaked"
 _ITS_LOOK = "its look"
 
+LIMIT = 0.05  # the share of degraded lists that fails by default
+_STILL_THERE = 0.001  # the chance below which the last visitors have the look more often than the first
 _SEES_ALL = 0.9  # of the planted lists
 _HARDLY_ANY = 0.05
 _UNEXPLAINED = 0.05  # the chance below which a sign shows harm that the look misses
@@ -59,22 +63,11 @@ class WitnessSummary(Struct, frozen=True):
     rules_out: dict[Planted, float | None]  # the least share that would have been seen; None if the run was blind
 
 
-def near_link_faults(scenario: Scenario, target: str, due: np.ndarray) -> Marks:
-    """Falling back is right while a service is in trouble, and for as long as the calls to it are on their way."""
-    inside = np.zeros(len(due), bool)
-    for fault in scenario.faults:
-        if fault.link and fault.hits(target):
-            lingers = scenario.deadline + max(effect.most_ms for effect in fault.effects()) / 1000
-            for start, end in fault.windows(scenario.load.length):
-                inside[np.searchsorted(due, start - scenario.deadline) : np.searchsorted(due, end + lingers)] = True
-    return inside
-
-
 class Judgement:
     """It adds three columns to `requests`, whose index must be their place.
 
-    `cell` is the request's stratum in `Shares`, and `harm` the chance that its list is degraded. `degraded` is 1 or 0
-    where that is known of the list itself, and else NaN.
+    `stratum` is the request's stratum in `Shares`, and `harm` the chance that its list is degraded. `degraded` is 1 or
+    0 where that is known of the list itself, and else NaN.
     """
 
     def __init__(self, folder: RunFolder, target: Target, requests: pd.DataFrame, lists: Lists) -> None:
@@ -87,6 +80,8 @@ class Judgement:
         self.evidence: Evidence | None = None
         self.leak: Leak | None = None
         self.sights: dict[Planted, Sight] = {}
+        self.marked: list[Marked] = []  # the degraded lists over time, by each way in which they are known
+        self._look: Look | None = None
         self._experiment: Experiment | None = None
         self._diagnosis = Diagnosis(harmed=[], kinds={}, fallback_items=set())
         requests["stratum"] = np.int32(0)
@@ -115,7 +110,9 @@ class Judgement:
         requests = self._requests
         self._listed = listed = requests[requests["usable"] & (requests["signature"] != 0)]
         self._traffic = traffic = Traffic(self.testimony, listed, self._lists)
-        excused = near_link_faults(self._folder.scenario, self._target.name, listed["due_s"].to_numpy())
+        due = listed["due_s"].to_numpy()
+        troubles = Troubles(self._folder, self._target.name)
+        excused = within(troubles.excused, due)
         by_condition = listed.groupby([listed["phase"], self._link_effects(listed), excused], observed=True)
         conditions = by_condition.ngroup().to_numpy()
         self._likenesses = Likenesses(np.zeros(len(listed), bool), conditions, excused)
@@ -126,6 +123,8 @@ class Judgement:
         evidence = self._clearest(experiment)
         if evidence:
             evidence = self._explain(evidence)
+        elif evidence := aftermath.changed_for_good(experiment, due[traffic.witness_positions], troubles.link_onsets):
+            self._explain_as_changed(evidence)
         else:
             evidence = self._keenest(experiment)
             if not evidence:
@@ -133,6 +132,13 @@ class Judgement:
                 return
             self._mark_the_witnesses(evidence)
 
+        if evidence.beyond_chance:
+            self.marked = self._over_time(evidence, due)
+            # Those who came while the target was recovering must not speak for the requests after that.
+            recovering = within(troubles.tails_of_faults(self.marked), due)
+            self._likenesses = self._likenesses._replace(
+                condition=2 * conditions + recovering, excused=excused | recovering
+            )
         self.evidence = evidence
         self._shares = self._shares_by(evidence)
         requests.loc[listed.index, "stratum"] = self._shares.stratum_of
@@ -177,9 +183,38 @@ class Judgement:
         if not look or not self._witnesses_agree(look):
             self._mark_the_witnesses(evidence)
             return evidence
+        self._look = look
         self._likenesses = self._likenesses._replace(has_the_look=look.in_the_run)
         self._requests["degraded"] = pd.Series(look.in_the_run, self._listed.index, np.float32)
         return self._sharpened(evidence, look)
+
+    def _explain_as_changed(self, evidence: Evidence) -> None:
+        """No good answer is left to show what these lists lack."""
+        harmed = [self.testimony.loaded[place] for place in evidence.witnesses[evidence.marks]]
+        self._diagnosis = Diagnosis(harmed, {Kind.OTHER: harmed}, fallback_items=set())
+        self._mark_the_witnesses(evidence)
+        if not self.aftermath:
+            self.aftermath = Aftermath(Lingering.CHANGED, excess(evidence.marks[-FEWEST:], evidence.calm))
+
+    def _over_time(self, evidence: Evidence, due: np.ndarray) -> list[Marked]:
+        """The look tells of every request, but the witnesses may show harm that it misses."""
+        found = []
+        if look := self._look:
+            found.append(Marked(due, look.in_the_run, np.ones(len(due), int), LIMIT, float(look.in_calm.mean())))
+        if evidence.sign != _ITS_LOOK:
+            moments = due[self._traffic.witness_positions[evidence.witnesses]]
+            in_calm = Rate.among(evidence.calm).value
+            found.append(Marked(moments, evidence.marks, np.ones(len(moments), int), LIMIT, in_calm))
+        return found
+
+    @property
+    def mended(self) -> bool | None:
+        """Whether degraded lists had stopped by the time of the last calm request. None if that is not known."""
+        if self.aftermath and self.aftermath.what is not Lingering.CACHED:
+            return False
+        if not self.marked or len(self.testimony.groups[Group.AFTER]) < FEWEST:
+            return None
+        return not self._look or chance_of_marks(self._look.at_the_end, self._look.in_calm) >= _STILL_THERE
 
     def _mark_the_witnesses(self, evidence: Evidence) -> None:
         """Without a look, only their own lists are known to be degraded or not."""

@@ -9,7 +9,7 @@ from scipy import stats
 from recstress.analyze.lists.reference import Marks
 from recstress.analyze.witnesses.experiment import Experiment
 from recstress.analyze.witnesses.likeness import sketches_of
-from recstress.analyze.witnesses.signs import LACKS_HALF, like_a_neighbour
+from recstress.analyze.witnesses.signs import FEW_ITEMS, LACKS_HALF, like_a_neighbour
 from recstress.analyze.witnesses.testimony import Testimony, Witness, crowds_among, first_lists, later_lists
 from recstress.analyze.witnesses.traffic import NEAR, RARE, Matches, Traffic
 
@@ -39,8 +39,18 @@ def find_leak(experiment: Experiment, traffic: Traffic) -> Leak | None:
     loaded = testimony.loaded
     first = _sightings(traffic.matches(loaded, first_lists(loaded)), traffic)
     later = _sightings(traffic.matches(loaded, [each.later or each.first for each in loaded]), traffic)
+    from_a_pool = _drawn_from_a_pool(experiment)
+    first = _Sightings(*(marks & ~from_a_pool for marks in first))
     found = [_changed_to_anothers(experiment, first, later), _twins_at_one_time(experiment, first)]
     return max(filter(None, found), key=lambda leak: leak.marks.mean(), default=None)
+
+
+def _drawn_from_a_pool(experiment: Experiment) -> Marks:
+    """A fallback that is drawn from a few items is nobody's own. While it lasts, neighbours get the same by chance."""
+    evidence = experiment.unpaired_evidence_of(FEW_ITEMS)
+    if not evidence or evidence.calm.mean() > _HARDLY_ANY:
+        return np.zeros(len(experiment.testimony.loaded), bool)
+    return np.asarray(evidence.marks)
 
 
 def _sightings(matches: Matches, traffic: Traffic) -> _Sightings:

@@ -18,6 +18,7 @@ from recstress.analyze.witnesses.testimony import (
     later_lists,
 )
 from recstress.analyze.witnesses.traffic import RARE, Traffic
+from recstress.plan.witnesses.visits import Group
 
 _HARDLY_ANY = 0.03  # of the calm answers
 
@@ -28,6 +29,7 @@ class Look(NamedTuple):
     in_the_run: Marks
     in_calm: Marks
     later: Marks  # by loaded witness
+    at_the_end: Marks  # by those who visited last of all
     proves: bool  # else a good list can look so too, as that of the user whose list another got
 
 
@@ -67,7 +69,8 @@ def find_look(testimony: Testimony, diagnosis: Diagnosis, traffic: Traffic) -> L
         return None
     has_later = np.array([bool(each.later) for each in testimony.loaded])
     later = has_later & features.in_lists(later_lists(testimony.loaded))
-    return Look(in_the_run, in_calm, later, proves=not mixed_up)
+    at_the_end = features.in_lists(first_lists(testimony.groups[Group.AFTER]))
+    return Look(in_the_run, in_calm, later, at_the_end, proves=not mixed_up)
 
 
 def _features(testimony: Testimony, diagnosis: Diagnosis, traffic: Traffic) -> _Features:

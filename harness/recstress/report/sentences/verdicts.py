@@ -8,7 +8,7 @@ from recstress.analyze.run.target import TargetSummary
 from recstress.report.document import Case, Table
 from recstress.report.sentences.gaps import gap_sentences, with_gaps
 from recstress.report.sentences.statuses import failing
-from recstress.report.text import BY_UNIT, counted
+from recstress.report.text import BY_UNIT, counted, listed
 from recstress.taxonomy import KINDS, REQUEST
 from recstress.verdict import Verdict
 
@@ -59,12 +59,14 @@ def stands_out(gate: Gate) -> bool:
     return gate.measure is not None and gate.measure.gate_always_shown
 
 
-def _held_by_excusing_link_faults(target: TargetSummary, gate: Gate) -> bool:
-    """Whether the table of lists shows a figure beyond the limit, though the gate's own is within it."""
+def _held_by_excusing_fallbacks(target: TargetSummary, gate: Gate) -> bool:
+    """Whether the report shows a figure beyond the limit, though the gate's own is within it."""
     measure = gate.measure
-    if not measure or not measure.excuses_link_faults or gate.part or gate.phase or gate.value is None:
+    if not measure or not measure.excuses_fallbacks or gate.part or gate.phase or gate.value is None:
         return False
-    of_whole_run = target.lists.get(measure.name)
+    if gate.key == "labels":
+        return bool(target.faults)
+    of_whole_run = target.measures[measure.name].value if measure.name in target.measures else None
     return of_whole_run is not None and of_whole_run > gate.limit >= gate.value
 
 
@@ -78,9 +80,12 @@ def gates_table(targets: Targets) -> Table:
         notes.append(f"{counted(len(held), 'further default gate')} held, on {', '.join(dict.fromkeys(held))}.")
     if any(each.doomed for each in targets.values()):
         notes.append("Gates leave out the requests that an injected fault doomed.")
-    excusing = [gate.name for name, gate in gates if _held_by_excusing_link_faults(targets[name], gate)]
-    for name in dict.fromkeys(excusing):
-        notes.append(f"Falling back is right while a link has a fault, so the gate {name} leaves that time out.")
+    excusing = [gate.name for name, gate in gates if _held_by_excusing_fallbacks(targets[name], gate)]
+    if excusing:
+        notes.append(
+            "Falling back is right while a service is in trouble, and for a short time after any fault. "
+            f"That time is left out of {listed(list(dict.fromkeys(excusing)))}."
+        )
     if any(gate.unbounded and gate.unit == "ms" for _, gate in gates):
         notes.append("A failed request counts as slower than any limit, so failing fast cannot pass a latency gate.")
     notes += gap_sentences({name: target.not_judged for name, target in targets.items()})

@@ -35,6 +35,8 @@ _OUTLASTS = {
     "as from a breaker that stays open.",
     Lingering.CACHED: "once the load was over, {} of the users who had come under it still got a fallback, "
     "as from a poisoned cache.",
+    Lingering.CHANGED: "{} of its lists changed during a fault, and had not changed back once the load was over, "
+    "as from a breaker that stays open.",
 }
 
 

@@ -2,8 +2,10 @@
 
 import math
 
+from recstress.analyze.run.recovery import RISE, Recovery
 from recstress.analyze.run.summary import Targets
 from recstress.report.document import Table
+from recstress.report.sentences.recovery_findings import hits_lost
 from recstress.report.tables import target_tables
 from recstress.report.text import NONE, count, number, percent, secs
 from recstress.scenario.model import Scenario
@@ -38,20 +40,32 @@ def injected(targets: Targets, scenario: Scenario) -> Table:
     )
 
 
+def _time(seconds: float | None, at_least: bool = False) -> str:
+    if seconds is None:
+        return "never"
+    return f"over {secs(seconds, 2)}" if at_least else secs(seconds, 2)
+
+
+def _lists_time(each: Recovery) -> str:
+    if each.lists_s is None:
+        return NONE
+    return _time(None if each.stuck else each.lists_s, each.at_least)
+
+
 def recoveries(targets: Targets) -> Table:
     rows = []
     for name, target in targets.items():
         for cause in dict.fromkeys(each.after for each in target.recoveries):
             events = [each for each in target.recoveries if each.after == cause]
             slowest = max(events, key=lambda each: math.inf if each.seconds is None else each.seconds)
-            after = "a rise in load" if cause == "rise" else cause
-            longest = "never" if slowest.seconds is None else secs(slowest.seconds)
-            rows.append([name, after, count(len(events)), longest, secs(slowest.at_s)])
+            after = "a rise in load" if cause == RISE else cause
+            times = [_time(slowest.seconds, slowest.at_least), _time(slowest.errors_s), _lists_time(slowest)]
+            rows.append([name, after, count(len(events)), secs(slowest.at_s), *times, hits_lost(slowest)])
     return Table(
-        ["target", "after", "times", "longest time to recover", "from"],
+        ["target", "after", "times", "from", "longest time to recover", "errors", "lists", "hits lost meanwhile"],
         rows,
         title="Recovery",
-        note="Until the error rate is within its gate, and stays there.",
+        note="Until the errors and the degraded lists are within their gates. Hits are a share of the whole run's.",
         labels=2,
         deciding=["longest time to recover"],
     )
