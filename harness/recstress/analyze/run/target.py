@@ -12,13 +12,14 @@ from recstress.analyze.cost.hits_lost import hits_lost
 from recstress.analyze.cost.simulated_clicks import foreign
 from recstress.analyze.loading.frames import Records, total
 from recstress.analyze.measures import MEASURES
+from recstress.analyze.measures.recovery import priced_recoveries
 from recstress.analyze.run.clusters import Clusters, clusters
 from recstress.analyze.run.detail import Detail, FaultDetail, ScoredDetail, by_fault, by_phase, detail, scored_detail
 from recstress.analyze.run.gates import Gate, check_gates
 from recstress.analyze.run.generator_health import ADVICE, Generator, doubt, generator_health
 from recstress.analyze.run.latency import Distribution, Spread, distribution, spread
 from recstress.analyze.run.profile import Delivery, Profile, deliveries, profile, profiles
-from recstress.analyze.run.recovery import Recovery, recoveries
+from recstress.analyze.run.recovery import Recovery
 from recstress.analyze.run.series import Series, series
 from recstress.analyze.run.slices import Slice, slices
 from recstress.analyze.run.slowest import SlowRequest, slowest
@@ -235,7 +236,7 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
         clusters=clusters(records),
         slices=slices(records),
         slowest=slowest(records),
-        recoveries=recoveries(records.judged),
+        recoveries=priced_recoveries(records.judged),
         days_with_errors=sum(day.failed > 0 for day in days.values()),
         offline=RunScore(**asdict(records.score), **asdict(hits_lost(records.scored))) if records.score else None,
         witnesses=records.evidence.witnesses.summary if records.has_lists else None,

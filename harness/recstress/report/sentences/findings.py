@@ -7,10 +7,16 @@ from typing import NamedTuple
 
 from recstress.analyze.comparing.differences import Comparison
 from recstress.analyze.run.detail import DetailScore, FaultDetail
-from recstress.analyze.run.recovery import Recovery
 from recstress.analyze.run.summary import Summary, Targets
 from recstress.analyze.run.target import RunScore, TargetSummary, with_parts
-from recstress.report.sentences import fault_findings, list_findings, recall_findings, slice_findings, witness_findings
+from recstress.report.sentences import (
+    fault_findings,
+    list_findings,
+    recall_findings,
+    recovery_findings,
+    slice_findings,
+    witness_findings,
+)
 from recstress.report.sentences.explanations import EXPLANATIONS
 from recstress.report.sentences.statuses import failing
 from recstress.report.text import counted, listed, ms, number, percent, secs
@@ -99,7 +105,7 @@ def _about(target: TargetSummary, scenario: Scenario) -> Iterable[str]:
         _accepted(target),
         _labels(target),
         _clusters(target),
-        _recovery(target),
+        recovery_findings.errors(target),
         slice_findings.moments(target),
         _flags(target),
         _notifications(target),
@@ -137,6 +143,7 @@ def _degraded(target: TargetSummary) -> Iterator[str]:
     yield from recall_findings.recall(target)
     yield from list_findings.one_list(target)
     yield from list_findings.degraded(target)
+    yield from recovery_findings.lists(target)
     yield from witness_findings.leak(target)
     yield from witness_findings.outlasting(target)
     yield from witness_findings.example(target)
@@ -219,18 +226,6 @@ def _clusters(target: TargetSummary) -> Iterator[str]:
             share = percent(errors / target.errors[code])
             when = f"in the {secs(cluster.window_s, 2)} after {moment}"
             yield f"{share} of the {CLASSES[int(code)]} requests fell {when} ({likelier}){cost}."
-
-
-def _recovery(target: TargetSummary) -> Iterator[str]:
-    def event(each: Recovery) -> str:
-        what = "load rose" if each.after == "rise" else f"the fault {each.after} ended"
-        return f"{what} at {secs(each.at_s)}"
-
-    if never := [each for each in target.recoveries if each.seconds is None]:
-        yield f"did not recover after {event(never[0])}: errors stayed above the gate until the end."
-    elif slow := [each for each in target.recoveries if (each.seconds or 0) >= 1]:
-        slowest = max(slow, key=lambda each: each.seconds or 0)
-        yield f"took {secs(slowest.seconds, 2)} to recover after {event(slowest)}."
 
 
 def _faults(targets: Targets, scenario: Scenario) -> Iterator[str]:
