@@ -123,7 +123,7 @@ def check_placeholder(found: Placeholder, further: Collection[str] = ()) -> None
         raise ValueError('{each} goes into a table such as { each = "{candidates:50}", as = { id = "{each}" } }')
     if found.source == REPLY and name not in further:
         raise ValueError(f"{written} goes into a click, and needs that name under keep in each call that gives a list")
-    if name not in (*FIELDS, *further) and found.source not in FILES:
+    if name not in (*FIELDS, *further) and found.source not in COLUMNS:
         raise ValueError(
             f"unknown placeholder {written}; {suggest(name, [*FIELDS, *further])} (for plain text, write {{{written}}})"
         )

@@ -13,6 +13,7 @@ import numpy as np
 from recstress.ids import Id
 from recstress.plan.catalogue.items import Catalogue
 from recstress.plan.content.candidates import candidates
+from recstress.plan.content.event_columns import EventColumns
 from recstress.plan.content.fields import Content, kept_for_click
 from recstress.plan.content.needs import ABSENT, Needs
 from recstress.plan.content.user_state import Lookup
@@ -82,6 +83,8 @@ class Contents:
                 content[absent] = is_absent
         for name in lengths.keys() & self._columns.keys():
             self._add_column(contents, rows, name)
+        if self._inputs.event_columns:
+            self._add_event_columns(contents, rows, self._inputs.event_columns)
         return contents
 
     def _add_history(self, contents: list[Content], rows: Rows, most: int, viewed: Viewed) -> None:
@@ -109,6 +112,11 @@ class Contents:
         values = self._column(name, rows[field].tolist())
         for content, value, is_absent in zip(contents, values, rows[ABSENT[field]].tolist(), strict=True):
             content.setdefault("columns", {})[name] = None if is_absent else value
+
+    def _add_event_columns(self, contents: list[Content], rows: Rows, columns: EventColumns) -> None:
+        for content, (logged, user, seq) in zip(contents, rows[["content", "user", "seq"]].tolist(), strict=True):
+            cells = logged["cells"] if logged else columns.borrowed(user, seq)
+            content.setdefault("columns", {}).update(columns.values(cells))
 
     def _column(self, name: str, ids: list[Id]) -> list[Any]:
         return [json.loads(each[0])[0] if each else None for each in self._columns[name].latest(ids, 1)]

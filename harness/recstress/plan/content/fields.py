@@ -22,6 +22,7 @@ class Content(TypedDict, total=False):
     logged_body: bytes  # of an ORP log's event, which goes as it is
     update: ItemUpdate
     clicked: Id
+    cells: dict[str, str | None]  # of a log's event, by placeholder, such as event.query
     error_code: int
 
     # For a described target, as far as it needs them; see contents.py.
