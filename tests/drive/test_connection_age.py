@@ -63,5 +63,6 @@ def test_a_replica_that_joins_gets_about_half(run, mock):
         load = {"rate": 400, "duration": "3.5s"}
         records = run(targets=targets, assignment="split", load=load, deadline="3s", calm=False).records
     assert set(records["reason"]) == {"ok"}
+    assert min(http1.turn, http2.turn) > 10  # the connections since the second replica joined
     assert 0.25 < http1.newcomers_share < 0.75
     assert 0.25 < http2.newcomers_share < 0.75
