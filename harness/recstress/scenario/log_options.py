@@ -26,6 +26,7 @@ class Reading:
     columns: Mapping[str, str] = field(default_factory=dict)  # by field: a name, a position or a path pattern
     kinds: Mapping[str, str] = field(default_factory=dict)  # by the log's own word: one of KIND_NAMES
     encoding: str = "utf-8"
+    carried: tuple[str, ...] = ()  # the placeholders, such as event.query, whose columns the events are to keep
 
     def flags(self) -> list[str]:
         """As on the command line."""

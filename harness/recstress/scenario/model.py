@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -13,8 +14,10 @@ from recstress.scenario.faults.on_process import OnProcess, aim, check_turns
 from recstress.scenario.gates import Gates
 from recstress.scenario.load_shapes import AnyLoad, Constant
 from recstress.scenario.log import LogSettings
+from recstress.scenario.log_options import Reading
 from recstress.scenario.mix import Mix
 from recstress.scenario.offline import Offline
+from recstress.scenario.placeholders import EVENT
 from recstress.scenario.targets import Service, Target, check_url
 from recstress.scenario.units import Name, Seconds, Settings, Share, Size, Word, tidy_keys
 from recstress.scenario.world import Clicks, World
@@ -89,6 +92,16 @@ class Scenario(LogSettings):
     def kinds_taken(self) -> list[int]:
         """The kinds of message that at least one target takes."""
         return [kind for kind in range(len(KINDS)) if any(target.takes(kind) for target in self.targets)]
+
+    @property
+    def event_columns(self) -> tuple[str, ...]:
+        """The placeholders, such as event.query."""
+        used = [each for target in self.targets for each in target.placeholders()]
+        return tuple(dict.fromkeys(each.name for each in used if each.source == EVENT))
+
+    @property
+    def reading(self) -> Reading:
+        return replace(super().reading, carried=self.event_columns)
 
     @property
     def twins(self) -> list[tuple[str, str]]:

@@ -13,7 +13,7 @@ from recstress.scenario.calls import MAX_CALLS, Call, Choice, Headers, Key, Page
 from recstress.scenario.expressions import STORED
 from recstress.scenario.grpc import as_http
 from recstress.scenario.login import Login
-from recstress.scenario.placeholders import FILES, LISTS, REPLY, Placeholder, check_placeholder, placeholders_in
+from recstress.scenario.placeholders import EVENT, FILES, LISTS, REPLY, Placeholder, check_placeholder, placeholders_in
 from recstress.scenario.protocols import PROTOCOLS, Traits
 from recstress.scenario.units import Command, Name, Seconds, Settings, Word
 from recstress.secret import VARIABLE, conceal
@@ -294,7 +294,7 @@ class Target(Started):
                     "which says how values are escaped in it"
                 )
         for name, call in self.calls.items():
-            if name in FILES:
+            if name in FILES or (name == EVENT and any(each.source == EVENT for each in self.placeholders())):
                 raise ValueError(f"calls.{name}: {{{name}.COLUMN}} has that name already; choose another")
             if "items" in call.keep:
                 raise ValueError(f"calls.{name}.keep: items is kept anyway; choose another name")

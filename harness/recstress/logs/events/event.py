@@ -6,6 +6,7 @@ from typing import Any
 import pyarrow as pa
 
 from recstress.ids import Id
+from recstress.logs.tables.carried_columns import carried_among
 
 DAY_MS = 86_400_000
 SLOTS = 6  # the usual length of an ORP list, and the one that NewsREEL scores
@@ -31,9 +32,12 @@ HISTORY = pa.schema({"user": pa.string(), "item": pa.string(), "time_ms": pa.int
 
 
 def as_events(columns: dict[str, pa.Array]) -> pa.RecordBatch:
-    """The columns that are not given are null."""
+    """The columns that are not given are null. Carried ones come after those of EVENTS."""
     count = len(columns["time_ms"])
-    return pa.record_batch([columns.get(each.name, pa.nulls(count, each.type)) for each in EVENTS], schema=EVENTS)
+    events = pa.record_batch([columns.get(each.name, pa.nulls(count, each.type)) for each in EVENTS], schema=EVENTS)
+    for name in carried_among(columns):
+        events = events.append_column(name, columns[name])
+    return events
 
 
 def batch_of(rows: Sequence[tuple[Any, ...]], schema: pa.Schema) -> pa.RecordBatch:

@@ -66,6 +66,10 @@ class Log:
         self.named: set[str] = set()  # the fields that some event has
         self.kinds = dict.fromkeys((*range(len(KINDS)), CLICK_OR_VIEW), 0)
         stored = [name for name in EVENTS.names if self._orp or name not in ORP_COLUMNS]
+        self.carried = () if only else reading.carried
+        if self.carried and (self._orp or type(self.reader) is not EventLog):
+            raise Refusal(f"{{{self.carried[0]}}} needs a table of events, but {path} holds whole messages")
+        stored += self.carried
         batches = map(self._tally, prefetched(self._batches(reading.encoding)))
         store(database, self.table, (_with_session_marks(batch, stored) for batch in batches))
         self.damage.refuse_if_mostly(path)
@@ -195,6 +199,7 @@ class Log:
         columns = 'time_ms, kind, "user", item'
         if self.has_publishers:
             columns += ", publisher"
+        columns += "".join(f', "{name}"' for name in self.carried)
         for batch in by_time(self.database, self.table, columns, where, BATCH):
             found = dict(zip(batch.column_names, batch.columns, strict=True))
             found.setdefault("publisher", pa.repeat(str(ONLY_PUBLISHER), len(batch)))

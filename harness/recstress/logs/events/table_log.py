@@ -17,6 +17,7 @@ from recstress.ids import NOBODY
 from recstress.logs.events.event import ID_FIELDS, ONLY_PUBLISHER, as_events
 from recstress.logs.files.damage import Damage
 from recstress.logs.tables.advice import Trial, missing_columns
+from recstress.logs.tables.carried_columns import carried_places, carried_texts
 from recstress.logs.tables.columns import Wanted
 from recstress.logs.tables.evidence import passed_over_user
 from recstress.logs.tables.formats.access_log import AccessLog
@@ -134,6 +135,8 @@ class EventLog:
             elif field in columns and not file.has_text(columns[field]):
                 del columns[field]
         clients = [field for field in ("user", "session") if field in columns and _is_client(file, columns[field])]
+        if self._needs_time:  # a list of items or users has no events
+            columns |= carried_places(file, self._reading.carried)
         for number, cells in enumerate(file.read(columns, self._damage.add)):
             if number == 0 and "item" in columns:
                 _refuse_lists_as_text(file, columns["item"], cells.fields["item"])
@@ -198,7 +201,7 @@ class EventLog:
             kinds = kinds[kinds != IGNORED]
         problems: Problems = {}
         found = {"kind": pa.array(kinds), "time_ms": self._time(cells, problems)} | self._ids(path, cells, problems)
-        events = as_events(found)
+        events = as_events(found | carried_texts(cells.fields))
         if BY_SESSION in found:
             events = events.append_column(BY_SESSION, found[BY_SESSION])
         if problems:

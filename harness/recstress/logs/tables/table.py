@@ -112,9 +112,9 @@ class DataFile:
 
     def read(self, columns: Mapping[str, int], damaged: Damaged) -> Iterator[Cells]:
         stored = {field: column for field, column in columns.items() if column < len(self.format.header)}
-        asked = list(stored.values()) if stored else [0]  # any column tells where the rows are
+        asked = list(dict.fromkeys(stored.values())) if stored else [0]  # any column tells where the rows are
         for lines, cells in self.format.batches(asked, damaged):
-            fields = dict(zip(stored, cells, strict=False))
+            fields = {field: cells[asked.index(column)] for field, column in stored.items()}
             for field in columns.keys() - stored.keys():
                 fields[field] = pa.repeat(self._constants[self.header[columns[field]]], len(lines))
             yield Cells(lines, fields)

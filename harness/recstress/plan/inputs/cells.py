@@ -15,6 +15,9 @@ from recstress.logs.tables.table import Cells, DataFile
 from recstress.logs.values.ids_and_counts import EMPTY, read_ids
 
 EMPTY_WORDS = ", ".join(map(literal, sorted(EMPTY)))  # in SQL
+# A number with a leading zero or many digits is a code, and stays text.
+_PLAIN = r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]\d\d?)?"
+IS_JSON = f"regexp_full_match(value, '{_PLAIN}') or (value[1] in ('[', '{{') and json_valid(value))"
 
 
 class Found(NamedTuple):

@@ -37,6 +37,7 @@ def spool_events(
     schema = SPOOLED_ORP if is_orp else SPOOLED
     fingerprint = EventsFingerprint(_most_arrivals(scenario.load))
     events = _without_users(fingerprint.passing(in_order), kept_apart)
+    schema = pa.schema([*schema, *(pa.field(name, pa.string()) for name in scenario.event_columns)])
     if inputs.views_ask:
         events = _with_views_asking(events, scenario.load.request_share)
     to_send = prefetched(_to_send(events, scenario, inputs))

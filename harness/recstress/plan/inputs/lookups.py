@@ -5,7 +5,8 @@ from typing import IO
 from recstress.logs.events.log import Log
 from recstress.logs.events.order import store
 from recstress.logs.files.database import BATCH, Database, one_value
-from recstress.plan.inputs.cells import EMPTY_WORDS, Found, find_column, text_batches
+from recstress.plan.inputs.cells import EMPTY_WORDS, IS_JSON, Found, find_column, text_batches
+from recstress.plan.inputs.event_values import event_columns
 from recstress.plan.inputs.events import spooled_views
 from recstress.plan.inputs.ideals import spool_ideals
 from recstress.plan.inputs.listing import append_columns, key_in
@@ -16,9 +17,6 @@ from recstress.scenario.model import Scenario
 from recstress.scenario.placeholders import FILES
 
 _NO_TIME = -(2**62)  # before all else
-# A number with a leading zero or many digits is a code, and stays text.
-_PLAIN = r"true|false|-?(0|[1-9]\d{0,17})(\.\d+)?([eE][-+]\d\d?)?"
-_IS_JSON = f"regexp_full_match(value, '{_PLAIN}') or (value[1] in ('[', '{{') and json_valid(value))"
 
 
 def add_lookups(scenario: Scenario, lists: dict[str, Log], sent: Log | None, inputs: Inputs, spool: IO[bytes]) -> None:
@@ -30,6 +28,8 @@ def add_lookups(scenario: Scenario, lists: dict[str, Log], sent: Log | None, inp
     for name, field in used.items():
         if field in FILES:
             inputs.columns[name] = _first_values(_find(name, lists, sent), spool)
+    if scenario.event_columns:
+        inputs.event_columns = event_columns(scenario.event_columns, sent, inputs.witnesses)
     with_views = [file for file in files if file.named >= set(FILES)]
     if "history" in used and (with_views or sent):
         if any("item" in file.text_ids for file in with_views):
@@ -93,7 +93,7 @@ def _first_values(found: Found, spool: IO[bytes]) -> Keyed:
     store(database, "cells", text_batches(found.field, places, ["value"]))
     filled = "from cells where value is not null"
     meaningful = f"{filled} and lower(value) not in ({EMPTY_WORDS})"
-    if one_value(database, f"select bool_and({_IS_JSON}) {meaningful}"):
+    if one_value(database, f"select bool_and({IS_JSON}) {meaningful}"):
         rows = meaningful
         as_json = "first"
     else:

@@ -44,6 +44,7 @@ class Logged:
         self._scenario, self._timeline, self._spool = scenario, timeline, spool
         self._events, self._span_ms = inputs.events, inputs.span_ms
         self._witnesses, self._views_ask = inputs.witnesses, inputs.views_ask
+        self._carried = list(scenario.event_columns)
         self._publishers = np.array(inputs.listing.publishers, dtype=object)
         self.catalogue: Catalogue = OwnItems(
             inputs.listing, spool, scenario.world, scenario.seed, timeline.start_ms, inputs.span_ms
@@ -141,6 +142,8 @@ class Logged:
             rows[field] = np.array(ids, dtype=object)[places]
             rows[missing] = np.array([text is None for text in texts])[places]
         rows["article"] = np.where(rows["no_item"], -1, self.catalogue.locate(rows["item"].tolist(), time_ms))
+        if self._carried:
+            rows["content"] = np.array([{"cells": cells} for cells in events.select(self._carried).to_pylist()])[places]
         rows["limit"] = limit = self._scenario.world.limit
         if "body" in events.column_names:
             contents = [Content(logged_body=body.encode()) if body else None for body in events["body"].to_pylist()]

@@ -8,6 +8,7 @@ import msgspec
 
 from recstress.plan.catalogue.items import Catalogue
 from recstress.plan.catalogue.own_items import Listing
+from recstress.plan.content.event_columns import EventColumns
 from recstress.plan.inputs.spool import IdSection, Keyed, Section
 from recstress.plan.rows import Codes, Floats, Rows
 from recstress.plan.witnesses.visits import Witnesses
@@ -33,6 +34,7 @@ class Inputs(msgspec.Struct):
     views_ask: bool = False  # the log has no requests, so its views are spooled as requests
     fingerprints: dict[str, str] = {}  # of what was read from the log, the catalogue and the users
     witnesses: Witnesses | None = None
+    event_columns: EventColumns | None = None
     run_key: int = 0  # keeps trace ids apart from those of other runs
     mask_key: bytes = msgspec.field(default_factory=secrets.token_bytes)  # for `Secrets.disguise`; never stored
     problems: list[str] = []  # that keep a run on these files from passing
