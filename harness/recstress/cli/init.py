@@ -8,9 +8,12 @@ from pathlib import Path
 from recstress.cli.arguments import given_reading
 from recstress.cli.curl_parsing import MAX_CHARACTERS, read_curl
 from recstress.cli.from_curl import from_curl
+from recstress.cli.recorded_requests import from_requests
 from recstress.cli.starter_scenarios import STARTER, from_log
 from recstress.errors import Refusal, suggest
 from recstress.logs.events.log import open_log
+from recstress.logs.requests.reading import holds_requests
+from recstress.logs.requests.routes import Routes
 from recstress.report.renderers.progress_line import status
 from recstress.report.renderers.terminal import say
 from recstress.scenario.read import built_ins
@@ -31,8 +34,11 @@ def init(given: Namespace) -> int:
     notes: list[str] = []
     if given.file.exists():
         raise Refusal(f"{given.file} exists and is never overwritten; give another name")
-    if given.log:
-        reading = given_reading(given)
+    reading = given_reading(given)
+    if given.log and holds_requests(given.log, reading):
+        with status() as tell:
+            text, notes = from_requests(Routes(given.log, reading, tell), reading, given.file.absolute().parent)
+    elif given.log:
         with status() as tell, open_log(given.log, reading, tell) as log:
             text, notes = from_log(log, reading, given.file.absolute().parent)
     elif given.from_curl is not None:

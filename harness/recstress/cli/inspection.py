@@ -3,12 +3,17 @@
 import json
 from argparse import Namespace
 from datetime import UTC, datetime
+from pathlib import Path
 
 import msgspec
 
 from recstress.cli.arguments import given_reading
+from recstress.cli.recorded_requests import RoutesOverview, routes_document, routes_notes, routes_overview
 from recstress.logs.events.log import Log, open_log
 from recstress.logs.events.overview import Overview, distinct, lookalikes, overview
+from recstress.logs.files.damage import Damage
+from recstress.logs.requests.reading import holds_requests
+from recstress.logs.requests.routes import Routes
 from recstress.logs.values.event_kinds import CLICK_OR_VIEW, NAMES
 from recstress.report.document import Bullets, Document, Section, Table
 from recstress.report.renderers.progress_line import status
@@ -21,11 +26,19 @@ _WITHOUT = {"kind": "none, so each row is a view", "publisher": "none", "user": 
 
 
 def inspect(given: Namespace) -> int:
-    with status() as tell, open_log(given.log, given_reading(given), tell) as log:
-        found = overview(log)
-        notes = [*log.notes(), *lookalikes(log)]
-        notes += [f"A run on this log cannot pass: {problem}" for problem in log.damage.problems(log.path)]
-        document = None if given.json else _document(log, found, notes)
+    reading = given_reading(given)
+    found: Overview | RoutesOverview
+    if holds_requests(given.log, reading):
+        with status() as tell:
+            routes = Routes(given.log, reading, tell)
+        found = routes_overview(routes)
+        notes = _problems(routes.damage, routes.path) + routes_notes(routes, reading)
+        document = None if given.json else routes_document(routes, found, notes)
+    else:
+        with status() as tell, open_log(given.log, reading, tell) as log:
+            found = overview(log)
+            notes = [*log.notes(), *lookalikes(log), *_problems(log.damage, log.path)]
+            document = None if given.json else _document(log, found, notes)
     if document:
         show(document)
     else:
@@ -33,6 +46,10 @@ def inspect(given: Namespace) -> int:
         for note in notes:
             say(note, stderr=True)
     return 0
+
+
+def _problems(damage: Damage, path: Path) -> list[str]:
+    return [f"A run on this log cannot pass: {problem}" for problem in damage.problems(path)]
 
 
 def _document(log: Log, found: Overview, notes: list[str]) -> Document:

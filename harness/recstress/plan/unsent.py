@@ -10,6 +10,7 @@ from recstress.scenario.targets import Target
 from recstress.taxonomy import CLICK, IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
 
 _IN_A_LOG = {REQUEST: "request", IMPRESSION: "view", ITEM_UPDATE: "update", CLICK: "click"}
+_NONE_RECORDED = "the run reaches no recorded request that fits its match and can be sent"
 
 
 def unsent_calls(scenario: Scenario, inputs: Inputs) -> list[str]:
@@ -29,6 +30,8 @@ def _reasons(target: Target, scenario: Scenario, inputs: Inputs) -> Iterator[tup
     for place, (name, call) in enumerate(target.requests.items()):
         if place not in chosen:
             yield name, "neither it nor any page with it has a weight above 0"
+        elif scenario.load.requests and place not in inputs.choices:
+            yield name or "recommend", _NONE_RECORDED
         elif reason := _why_unsent(REQUEST, call, target, scenario, inputs):
             yield name or "recommend", reason
     for kind, notification in target.notifications.items():
@@ -46,6 +49,8 @@ def _no_kind(kind: int, scenario: Scenario, inputs: Inputs) -> str | None:
     if scenario.load.log:
         if kind in inputs.kinds or (kind == IMPRESSION and inputs.views_ask):
             return None
+        if scenario.load.requests:
+            return _NONE_RECORDED
         if kind == CLICK and inputs.views_ask:
             return "in a log with no requests, a click counts as a view"
         word = _IN_A_LOG[kind]

@@ -39,12 +39,18 @@ class Load(Settings):
     """The shape says when messages are due. With a `log`, that says what they are; else they are simulated."""
 
     shape: str
-    log: str | None = None
+    events: str | None = Field(default=None, alias="log")
+    requests: str | None = None
     request_share: float = Field(default=1, ge=0, le=1)
     duration: Seconds | None = Field(default=None, gt=0)
 
     gradual: ClassVar[bool] = False  # its pieces stand in for a smooth curve, so their edges are no events
     start_hour: ClassVar[int] = 12  # of the simulated clock
+
+    @property
+    def log(self) -> str | None:
+        """The file that the traffic comes from, whether it holds events or recorded requests."""
+        return self.events or self.requests
 
     @property
     def length(self) -> float:
@@ -72,7 +78,9 @@ class Load(Settings):
     def _within_limits(self) -> Self:
         if self.length > MAX_DURATION:
             raise ValueError("a run lasts at most 7 days")
-        if self.request_share != 1 and not self.log:
+        if self.events and self.requests:
+            raise ValueError("give log or requests, but not both")
+        if self.request_share != 1 and not self.events:
             raise ValueError('request_share has no effect without log = "FILE"')
         return self
 
@@ -211,7 +219,7 @@ class Replay(Load):
     @model_validator(mode="after")
     def _has_log(self) -> Self:
         if not self.log:
-            raise ValueError('shape = "replay" needs log = "FILE"')
+            raise ValueError('shape = "replay" needs log = "FILE" or requests = "FILE"')
         return self
 
 

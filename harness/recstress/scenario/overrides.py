@@ -71,10 +71,11 @@ class Overrides:
         shape = str(load.get("shape", "constant")).lower()
         if self.replay:
             # The log keeps its own times, unless a rate is given or the scenario already sets a log to a shape.
-            if self.speed is not None or shape == "replay" or (self.rate is None and "log" not in load):
+            file_key = "requests" if "requests" in load else "log"
+            if self.speed is not None or shape == "replay" or (self.rate is None and file_key not in load):
                 load = {key: load[key] for key in ("speed", "request_share") if key in load}
                 shape = "replay"
-            load = load | {"shape": shape, "log": str(Path(self.replay).absolute())}
+            load = load | {"shape": shape, file_key: str(Path(self.replay).absolute())}
         if self.speed is not None and shape != "replay":
             raise Refusal("--speed applies to a replay; add --replay LOG, or use --rate")
         if self.rate is not None and shape == "replay":

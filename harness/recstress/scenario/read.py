@@ -114,7 +114,8 @@ def _explain(problem: ErrorDetails) -> str:
 def _anchor_paths(scenario: Scenario, folder: Path) -> None:
     """A path in a scenario is relative to its file."""
     scenario.folder = str(folder / scenario.folder)
-    places: list[tuple[object, str]] = [(scenario.load, "log"), (scenario.toxiproxy, "server")]
+    places: list[tuple[object, str]] = [(scenario.toxiproxy, "server")]
+    places += [(scenario.load, key) for key in ("events", "requests")]
     places += [(scenario.world, key) for key in ("catalogue", "users")]
     for target in scenario.targets:
         places += [(target, key) for key in ("ca", "client_cert", "client_key", "proto", "hook")]

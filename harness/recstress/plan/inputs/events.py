@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from recstress.logs.events.event import EVENTS, views_in
 from recstress.logs.files.prefetch import prefetched
+from recstress.logs.requests.log import REQUEST_FIELDS
 from recstress.plan.inputs.fingerprints import EventsFingerprint
 from recstress.plan.inputs.spool import append_batches, read_batches
 from recstress.plan.timeline import Timeline
@@ -22,6 +23,7 @@ from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
 # A publisher's index is its place among the listing's publishers.
 SPOOLED = pa.schema([*map(EVENTS.field, ("time_ms", "kind", "user", "item")), pa.field("publisher_index", pa.int16())])
 SPOOLED_ORP = pa.schema([*SPOOLED, *map(EVENTS.field, ("limit", "body"))])
+SPOOLED_REQUESTS = pa.schema([*SPOOLED_ORP, *REQUEST_FIELDS])
 _BATCH_BYTES = 2**19  # so few that a worker reads them without pausing
 
 
@@ -35,14 +37,20 @@ def spool_events(
 ) -> None:
     """Spools the events that the run needs, but none of the users `kept_apart`, and describes them in `inputs`."""
     schema = SPOOLED_ORP if is_orp else SPOOLED
-    fingerprint = EventsFingerprint(_most_arrivals(scenario.load))
+    key = "log"  # of the scenario, which names the file
+    further = []
+    if scenario.load.requests:
+        schema = SPOOLED_REQUESTS
+        key = "requests"
+        further = [*REQUEST_FIELDS.names, "body"]
+    fingerprint = EventsFingerprint(_most_arrivals(scenario.load), further)
     events = _without_users(fingerprint.passing(in_order), kept_apart)
     schema = pa.schema([*schema, *(pa.field(name, pa.string()) for name in scenario.event_columns)])
     if inputs.views_ask:
         events = _with_views_asking(events, scenario.load.request_share)
     to_send = prefetched(_to_send(events, scenario, inputs))
-    inputs.events = append_batches(spool, schema, _in_small_batches(to_send, schema), compress=is_orp)
-    inputs.fingerprints["log"] = fingerprint.text()
+    inputs.events = append_batches(spool, schema, _in_small_batches(to_send, schema), compress="body" in schema.names)
+    inputs.fingerprints[key] = fingerprint.text()
 
 
 def spooled_views(spool: IO[bytes], inputs: Inputs) -> Iterator[pa.RecordBatch]:
@@ -88,6 +96,8 @@ def _to_send(batches: Iterable[pa.RecordBatch], scenario: Scenario, inputs: Inpu
         kinds = np.array(events["kind"])
         inputs.span_ms = events["time_ms"][-1].as_py() - inputs.start_ms + 1
         inputs.kinds |= set(np.flatnonzero(np.bincount(kinds)).tolist())
+        if scenario.load.requests:
+            inputs.choices |= set(np.unique(np.array(events["choice"])[kinds == REQUEST]).tolist())
         for field in FILES:
             if events[field].null_count and np.array(events[field].is_null())[kinds != ITEM_UPDATE].any():
                 inputs.gaps.add(field)

@@ -29,9 +29,9 @@ def of_sections(spool: IO[bytes], *sections: Section | None) -> str:
 class EventsFingerprint:
     """Each column has a sum of its own, so it does not matter where the batches are cut."""
 
-    def __init__(self, most: float) -> None:
-        """It covers the first `most` events."""
-        self._sums = dict.fromkeys(("time_ms", "kind", "publisher", "user", "item"), 0)
+    def __init__(self, most: float, further: Iterable[str] = ()) -> None:
+        """It covers the first `most` events, with the usual columns and some `further` ones."""
+        self._sums = dict.fromkeys(("time_ms", "kind", "publisher", "user", "item", *further), 0)
         self._left = most
 
     def passing(self, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

@@ -6,17 +6,19 @@ from pathlib import Path
 from typing import IO
 
 from recstress.errors import Refusal
-from recstress.logs.events.log import Log, Tell, open_log, silently
+from recstress.logs.events.log import Log, Tell, silently
 from recstress.logs.events.warning_signs import dates
 from recstress.logs.files.database import Database, open_database
 from recstress.plan.inputs.events import spool_events
 from recstress.plan.inputs.fingerprints import of_sections
 from recstress.plan.inputs.listing import list_history, list_items, list_users
 from recstress.plan.inputs.lookups import add_lookups
+from recstress.plan.inputs.traffic_log import open_traffic
 from recstress.plan.inputs.user_ranges import keep_user_range
 from recstress.plan.traces import new_key
 from recstress.plan.traffic.source import Inputs
 from recstress.plan.witnesses.log_users import LogUsers
+from recstress.plan.witnesses.recorded_users import RecordedUsers
 from recstress.plan.witnesses.recruiting import recruit_from_log, recruit_simulated
 from recstress.scenario.load_shapes import MAX_DURATION, MAX_MESSAGES, MAX_RATE, Replay
 from recstress.scenario.mix import Mix
@@ -121,7 +123,7 @@ def _from_log(
     scenario: Scenario, path: Path, inputs: Inputs, spool: IO[bytes], tell: Tell, draw: int | None
 ) -> tuple[Scenario, list[str]]:
     load = scenario.load
-    with open_log(path, scenario.reading, tell) as log:
+    with open_traffic(scenario, tell) as log:
         inputs.start_ms = log.span.first_ms
         inputs.text_ids = log.text_ids
         end_ms = None
@@ -142,7 +144,11 @@ def _from_log(
         keep_user_range(log, scenario)
         kept_apart: list[str] = []
         if draw is not None:
-            users = LogUsers(scenario, log, list(lists.values()), inputs.listing.publishers, end_ms)
+            users: LogUsers
+            if load.requests:  # the users of the other files have no request to make
+                users = RecordedUsers(scenario, log, [], inputs.listing.publishers, end_ms)
+            else:
+                users = LogUsers(scenario, log, list(lists.values()), inputs.listing.publishers, end_ms)
             kept_apart, more_notes = recruit_from_log(scenario, inputs, users, draw)
             notes += more_notes
         spool_events(log.in_order(end_ms), log.is_orp, kept_apart, scenario, inputs, spool)

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from recstress.errors import Refusal
-from recstress.logs.events.log import Log, open_log
+from recstress.logs.events.log import Log
+from recstress.plan.inputs.traffic_log import open_traffic
 from recstress.plan.rows import Codes
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
@@ -25,9 +26,8 @@ class Census(NamedTuple):
 
 
 def census(scenario: Scenario) -> Census:
-    assert scenario.load.log
     events, users = np.zeros((2, LOTS), np.int64)
-    with open_log(Path(scenario.load.log), scenario.reading) as log:
+    with open_traffic(scenario) as log:
         sent = {*scenario.kinds_taken, REQUEST if log.kinds[REQUEST] else IMPRESSION} - {ITEM_UPDATE}
         query = f'select {_LOT}, count(*), count(distinct "user") from {log.table} where kind in {sorted(sent)}'
         for lot, its_events, its_users in log.database.sql(f"{query} group by all").fetchall():

@@ -1,4 +1,4 @@
-"""Traffic from a log: at the log's own times, or in its order at the times that a load shape gives."""
+"""Traffic from a log of events or of requests: at its own times, or in its order at those of a load shape."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -16,7 +16,7 @@ from recstress.plan.timeline import Timeline
 from recstress.plan.traffic.source import Inputs, Outline
 from recstress.scenario.load_shapes import Replay
 from recstress.scenario.model import Scenario
-from recstress.taxonomy import IMPRESSION
+from recstress.taxonomy import IMPRESSION, REQUEST
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -38,6 +38,20 @@ def _numbers(column: "pa.Array") -> Codes:
     return np.from_dlpack(column).astype(np.int64)
 
 
+def _choices(events: "pa.RecordBatch") -> Codes:
+    """Only a recorded request has a call of its own."""
+    return _numbers(events["choice"]) if "choice" in events.column_names else np.zeros(len(events), np.int64)
+
+
+def _contents(events: "pa.RecordBatch") -> list[Content | None]:
+    """Of events that have a column for bodies."""
+    if "url" not in events.column_names:
+        return [Content(logged_body=body.encode()) if body else None for body in events["body"].to_pylist()]
+    urls = events["url"].view("binary").to_pylist()
+    bodies = events["body"].view("binary").to_pylist()
+    return [{"recorded": each} for each in zip(urls, bodies, events["headers"].to_pylist(), strict=True)]
+
+
 class Logged:
     def __init__(self, scenario: Scenario, inputs: Inputs, timeline: Timeline, spool: IO[bytes]) -> None:
         assert inputs.listing and inputs.span_ms and inputs.events
@@ -45,6 +59,7 @@ class Logged:
         self._events, self._span_ms = inputs.events, inputs.span_ms
         self._witnesses, self._views_ask = inputs.witnesses, inputs.views_ask
         self._carried = list(scenario.event_columns)
+        self._kinds, self._choices = inputs.kinds, inputs.choices or {0}
         self._publishers = np.array(inputs.listing.publishers, dtype=object)
         self.catalogue: Catalogue = OwnItems(
             inputs.listing, spool, scenario.world, scenario.seed, timeline.start_ms, inputs.span_ms
@@ -72,17 +87,20 @@ class Logged:
         return iter(())
 
     def examples(self, kinds: list[int]) -> Rows:
-        found: dict[int, Rows] = {}
+        wanted: list[tuple[int, int]] = []  # each a kind and a choice
+        for kind in filter(self._kinds.__contains__, kinds):
+            wanted += [(kind, choice) for choice in (sorted(self._choices) if kind == REQUEST else [0])]
+        found: dict[tuple[int, int], Rows] = {}
         for events in read_batches(self._spool, self._events):
-            for kind in set(kinds) - set(found):
-                places = np.flatnonzero(_numbers(events["kind"]) == kind)[:_CHUNK]
+            for kind, choice in set(wanted) - set(found):
+                places = np.flatnonzero((_numbers(events["kind"]) == kind) & (_choices(events) == choice))[:_CHUNK]
                 if len(places):
                     rows = self._rows(events, places, _numbers(events["time_ms"])[places])
                     missing_ids = rows["anonymous"].astype(int) + rows["no_item"]
-                    found[kind] = rows[[np.argmin(missing_ids)]]
-            if len(found) == len(kinds):
+                    found[kind, choice] = rows[[np.argmin(missing_ids)]]
+            if len(found) == len(wanted):
                 break
-        return np.concatenate([blank(0), *(found[kind] for kind in kinds if kind in found)])
+        return np.concatenate([blank(0), *(found[each] for each in wanted if each in found)])
 
     def _scheduled(self) -> Iterator[_Due]:
         return self._at_own_times() if isinstance(self._scenario.load, Replay) else self._at_arrivals()
@@ -146,7 +164,7 @@ class Logged:
             rows["content"] = np.array([{"cells": cells} for cells in events.select(self._carried).to_pylist()])[places]
         rows["limit"] = limit = self._scenario.world.limit
         if "body" in events.column_names:
-            contents = [Content(logged_body=body.encode()) if body else None for body in events["body"].to_pylist()]
-            rows["content"] = np.array(contents, object)[places]
+            rows["content"] = np.array(_contents(events), object)[places]
+            rows["choice"] = _choices(events)[places]
             rows["limit"] = np.array([wanted or limit for wanted in events["limit"].to_pylist()])[places]
         return rows

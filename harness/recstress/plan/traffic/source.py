@@ -31,6 +31,7 @@ class Inputs(msgspec.Struct):
     gaps: set[str] = set()  # of user and item, those that some of a log's events lack
     unnamed: set[str] = set()  # those that all of them lack
     kinds: set[int] = set()  # of the log's events that are spooled
+    choices: set[int] = set()  # of recorded requests, the calls that those in the spool go to
     views_ask: bool = False  # the log has no requests, so its views are spooled as requests
     fingerprints: dict[str, str] = {}  # of what was read from the log, the catalogue and the users
     witnesses: Witnesses | None = None
@@ -62,4 +63,7 @@ class Source(Protocol):
         """The messages of one kind that a target gets before the run."""
 
     def examples(self, kinds: list[int]) -> Rows:
-        """A message of each of these kinds that the source has, in the order given."""
+        """A message of each of these kinds that the source has, in the order given.
+
+        Of recorded requests, there is one for each call.
+        """

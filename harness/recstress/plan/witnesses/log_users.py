@@ -18,7 +18,7 @@ from recstress.taxonomy import IMPRESSION, ITEM_UPDATE, REQUEST
 
 _ROWS_SEARCHED = 400_000  # of a larger file, only the users with some hashes are looked at
 _MOMENTS = 4000  # that stand for the timing of a replay
-_MOST_VIEWS = 200  # of one user
+MOST_VIEWS = 200  # of one user
 # The most that is taken out of the traffic.
 _OF_USERS = 0.5
 _OF_A_REPLAY = 0.1  # of its events, beyond one for each user
@@ -37,6 +37,8 @@ class _View(NamedTuple):
 
 
 class LogUsers:
+    _makes_a_visit = f"item is not null and kind != {ITEM_UPDATE}"  # a witness needs such an event
+
     def __init__(
         self, scenario: Scenario, log: Log, files: list[Log], publishers: list[Id], end_ms: int | None
     ) -> None:
@@ -101,7 +103,7 @@ class LogUsers:
         self._log.database.execute(f"""
             create table met as
             select "user", min(time_ms) as first_ms, count_if(time_ms <= {self._reach_ms})::bigint as sent,
-                count_if(item is not null and kind != {ITEM_UPDATE}) as views
+                count_if({self._makes_a_visit}) as views
             from {self._log.table} where {self._searched} group by all""")
         return "met"
 
@@ -131,19 +133,19 @@ class LogUsers:
             found = found[: np.searchsorted(lost, _OF_A_REPLAY * events * self._step, side="right")]
         return [user for user, _ in found], sum(sent for _, sent in found)
 
-    def _some_requests(self, count: int, dice: np.random.Generator) -> list[_Request]:
+    def _some_requests(self, columns: str, count: int, dice: np.random.Generator) -> list[tuple[Any, ...]]:
         """Events that ask for a list in the run. If there are too few, they repeat."""
         found = self._rows(f"""
-            select "user", item, publisher from {self._log.table}
+            select {columns} from {self._log.table}
             where kind = {self._asking} and time_ms <= {self._reach_ms}
             order by hash(rowid, {dice.integers(2**31)}) limit {count}""")
         if not found:
             return []
-        return [_Request(*found[place % len(found)]) for place in range(count)]
+        return [found[place % len(found)] for place in range(count)]
 
     def requests(self, count: int, dice: np.random.Generator) -> list[Visit]:
         """Like the run's own. Each user gets another's current item, or the target would learn what is yet to come."""
-        requests = self._some_requests(count, dice)
+        requests = list(map(_Request._make, self._some_requests('"user", item, publisher', count, dice)))
         visits = []
         for request, place in zip(requests, dice.permutation(len(requests)), strict=True):
             other = requests[place]
@@ -152,18 +154,21 @@ class LogUsers:
             visits.append(Visit(user, self._publisher_indexes[other.publisher], items))
         return visits
 
+    def _choose(self, users: list[str]) -> None:
+        self._log.database.from_arrow(pa.table({"user": pa.array(users, pa.string())})).create("chosen")
+
     def _views(self, log: Log) -> dict[str, list[_View]]:
         """Of the users in the table `chosen`, in order of time."""
         view = "{'time_ms': coalesce(time_ms, 0), 'item': item, 'publisher': publisher}"
         found = self._rows(f"""
-            select "user", min_by({view}, (coalesce(time_ms, 0), rowid), {_MOST_VIEWS})
+            select "user", min_by({view}, (coalesce(time_ms, 0), rowid), {MOST_VIEWS})
             from {log.table} semi join chosen using ("user")
             where item is not null and kind != {ITEM_UPDATE} group by all""")
         return {user: [_View(**each) for each in views] for user, views in found}
 
     def visits(self, users: list[str], dice: np.random.Generator) -> list[Visit]:
         """Each asks on an item that it has viewed. A user with no view in any file views what others do."""
-        self._log.database.from_arrow(pa.table({"user": pa.array(users, pa.string())})).create("chosen")
+        self._choose(users)
         logged = self._views(self._log)
         earlier: dict[str, list[_View]] = {}
         for file in self._files:

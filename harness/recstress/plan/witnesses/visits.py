@@ -13,6 +13,7 @@ import numpy as np
 
 from recstress.ids import NOBODY, Id
 from recstress.plan.catalogue.items import Catalogue
+from recstress.plan.content.fields import Content, Recorded
 from recstress.plan.rows import Codes, Floats, Rows, blank
 from recstress.taxonomy import IMPRESSION, REQUEST
 
@@ -35,6 +36,15 @@ class Group(StrEnum):
     AFTER = "after"  # visits last of all
 
 
+class Replayed(msgspec.Struct):
+    """A recorded request of a witness."""
+
+    item: Id | None
+    choice: int
+    limit: int | None
+    recorded: Recorded
+
+
 class Visit(msgspec.Struct):
     user: Id | None
     publisher_index: int
@@ -46,6 +56,9 @@ class Visit(msgspec.Struct):
     group: Group = Group.CALM
     seq: int = 0  # of its request and its last view; its earlier views have the numbers below
     due: float = 0  # of its request, if it is under the load
+    # Of recorded traffic, what it sends. Then `items` has only the item that it viewed last.
+    request: Replayed | None = None
+    views: list[Replayed] = []
 
 
 class Witnesses(msgspec.Struct):
@@ -85,8 +98,10 @@ def visit_rows(
     """The messages of these visits in order of due time, as yet for no target."""
     messages = [(visit, REQUEST, 0) for visit in visits]  # each with how many views it lies before the last
     for visit in visits:
-        messages += [(visit, IMPRESSION, back) for back in range(min(told, len(visit.items)))]
+        views = len(visit.views if visit.request else visit.items)
+        messages += [(visit, IMPRESSION, back) for back in range(min(told, views))]
     rows = blank(len(messages))
+    rows["limit"] = limit
     for row, (visit, kind, back) in zip(rows, messages, strict=True):
         row["kind"] = kind
         row["seq"] = visit.seq - back
@@ -94,14 +109,21 @@ def visit_rows(
         row["due"] = visit.due if kind == REQUEST else visit.due - lead_s(back + 1, wait_s)
         row["user"] = NOBODY if visit.user is None else visit.user
         row["anonymous"] = visit.user is None
-        row["item"] = visit.items[-1 - back] if visit.items else NOBODY
-        row["no_item"] = not visit.items
+        item = visit.items[-1] if visit.items else None
+        if kind == IMPRESSION:
+            item = visit.views[-1 - back].item if visit.request else visit.items[-1 - back]
+        row["item"] = NOBODY if item is None else item
+        row["no_item"] = item is None
+        if visit.request:
+            replayed = visit.request if kind == REQUEST else visit.views[-1 - back]
+            row["content"] = Content(recorded=replayed.recorded)
+            row["choice"] = replayed.choice
+            row["limit"] = replayed.limit or limit
         row["publisher_index"] = visit.publisher_index
         row["publisher"] = catalogue.publishers[visit.publisher_index]
         row["region"] = visit.region
         row["interest"] = visit.interest
         row["draw"] = np.random.default_rng(visit.seq).random()
-    rows["limit"] = limit
     rows["time_ms"] = time_ms
     rows["article"] = np.where(rows["no_item"], -1, catalogue.locate(rows["item"].tolist(), rows["time_ms"]))
     rows["category"] = catalogue.traits(np.maximum(rows["article"], 0), rows["time_ms"]).category
