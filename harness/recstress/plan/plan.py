@@ -102,7 +102,7 @@ class Plan:
         rows = rows[(rows["kind"] == REQUEST) | self.scenario.targets[target].takes(IMPRESSION)]
         rows["target"] = target
         if target in self.contents.needs:
-            rows["choice"] = self.contents.choices(rows["seq"], target)
+            self.contents.choose_calls(rows, target)
         self.contents.fill(rows, self._histories)
         return np.asarray(rows)
 
@@ -147,8 +147,7 @@ class Plan:
             viewed = ChainMap(self._histories, views.before(rows) if views else {})
             rows = self._share(rows, "session" if by_session else "seq", group, worker, workers)
             for index in needs:
-                its = rows["target"] == index
-                rows["choice"][its] = contents.choices(rows["seq"][its], index)
+                contents.choose_calls(rows, index)
             for start in range(0, max(len(rows), 1), step):
                 chunk = rows[start : start + step]
                 contents.fill(chunk, viewed)
@@ -190,6 +189,16 @@ class Plan:
     def one_of_each(self, target: int) -> Rows:
         """An item update, an impression, a request for each page or call, and follow-ups, as far as they are taken."""
         settings = self.scenario.targets[target]
+        if self.scenario.load.requests:
+            rows = self._source.examples(list(filter(settings.takes, (ITEM_UPDATE, IMPRESSION, REQUEST, CLICK))))
+        else:
+            rows = self._examples_for_calls(target)
+        rows["due"], rows["target"] = 0, target
+        self.contents.fill(rows)
+        return rows
+
+    def _examples_for_calls(self, target: int) -> Rows:
+        settings = self.scenario.targets[target]
         takes = settings.takes
         rows = self._source.examples([kind for kind in (ITEM_UPDATE, IMPRESSION, REQUEST) if takes(kind)])
         if self._tells_views([target]) and IMPRESSION not in rows["kind"]:
@@ -203,8 +212,6 @@ class Plan:
             rows = np.repeat(rows, np.where(rows["kind"] == REQUEST, len(settings.choices), 1))
             asking = np.flatnonzero(rows["kind"] == REQUEST)
             rows["choice"][asking] = np.arange(len(asking))
-        rows["due"], rows["target"] = 0, target
-        self.contents.fill(rows)
         return rows
 
     def _turns(self, messages: Codes, targets: Codes) -> Floats:

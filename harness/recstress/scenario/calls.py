@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, model_va
 from recstress.errors import suggest
 from recstress.scenario.expressions import Expression, FieldOrHeader, placeholders_in_expression
 from recstress.scenario.gates import Limits
+from recstress.scenario.match import MatchText, parse_match, with_recorded_method
 from recstress.scenario.placeholders import COLUMNS, FILES, Placeholder, alone, as_loop, placeholders_in
 from recstress.scenario.units import Seconds, Settings, Weight
 from recstress.taxonomy import GRPC_NAMES, GRPC_STATUS
@@ -90,7 +91,8 @@ class Sent(Settings):
 
 
 class Call(Sent):
-    path: str = Field(pattern="^/")
+    path: str = Field(pattern="^/|^$")  # empty only for a call whose requests go as they were recorded
+    match: MatchText | None = None
     raw: Annotated[list[JsonValue], BeforeValidator(_raw_parts)] | None = None
     expect: Expression | None = None
     accept_status: Annotated[list[int | str], BeforeValidator(_statuses)] = []
@@ -99,6 +101,21 @@ class Call(Sent):
     def accepted_statuses(self) -> set[int]:
         """As a record has them."""
         return {GRPC_STATUS + GRPC_NAMES.index(each) if isinstance(each, str) else each for each in self.accept_status}
+
+    @classmethod
+    def prepare(cls, table: dict[str, Any]) -> dict[str, Any]:
+        return super().prepare(with_recorded_method(table))
+
+    @property
+    def as_recorded(self) -> bool:
+        return not self.path
+
+    @property
+    def recorded_placeholders(self) -> list[Placeholder]:
+        """What its recorded requests tell the target by themselves."""
+        if not self.match or not self.as_recorded:
+            return []
+        return [Placeholder(field, "") for field in parse_match(self.match).fields]
 
     @property
     def searches(self) -> list[str]:

@@ -39,5 +39,5 @@ class Reading:
             words += ["--encoding", self.encoding]
         return words
 
-    def command(self, path: object) -> str:
-        return shlex.join(["recstress", "inspect", str(path), *self.flags()])
+    def command(self, path: object, name: str = "inspect") -> str:
+        return shlex.join(["recstress", *name.split(), str(path), *self.flags()])

@@ -18,6 +18,7 @@ from recstress.scenario.log_options import Reading
 from recstress.scenario.mix import Mix
 from recstress.scenario.offline import Offline
 from recstress.scenario.placeholders import EVENT
+from recstress.scenario.recorded import check_matches
 from recstress.scenario.targets import Service, Target, check_url
 from recstress.scenario.units import Name, Seconds, Settings, Share, Size, Word, tidy_keys
 from recstress.scenario.world import Clicks, World
@@ -141,6 +142,7 @@ class Scenario(LogSettings):
         self._name_faults()
         self._check_names()
         self._check_targets()
+        check_matches(self.load, self.targets)
         self._check_faults()
         return self
 

@@ -195,7 +195,8 @@ class Target(Started):
 
     def sent_with(self, *calls: Call) -> list[Placeholder]:
         """The placeholders that go out with these calls."""
-        return [*placeholders_in(self.headers), *(each for call in calls for each in call.sent_placeholders)]
+        of_calls = [each for call in calls for each in (*call.sent_placeholders, *call.recorded_placeholders)]
+        return [*placeholders_in(self.headers), *of_calls]
 
     def asked_with(self, field: str) -> bool:
         """Whether a request tells the target its user, item, publisher, history or candidates."""

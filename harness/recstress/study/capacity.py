@@ -44,7 +44,7 @@ def _at_rate(scenario: Scenario, index: int, rate: float) -> Scenario:
     """One target alone, for as long as the scenario and with its traffic and faults, at a constant rate."""
     settings = scenario.settings()
     name = scenario.targets[index].name
-    traffic = {key: value for key, value in settings["load"].items() if key in ("log", "request_share")}
+    traffic = {key: value for key, value in settings["load"].items() if key in ("log", "requests", "request_share")}
     return scenario.changed(
         load=traffic | {"rate": rate, "duration": f"{scenario.load.length}s"},
         targets=[settings["targets"][index] | {"twin_of": None, "first_day": 1, "away_days": []}],

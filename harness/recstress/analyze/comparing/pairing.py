@@ -27,7 +27,7 @@ from recstress.analyze.witnesses.cost import FEWEST_HITS
 from recstress.records.folder import RunFolder
 from recstress.records.parts import parts_of
 
-_FILES = {"log": "load", "catalogue": "world", "users": "world"}  # each key of the scenario, with its table
+_FILES = {"log": "load", "requests": "load", "catalogue": "world", "users": "world"}  # each key, with its table
 
 
 def differing_keys(first: RunFolder, second: RunFolder, keys: Sequence[str]) -> list[str]:

@@ -55,21 +55,15 @@ class Log:
         self.table = f"{only}_rows" if only else "event_rows"
         self.damage = Damage()
         self.files = files_in(path)
-        self._orp = {file for file in self.files if is_orp_log(file, reading.encoding)}
-        tables = [file for file in self.files if file not in self._orp]
-        self.reader: EventLog
-        if only:
-            self.reader = IdList(only, path, tables, reading, self.damage)
-        else:
-            self.reader = EventLog(path, tables, reading, self.damage)
+        self._orp: set[Path] = set()
+        self.reader = self._new_reader(reading)
         self.text_ids: set[str] = set()  # the fields that are not all numbers
         self.named: set[str] = set()  # the fields that some event has
         self.kinds = dict.fromkeys((*range(len(KINDS)), CLICK_OR_VIEW), 0)
-        stored = [name for name in EVENTS.names if self._orp or name not in ORP_COLUMNS]
         self.carried = () if only else reading.carried
         if self.carried and (self._orp or type(self.reader) is not EventLog):
             raise Refusal(f"{{{self.carried[0]}}} needs a table of events, but {path} holds whole messages")
-        stored += self.carried
+        stored = [*self._stored_columns(), *self.carried]
         batches = map(self._tally, prefetched(self._batches(reading.encoding)))
         store(database, self.table, (_with_session_marks(batch, stored) for batch in batches))
         self.damage.refuse_if_mostly(path)
@@ -79,6 +73,17 @@ class Log:
             self._join_spellings()
         if only and only not in self.named:
             raise Refusal(f"{path} names no {only}")
+
+    def _new_reader(self, reading: Reading) -> EventLog:
+        """Of the files that are tables."""
+        self._orp = {file for file in self.files if is_orp_log(file, reading.encoding)}
+        tables = [file for file in self.files if file not in self._orp]
+        if self.only:
+            return IdList(self.only, self.path, tables, reading, self.damage)
+        return EventLog(self.path, tables, reading, self.damage)
+
+    def _stored_columns(self) -> list[str]:
+        return [name for name in EVENTS.names if self._orp or name not in ORP_COLUMNS]
 
     @property
     def is_orp(self) -> bool:

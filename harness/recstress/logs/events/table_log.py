@@ -204,6 +204,10 @@ class EventLog:
         events = as_events(found | carried_texts(cells.fields))
         if BY_SESSION in found:
             events = events.append_column(BY_SESSION, found[BY_SESSION])
+        return self._sound(path, cells, events, problems)
+
+    def _sound(self, path: Path, cells: Cells, events: pa.RecordBatch, problems: Problems) -> pa.RecordBatch:
+        """The events without those that have a problem. Both sorts are counted."""
         if problems:
             sound = np.ones(len(events), bool)
             sound[list(problems)] = False

@@ -45,6 +45,7 @@ class Wanted:
     required: Sequence[str]
     given: Mapping[str, str]  # by the user: a name, or a position that counts from 1
     not_inside: Mapping[str, Sequence[str]] = dataclasses.field(default_factory=dict)  # objects, by field
+    whole: Sequence[str] = ()  # the fields that may be a whole object, as a request's body may
 
     def by_name(self, header: Sequence[str]) -> dict[str, list[int]]:
         """For each field, the columns whose names fit it best."""

@@ -18,6 +18,7 @@ from recstress.logs.tables.columns import Wanted, plain
 from recstress.logs.tables.formats import Format, first_cells
 from recstress.logs.tables.formats.access_log import AccessLog, dialect_of
 from recstress.logs.tables.formats.delimited import Delimited
+from recstress.logs.tables.formats.har import Har, is_har
 from recstress.logs.tables.formats.json_cells import JsonCells, is_no_value, with_json_cells
 from recstress.logs.tables.formats.json_lines import JsonLines
 from recstress.logs.tables.formats.parquet import Parquet
@@ -44,6 +45,8 @@ def is_parquet(path: Path) -> bool:
 def _format_of(path: Path, encoding: str, wanted: Wanted) -> Format:
     if is_parquet(path):
         return with_json_cells(path, Parquet(path, in_delta_table(path).mapping), wanted)
+    if is_har(path, encoding):
+        return Har(path, encoding)
     head = head_of(path, encoding)
     lines = [line.strip() for line in head[:50] if line.strip()]
     if not lines:

@@ -49,6 +49,12 @@ class Contents:
     def choices(self, seq: Codes, target: int) -> Codes:
         return choose(self.needs[target].cumulative_weights, scatter(seq, self._scenario.seed + 10))
 
+    def choose_calls(self, rows: Rows, target: int) -> None:
+        """Draws the page or call for each of this target's rows. A recorded request has its own."""
+        if not self._scenario.load.requests:
+            its = rows["target"] == target
+            rows["choice"][its] = self.choices(rows["seq"][its], target)
+
     def fill(self, rows: Rows, viewed: Viewed | None = None) -> None:
         """Puts in each target's stand-ins for missing ids, and the content that it needs."""
         for index in np.unique(rows["target"]).tolist():
@@ -68,7 +74,7 @@ class Contents:
         needs = self.needs[index]
         lengths = needs.lengths[kind]
         target = self._scenario.targets[index]
-        contents: list[Content] = [{} for _ in range(len(rows))]
+        contents: list[Content] = [content.copy() if content else {} for content in rows["content"].tolist()]
         if most := lengths.get("history"):
             self._add_history(contents, rows, most, viewed)
         if most := lengths.get("candidates"):

@@ -9,6 +9,7 @@ from recstress.ids import Id
 from recstress.scenario.placeholders import REPLY
 
 Snapshot = list[tuple[str, str, str, str]]  # the name, value, domain and path of each cookie
+Recorded = tuple[bytes, bytes, str]  # a recorded request's URL from its path on, its body, and the lines of its headers
 
 
 class ItemUpdate(TypedDict):
@@ -20,6 +21,7 @@ class ItemUpdate(TypedDict):
 class Content(TypedDict, total=False):
     # From the traffic, or from the reply that set the message off.
     logged_body: bytes  # of an ORP log's event, which goes as it is
+    recorded: Recorded
     update: ItemUpdate
     clicked: Id
     cells: dict[str, str | None]  # of a log's event, by placeholder, such as event.query

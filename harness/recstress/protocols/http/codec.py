@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from urllib.parse import quote
 
 from recstress.plan.rows import CONTENT, KIND, Row
 from recstress.protocols.codec import Codec, Peer
 from recstress.protocols.http.raw_bodies import raw_pieces
+from recstress.protocols.http.recorded import recorded_encoder
 from recstress.protocols.http.replies import JsonReader, Reader
 from recstress.protocols.http.templates import (
     Piece,
@@ -48,6 +50,8 @@ class Described(Codec):
         return JsonReader(call, keep_items)
 
     def _compile(self, call: Call) -> Callable[[Row], Request]:
+        if call.as_recorded:
+            return recorded_encoder(self._address, partial(self._head_with, call), self._pairs(call.query, "&"))
         path = byte_renderer(self._path(call))
         head = self._head(call)
         if call.form is not None:

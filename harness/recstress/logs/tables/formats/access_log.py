@@ -136,6 +136,7 @@ def _without_escapes(lines: pa.Array) -> pa.Array:
 
 def _request(lines: pa.Array) -> dict[str, pa.Array]:
     """Both are empty for a request that is no HTTP."""
-    words = _Pieces(lines, " ", 2)
+    words = _Pieces(lines, " ", 1)
+    path = _Pieces(words[1], " HTTP/", 1, from_end=True)[0]
     is_http = pc.match_substring_regex(lines, "^[A-Z]+ [^ ]")
-    return {"method": pc.if_else(is_http, words[0], ""), "path": pc.if_else(is_http, words[1], "")}
+    return {"method": pc.if_else(is_http, words[0], ""), "path": pc.if_else(is_http, path, "")}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import NamedTuple
 
 from recstress.logs.tables.columns import Wanted, plain
@@ -107,6 +108,7 @@ def _spellings_joined(columns: list[Column], taken: set[str]) -> list[Column]:
 def chosen(columns: list[Column], wanted: Wanted) -> list[Column]:
     """The plain fields, and what else gives a field that is missing. If one stays missing, all, to be shown."""
     shown = [column for column in columns if column.container is None] + _named_entries(columns, wanted)
+    shown += _whole_objects(columns, wanted)
     containers: dict[Place, list[Column]] = {}
     for column in columns:
         if column.container:
@@ -129,6 +131,19 @@ def _lacking(columns: list[Column], wanted: Wanted) -> int:
     names = [column.name for column in columns if not column.has_objects]
     positions = [field for field, name in wanted.given.items() if name.isdecimal()]
     return len(set(wanted.missing(wanted.choose_list(names))) - set(positions))
+
+
+def _whole_objects(columns: list[Column], wanted: Wanted) -> list[Column]:
+    """The objects, and lists of them, that have the name of a field which may be one."""
+    names = {plain(name) for field in wanted.whole for name in wanted.usual[field]}
+    known = {place for column in columns for place in column.places}
+    found: dict[Place, Column] = {}
+    for source, steps in sorted(known):
+        for depth, step in enumerate(takewhile(lambda step: step.kind == "key", steps), 1):
+            place = Place(source, steps[:depth])
+            if plain(step.key) in names and place not in known:
+                found[place] = Column(label_of(place.steps).removeprefix("."), [place], objects=1)
+    return list(found.values())
 
 
 def _named_entries(columns: list[Column], wanted: Wanted) -> list[Column]:
