@@ -78,6 +78,7 @@ def test_what_never_began_is_not_undone():
         ({"command": "sleep 30", "timeout": "100ms"}, "did not end within 0.1 s"),
         ({"command": "sleep 30", "until": "100ms"}, "did not end within 0.1 s"),
         ({"command": "sleep 0.3", "length": 0.1}, "the rest of it was not tested; make the load last over"),
+        ({"command": "sleep 0.3", "length": 0.1, "until": "20s"}, "the rest of it was not tested"),
     ],
 )
 def test_a_command_that_fails_or_is_not_done_in_time_is_a_problem_and_is_undone(keys, said):

@@ -11,8 +11,6 @@ from recstress.report.text import counted, secs
 from recstress.scenario.faults.fault import Window
 from recstress.scenario.model import Scenario
 
-_MOST_REASONS = 2
-
 
 def during_faults(target: TargetSummary, scenario: Scenario) -> Iterator[str]:
     """A sentence for each fault whose window the scenario does not tell."""
@@ -39,6 +37,6 @@ def _outcome(figures: FaultDetail, during: str) -> str:
         return f"none of {requests} failed {during}."
     reasons = Counter(figures.reasons)
     del reasons["http_status"]  # each status is named instead
-    ways = [f"{count:,} {EXPLANATIONS[reason]}" for reason, count in reasons.most_common(_MOST_REASONS)]
+    ways = [f"{count:,} {EXPLANATIONS[reason]}" for reason, count in reasons.most_common()]
     how = ", ".join(filter(None, [failing(figures.statuses), *ways]))
     return f"{figures.failed:,} of {requests} failed {during}: {how}."

@@ -38,5 +38,10 @@ class Command(OffTheNetwork):
         return self.until is None and not self.undo
 
     @property
+    def stopped_at_until(self) -> bool:
+        """Whether stopping it is what ends the fault, as with stress-ng. Any other must get its work done."""
+        return self.until is not None and not self.undo
+
+    @property
     def strength(self) -> str:
         return textwrap.shorten(shlex.join(self.command), 50, placeholder=" …")

@@ -58,22 +58,29 @@ class CommandFault:
         if fault.undo:
             self._undo = UserCommand(Deferred, self._undo_words, setting.folder, setting.secrets, setting.log)
         command = UserCommand(Child, self._words, setting.folder, setting.secrets, setting.log)
-        allowed = fault.timeout if fault.until is None else min(fault.until - fault.start, windows.length - began)
+        allowed = self._time_allowed(began)
         command.wait(allowed, setting.interrupted)
         ended = windows.note_command(fault, began)
         cut_short = command.runs
         failure = command.end(allowed)
         if cut_short and setting.interrupted():
             return
-        if cut_short and fault.until is not None and not fault.undo:  # then its running is the fault
+        if cut_short and fault.stopped_at_until:
             self._note(f"The command of the fault {fault.name} still ran at the end of its window, and was stopped.")
         elif failure:
             raise Refusal(f"the command of the fault {fault.name} {failure}")
-        elif fault.until is None and ended > windows.length:
+        elif ended > windows.length and not fault.stopped_at_until:
             raise Refusal(
                 f"the command of the fault {fault.name} ran until {ended:.1f} s, but the load ended at "
                 f"{windows.length:g} s, so the rest of it was not tested; make the load last over {math.ceil(ended)} s"
             )
+
+    def _time_allowed(self, began: float) -> float:
+        fault = self._fault
+        if fault.until is None:
+            return fault.timeout
+        window_s = fault.until - fault.start
+        return min(window_s, self._windows.length - began) if fault.stopped_at_until else window_s
 
     def stop(self, _: Fault) -> None:
         undo, self._undo = self._undo, None

@@ -79,7 +79,8 @@ class Servers:
         return server
 
     def _open_link(self, service: Service, address: str) -> Link:
-        if service in lasting_services(self._scenario):
+        outlives_the_run = any(not target.command and not target.algorithm for target in self._scenario.targets)
+        if outlives_the_run and service in lasting_services(self._scenario):
             self.notes.append(closing_note(service, "run"))
         return open_link(self._toxiproxy, service, address)
 
