@@ -2,11 +2,15 @@
 
 from msgspec.structs import asdict
 
-from recstress.analyze.comparing.levels import Capacity, RateLevel, TargetCapacity, level_of
+from recstress.analyze.comparing.levels import Capacity, LimitingPart, RateLevel, TargetCapacity, level_of
+from recstress.analyze.comparing.pairing import Side
+from recstress.analyze.loading.frames import Records
+from recstress.analyze.run.bottleneck import Inside
 from recstress.analyze.run.target import TargetSummary
 from recstress.errors import Refusal
 from recstress.plan.timeline import Timeline
 from recstress.records.folder import file_name
+from recstress.records.parts import parts_of
 from recstress.scenario.load_shapes import MAX_MESSAGES, Constant
 from recstress.scenario.model import Scenario
 from recstress.study.search import Search
@@ -14,6 +18,7 @@ from recstress.study.trials import Runner
 from recstress.verdict import Verdict, worst
 
 _FEWEST_REQUESTS = 20  # in a trial; below this a pass would mean little
+_LIGHTER = 0.75  # of the limit, at most, for a trial that shows what is usual
 
 
 def check_searchable(scenario: Scenario) -> None:
@@ -61,6 +66,12 @@ def _share_of_requests(scenario: Scenario, index: int) -> float:
     return scenario.mix.recommendation_request / sum(taken)
 
 
+def _inside(side: Side, call: str | None) -> Inside:
+    if call:
+        return Inside(Records.of(parts_of(side.folder, side.target)[call], side.target), side.summary.calls[call].gates)
+    return Inside(Records.of(side.folder, side.target), side.summary.gates)
+
+
 class _RateTrials:
     """Those of one target."""
 
@@ -71,6 +82,7 @@ class _RateTrials:
         self._unit = "messages"
         self._requests_per_unit = _share_of_requests(scenario, index)
         self._levels: dict[float, RateLevel] = {}
+        self._sides: dict[float, Side] = {}
         length = scenario.load.length
         self._search = Search(
             lowest=_FEWEST_REQUESTS / length / self._requests_per_unit, highest=min(highest, MAX_MESSAGES / length)
@@ -85,7 +97,9 @@ class _RateTrials:
         name = self._scenario.targets[self._index].name
         variant = _at_rate(self._scenario, self._index, rate)
         place = f"{self._index + 1}-{file_name(name)}/{rate:g}"
-        summary = self._runner.run_for_verdict(variant, place, f"{name} at {rate:,g} a second").summary
+        trial = self._runner.run_for_verdict(variant, place, f"{name} at {rate:,g} a second")
+        self._sides[rate] = trial.sides[name]
+        summary = trial.summary
         target = summary.targets[name]
         if variant.load.log:
             self._count_requests(variant, target)
@@ -113,9 +127,27 @@ class _RateTrials:
             bracket=[passed, missed],
             broke_first=broke,
             limited_by="the target" if broke else self._other_limit(),
+            bottleneck=self._bottleneck() if broke else None,
             problems=edge.problems if edge else [],
             trials=[self._levels[rate] for rate in sorted(self._levels)],
         )
+
+    def _bottleneck(self) -> LimitingPart | None:
+        """From the lowest failed trial that shows one. The very first may have failed too narrowly for that."""
+        failed = [rate for rate in sorted(self._levels) if self._levels[rate].verdict is Verdict.FAIL]
+        if not failed:
+            return None
+        lowest = min(self._levels)
+        usual_rate = lowest if lowest <= _LIGHTER * failed[0] else None
+        for rate in failed:
+            summary = self._sides[rate].summary
+            if not (summary.server_timing or summary.cpu_percent):
+                continue
+            for call in summary.calls or [None]:
+                lighter = _inside(self._sides[usual_rate], call) if usual_rate else None
+                if found := _inside(self._sides[rate], call).bottleneck(lighter):
+                    return LimitingPart(**asdict(found), rate=rate, usual_rate=usual_rate)
+        return None
 
     def _other_limit(self) -> str:
         if self._search.missed:

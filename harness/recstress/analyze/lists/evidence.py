@@ -8,6 +8,7 @@ import pandas as pd
 from recstress.analyze.cost.simulated_clicks import foreign
 from recstress.analyze.lists.already_seen import AlreadySeen
 from recstress.analyze.lists.freshness import Freshness, messages_about_items
+from recstress.analyze.lists.leftover import Leftover, find_leftover
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.lists.withdrawn import offered_though_told
 from recstress.analyze.witnesses.judgement import Judgement
@@ -41,6 +42,12 @@ class ListEvidence:
         if requests["unrecommendable"].any():
             requests["unrecommendable"] = offered_though_told(folder, requests, self.lists, self._sent)
         self.witnesses = Judgement(folder, target, requests, self.lists)
+
+    @cached_property
+    def leftover(self) -> Leftover | None:
+        if not (self._folder.scenario.load.log and self._target.told_of_items):
+            return None
+        return find_leftover(self._folder, self._target.name, self._requests, self.lists)
 
     @cached_property
     def _sent(self) -> pd.DataFrame:

@@ -7,6 +7,8 @@ from recstress.analyze.measures.measure import NO_REQUEST, SAME_TRAFFIC, Measure
 from recstress.analyze.statistics.tally import Ratio, Tally
 from recstress.logs.events.event import SLOTS
 
+KNEW_THE_VIEWS = Unknown("it already knew the views that the log was about to send; give it a `reset`")
+
 
 def _read(records: Records) -> Tally | Unknown:
     requests = records.scored.requests
@@ -14,6 +16,8 @@ def _read(records: Records) -> Tally | Unknown:
         return Unknown("only traffic from a log has hits")
     if requests.empty:
         return NO_REQUEST
+    if records.evidence.leftover:
+        return KNEW_THE_VIEWS
     slots = np.full(len(requests), (records.scenario.offline.slots or SLOTS) / 1000)
     return Ratio(records.scored.stretches, requests["credited"], slots, most=1000)
 

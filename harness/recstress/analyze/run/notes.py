@@ -18,6 +18,8 @@ def notes(folder: RunFolder, targets: Mapping[str, TargetSummary]) -> list[str]:
         found += _late_sending(name, target, scenario)
     for name, target in with_parts(targets).items():
         found += _weak_gates(name, target)
+    for name, target in targets.items():
+        found += _leftover(name, target, scenario)
     found += _repeated_log(folder)
     found += _subset(targets)
     for name, target in with_parts(targets).items():
@@ -46,6 +48,29 @@ def _weak_gates(name: str, target: TargetSummary) -> Iterator[str]:
             _, most = binomial(target.failed - target.doomed, judged) or (0, 1)
             if most > gate.limit:
                 yield f"{name} was judged on {judged:,} requests, too few to rule out an error rate of {most:.1%}."
+
+
+def _leftover(name: str, target: TargetSummary, scenario: Scenario) -> Iterator[str]:
+    leftover = next((each.leftover for each in (target, *target.calls.values()) if each.leftover), None)
+    if not leftover:
+        return
+    if leftover.effect == "drops":
+        evidence = (
+            f"only {leftover.offered:.1%} of their own users' next views, but {leftover.control:.1%} of what other "
+            "users viewed next. So it leaves those items out as seen"
+        )
+    else:
+        evidence = (
+            f"{leftover.offered:.1%} of the views that the run went on to send, but only {leftover.control:.1%} of "
+            "those that it never sent"
+        )
+    remedy = "Set `reset` on the target to a command that makes it forget earlier runs"
+    if scenario.target_named(name).reset:
+        remedy = "Check that its `reset` makes it forget earlier runs, and that it was not trained on this log"
+    yield (
+        f"{name} already knew the views that the log was about to send, so its hits are not judged or compared. "
+        f"Its lists had {evidence}. {remedy}."
+    )
 
 
 def _repeated_log(folder: RunFolder) -> Iterator[str]:

@@ -1,22 +1,26 @@
 """The documents of several runs at different levels: a sweep, and a search for capacity."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from recstress.analyze.comparing.levels import Capacity, Level, Sweep, SweepLevel, TargetCapacity
 from recstress.analyze.measures import MEASURES
+from recstress.analyze.measures.hits import KNEW_THE_VIEWS
 from recstress.analyze.measures.measure import Measure
 from recstress.report.charts.plots import Json, axis, figure, label, line, rule, share_axis, stacked, unit_axis
 from recstress.report.charts.target_charts import latency_axis
 from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
+from recstress.report.sentences.bottleneck_findings import about_bottleneck
 from recstress.report.sentences.gaps import with_gaps
-from recstress.report.text import BY_UNIT, NONE, count, listed, number, percent, signed, with_interval
+from recstress.report.sentences.verdicts import gate_texts
+from recstress.report.text import BY_UNIT, NONE, count, counted, listed, number, percent, signed, with_interval
 from recstress.taxonomy import TITLES
 from recstress.verdict import Verdict
 
 _BY_LEVEL = [measure for measure in MEASURES.values() if measure.by_level]
 _MEASURED_BY_LEVEL = [measure for measure in _BY_LEVEL if not measure.simulated]  # a sweep gives one figure for clicks
 _DOOMED_NOTE = "Where a fault dooms every request, the gates have nothing to judge, and the verdict is inconclusive."
+_MOST_GATES = 3  # in a headline
 _BASIS = "measured; clicks and CTR are simulated"
 
 
@@ -197,6 +201,44 @@ def _holds(name: str, each: TargetCapacity) -> str:
         return f"{name} passed at no rate that was tried"
     rate = f"at least {number(each.rate)}" if each.at_least else number(each.rate)
     return f"{name} holds {rate} {each.unit} a second ({number(each.requests_per_s)} requests)"
+
+
+def _what_broke(each: TargetCapacity) -> str | None:
+    """As a sentence that lacks its subject."""
+    if not each.edge or not each.broke_first:
+        return None
+    gates = []
+    for gate in each.edge.gates:
+        if gate.verdict is Verdict.FAIL:
+            value, limit = gate_texts(gate)
+            gates.append(f"{gate.title} ({value}, with the limit {limit})")
+    if len(gates) > _MOST_GATES:
+        gates[_MOST_GATES:] = [counted(len(gates) - _MOST_GATES, "further gate")]
+    sentence = f"failed {listed(gates)} at {number(each.edge.rate)} a second"
+    if each.bottleneck and each.bottleneck.name:
+        sentence += f", and the bottleneck was {each.bottleneck.name}"
+    return f"{sentence}."
+
+
+def _capacity_headline(ranked: Mapping[str, TargetCapacity]) -> str:
+    sentences = ["; ".join(_holds(name, each) for name, each in ranked.items()) + "."]
+    for name, each in ranked.items():
+        if broke := _what_broke(each):
+            sentences.append(f"{name if len(ranked) > 1 else 'It'} {broke}")
+    return with_gaps(" ".join(sentences), {name: each.held for name, each in ranked.items()})
+
+
+def _bottlenecks(ranked: Mapping[str, TargetCapacity]) -> Iterator[str]:
+    for name, each in ranked.items():
+        if found := each.bottleneck:
+            usually = f"at {number(found.usual_rate)} a second" if found.usual_rate else "otherwise"
+            yield f"{name}: at {number(found.rate)} a second, {about_bottleneck(found, usually)}"
+
+
+def _known_views(targets: Mapping[str, Sequence[Level]]) -> Iterator[str]:
+    for name, levels in targets.items():
+        if knowing := sum(level.knew_the_views for level in levels):
+            yield f"{name} has no figure for hits in {counted(knowing, 'trial')}, as {KNEW_THE_VIEWS.reason}."
 
 
 def _ranking_table(ranked: Mapping[str, TargetCapacity]) -> Table:
