@@ -76,7 +76,7 @@ def _asked(traffic: pd.DataFrame, lists: Lists) -> pd.DataFrame:
 
 
 def _views(folder: RunFolder, users: Keys) -> pd.DataFrame:
-    """In time order: all of these users' views, and the first of all others'. One is `new` if its user had not seen it."""
+    """In time order: all of these users' views, and the first of all others'. A `new` one is of an unseen item."""
     frames = [pd.DataFrame({"user": users[:0], "item": users[:0], "viewed_ms": np.zeros(0, np.int64)})]
     read = 0
     for batch in read_views(folder.path / VIEWS):
@@ -152,7 +152,7 @@ def _dropped(cases: pd.DataFrame, views: pd.DataFrame, lists: Lists) -> Leftover
     peers = _peers_offered(cases, views, lists)
     for share in _BEGINNINGS:
         end = round(share * len(cases))
-        if _is_far_fewer(own[:end].sum(), peers[:end].sum(), behind_it=np.count_nonzero(peers[:end])):
+        if _is_far_fewer(own[:end].sum(), peers[:end].sum(), behind_it=int(np.count_nonzero(peers[:end]))):
             return Leftover("drops", float(own[:end].mean()), float(peers[:end].mean()))
     return None
 

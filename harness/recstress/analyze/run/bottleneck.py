@@ -20,7 +20,7 @@ from recstress.verdict import Verdict
 DEGRADED, SLOW = "degraded", "slow"  # any other trouble goes by the name of the gate that the requests missed
 _FEWEST = 8  # requests
 _MOST_SPANS, _IN_A_SPAN = 30, 20
-_SLOWER_TIMES, _SLOWER_MS = 2, 10  # by which a span's p90 must exceed that of the quiet spans
+_SLOWER_TIMES, _SLOWER_MS = 2, 10  # by which a span's p90 must exceed that of the run's first quarter
 _LEAST_SLOW = 0.05  # of the requests, since any machine stalls for a moment
 _GROWN_TIMES, _GROWN_MS = 1.25, 2
 _OF_THE_GROWTH = 1 / 3  # of the latency, that a step must account for
@@ -86,10 +86,10 @@ class Inside:
     def bottleneck(self, lighter: "Inside | None" = None) -> Bottleneck | None:
         """Held against a `lighter` run, or else against this run's untroubled requests."""
         records = self._records
-        if not (self.steps or self.cpu) or records.folder.page or records.settings.calls:
+        if not (self.steps or self.cpu) or not records.count or records.folder.page or records.settings.calls:
             return None
         usual = (lighter or self)._untroubled()
-        for trouble, marks in sorted(self._troubles().items(), key=lambda each: -each[1].sum()):
+        for trouble, marks in self._troubles().items():
             troubled = _Replies.of(self._timings, marks)
             grown = _grown(troubled, usual)
             left_out = _left_out(troubled, usual, grown) if trouble != SLOW else None
@@ -104,11 +104,12 @@ class Inside:
         return None
 
     def _troubles(self) -> dict[str, pd.Series]:
-        """A mark for each request. What the generator may have caused is left out."""
+        """A mark for each request, unless the generator may be to blame. Slow spans, the vaguest, come last."""
         requests = self._timings.requests
         found = dict(_missing_gates(requests, self._gates))
         if "harm" in requests:
             found[DEGRADED] = (requests["degraded"] == 1) & (requests["harm"] > 0)
+        found = {trouble: found[trouble] for trouble in sorted(found, key=lambda trouble: -found[trouble].sum())}
         found[SLOW] = _in_slow_spans(requests)
         found = {trouble: marks & ~requests["excused"] for trouble, marks in found.items()}
         return {trouble: marks for trouble, marks in found.items() if marks.sum() >= _FEWEST}
@@ -141,10 +142,14 @@ def _missing_gates(requests: pd.DataFrame, gates: Sequence[Gate]) -> Iterator[tu
 
 def _in_slow_spans(requests: pd.DataFrame) -> pd.Series:
     spans = int(np.clip(len(requests) // _IN_A_SPAN, 1, _MOST_SPANS))
-    p90 = requests["service_ms"].groupby(np.arange(len(requests)) * spans // len(requests)).transform("quantile", 0.9)
-    quiet = p90.quantile(0.1)
+    p90 = (
+        requests["service_ms"]
+        .groupby(np.arange(len(requests)) * spans // max(len(requests), 1))
+        .transform("quantile", 0.9)
+    )
+    quiet = p90.iloc[: 1 + len(p90) // 4].median()  # the quickest spans may be those of a fallback
     marks = p90 >= max(_SLOWER_TIMES * quiet, quiet + _SLOWER_MS)
-    return marks & (marks.mean() >= _LEAST_SLOW)
+    return marks if marks.mean() >= _LEAST_SLOW else pd.Series(False, requests.index)
 
 
 def _growths(troubled: _Replies, usual: _Replies) -> Iterator[_Growth]:
@@ -161,7 +166,7 @@ def _growths(troubled: _Replies, usual: _Replies) -> Iterator[_Growth]:
 
 
 def _grown(troubled: _Replies, usual: _Replies) -> Grown | None:
-    """Of steps that lie within each other, the innermost. If several in a row grew alike, the cause lies outside them."""
+    """Of steps that lie within each other, the innermost. If several in a row grew alike, none is the cause."""
     growths = list(_growths(troubled, usual))
     if not growths:
         return None

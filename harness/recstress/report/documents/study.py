@@ -103,7 +103,8 @@ def _sentence(sweep: Sweep, name: str, level: SweepLevel) -> str:
     fail = f"{percent(level.error_rate)} of requests fail"
     changed = _about_lists(first, level)
     if sweep.priced_in == "hits":
-        sentence = f"{start} {_cost(level, 'hits')}, and {fail}."
+        cost = "cannot be priced in hits" if first.knew_the_views or level.knew_the_views else _cost(level, "hits")
+        sentence = f"{start} {cost}, and {fail}."
         return f"{sentence} It {changed}." if changed else sentence
     if changed:
         return f"{start} {changed}, and {fail}. Simulated clicks cannot price that; give a log to see what it costs."
@@ -183,7 +184,7 @@ def sweep_document(sweep: Sweep) -> Document:
         ),
     ]
     sections = [
-        Section("Findings", [Bullets(sweep.problems + sentences + sweep.notes)], brief=True),
+        Section("Findings", [Bullets([*sweep.problems, *sentences, *_known_views(targets), *sweep.notes])], brief=True),
         Section("Levels", blocks, "measured" if sweep.priced_in == "hits" else _BASIS, brief=True),
     ]
     if sweep.problems:
@@ -211,7 +212,7 @@ def _what_broke(each: TargetCapacity) -> str | None:
     for gate in each.edge.gates:
         if gate.verdict is Verdict.FAIL:
             value, limit = gate_texts(gate)
-            gates.append(f"{gate.title} ({value}, with the limit {limit})")
+            gates.append(f"{gate.title} ({value}, limit {limit})")
     if len(gates) > _MOST_GATES:
         gates[_MOST_GATES:] = [counted(len(gates) - _MOST_GATES, "further gate")]
     sentence = f"failed {listed(gates)} at {number(each.edge.rate)} a second"
@@ -246,7 +247,7 @@ def _ranking_table(ranked: Mapping[str, TargetCapacity]) -> Table:
     rows = [
         [
             name,
-            each.limited_by,
+            each.bottleneck.name if each.bottleneck and each.bottleneck.name else each.limited_by,
             ", ".join(each.broke_first) or NONE,
             f"≥ {number(each.rate)}" if each.at_least else number(each.rate),
             number(each.requests_per_s),
@@ -272,13 +273,11 @@ def _trial_blocks(capacity: Capacity) -> list[Block]:
 
 def capacity_document(capacity: Capacity) -> Document:
     ranked = {name: capacity.targets[name] for name in capacity.ranking}
+    knowing = _known_views({name: each.trials for name, each in ranked.items()})
+    findings = [*capacity.problems, *_bottlenecks(ranked), *knowing, *capacity.notes]
     sections = [
-        Section(
-            "Capacity", [_ranking_table(ranked), Bullets(capacity.problems + capacity.notes)], "measured", brief=True
-        ),
+        Section("Capacity", [_ranking_table(ranked), Bullets(findings)], "measured", brief=True),
         Section("Trials", _trial_blocks(capacity), _BASIS, brief=True),
     ]
-    headline = "; ".join(_holds(name, each) for name, each in ranked.items()) + "."
-    headline = with_gaps(headline, {name: each.held for name, each in ranked.items()})
     verdict = None if capacity.verdict is Verdict.PASS else capacity.verdict
-    return Document(f"recstress capacity {capacity.scenario}", headline, sections, verdict)
+    return Document(f"recstress capacity {capacity.scenario}", _capacity_headline(ranked), sections, verdict)

@@ -27,7 +27,8 @@ def _evidence(found: Bottleneck, usually: str) -> Iterator[str]:
     elif left_out:
         yield (
             f"{percent(left_out.share, 2)} of the replies lacked {left_out.step} in their Server-Timing, against "
-            f"{percent(left_out.usual_share, 2)} {usually}. That happens if its breaker is open, or the step before it fails"
+            f"{percent(left_out.usual_share, 2)} {usually}. "
+            "That happens if its breaker is open, or if the step before it fails"
         )
     for each in found.out_of_cpu:
         clause = f"{each.process} was out of CPU, at {each.percent:.0f}% of a core"
