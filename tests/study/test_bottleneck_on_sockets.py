@@ -41,7 +41,7 @@ Server(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
 @pytest.mark.parametrize("http2", [False, True])
 def test_server_timing_is_read_from_nginx(run, tmp_path, http2):
     with nginx(tmp_path, "add_header Server-Timing 'db;desc=\"a query\";dur=1.5, index;dur=7';") as url:
-        result = run(workers=2, targets=[DESCRIBED | {"url": url, "http2": http2}], load=LOAD, calm=False, **PATIENT)
+        result = run(workers=2, targets=[DESCRIBED | {"url": url, "http2": http2}], load=LOAD, **PATIENT)
     assert set(result.records["server_timing"]) == {"db;dur=1.5, index;dur=7"}
     (target,) = result.summary["targets"].values()
     assert target["server_timing"]["index"] == {"share": 1, "p50": 7, "p99": 7}
@@ -56,7 +56,7 @@ def test_server_timing_is_read_from_both_kinds_of_grpc_metadata(run):
     recommend = {"method": "shop.Recs/Recommend", "json": {"user": "{user}"}, "items": "items[].item_id"}
     with GrpcShop(answer) as shop:
         target = {"name": "t", "url": shop.url, "recommend": recommend}
-        result = run(targets=[target], load=LOAD, calm=False, **PATIENT)
+        result = run(targets=[target], load=LOAD, **PATIENT)
     steps = result.summary["targets"]["t"]["server_timing"]
     assert {step: each["p50"] for step, each in steps.items()} == {"auth": 1, "index": 7}
 
