@@ -18,6 +18,7 @@ from recstress.study.trials import Runner
 from recstress.verdict import Verdict, worst
 
 _FEWEST_REQUESTS = 20  # in a trial; below this a pass would mean little
+_CROWDED = 0.5  # of the machine, taken by other work
 _LIGHTER = 0.75  # of the limit, at most, for a trial that shows what is usual
 
 
@@ -31,18 +32,22 @@ def find_capacity(scenario: Scenario, highest: float, runner: Runner) -> Capacit
     if scenario.gates.phases:
         problems.append("Trials run at a constant rate, so the gates on phases were left out.")
     targets: dict[str, TargetCapacity] = {}
+    notes: list[str] = []
     for index, target in enumerate(scenario.targets):
         trials = _RateTrials(scenario, index, highest, runner)
         with runner.until_stopped():
             trials.run()
         targets[target.name] = trials.result()
         problems += targets[target.name].problems
+        notes += trials.notes()
         if runner.stopped:
             problems.append(runner.stopped)
             break
     verdict = Verdict.INCONCLUSIVE if runner.stopped else worst(each.verdict for each in targets.values())
     ranking = sorted(targets, key=lambda name: -(targets[name].rate or 0))
-    return Capacity(scenario.name, verdict, scenario.deadline * 1000, problems, ranking, targets, runner.users.notes)
+    return Capacity(
+        scenario.name, verdict, scenario.deadline * 1000, problems, ranking, targets, notes + runner.users.notes
+    )
 
 
 def _at_rate(scenario: Scenario, index: int, rate: float) -> Scenario:
@@ -131,6 +136,16 @@ class _RateTrials:
             problems=edge.problems if edge else [],
             trials=[self._levels[rate] for rate in sorted(self._levels)],
         )
+
+    def notes(self) -> list[str]:
+        edge = self._sides.get(self._search.missed or 0)
+        busy = edge.folder.manifest.busy.get(edge.target) if edge else None
+        if not edge or not busy or busy.others + busy.stolen < _CROWDED:
+            return []
+        return [
+            f"Other work took {busy.others + busy.stolen:.0%} of this machine at the lowest rate that {edge.target} "
+            "did not pass. If it runs on this machine too, it may hold more when that is quiet."
+        ]
 
     def _bottleneck(self) -> LimitingPart | None:
         """From the lowest failed trial that shows one. The very first may have failed too narrowly for that."""
