@@ -18,10 +18,11 @@ INTERRUPTED = "the run was interrupted"
 
 
 class Usage(msgspec.Struct):
-    """Of a target that the run started, with its child processes."""
+    """Of a target or a service that the run started, with its child processes."""
 
     at_s: list[float] = []
     cpu_percent: list[float] = []
+    busiest_percent: list[float] = []  # the CPU of the one process that used most
     memory_mb: list[float] = []
 
 
@@ -128,6 +129,7 @@ class Manifest(msgspec.Struct, kw_only=True):
     notes: list[str] = []
     workers: list[WorkerUse] = []
     usage: dict[str, Usage] = {}
+    service_usage: dict[str, dict[str, Usage]] = {}  # by target, and then by service
     crashes: dict[str, Crash] = {}
     dead: dict[str, str] = {}  # the targets that no longer served after the load, each with the reason
     warm_up: dict[str, dict[str, PrimingCounts]] = {}  # the priming, by target and then by kind

@@ -192,6 +192,9 @@ class Recording:
         self._origin = monotonic() + start.delay_s
         self._manifest.began |= dict.fromkeys(names, round(time() + start.delay_s, 3))
         self._manifest.fault_windows |= dict.fromkeys(names, servers.windows.by_fault)
+        if servers.services:
+            usages = {name: process.meter.usage for name, process in servers.services.items()}
+            self._manifest.service_usage |= dict.fromkeys(names, usages)
         servers.windows.origin = self._origin
         servers.faults.begin(self._origin)
         if self._metrics:
@@ -299,12 +302,14 @@ class Recording:
 
     def _watch(self, servers: Servers, at_s: float, measure: bool = True) -> None:
         for name, process in servers.targets.items():
-            self._manifest.usage[name] = process.usage
+            self._manifest.usage[name] = process.meter.usage
             if process.status is not None:
                 self._manifest.crashes.setdefault(name, Crash(round(max(at_s, 0), 2), process.status))
                 self._manifest.dead.pop(name, None)
             elif measure:
-                process.measure(at_s)
+                process.meter.measure(at_s)
         for name, process in servers.services.items():
             if process.status is not None:
                 self._problem(f"the service {name} ended during the run, with status {process.status}")
+            elif measure:
+                process.meter.measure(at_s)

@@ -215,7 +215,7 @@ def _rankings(runs: list[_Run]) -> Rankings:
         known = {}
         for name, target in targets.items():
             score = target.offline.all.per_mille if target.offline else target.ctr.expected
-            if score is not None:
+            if score is not None and not target.knew_the_views:
                 known[name] = score
         if len(known) > 1:
             scores[run.name] = {name: known[name] for name in sorted(known, key=known.__getitem__, reverse=True)}

@@ -9,6 +9,7 @@ from recstress.analyze.cost.simulated_clicks import Ctr
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.measures.degraded import LIMIT
 from recstress.analyze.measures.measure import Estimate, Measure
+from recstress.analyze.run.bottleneck import Bottleneck
 from recstress.analyze.run.gates import Gate
 from recstress.analyze.run.latency import Spread
 from recstress.analyze.run.target import TargetSummary
@@ -37,6 +38,7 @@ class Level(Struct, frozen=True):
     ctr: Ctr
     measures: dict[str, Estimate]
     witnesses_by_call: dict[str, WitnessSummary]
+    knew_the_views: bool
 
     @property
     def degraded(self) -> float | None:
@@ -113,6 +115,11 @@ class RateLevel(Level, frozen=True):
     problems: list[str]
 
 
+class LimitingPart(Bottleneck, frozen=True):
+    rate: float  # of the trial that shows it
+    usual_rate: float | None  # of the trial that it was held against; None for its own untroubled requests
+
+
 class TargetCapacity(Struct, frozen=True):
     rate: float | None
     unit: str  # what the rate counts: "messages", or the log's "events" if each is sent as several
@@ -121,6 +128,7 @@ class TargetCapacity(Struct, frozen=True):
     bracket: list[float | None]  # the highest rate that passed, and the lowest that did not
     broke_first: list[str]
     limited_by: str
+    bottleneck: LimitingPart | None
     problems: list[str]
     trials: list[RateLevel]
 
@@ -128,6 +136,11 @@ class TargetCapacity(Struct, frozen=True):
     def lowest_missed(self) -> float | None:
         _, missed = self.bracket
         return missed
+
+    @property
+    def edge(self) -> RateLevel | None:
+        """The trial at the lowest rate that it did not pass."""
+        return next((trial for trial in self.trials if trial.rate == self.lowest_missed), None)
 
     @property
     def held(self) -> RateLevel | None:

@@ -113,6 +113,11 @@ class Pairing:
         return not any(key in PLAN for key in self.differing)
 
     @property
+    def has_leftover(self) -> bool:
+        """Whether either side already knew the log's views, so that their hits cannot be compared."""
+        return self.baseline.summary.knew_the_views or self.other.summary.knew_the_views
+
+    @property
     def comparable(self) -> Tallies:
         """Of the baseline. With other users or items, some measures would differ for any target."""
         differing = set(self.differing)
@@ -134,7 +139,7 @@ class Pairing:
     def hits_change(self) -> RelativeChange:
         before = self.baseline.hits_in_time
         after = self.other.hits_in_time
-        if not before or not after or before.total < FEWEST_HITS:
+        if not before or not after or before.total < FEWEST_HITS or self.has_leftover:
             return RelativeChange()
         return TallyPair(before, after, self.same_plan).relative_change()
 

@@ -10,6 +10,7 @@ from recstress.analyze.comparing.pairing import Pairing, Side
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.measures.gate_checker import Limit, Outcome
+from recstress.analyze.measures.hits import KNEW_THE_VIEWS
 from recstress.analyze.measures.measure import SAME_TRAFFIC, Margins, Measure, Unknown
 from recstress.analyze.run.gates import Gate
 from recstress.analyze.run.target import TargetSummary
@@ -60,6 +61,7 @@ class Baseline:
         gating = _Gating(pairing, comparison.measures)
         if margins:
             gating.check_measures(records, margins)
+            gating.check_baseline_was_fresh()
             gating.check_same_traffic()
             gating.check_judged_alike()
             gating.check_group_hits(moved, margins)
@@ -112,6 +114,12 @@ class _Gating:
             gate = RegressionGate(measure.name, margin, large, outcome.verdict, _REASONS.get(outcome))
             self.gates.append(self._allowing_for_machine(gate, measure))
 
+    def check_baseline_was_fresh(self) -> None:
+        """Or else a target whose hits really fell would pass, since the baseline has none to hold them against."""
+        if self._pairing.baseline.summary.leftover:
+            reason = f"the baseline has no such figure, as {KNEW_THE_VIEWS.reason}"
+            self.gates.append(RegressionGate("hits", None, False, Verdict.INCONCLUSIVE, reason))
+
     def check_same_traffic(self) -> None:
         """For the baseline's figures that the target cannot be held to. If only the seed differs, it is no gate."""
         differing = self._pairing.differing
@@ -140,7 +148,7 @@ class _Gating:
 
     def check_group_hits(self, moved: Movement | None, margins: Margins) -> None:
         """Which side is wrong about a group of users shows only in their hits."""
-        if not moved or not moved.group or not moved.group.hits:
+        if not moved or not moved.group or not moved.group.hits or self._pairing.has_leftover:
             return
         before, after = moved.group.hits
         if after < (1 - margins.lists_share) * before and stats.binom.cdf(after, before + after, 0.5) < _GROUP_CHANCE:

@@ -11,6 +11,7 @@ from msgspec import Struct
 from recstress.analyze.comparing.compare import CONDITIONS, run_names
 from recstress.analyze.comparing.pairing import differing_keys
 from recstress.analyze.measures import MEASURES
+from recstress.analyze.measures.hits import KNEW_THE_VIEWS
 from recstress.analyze.measures.measure import Estimate, Margins, Measure
 from recstress.analyze.run.summary import Summary, summarise
 from recstress.analyze.run.target import TargetSummary, with_parts
@@ -86,6 +87,9 @@ def trend(paths: Sequence[Path], announce: Callable[[str], None]) -> Trend:
                 figures.setdefault(label, {})[place] = each
     series = {label: _series(by_place, len(runs)) for label, by_place in figures.items()}
     left_out = len(notes)
+    for label, by_place in figures.items():
+        if knowing := [runs[place].name for place, each in by_place.items() if each.leftover]:
+            notes.append(f"The hits of {label} are left out for {', '.join(knowing)}, as {KNEW_THE_VIEWS.reason}.")
     if len(runs) <= FEWEST_BEFORE:
         notes.append(f"A small change shows only with {FEWEST_BEFORE} runs before it.")
 

@@ -10,10 +10,13 @@ from msgspec.structs import asdict, replace
 from recstress.analyze.cost.hit_matching import Score
 from recstress.analyze.cost.hits_lost import hits_lost
 from recstress.analyze.cost.simulated_clicks import foreign
+from recstress.analyze.lists.leftover import Leftover
 from recstress.analyze.loading.frames import Records, total
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.measures.recovery import priced_recoveries
+from recstress.analyze.run.bottleneck import Bottleneck, Inside
 from recstress.analyze.run.clusters import Clusters, clusters
+from recstress.analyze.run.cpu_use import CpuUse
 from recstress.analyze.run.detail import Detail, FaultDetail, ScoredDetail, by_fault, by_phase, detail, scored_detail
 from recstress.analyze.run.gates import Gate, check_gates
 from recstress.analyze.run.generator_health import ADVICE, Generator, doubt, generator_health
@@ -21,6 +24,7 @@ from recstress.analyze.run.latency import Distribution, Spread, distribution, sp
 from recstress.analyze.run.profile import Delivery, Profile, deliveries, profile, profiles
 from recstress.analyze.run.recovery import Recovery
 from recstress.analyze.run.series import Series, series
+from recstress.analyze.run.server_timing import StepTime
 from recstress.analyze.run.slices import Slice, slices
 from recstress.analyze.run.slowest import SlowRequest, slowest
 from recstress.analyze.statistics.intervals import Interval
@@ -59,6 +63,10 @@ class TargetSummary(Detail, frozen=True):
     clusters: Clusters
     slices: list[Slice]
     slowest: list[SlowRequest]
+    server_timing: dict[str, StepTime]
+    cpu_percent: dict[str, CpuUse]
+    bottleneck: Bottleneck | None
+    leftover: Leftover | None  # it already knew the log's views, so its hits mean nothing
     recoveries: list[Recovery]
     days_with_errors: int
     offline: RunScore | None
@@ -77,6 +85,10 @@ class TargetSummary(Detail, frozen=True):
     sampled_one_in: int  # above 1, the figures of lists and hits rest on a subset of the users
     pages: dict[str, "TargetSummary"] = {}
     calls: dict[str, "TargetSummary"] = {}
+
+    @property
+    def knew_the_views(self) -> bool:
+        return any(each.leftover for each in (self, *self.calls.values()))
 
     @property
     def witnesses_by_call(self) -> dict[str, WitnessSummary]:
@@ -217,6 +229,7 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
     health = generator_health(records)
     ruling = _rule(records, run_is_sound, messages, health)
     days = profiles(records, "day")
+    inside = Inside(records, ruling.gates)
     return TargetSummary(
         **asdict(detail(records, list(MEASURES.values()))),
         verdict=ruling.verdict,
@@ -236,6 +249,10 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
         clusters=clusters(records),
         slices=slices(records),
         slowest=slowest(records),
+        server_timing=inside.steps,
+        cpu_percent=inside.cpu if whole else {},
+        bottleneck=inside.bottleneck() if ruling.trusted else None,
+        leftover=records.evidence.leftover if records.has_lists else None,
         recoveries=priced_recoveries(records.judged),
         days_with_errors=sum(day.failed > 0 for day in days.values()),
         offline=RunScore(**asdict(records.score), **asdict(hits_lost(records.scored))) if records.score else None,

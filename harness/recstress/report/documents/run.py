@@ -15,6 +15,7 @@ from recstress.report.documents.comparison import differences_table
 from recstress.report.documents.experiment import experiment_blocks
 from recstress.report.sentences import findings, verdicts, witness_findings
 from recstress.report.tables import click_tables, fault_tables, list_tables, provenance, score_tables, target_tables
+from recstress.report.tables.inside_tables import inside_tables
 from recstress.report.tables.slowest_requests import slowest_requests
 from recstress.report.tables.witness_tables import witness_tables
 from recstress.report.text import moment, ms, percent, secs, tags
@@ -62,6 +63,7 @@ def _sections(folder: RunFolder, summary: Summary) -> list[Section]:
         Section("Over time", _over_time(targets, scenario, manifest), basis="measured"),
         Section("Lists in detail", _lists_in_detail(and_parts), basis="measured"),
         Section("Response times", _response_times(targets, scenario), basis="measured"),
+        Section("Inside the target", inside_tables(and_parts), basis="measured"),
         Section("The slowest requests", slowest_requests(findings.worst_first(targets)), basis="measured"),
         Section("Errors in detail", _errors_in_detail(targets, found.further, samples), basis="measured"),
         Section("Faults and recovery", _faults(and_parts, scenario), basis="measured"),

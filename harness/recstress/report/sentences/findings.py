@@ -17,6 +17,7 @@ from recstress.report.sentences import (
     slice_findings,
     witness_findings,
 )
+from recstress.report.sentences.bottleneck_findings import bottleneck
 from recstress.report.sentences.explanations import EXPLANATIONS
 from recstress.report.sentences.statuses import failing
 from recstress.report.text import counted, listed, ms, number, percent, secs
@@ -80,6 +81,7 @@ def _in_turn(by_target: list[list[str]]) -> list[str]:
 def _never_left_out(target: TargetSummary) -> Iterator[str]:
     yield from _hits(target)
     yield from _degraded(target)
+    yield from bottleneck(target)
     yield from _statuses(target)
     yield from _accepted(target)
     yield from _labels(target)
@@ -100,6 +102,7 @@ def _about(target: TargetSummary, scenario: Scenario) -> Iterable[str]:
         slice_findings.groups(target),
         _degraded(target),
         [_errors(target, target.deadline_ms or scenario.deadline * 1000)],
+        bottleneck(target),
         _hits(target),
         _statuses(target),
         _accepted(target),
@@ -135,6 +138,8 @@ def _hits(target: TargetSummary) -> Iterator[str]:
     timely = score.within_deadline.all.hits
     if timely < score.all.hits:
         sentence += f"; {timely:,} of them were in time"
+    if target.leftover:
+        sentence += "; that says nothing of its quality, since it already knew the log's views"
     yield f"{sentence}."
     yield from slice_findings.few_hits(target)
 

@@ -1,4 +1,4 @@
-"""A server that the run starts: its log, its use of CPU and memory, and its end."""
+"""A server that the run starts: its log, its processes, and its end."""
 
 import os
 import re
@@ -9,30 +9,22 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from time import monotonic, sleep
-from typing import NamedTuple
 
 import psutil
 
 from recstress.children import Child, accepts
 from recstress.errors import Refusal
-from recstress.records.manifest import Usage
 from recstress.scenario.targets import Started
 from recstress.secret import Secrets
 from recstress.supervise.servers.daemons import MARK, Daemons
 from recstress.supervise.servers.output import Output
-from recstress.supervise.watching.machine import cpu_seconds
+from recstress.supervise.watching.usage import Meter
 
 _TIME_TO_FORK = 2.0  # a command that has ended well gets so long to show that it has left a server behind
-_MOST_READINGS = 1000
 
 
 def with_places(text: str, places: Mapping[str, str]) -> str:
     return re.sub(r"(?<!\$)\{([^{}]+)\}", lambda match: places.get(match[1], match[0]), text)
-
-
-class _CpuReading(NamedTuple):
-    at_s: float
-    used_s: float
 
 
 class Process:
@@ -54,9 +46,7 @@ class Process:
         self._log = log
         self._lock = threading.Lock()  # a fault's thread ends and starts it while the run watches it
         self._end_is_ours = False
-        self.usage = Usage()
-        self._cpu: _CpuReading | None = None
-        self._interval = 0.5
+        self.meter = Meter(self.family)
         self._launch()
 
     def _launch(self) -> None:
@@ -151,23 +141,6 @@ class Process:
             with suppress(psutil.Error):
                 members |= {root, *root.children(recursive=True)}
         return members
-
-    def measure(self, at_s: float) -> None:
-        if self._cpu and at_s - self._cpu.at_s < self._interval:
-            return
-        with suppress(psutil.Error):
-            family = self.family()
-            reading = _CpuReading(at_s, sum(map(cpu_seconds, family)))
-            if self._cpu:
-                cores = max(0, reading.used_s - self._cpu.used_s) / (at_s - self._cpu.at_s)
-                self.usage.memory_mb.append(round(sum(member.memory_info().rss for member in family) / 2**20, 1))
-                self.usage.cpu_percent.append(round(cores * 100, 1))
-                self.usage.at_s.append(round(at_s, 2))
-            self._cpu = reading
-        if len(self.usage.at_s) > _MOST_READINGS:
-            self._interval *= 2
-            for readings in (self.usage.at_s, self.usage.cpu_percent, self.usage.memory_mb):
-                del readings[::2]
 
     def stop(self) -> None:
         if self._child.process.poll() == 0:
