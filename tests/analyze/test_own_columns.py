@@ -14,6 +14,7 @@ from recstress.analyze.loading.frames import Records
 from recstress.analyze.loading.own_columns import RequestColumns
 from recstress.analyze.run.column_groups import ColumnSearch, concentration
 from recstress.analyze.run.slices import slices
+from recstress.logs.events.event import VIEWS
 from recstress.plan.inputs.gather import gather
 from recstress.plan.inputs.spool import read_batches
 from recstress.records.own_columns import described as columns_of
@@ -76,6 +77,31 @@ def test_a_finding_names_the_platform_and_by_groups_by_it(tmp_path):
 def test_the_right_group_is_named(tmp_path, is_hit, outcome, expected):
     folder = shop(tmp_path, lambda row: outcome if is_hit(row) else {})
     assert [(each.trouble, each.by, each.value) for each in slices(Records.of(folder, "t"))] == [expected]
+
+
+def test_a_group_whose_lists_get_no_hits_is_named(tmp_path):
+    start_ms = 1_767_225_600_000
+    asked = USERS.assign(time_ms=start_ms + 1000 * np.arange(len(USERS)), publisher="1", item="7")
+    log = csv_of(tmp_path / "log.csv", asked[["time_ms", "user", "item"]])
+
+    def change(index, due):
+        is_right = index % 3 == 0 and asked["platform"][index] != "tv"
+        return {"user": asked["user"][index], "time_ms": asked["time_ms"][index], "items": ["7" if is_right else "8"]}
+
+    settings = {"load": {"log": str(log)}, "manifest": {"log_start_ms": start_ms, "log_span_ms": 10**7}}
+    folder = with_files(tmp_path / "run", len(USERS), change, csv_of(tmp_path / "users.csv", USERS), **settings)
+    views = asked.assign(time_ms=asked["time_ms"] + 500).to_dict("records")
+    pq.write_table(pa.Table.from_pylist(views, VIEWS), folder.path / "views.parquet")
+    sentence = (
+        f"0% of the {(USERS['platform'] == 'tv').sum()} requests that came from users with platform = tv had a hit"
+    )
+    assert any(sentence in line for line in recstress.load_run(folder.path).findings)
+
+
+def test_a_row_that_ends_early_keeps_its_first_cells(tmp_path):
+    (users := tmp_path / "users.csv").write_text("user,platform,note\n" + "".join(f"{n},tv\n" for n in range(1, 10)))
+    records = Records.of(with_files(tmp_path / "run", 1, lambda *_: {}, users), "t")
+    assert RequestColumns(records, records.requests["row"]).frame["user.platform"].tolist() == ["tv"]
 
 
 @pytest.fixture(scope="module")
@@ -143,6 +169,7 @@ def test_a_catalogue_in_parquet_with_an_embedding_and_numbers_of_several_kinds(t
             "year": DICE.integers(1950, 2021, 1000),
             "stars": [None, *DICE.integers(1, 11, 999).tolist()],
             "returns": np.where(DICE.random(1000) < 0.8, 0, DICE.integers(1, 500, 1000)),
+            "weight": np.ones(1000, np.float16),
             "in_stock": DICE.random(1000) < 0.5,
         }
     )

@@ -9,6 +9,7 @@ import recstress
 from recstress.analyze.loading import user_subset
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures import MEASURES
+from recstress.records.parts import parts_of
 from recstress.scenario.model import Scenario
 from support.commands import cli
 from support.own_files import csv_of, described, with_files
@@ -64,6 +65,16 @@ def test_the_gate_does_not_pass_by_absence(tmp_path, settings):
     assert recstress.load_run(folder.path).verdict == "inconclusive"
 
 
+@pytest.mark.parametrize(("weight", "expected"), [(1, {"feed": 0.9, "side": None}), (0, {"side": 0.9})])
+def test_the_gate_is_for_the_calls_with_an_ideal_unless_none_is_made(tmp_path, weight, expected):
+    (target,) = described()
+    side = target.pop("recommend")
+    target["calls"] = {"feed": side | {"ideal": "{user.best}", "weight": weight}, "side": side}
+    folder = run_of(tmp_path, ["[1]"], lambda _: {}, 1, targets=[target], gates={"recall": 0.9})
+    assert {name: part.scenario.gates.recall for name, part in parts_of(folder, "t").items()} == expected
+
+
+@pytest.mark.slow
 def test_a_release_whose_recall_falls_fails_compare_and_the_reverse_passes(tmp_path):
     lists = [[f"{user}{letter}" for letter in BEST] for user in range(9)]
     ideals = list(map(json.dumps, lists))

@@ -75,9 +75,14 @@ def _for_call(limits: L, call: Recommend, target: Target) -> L:
     """Without the gates on lists, labels or an ideal that this call does not have."""
     labels = {key: limit for key, limit in limits.labels.items() if key.partition("=")[0] in call.labels}
     unset = {key: Limits.model_fields[key].default for key in ABOUT_LISTS if not call.items}
-    if not call.ideal and any(other.ideal for other in target.calls.values()):
+    if not call.ideal and any(target.calls[name].ideal for name in _calls_made(target)):
         unset["recall"] = None
     return limits.model_copy(update={"labels": labels, **unset})
+
+
+def _calls_made(target: Target) -> list[str]:
+    made = {call for choice in target.choices for call in choice.calls}
+    return [name for index, name in enumerate(target.calls) if index in made]
 
 
 def parts_of(folder: RunFolder, target: str) -> dict[str, PartFolder]:
@@ -86,9 +91,7 @@ def parts_of(folder: RunFolder, target: str) -> dict[str, PartFolder]:
     if not settings.calls:
         return {}
     pages = [choice.page for choice in settings.choices if choice.page]
-    made = {call for choice in settings.choices for call in choice.calls}
-    calls = [name for index, name in enumerate(settings.calls) if index in made]
-    return {name: PartFolder(folder, target, name) for name in pages + calls}
+    return {name: PartFolder(folder, target, name) for name in pages + _calls_made(settings)}
 
 
 def part_named(folder: RunFolder, name: str | None) -> tuple[RunFolder, str]:

@@ -7,13 +7,12 @@ import msgspec
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
 from recstress.logs.events.log import Log
 from recstress.logs.events.order import store
 from recstress.logs.files.database import BATCH, Database, literal, one_value
 from recstress.logs.tables.columns import INSIDE_LIST, plain
-from recstress.logs.tables.table import DataFile, is_parquet
+from recstress.logs.tables.table import DataFile
 from recstress.personal_data import without_addresses
 from recstress.plan.inputs.cells import EMPTY_WORDS, cells_of, one_row_each, tables_with, text_batches
 from recstress.plan.inputs.groupings import A_VECTOR, RARE, Grouping, OwnColumns, grouping_of, left_out_by_name
@@ -91,10 +90,7 @@ def _left_out(field: str, names: list[str], places: _Places, title: str | None) 
 
 def _too_wide(table: DataFile, field: str, places: dict[str, int]) -> list[str]:
     """The columns of lists, vectors or prose, as the first rows show them."""
-    lists = set()
-    if is_parquet(table.path):  # whose first rows of an embedding would take a gigabyte as text
-        lists = {f"{field}.{each.name}" for each in pq.read_schema(table.path) if pa.types.is_nested(each.type)}
-    wide = [name for name in places if name in lists or INSIDE_LIST in name]
+    wide = [name for name in places if INSIDE_LIST in name]
     others = {name: place for name, place in places.items() if name not in wide}
     first = next(cells_of(table, field, others), None)
     if first is None:

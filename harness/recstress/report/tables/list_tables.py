@@ -14,6 +14,7 @@ from recstress.report.text import NONE, count, number, rounded_percent, secs, wi
 from recstress.taxonomy import TITLES
 
 _SEEN = MEASURES["already_seen"]
+_RECALL = MEASURES["recall"].title
 _DEGRADED = MEASURES["degraded"].title
 _PERSONALISATION = MEASURES["personalisation"].title
 
@@ -74,7 +75,7 @@ def totals(targets: Targets) -> Table:
     for (title, reason), names in missing.items():
         note += f" No figure for {title} of {', '.join(names)}: {reason}."
     header = ["target", *(measure.title for measure in columns)]
-    return Table(header, rows, note=note, deciding=[_DEGRADED, _PERSONALISATION])
+    return Table(header, rows, note=note, deciding=[_DEGRADED, _PERSONALISATION, _RECALL])
 
 
 def in_detail(targets: Targets) -> Table:
@@ -92,7 +93,7 @@ def in_detail(targets: Targets) -> Table:
         title="By phase, fault and label",
         note="With 95% intervals. Coverage grows with the number of requests, so compare it only between like parts.",
         labels=2,
-        deciding=[_DEGRADED if knows_degraded else _PERSONALISATION],
+        deciding=[_DEGRADED if knows_degraded else _PERSONALISATION, _RECALL],
     )
 
 
