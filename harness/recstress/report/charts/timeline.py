@@ -26,6 +26,7 @@ _LIST_LINES: dict[str, Json] = {
     "commonest": {"color": "#5f7d00", "dash": "dash", "width": 1.5},
     "coverage": {"color": "#a9825a", "dash": "dot", "width": 1.5},
     "new_items": {"color": "#f0509b", "dash": "dot", "width": 1.5},
+    "recall": {"color": "#8c4a00", "dash": "solid", "width": 1.5},
     "already_seen": {"color": "#3d5a6c", "dash": "dash", "width": 1.5},
 }
 _OTHER_LIST_LINE: Json = {"color": GREY, "dash": "dash", "width": 1.5}

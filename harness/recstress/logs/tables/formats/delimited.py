@@ -20,7 +20,7 @@ import pyarrow.csv
 from numpy.typing import NDArray
 
 from recstress.errors import Refusal
-from recstress.logs.files.damage import Damaged
+from recstress.logs.files.damage import Damaged, ignore_damage
 from recstress.logs.files.prefetch import prefetched
 from recstress.logs.files.text import Block, blocks_of
 from recstress.logs.tables.columns import Wanted
@@ -151,6 +151,8 @@ class Delimited:
             line = block.first_line + at
             end = at + length
             is_regular[at:end] = False
+            if cells and damaged is ignore_damage and not self._is_no_data(cells):
+                cells += [""] * (width - len(cells))  # a row that ends early still has its first cells
             if cells is None:
                 damaged(self._path, line, "a quote is opened and not closed")
             elif self._is_no_data(cells):

@@ -100,9 +100,10 @@ def _as_text(column: pa.Array) -> pa.Array:
         return pc.replace_substring_regex(_cast_by_duckdb(column), r"\.0+$", "")
     if pa.types.is_floating(column.type):
         # A number that the float may have rounded is written with an exponent, which is refused as an id.
-        rounded = pc.greater_equal(pc.abs(column), float(_EXACT_BELOW[column.type.bit_width]))
-        query = "select if(rounded, printf('%.17e', cell), cell::double::varchar) from batch"
-        return compute_column(query, cell=column, rounded=rounded)
+        doubles = column.cast(pa.float64())
+        rounded = pc.greater_equal(pc.abs(doubles), float(_EXACT_BELOW[column.type.bit_width]))
+        query = "select if(rounded, printf('%.17e', cell), cell::varchar) from batch"
+        return compute_column(query, cell=doubles, rounded=rounded)
     if isinstance(column.type, pa.BaseExtensionType):  # such as a UUID
         return _cast_by_duckdb(column)
     with suppress(pa.ArrowInvalid):
