@@ -16,6 +16,7 @@ class Balancer(socketserver.ThreadingTCPServer):
     """Takes the replicas in turn. The second joins once the first has served `before` requests."""
 
     daemon_threads = True
+    request_queue_size = 2048
 
     def __init__(self, first, second, before=100):
         super().__init__(("127.0.0.1", 0), None)
