@@ -116,7 +116,7 @@ def test_runs_find_the_link_and_a_killed_one_leaves_it_clean(tmp_path, store, mo
     file = scenario_file(
         tmp_path, load={"rate": 20, "duration": "60s"}, **settings, **store.settings(FAULTS["latency"])
     )
-    assert "leave `recstress link SCENARIO` running" in " ".join(cli("run", file, "--duration", "500ms").stdout.split())
+    assert "leave `recstress link SCENARIO` running" in " ".join(cli("check", file).stdout.split())
     keeper = start("link", file)
     try:
         assert store.table["listen"] in keeper.stdout.readline()
