@@ -101,6 +101,7 @@ class Supervisor:
         """When this returns, every worker waits for the order to start."""
         self._servers = servers = Servers(self.plan, group, self.secrets, logs, stack, lambda: self.interrupted)
         stack.callback(self.workers.tell_all, End())
+        self._note(servers.notes)
         for index in group:
             if self.scenario.targets[index].reset and not check:  # before the login, whose session it may end
                 self._reset(index, servers, logs)
