@@ -161,6 +161,15 @@ def test_braces_that_are_no_placeholder_stay_text(planned, template, sent):
     assert bodies(plan, plan.one_of_each(0)) == [sent or template.replace("n{limit}", "n6")]
 
 
+def test_a_spreadsheet_s_prices_are_numbers_and_its_total_is_no_item(planned, tmp_path):
+    (tmp_path / "items.csv").write_text("item_id;price\n1;12,50\n2;1.030,00\nTotal;1.042,50\n")
+    sent = bodies(planned(["{item}", "{item.price}"], world={"catalogue": "items.csv"}))
+    assert set(map(tuple, sent)) == {(1, 12.5), (2, 1030)}
+    (tmp_path / "log.csv").write_text("ts;user;item;paid\n1700000000;7;1;12,50\n1700000001;8;2;3\n")
+    sent = bodies(planned(["{item}", "{event.paid}"], load={"shape": "replay", "log": "log.csv"}))
+    assert sent == [[1, 12.5], [2, 3]]
+
+
 def test_a_parquet_column_may_have_gaps_and_lists(planned, tmp_path):
     columns = {"item": [1, 2], "price": [1.5, float("nan")], "new": [True, None], "tags": [["a"], []]}
     pq.write_table(pa.table(columns), tmp_path / "items.parquet")

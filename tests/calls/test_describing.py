@@ -146,7 +146,9 @@ def test_a_browsers_curl_command_becomes_a_target_without_its_secrets(tmp_path):
         "authorization": "Bearer ${TARGET_TOKEN}",
         "X-Tenant": "${TENANT}",
         "Cookie": "${TARGET_COOKIE}",
-        "Referer": "${TARGET_REFERER}",
+        "Referer": "http://a/?token=${TARGET_TOKEN_2}",
+        "sec-fetch-mode": "cors",
+        "Accept": "*/*",
     }
     call = read_scenario("scenario.toml").targets[0].recommend
     assert (call.method, call.path, call.expect) == ("POST", "/api/products/{item}/recs", "errors == null")
@@ -161,7 +163,8 @@ def test_a_browsers_curl_command_becomes_a_target_without_its_secrets(tmp_path):
         ("wget http://a", "give a whole curl command"),
         ("curl 'http://a", "no closing quotation"),
         ("curl -F a=b http://a", "-F cannot be carried over"),
-        ("curl -d '<xml/>' http://a", "neither JSON nor a form"),
+        ("curl -d @- http://a", "comes from standard input"),
+        ("curl 'http://a/users/[1-9]'", "several URLs"),
         ("curl -X HEAD http://a", "unknown value 'HEAD'"),
         ("curl -s", "must have one URL"),
     ],

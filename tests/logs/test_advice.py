@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 
+from recstress import Refusal
 from support.commands import cli
 from support.logs import MS, TWO, S, events, lines, read, write
 
@@ -18,8 +19,10 @@ def table(header, row):
     return header + "\n" + "".join(row.format(**each) + "\n" for each in cells)
 
 
-def refusal(content, *options):
-    return " ".join(cli("inspect", write(content), *options, status=2).stderr.split())
+def refusal(content, **columns):
+    with pytest.raises(Refusal) as refused:
+        events(content, **columns)
+    return str(refused.value)
 
 
 READ_AS_ADVISED = {
@@ -95,7 +98,7 @@ def test_without_evidence_no_command_is_printed(shape):
 
 def test_a_pattern_without_a_column_of_urls_is_offered_one():
     content = table("ts,user,link", "{time},{user},/p/{item}")
-    assert refusal(content, "--column", "item=/p/{item}").endswith("--column 'item=/p/{item}' --column path=link")
+    assert refusal(content, item="/p/{item}").endswith("--column 'item=/p/{item}' --column path=link")
     assert events(content, item="/p/{item}", path="link") == TWO
 
 

@@ -79,6 +79,8 @@ def test_a_spreadsheet_s_total_is_no_id(field, ids, kept):
         ("1\u202f234,5|2", "1234.5|2"),
         ("1,234.50|1,000", "1234.50|1000"),
         ("1'234.50|3", "1234.50|3"),
+        ("12,5|NA", "12.5|NA"),
+        ("101.102.103", None),
         ("1,234|5", None),
         ("1.234|5", None),
         ("12,50|1,2,3", None),
@@ -89,5 +91,5 @@ def test_a_spreadsheet_s_total_is_no_id(field, ids, kept):
 def test_numbers_are_respelt_where_one_decimal_mark_fits_them_all(written, meant):
     with open_database() as database:
         database.execute("create table cells as select unnest(?) as value", [written.split("|")])
-        respell_numbers(database, "cells", "value", "true")
+        respell_numbers(database, "cells", "value")
         assert "|".join(value for (value,) in database.sql("from cells").fetchall()) == (meant or written)

@@ -96,6 +96,12 @@ def test_an_array_may_be_one_line_of_any_length():
     assert len(events(json.dumps([{"ts": MS, "user": 7, "item": 5, "note": "x" * 3000}] * 1000))) == 1000
 
 
+def test_an_array_may_stand_below_a_comment_and_in_a_fence():
+    array = json.dumps([{"ts": t, "user": u, "item": i} for t, _, _, u, i in TWO], indent=1)
+    found = read(f'// the "{{last" export\n```json\n{array}\n```\n')
+    assert (found.events, found.notes) == (TWO, [])
+
+
 def test_damage_in_an_array_has_its_line():
     sound = json.dumps({"ts": MS, "user": 7, "item": 5})
     found = read(f'[\n{sound},\n{{"ts": }},\n{sound}, null,\n{sound},\n{sound}\n]')

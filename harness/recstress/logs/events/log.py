@@ -22,6 +22,7 @@ from recstress.logs.files.prefetch import prefetched
 from recstress.logs.items_and_users import IdList
 from recstress.logs.values.event_kinds import CLICK_OR_VIEW
 from recstress.logs.values.ids_and_counts import all_numbers
+from recstress.logs.values.numbers import respell_numbers
 from recstress.scenario.log_options import Reading
 from recstress.taxonomy import CLICK, IMPRESSION, KINDS, REQUEST
 
@@ -68,6 +69,8 @@ class Log:
         store(database, self.table, (_with_session_marks(batch, stored) for batch in batches))
         self.damage.refuse_if_mostly(path)
         self._renumbered = self._keep_sessions_apart()
+        for name in self.carried:
+            respell_numbers(database, self.table, f'"{name}"')
         self._settle_clicks()
         if self.reader.decomposed:
             self._join_spellings()

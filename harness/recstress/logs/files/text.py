@@ -15,7 +15,8 @@ MAX_LINE = 2**20
 _FIRST_BLOCK = 2**18  # characters; small, so that a hopeless file is refused at once
 _BLOCK = 2**23
 _COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"\x28\xb5\x2f\xfd": "zstd", rb"BZh\d1AY": "bz2", rb"\x04\x22M\x18": "lz4"}
-_NOT_IN_LINES = re.compile(r"\s*(\[\s*(\{|\]|$)|\[[ \t]*\n|\{[ \t]*\n)")
+ABOVE_JSON = r"(?:\s*+(?:#|//|```).*)*+\s*+"  # comments, and a fence of Markdown
+_NOT_IN_LINES = re.compile(ABOVE_JSON + r"(\[\s*(\{|\]|$)|\[[ \t]*\n|\{[ \t]*\n)")
 _EXPORT = "export it as Parquet or CSV"
 _NOT_READ = {
     rb"PK\x03\x04|\xfd7zXZ|7z\xbc\xaf|\xd0\xcf\x11\xe0": (

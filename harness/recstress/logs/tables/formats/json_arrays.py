@@ -3,6 +3,7 @@
 Arrow reads only JSON Lines. DuckDB reads arrays, but gives no line for an object, and knows few compressions.
 """
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 
 from recstress.errors import Refusal
 from recstress.logs.files.damage import Damaged
-from recstress.logs.files.text import MAX_LINE, blocks_of
+from recstress.logs.files.text import ABOVE_JSON, MAX_LINE, blocks_of
 from recstress.logs.tables.formats import Lines
 
 _BETWEEN = r"^[\s,\[\]]*$"
@@ -26,6 +27,7 @@ def objects_in(path: Path, encoding: str, damaged: Damaged) -> Iterator[Lines]:
     for block in blocks_of(path, encoding):
         text = rest + block.text
         if in_array is None:
+            text = re.sub(ABOVE_JSON.encode(), lambda above: b"\n" * above[0].count(b"\n"), text, count=1)
             in_array = text.lstrip().startswith(b"[")
         edges = np.concatenate([[0], _edges(text)])
         lines = line + np.searchsorted(np.flatnonzero(np.frombuffer(text, np.uint8) == ord("\n")), edges)
@@ -40,7 +42,7 @@ def objects_in(path: Path, encoding: str, damaged: Damaged) -> Iterator[Lines]:
             raise Refusal(
                 f"{path}, line {line}: an object is at most 1 MiB. If this one holds all events, save only their array"
             )
-    if b"".join(rest.split()) not in ((b"]", b",]") if in_array else (b"", b",")):
+    if b"".join(rest.split()).removesuffix(b"```") not in ((b"]", b",]") if in_array else (b"", b",")):
         raise Refusal(f"{path}: the JSON is cut off or broken after line {line}, or is no array of objects")
 
 
