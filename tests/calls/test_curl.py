@@ -99,6 +99,11 @@ COMMANDS = {
     "NDJSON from a file": Pasted(
         "curl -X GET URL/_msearch -H 'Content-Type: application/x-ndjson' --data-binary @lines", "limit user"
     ),
+    "Chrome, with a multipart form": Pasted(
+        "curl URL/recs -H 'content-type: multipart/form-data; boundary=--x' "
+        r"""--data-raw $'----x\r\nContent-Disposition: form-data; name="token"\r\n\r\nhunter 1\r\n----x--\r\n'""",
+        secrets={"TARGET_TOKEN": "hunter 1"},
+    ),
     "XML": Pasted(
         "curl URL/recs -H 'Content-Type: text/xml' -d '<ask><password>hunter-1</password><n>{n}</n></ask>'",
         secrets={"TARGET_PASSWORD": "hunter-1"},

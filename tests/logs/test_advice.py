@@ -7,7 +7,7 @@ import pytest
 
 from recstress import Refusal
 from support.commands import cli
-from support.logs import MS, TWO, S, events, lines, read, write
+from support.logs import MS, TWO, S, events, lines, read
 
 TIMES = ["2024-03-31 14:05:09", "2024-03-31 14:05:10"]
 LOGGED = '192.0.2.1 - - [31/Mar/2024:16:05:09 +0200] "GET {} HTTP/1.1" 200 5\n'

@@ -19,8 +19,14 @@ _OWN_VARIABLE = re.compile(rf"([A-Za-z_-]+[ =])?{VARIABLE.pattern}")  # perhaps 
 # What stands in for a value in a manual, in Postman, or in a script.
 _STAND_IN = re.compile(r"\$\{(\w+)\}|\{\{([\w-]+)\}\}|\{([\w-]+)\}|<([\w-]+)>|:(\w+)")
 _POSTMAN_VARIABLE = re.compile(r"\{\{([A-Za-z_]\w*)\}\}")
-# A name and its value inside a text: a URL's password, a pair, JSON or GraphQL, and XML.
-_INSIDE = re.compile(r"""(?:://[^/\s:@]*:(?=[^/\s@]+@)|(?<![\w$.-])([\w.-]++)(?:="?|"?: ?"|>))([^\s&"<@;]+)""")
+# A name and its value inside a text: in a multipart form, within quotes, in XML, as a pair, and as a URL's password.
+_INSIDE = (
+    re.compile(r'name="([\w.-]+)"\r?\n\r?\n([^\r\n]+)'),
+    re.compile(r'(?<![\w$.-])([\w.-]++)"?(?:=|: ?)"([^"\r\n]+)'),
+    re.compile(r"<([\w:.-]+)>([^<\s][^<]*)"),
+    re.compile(r'(?<![\w$.-])([\w.-]++)=([^\s&"<;]+)'),
+    re.compile(r"://[^/\s:@]*:()([^/\s@]+)(?=@)"),
+)
 _STRING = r'"(?:[^"\\]|\\.)*+"'
 # While a text is put together, a placeholder has these for braces, so that no other brace is taken for one.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
@@ -107,7 +113,9 @@ class Templates:
                 return match[0]
             return match[0].removesuffix(value) + self._variable(name, f"{place}, as its {name}")
 
-        return _INSIDE.sub(replace, text)
+        for pattern in _INSIDE:
+            text = pattern.sub(replace, text)
+        return text
 
     def login(self, login: str) -> str:
         """For `user:password`, what stands before the host in a URL."""

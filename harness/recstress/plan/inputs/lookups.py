@@ -5,6 +5,7 @@ from typing import IO
 from recstress.logs.events.log import Log
 from recstress.logs.events.order import store
 from recstress.logs.files.database import BATCH, Database, one_value
+from recstress.logs.values.numbers import respell_numbers
 from recstress.plan.inputs.cells import EMPTY_WORDS, IS_JSON, Found, find_column, text_batches
 from recstress.plan.inputs.event_values import event_columns
 from recstress.plan.inputs.events import spooled_views
@@ -91,6 +92,7 @@ def _first_values(found: Found, spool: IO[bytes]) -> Keyed:
     database.execute("drop table if exists cells")
     places = {table: {"value": place} for table, place in found.places.items()}
     store(database, "cells", text_batches(found.field, places, ["value"]))
+    respell_numbers(database, "cells", "value")
     filled = "from cells where value is not null"
     meaningful = f"{filled} and lower(value) not in ({EMPTY_WORDS})"
     if one_value(database, f"select bool_and({IS_JSON}) {meaningful}"):
