@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import pyarrow as pa
@@ -35,6 +37,15 @@ class _Objects:
             return map(lines_in, blocks_of(self._path, self._encoding))
         return objects_in(self._path, self._encoding, damaged)
 
+    def later_with(self, pattern: str) -> Iterator[pa.Array]:
+        """Of each block after the first, the objects that have this pattern."""
+        fits = partial(pc.match_substring_regex, pattern=pattern, ignore_case=True)
+        later: Iterator[Lines] = islice(self.blocks(), 1, None)
+        if self._in_lines:  # most blocks then need not be cut into lines
+            blocks = prefetched(islice(blocks_of(self._path, self._encoding), 1, None))
+            later = (lines_in(block) for block in blocks if fits(pa.scalar(block.text, pa.string())).as_py())
+        return (texts.filter(fits(texts)) for _, texts in later)
+
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
         found: list[tuple[Path, int, object]] = []  # by the thread that reads ahead
         for numbers, texts in prefetched(self.blocks(lambda *damage: found.append(damage))):
@@ -46,15 +57,14 @@ class _Objects:
 class JsonLines(JsonCells):
     def __init__(self, path: Path, encoding: str, wanted: Wanted, in_lines: bool = True) -> None:
         objects = _Objects(path, encoding, in_lines)
-        blocks = (block.texts for block in objects.blocks() if len(block.texts))
-        examples = next(blocks, pa.array([])).to_pylist()
+        examples = next((texts.to_pylist() for _, texts in objects.blocks() if len(texts)), [])
         super().__init__(path, objects, columns_in([], {0: examples}), wanted)
         if not self.header:
             raise Refusal(
                 f"{path}: none of its first lines is a JSON object with fields; write one object on each line"
             )
         usable = set(wanted.missing(self.header)) <= {*wanted.given, "user"}
-        if usable and (later := _objects_with(wanted.unmatched(self.header), blocks)):
+        if usable and (later := _objects_with(wanted.unmatched(self.header), objects)):
             super().__init__(path, objects, columns_in([], {0: examples + later}), wanted)
 
     def _problem(self, asked: list[Column]) -> str:
@@ -63,7 +73,7 @@ class JsonLines(JsonCells):
         return "not a JSON object"
 
 
-def _objects_with(names: list[str], blocks: Iterator[pa.Array]) -> list[str]:
+def _objects_with(names: list[str], objects: _Objects) -> list[str]:
     """Some objects that may have such a key. One that is left out where it is empty can first occur anywhere."""
     if not names:
         return []
@@ -71,6 +81,6 @@ def _objects_with(names: list[str], blocks: Iterator[pa.Array]) -> list[str]:
     keys = "|".join(re.sub(r"[\W_]+", "[^a-z]?", key) for key in last_keys)
     pattern = rf'"({keys})"\s*:|"(key|name)"\s*:\s*"({keys})"'
     found: list[str] = []
-    for texts in prefetched(blocks):
-        found += texts.filter(pc.match_substring_regex(texts, pattern, ignore_case=True))[:_EXAMPLES].to_pylist()
+    for texts in objects.later_with(pattern):
+        found += texts[:_EXAMPLES].to_pylist()
     return found
