@@ -57,7 +57,7 @@ class _Objects:
 class JsonLines(JsonCells):
     def __init__(self, path: Path, encoding: str, wanted: Wanted, in_lines: bool = True) -> None:
         objects = _Objects(path, encoding, in_lines)
-        examples = next((texts.to_pylist() for _, texts in objects.blocks() if len(texts)), [])
+        examples: list[str] = next((texts.to_pylist() for _, texts in objects.blocks() if len(texts)), [])
         super().__init__(path, objects, columns_in([], {0: examples}), wanted)
         if not self.header:
             raise Refusal(
