@@ -14,9 +14,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import recstress
-from benchmarks import cases, example, planted, recall, releases
+from benchmarks import cases, example, planted, recall, releases, shop_releases
 from benchmarks.bench import machine, measure, table
 from benchmarks.cases import CASES, MIX, Case
+from benchmarks.moving import releases as moving_releases
 from benchmarks.moving import section as moving
 from recstress.analyze.comparing.compare import compare
 from recstress.analyze.measures.measure import Margins
@@ -101,7 +102,7 @@ def compare_releases(folder: Path) -> Iterator[list[str]]:
             reverse[name] += back.verdict == "pass"
             gates[name].update(gate.name for gate in found.gates if gate.verdict != "pass")
             group = found.movement and found.movement.group
-            named[name] += bool(group) and (name != "shard" or group.pattern == "id mod 8 = 3")  # type: ignore[union-attr]
+            named[name] += bool(group) and (name != "shard" or group.pattern == "users with id mod 8 = 3")  # type: ignore[union-attr]
             print(f"{name}, seed {seed}: {ahead.verdict}, and the other way round {back.verdict}", file=sys.stderr)
     for name, description in names.items():
         counts = (f"{each[name]} of {RELEASE_SEEDS}" for each in (right, reverse, named))
@@ -149,6 +150,8 @@ SECTIONS = {
     "example": example.section,
     "planted": planted_section,
     "releases": releases_section,
+    "shop-releases": shop_releases.section,
+    "moving-releases": moving_releases.section,
     "recall": recall.section,
 }
 

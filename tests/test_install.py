@@ -59,9 +59,10 @@ def test_the_ci_examples_install_from_git_and_run(tmp_path, tmp_path_factory):
         "RECSTRESS_SOURCE": f"git+{ROOT.as_uri()}",
         "GITHUB_STEP_SUMMARY": "summary",
     }
-    (tmp_path / "scenario.toml").write_text(
-        'deadline = "2s"\n[load]\nduration = "2s"\n[[targets]]\nalgorithm = "georec"\n'
+    targets = "".join(f'[[targets]]\nname = "{name}"\nalgorithm = "georec"\n' for name in ("main", "pull-request"))
+    (tmp_path / "release.toml").write_text(
+        f'assignment = "mirror"\ndeadline = "2s"\n[load]\nduration = "2s"\n{targets}'
     )
     subprocess.run(["bash", "-ec", "\n".join(steps)], env=env, check=True, capture_output=True)
-    assert "**PASS**" in (tmp_path / "summary").read_text()
+    assert "**PASS**: pull-request is no worse than main." in (tmp_path / "summary").read_text()
     assert (tmp_path / gitlab["recstress"]["artifacts"]["reports"]["junit"]).exists()

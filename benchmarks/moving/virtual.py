@@ -20,6 +20,7 @@ from recstress.records.catalogue import write_catalogue
 from recstress.records.folder import CATALOGUE, VIEWS, RunFolder, lists_of
 from recstress.records.item_views import write_views
 from recstress.records.manifest import Manifest, WitnessDraw, fault_bits
+from recstress.records.own_columns import write_own_columns
 from recstress.records.writer import SCHEMA
 from recstress.scenario.model import Scenario
 from recstress.supervise.probing.witnesses import CalmRequests
@@ -107,14 +108,17 @@ def virtual_mirror(settings: dict[str, Any], servers: Sequence[Sound], out: Path
         folder, began = RunFolder.create(out, manifest), world.monotonic()
         write_catalogue(out / CATALOGUE, plan)
         write_views(out / VIEWS, plan)
-        calm = CalmRequests(plan, group, world.ask, lambda _: None, world)
-        calm.before_the_load()
+        calm = CalmRequests(plan, group, world.ask, lambda _: None, world) if inputs.witnesses else None
+        if calm:
+            calm.before_the_load()
         rows = np.concatenate(list(plan.chunks(group)))
         for server in servers:
             server.load_began = world.monotonic()
         pq.write_table(_records(plan, rows, world.send(rows)), out / "records" / "part-000000.parquet")
         truth, loaded = float(np.mean(world.harmed)), plan.loaded_witnesses(rows)
-        seqs = loaded["seq"].tolist()
-        calm.after_the_load(loaded, {index: lists_of(folder, names[index], seqs) for index in group})
-        write_calm(out, calm.answers)
+        if calm:
+            seqs = loaded["seq"].tolist()
+            calm.after_the_load(loaded, {index: lists_of(folder, names[index], seqs) for index in group})
+            write_calm(out, calm.answers)
+        write_own_columns(folder, plan)
     return Run(folder), truth, world.monotonic() - began - plan.timeline.length

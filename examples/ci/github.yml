@@ -1,5 +1,6 @@
-# Copy to .github/workflows/. Set the repository variable RECSTRESS_SOURCE to git+URL, the URL of a recstress clone.
-name: load test
+# Copy to .github/workflows/, and release.toml to the root.
+# Set the repository variable RECSTRESS_SOURCE to git+URL, the URL of a recstress clone.
+name: release gate
 on: pull_request
 permissions:
   contents: read
@@ -10,11 +11,15 @@ jobs:
       RECSTRESS_SOURCE: ${{ vars.RECSTRESS_SOURCE }}
     steps:
       - uses: actions/checkout@v4
+      - uses: actions/checkout@v4
+        with:
+          ref: ${{ github.event.pull_request.base.sha }}
+          path: main
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"
       - run: pip install "$RECSTRESS_SOURCE"
-      - run: recstress run scenario.toml --out run
+      - run: recstress run release.toml --out run
       - run: cat run/report.md >> "$GITHUB_STEP_SUMMARY"
         if: always()
       - uses: actions/upload-artifact@v4

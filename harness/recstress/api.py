@@ -6,7 +6,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from msgspec.structs import replace
 
+from recstress.analyze.comparing.compare import Compared
+from recstress.analyze.comparing.release import judge_release, with_release
 from recstress.analyze.loading.added_columns import AddedColumns
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.run.breakdown import breakdown
@@ -14,9 +17,11 @@ from recstress.analyze.run.summary import Summary, summarise
 from recstress.records.folder import RunFolder, as_builtins
 from recstress.records.parts import part_named
 from recstress.report.document import Document
+from recstress.report.documents.comparison import release_document
 from recstress.report.documents.run import run_document
 from recstress.report.renderers.files import write_document
 from recstress.report.sentences.findings import sentences
+from recstress.report.sentences.release_story import story
 from recstress.scenario.overrides import Overrides
 from recstress.scenario.read import read_scenario
 from recstress.supervise.options import Options
@@ -32,8 +37,16 @@ class Run:
         self.path = folder.path
 
     @cached_property
-    def _summary(self) -> Summary:
+    def _of_each_target(self) -> Summary:
         return summarise(self._folder)
+
+    @cached_property
+    def _release(self) -> Compared | None:
+        return judge_release(self._folder, self._of_each_target)
+
+    @cached_property
+    def _summary(self) -> Summary:
+        return with_release(self._of_each_target, self._release) if self._release else self._of_each_target
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -52,11 +65,15 @@ class Run:
     @property
     def findings(self) -> list[str]:
         found = sentences(self._summary, self._folder.scenario)
-        return [*self._summary.problems, *found.main, *found.further]
+        of_the_release = story(self._release).effects if self._release else []
+        return [*self._summary.problems, *of_the_release, *found.main, *found.further]
 
     @cached_property
     def document(self) -> Document:
-        return run_document(self._folder, self._summary)
+        if not self._release:
+            return run_document(self._folder, self._summary)
+        figures = replace(self._of_each_target, comparisons=self._summary.comparisons)
+        return release_document(run_document(self._folder, figures), self._release)
 
     def by(self, column: str, target: str | None = None) -> pd.DataFrame:
         """A target's errors and latency for each value of a column.

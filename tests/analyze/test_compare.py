@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -89,10 +90,10 @@ def test_real_runs_against_a_baseline(run, tmp_path):
     (base / "manifest.json").write_text(json.dumps(manifest | {"busy": {}}))  # or a noisy machine would excuse `slow`
     assert "different scenarios" not in cli("compare", base, same).stdout
     shown = cli("compare", lossy, "--baseline", base, "--out", "page", status=1).stdout
-    assert "regressed in error_rate" in shown
+    assert re.search(r"FAIL: \S+ fails [\d.]+% of the requests, against 0% for", shown)
     assert "had different scenarios (faults)" in shown
     assert "<failure" in (tmp_path / "page" / "junit.xml").read_text()
-    assert "regressed in p50" in cli("compare", base, slow, status=1).stdout
+    assert "is slower: its p50 is" in cli("compare", base, slow, status=1).stdout
 
 
 @pytest.mark.slow

@@ -58,12 +58,13 @@ def test_views_that_a_shorter_run_left_behind_are_noticed(log, tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("kind", "effect"), [(Learns, "drops"), (RecentlyViewed, "favours")])
-def test_a_build_neither_fails_nor_passes_on_hits_against_its_own_earlier_run(log, tmp_path, kind, effect):
+def test_a_build_is_not_judged_on_hits_against_its_own_earlier_run(log, tmp_path, kind, effect):
     recommender = kind(1)
     first, again = (run_on(recommender, log, tmp_path / name) for name in ("first", "again"))
     assert first.summary["targets"]["t"]["leftover"] is None
     assert again.summary["targets"]["t"]["leftover"]["effect"] == effect
-    assert hits_gates(first, again) == hits_gates(again, first) == ("inconclusive", ["inconclusive"])
+    assert hits_gates(first, again) == ("inconclusive", ["inconclusive"])
+    assert hits_gates(again, first) == ("pass", [])
     found = trend([first.path, again.path], print)
     assert not [change for change in found.changes if change.measure == "hits"]
     assert "The hits of t are left out for again" in found.notes[0]

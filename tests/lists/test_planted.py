@@ -112,5 +112,5 @@ def test_compare_fails_each_broken_release_of_an_als_model_and_no_other(tmp_path
     for pair in [("healthy", "retrained"), *((name, "healthy") for name in ("retrained", *releases.BROKEN))]:
         cli("compare", *pair, *wide, status=0)
     assert [name for name, text in shown.items() if "id mod 8 = 3" in text] == ["shard"]
-    assert "regressed in" in shown["stale"] and "new_items" in shown["stale"].splitlines()[-2]
-    assert "seen_before" in shown["consumed"].splitlines()[-2]
+    assert "as with a stale index" in shown["stale"].splitlines()[-2]
+    assert "the user has already seen" in shown["consumed"].splitlines()[-2]

@@ -18,9 +18,10 @@ def healthy(user):
 
 
 RELEASES = {
-    "personalisation": lambda user: healthy(user if user % 5 > 2 else 0),
-    "coverage": lambda user: [item // 2 * 2 for item in healthy(user)],
-    "stale_index": lambda user: [item % 550 for item in healthy(user)],
+    "common_lists": lambda user: healthy(user if user % 5 > 2 else 0),
+    "lost_items": lambda user: [item // 2 * 2 for item in healthy(user)],
+    "lost_new_items": lambda user: [item % 550 for item in healthy(user)],
+    "short_lists": lambda user: healthy(user)[: 6 if user % 10 else 3],
 }
 
 
@@ -46,7 +47,8 @@ def test_worse_lists_fail_and_mending_them_passes(tmp_path, gate):
 
 
 @pytest.mark.parametrize(
-    ("moved", "pattern"), [(lambda user: user % 8 == 3, "id mod 8 = 3"), (lambda user: user**3 % 997 < 125, None)]
+    ("moved", "pattern"),
+    [(lambda user: user % 8 == 3, "users with id mod 8 = 3"), (lambda user: user**3 % 997 < 125, None)],
 )
 def test_users_who_get_other_users_lists_are_named(tmp_path, moved, pattern):
     ahead, _ = compared(tmp_path, healthy, lambda user: healthy(user + moved(user)))

@@ -22,6 +22,13 @@ def _positive(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
 
 
+def _share(text: str) -> float:
+    share = _positive(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if share > 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is more than all; write a share such as 0.95 or 95%")
+    return share
+
+
 def _whole(text: str) -> int:
     if not text.isdecimal() or not 0 < int(text[:9]) <= 1000:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to 1,000")
@@ -186,20 +193,18 @@ def parser() -> argparse.ArgumentParser:
     sub.add_argument("runs", nargs="+", metavar="RUN", help="of several, the first is the baseline")
     sub.add_argument("--baseline", metavar="RUN|TARGET", help="a run folder, or a target of the first run")
     sub.add_argument(
-        "--error-margin", type=_positive, default=0.5, metavar="POINTS", help="of error rate that matter (default: 0.5)"
+        "--target", action="append", default=[], metavar="[RUN/]NAME", help="judge only this one; may be repeated"
     )
+    for option, unit, meaning in (
+        ("--error-margin", "POINTS", "of error rate that matter (default: 0.5)"),
+        ("--latency-margin", "MS", "that matter, if also 10%% (default: 10)"),
+        ("--ctr-margin", "PERCENT", "of expected CTR that matter (default: 5)"),
+        ("--lists-margin", "PERCENT", "of hits or personalisation that matter (default: 20)"),
+        ("--change-margin", "PERCENT", "of users whose lists may become common or short, or lose items (default: 3)"),
+    ):
+        sub.add_argument(option, type=_positive, metavar=unit, help=meaning)
     sub.add_argument(
-        "--latency-margin", type=_positive, default=10, metavar="MS", help="that matter, if also 10%% (default: 10)"
-    )
-    sub.add_argument(
-        "--ctr-margin", type=_positive, default=5, metavar="PERCENT", help="of expected CTR that matter (default: 5)"
-    )
-    sub.add_argument(
-        "--lists-margin",
-        type=_positive,
-        default=20,
-        metavar="PERCENT",
-        help="of hits, personalisation, coverage or new items that matter (default: 20)",
+        "--least-overlap", type=_share, metavar="SHARE", help="with the baseline's lists, by rank, such as 0.95 or 95%%"
     )
     _add_out(sub)
     _add_json(sub)

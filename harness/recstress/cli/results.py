@@ -36,11 +36,23 @@ def compare(given: Namespace) -> int:
         others = [path for path in paths if path.resolve() != Path(baseline).resolve()]
         paths = [Path(baseline), *(others or paths)]
         baseline = None  # so the first run is the baseline
-    margins = Margins(given.error_margin / 100, given.latency_margin, given.ctr_margin / 100, given.lists_margin / 100)
     folders = list(map(RunFolder.open, paths))
-    result = recstress.analyze.comparing.compare.compare(folders, baseline, margins)
+    result = recstress.analyze.comparing.compare.compare(folders, baseline, Margins(), _margins(given), given.target)
     with folder_for("compare", given.out) as folder:
         return deliver(compare_document(result), given, result, folder)
+
+
+def _margins(given: Namespace) -> dict[str, float]:
+    """Those that the options set, by their names among the `Margins`."""
+    in_percent = {
+        "error_rate": given.error_margin,
+        "ctr_share": given.ctr_margin,
+        "lists_share": given.lists_margin,
+        "changed_share": given.change_margin,
+    }
+    margins = {name: value / 100 for name, value in in_percent.items() if value}
+    others = {"latency_ms": given.latency_margin, "least_overlap": given.least_overlap}
+    return margins | {name: value for name, value in others.items() if value}
 
 
 def trend(given: Namespace) -> int:

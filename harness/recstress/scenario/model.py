@@ -20,6 +20,7 @@ from recstress.scenario.offline import Offline
 from recstress.scenario.placeholders import EVENT
 from recstress.scenario.recorded import check_matches
 from recstress.scenario.targets import Service, Target, check_url
+from recstress.scenario.tolerances import Tolerances
 from recstress.scenario.units import Name, Seconds, Settings, Share, Size, Word, tidy_keys
 from recstress.scenario.world import Clicks, World
 from recstress.secret import SENSITIVE, Secrets, conceal, secret_name, with_flags
@@ -62,6 +63,7 @@ class Scenario(LogSettings):
     services: list[Service] = Field(default=[], max_length=32)
     faults: list[AnyFault] = Field(default=[], max_length=30)
     gates: Gates = Gates()
+    compare: Tolerances = Tolerances()
     offline: Offline = Offline()
     toxiproxy: Toxiproxy = Toxiproxy()
 

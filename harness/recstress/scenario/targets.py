@@ -15,6 +15,7 @@ from recstress.scenario.grpc import as_http
 from recstress.scenario.login import Login
 from recstress.scenario.placeholders import EVENT, FILES, LISTS, REPLY, Placeholder, check_placeholder, placeholders_in
 from recstress.scenario.protocols import PROTOCOLS, Traits
+from recstress.scenario.tolerances import Tolerances
 from recstress.scenario.units import Command, Name, Seconds, Settings, Word
 from recstress.secret import VARIABLE, conceal
 from recstress.taxonomy import CLICK, IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
@@ -148,6 +149,7 @@ class Target(Started):
     click: Call | None = None
     item_update: Call | None = None
     twin_of: Name | None = None
+    compare: Tolerances = Tolerances()
     first_day: int = Field(default=1, ge=1)
     away_days: list[int] = []
 

@@ -1,6 +1,7 @@
 """Targets and runs side by side."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import NamedTuple
 
@@ -8,6 +9,7 @@ import pandas as pd
 from msgspec import Struct
 from msgspec.structs import replace
 
+from recstress.analyze.comparing.own_gates import own_failures
 from recstress.analyze.comparing.pairing import Pairing, Side, differing_keys
 from recstress.analyze.comparing.regression import Baseline, GatedComparison
 from recstress.analyze.live_experiments.experiment import Experiment, assess
@@ -21,6 +23,7 @@ from recstress.records.parts import parts_of
 from recstress.verdict import Verdict, worst
 
 CONDITIONS = (*WORLD, "deadline", "give_up", "faults", "warm_up")
+_USUAL = Margins()
 
 
 class Agreement(Struct, frozen=True):
@@ -57,6 +60,16 @@ class _Pairings(NamedTuple):
     unmatched: list[str]  # a sentence for each side that has no counterpart
 
 
+class _Tolerance(NamedTuple):
+    margins: Margins
+    options: Mapping[str, float]
+
+    def margins_of(self, candidate: Side) -> Margins:
+        scenario = candidate.folder.whole.scenario
+        given = scenario.compare.given() | scenario.target_named(candidate.target).compare.given()
+        return dataclasses.replace(self.margins, **given | dict(self.options))
+
+
 def run_names(folders: Sequence[RunFolder]) -> list[str]:
     names = [folder.path.resolve().name for folder in folders]
     if len(set(names)) == len(names):
@@ -64,20 +77,46 @@ def run_names(folders: Sequence[RunFolder]) -> list[str]:
     return [f"{name} ({number})" for number, name in enumerate(names, 1)]
 
 
-def compare(folders: list[RunFolder], baseline: str | None, margins: Margins) -> Compared:
-    """With several runs the first is the baseline. One run is gated only if `baseline` names one of its targets."""
-    runs = _runs(folders)
-    gated = len(runs) > 1 or baseline is not None
+def compare(
+    folders: list[RunFolder],
+    baseline: str | None,
+    margins: Margins,
+    options: Mapping[str, float] | None = None,
+    targets: Sequence[str] = (),
+) -> Compared:
+    """With several runs the first is the baseline. One run is gated if it is mirrored, or `baseline` names a target.
+
+    A candidate's scenario overrides the `margins`, and `options` override both. With `targets`, only those are judged.
+    """
+    return compare_runs(folders, list(map(summarise, folders)), baseline, margins, options, targets)
+
+
+def compare_runs(
+    folders: list[RunFolder],
+    summaries: list[Summary],
+    baseline: str | None = None,
+    margins: Margins = _USUAL,
+    options: Mapping[str, float] | None = None,
+    targets: Sequence[str] = (),
+) -> Compared:
+    """The same, for runs that are already summarised."""
+    runs = _runs(folders, summaries)
+    mirrored = len(runs) == 1 and folders[0].scenario.mirrored
+    gated = len(runs) > 1 or baseline is not None or mirrored
     wholes = _pair_targets(runs, baseline)
-    parts = _pair_parts(wholes.found)
-    comparisons = _comparisons(parts.found, margins if gated else None)
-    sides = _sides_in(wholes.found, runs)
+    twins = _twins(wholes.found, runs[0])
+    chosen = _chosen(wholes.found, targets, twins if gated else [])
+    parts = _pair_parts(chosen)
+    tolerance = _Tolerance(margins, options or {}) if gated else None
+    comparisons = _comparisons(parts.found, _pair_parts(twins).found, tolerance)
+    sides = _sides_in(chosen, runs)
 
     problems = [
         f"{side.label} is inconclusive in its own run, so its figures cannot be relied on."
         for side in sides
-        if side.summary.verdict is Verdict.INCONCLUSIVE
+        if not side.summary.trusted or (side.summary.verdict is Verdict.INCONCLUSIVE and not mirrored)
     ]
+    problems += _broken_baselines(chosen)
     notes = list(wholes.unmatched)
     if gated:
         problems += parts.unmatched
@@ -102,10 +141,9 @@ def compare(folders: list[RunFolder], baseline: str | None, margins: Margins) ->
     )
 
 
-def _runs(folders: list[RunFolder]) -> list[_Run]:
+def _runs(folders: list[RunFolder], summaries: list[Summary]) -> list[_Run]:
     runs = []
-    for name, folder in zip(run_names(folders), folders, strict=True):
-        summary = summarise(folder)
+    for name, folder, summary in zip(run_names(folders), folders, summaries, strict=True):
         prefix = f"{name}/" if len(folders) > 1 else ""
         sides = {target: Side(prefix + target, folder, target, figures) for target, figures in summary.targets.items()}
         runs.append(_Run(name, folder, summary, sides))
@@ -141,6 +179,27 @@ def _pair_targets(runs: list[_Run], baseline: str | None) -> _Pairings:
     return pairings
 
 
+def _twins(pairings: list[Pairing], first: _Run) -> list[Pairing]:
+    """Each baseline that has a twin in its own run, with that twin."""
+    found = []
+    for base in dict.fromkeys(pairing.baseline for pairing in pairings):
+        twins = [side for side in first.sides.values() if first.folder.scenario.are_twins(base.target, side.target)]
+        found += [Pairing(base, twin) for twin in twins[:1]]
+    return found
+
+
+def _chosen(pairings: list[Pairing], targets: Sequence[str], twins: list[Pairing]) -> list[Pairing]:
+    """Each of the `targets` is NAME or RUN/NAME. A twin is judged only if it is named, or there is no other."""
+    names = list(dict.fromkeys(name for each in pairings for name in (each.other.target, each.other.label)))
+    for name in targets:
+        if name not in names:
+            raise Refusal(f"--target: {name!r} is not among those held against a baseline; {suggest(name, names)}")
+    if targets:
+        return [pairing for pairing in pairings if pairing.other.target in targets or pairing.other.label in targets]
+    floors = [twin.other for twin in twins]
+    return [pairing for pairing in pairings if pairing.other not in floors] or pairings
+
+
 def _pair_parts(wholes: list[Pairing]) -> _Pairings:
     """The targets as a whole, and then each page or call against that of its name."""
     pairings = _Pairings([], [])
@@ -165,15 +224,18 @@ def _parts(side: Side) -> dict[tuple[str, str], Side]:
     return found
 
 
-def _comparisons(pairings: list[Pairing], margins: Margins | None) -> list[GatedComparison]:
-    """In the order of their baselines, so that each of those is read once."""
+def _comparisons(pairings: list[Pairing], twins: list[Pairing], tolerance: _Tolerance | None) -> list[GatedComparison]:
+    """In the order of their baselines, so that each of those is read once. With no `tolerance`, nothing is gated."""
+    twin_of = {twin.baseline.label: twin.other for twin in twins}
     by_baseline: dict[str, list[Pairing]] = {}
     for pairing in pairings:
         by_baseline.setdefault(pairing.baseline.label, []).append(pairing)
     comparisons = []
-    for group in by_baseline.values():
-        baseline = Baseline(group[-1].baseline)
-        comparisons += [baseline.compare(pairing.other, margins) for pairing in group]
+    for label, group in by_baseline.items():
+        baseline = Baseline(group[-1].baseline, twin_of.get(label))
+        for pairing in group:
+            margins = tolerance.margins_of(pairing.other) if tolerance else None
+            comparisons.append(baseline.compare(pairing.other, margins))
     return comparisons
 
 
@@ -184,6 +246,14 @@ def _sides_in(pairings: list[Pairing], runs: list[_Run]) -> list[Side]:
     for run in runs:
         sides += [side for side in run.sides.values() if side in paired]
     return sides
+
+
+def _broken_baselines(pairings: list[Pairing]) -> Iterator[str]:
+    """A mirrored run's verdict leaves out the baseline's own gates, so nothing else would tell."""
+    for side in dict.fromkeys(pairing.baseline for pairing in pairings if pairing.mirrored):
+        failed = own_failures(side.summary)
+        if failed > 0.5:
+            yield f"The baseline {side.label} failed {failed:.0%} of its requests. Mend it, or lower the rate."
 
 
 def _about_scenarios(first: _Run, run: _Run) -> str | None:

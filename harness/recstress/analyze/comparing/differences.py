@@ -10,10 +10,11 @@ from msgspec import Struct
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.measures.measure import Margins, Measure, Unknown
-from recstress.analyze.statistics.intervals import Interval, interval_of, reach_of
-from recstress.analyze.statistics.tally import OTHER_WEIGHTS, WEIGHTS, Tally
+from recstress.analyze.statistics.intervals import STRETCHES, Interval, interval_of, reach_of
+from recstress.analyze.statistics.tally import OTHER_WEIGHTS, WEIGHTS, Share, Tally
 
 Tallies = dict[str, Tally | Unknown]  # by measure
+_SMOOTH = np.random.default_rng(0).exponential(size=WEIGHTS.shape)  # the weights of a Bayesian bootstrap
 
 
 class Difference(Struct, frozen=True):
@@ -46,6 +47,9 @@ class TallyPair:
         before, after = self._resampled()
         difference = self.after.value - self.before.value
         low, high = interval_of(after - before, difference)
+        if low <= 0 <= high and isinstance(self.after, Share) and abs(difference) > 1 / STRETCHES:
+            # It is more than one stretch can hold, so it is no short burst, and no resample may leave all of it out.
+            low, high = interval_of(self.after.resampled(_SMOOTH) - self.before.resampled(_SMOOTH), difference)
         return Difference(self.before.value, self.after.value, difference, [low, high], real=low > 0 or high < 0)
 
     @property

@@ -109,6 +109,11 @@ class Pairing:
         return differing_keys(self.baseline.folder, self.other.folder, (*WORLD, "offline"))
 
     @property
+    def mirrored(self) -> bool:
+        """Whether both got each message at the same moment."""
+        return self.baseline.folder.whole is self.other.folder.whole and self.other.folder.scenario.mirrored
+
+    @property
     def same_plan(self) -> bool:
         return not any(key in PLAN for key in self.differing)
 

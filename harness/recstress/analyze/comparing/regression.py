@@ -1,12 +1,29 @@
 """The regression gate: is a target worse than its baseline, beyond chance and by enough to matter?"""
 
+from dataclasses import replace as with_fields
+from functools import cached_property
+
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 from scipy import stats
 
+from recstress.analyze.comparing import paired_latency
+from recstress.analyze.comparing.changes import OF_LISTS, Changes, Kind
 from recstress.analyze.comparing.differences import Comparison, Difference, tallies
-from recstress.analyze.comparing.movement import Movement, movement, newer_than_offered
+from recstress.analyze.comparing.examples import Example, examples
+from recstress.analyze.comparing.list_kinds import ListKinds
+from recstress.analyze.comparing.lost_items import LostItems
+from recstress.analyze.comparing.movement import Floor, Movement, floor_of_repeats, movement
+from recstress.analyze.comparing.own_gates import (
+    BUSIER,
+    could_be_slowness,
+    mirrored_excuse,
+    same_gate,
+    taken_by_others,
+)
+from recstress.analyze.comparing.paired_lists import PairedLists
 from recstress.analyze.comparing.pairing import Pairing, Side
+from recstress.analyze.lists.reference import Marks
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.measures.gate_checker import Limit, Outcome
@@ -19,11 +36,15 @@ from recstress.analyze.statistics.tally import Ratio, Tally
 from recstress.analyze.witnesses.cost import FEWEST_HITS
 from recstress.verdict import Verdict
 
-_STALE = 0.01  # of the items that the baseline offers
+KINDS_OF_CHANGE = "kinds_of_change"  # among what was not judged, if the lists could not be paired
 _UNAWARE = 0.5  # a target that is not told of a view offers that item the more often the better it foretold it
 _SPOILT = 0.25  # of the baseline's lists
-_BUSIER = 0.15  # of the machine's time; less than this hardly moves a latency
 _GROUP_CHANCE = 0.001  # that a group of users lost so many hits with lists that are as good
+_FEWEST_ASKERS = 20
+_CLEARLY = 1 / 3  # of its margin, that the whole interval of a difference must exceed where the machine can cause it
+_LEAST_FLOOR = 0.5
+_OWES_TO_SEEN = "the baseline owes its figure to items that users had already seen"
+_LOST_IN_NOISE = "it was worse by more than the margin, but only as much as a busy machine can make it"
 _REASONS = {
     Outcome.MAY_BE_CHANCE: "it is worse by more than the margin, but that may be chance; a longer run would tell",
     Outcome.MAY_BE_THE_HARNESS: "it is worse, but only through delays of the generator; run it again",
@@ -31,94 +52,248 @@ _REASONS = {
 
 
 class RegressionGate(Struct, frozen=True):
-    name: str  # with a margin, that of a measure
+    name: str  # with a margin, that of a measure or of a kind of change
     margin: float | None
     large: bool
     verdict: Verdict
     reason: str | None = None  # for its verdict, where the difference does not show it
-    own: bool = False  # it is a gate of the target's own run
+    own: Gate | None = None  # if it is a gate of the target's own run
 
 
 class GatedComparison(Comparison, frozen=True):
     gates: list[RegressionGate]
-    not_judged: dict[str, str]  # the measures that could not be gated, each with the reason
+    not_judged: dict[str, str]  # what could not be gated, each with the reason
     movement: Movement | None
+    changes: Changes
+    examples: list[Example]
+    mirrored: bool
+    least_overlap: float | None
+    twin: str | None  # of the baseline
+    twin_differences: dict[str, float]  # from the baseline, by gate
+    twin_failed: list[str]  # the gates that it would fail as a candidate
+
+    def found(self, gate: str) -> Difference | None:
+        return self.changes[gate].found if gate in self.changes else self.measures.get(gate)
+
+    def with_verdict(self, verdict: Verdict) -> list[RegressionGate]:
+        return [gate for gate in self.gates if gate.verdict is verdict]
 
 
 class Baseline:
-    """Read once, for any number of targets."""
+    """Read once, for any number of targets. Its twin shows how much two instances of one build differ anyway."""
 
-    def __init__(self, side: Side) -> None:
+    def __init__(self, side: Side, twin: Side | None) -> None:
         self._side = side
+        self._twin = twin
         self._records = side.read()
+        self._noise: dict[Margins, GatedComparison] = {}  # the twin as a candidate
 
     def compare(self, side: Side, margins: Margins | None) -> GatedComparison:
         """Without margins, nothing is gated."""
+        if not margins or not self._twin or side.label == self._twin.label:
+            return self._compare(side, margins, noise=None)
+        for_the_twin = with_fields(margins, least_overlap=None)
+        if for_the_twin not in self._noise:
+            self._noise[for_the_twin] = self._compare(self._twin, for_the_twin, noise=None)
+        return self._compare(side, margins, self._noise[for_the_twin])
+
+    @cached_property
+    def _floor_of_repeats(self) -> Floor | None:
+        return floor_of_repeats(self._records)
+
+    def _floor(self, noise: GatedComparison | None) -> Floor | None:
+        """A twin whose lists are of another kind is no measure of the baseline's own noise."""
+        if noise and noise.movement and not any(gate.name in OF_LISTS for gate in noise.with_verdict(Verdict.FAIL)):
+            return Floor(noise.movement.by_rank, "twin")
+        return self._floor_of_repeats
+
+    def _compare(self, side: Side, margins: Margins | None, noise: GatedComparison | None) -> GatedComparison:
         records = side.read()
         pairing = Pairing(self._side, side)
         comparison = pairing.comparison()
-        moved = movement(self._records, records) if self._records.has_lists and records.has_lists else None
-        gating = _Gating(pairing, comparison.measures)
+        have_lists = self._records.has_lists and records.has_lists
+        paired = PairedLists.of(self._records, records) if have_lists else None
+        moved = movement(paired, self._floor(noise)) if paired else None
+        gating = _Gating(pairing, comparison.measures, margins or Margins(), noise)
         if margins:
-            gating.check_measures(records, margins)
-            gating.check_baseline_was_fresh()
+            if have_lists:
+                gating.check_lists(paired)
+                gating.check_overlap(moved)
+                gating.check_group_hits(moved)
+            gating.check_latency(self._records, records)
+            gating.check_measures(records)
             gating.check_same_traffic()
             gating.check_judged_alike()
-            gating.check_group_hits(moved, margins)
-            gating.check_stale_index(self._records, records)
-            gating.check_own_failures()
-        return GatedComparison(
+            gating.check_own_gates([self._side, self._twin] if self._twin and noise else [self._side])
+        found = GatedComparison(
             **asdict(comparison),
             gates=gating.gates,
             not_judged=gating.not_judged,
-            movement=side.folder.publishable(moved),
+            movement=moved,
+            changes=gating.changes,
+            examples=examples(paired.sample, gating.telling_requests()) if paired else [],
+            mirrored=pairing.mirrored,
+            least_overlap=margins.least_overlap if margins and have_lists else None,
+            twin=noise.target if noise else None,
+            twin_differences=gating.twin_differences,
+            twin_failed=[gate.name for gate in noise.with_verdict(Verdict.FAIL)] if noise else [],
         )
+        return side.folder.publishable(found)
 
 
 class _Gating:
     """Collects the gates of one pairing."""
 
-    def __init__(self, pairing: Pairing, found: dict[str, Difference]) -> None:
+    def __init__(
+        self, pairing: Pairing, found: dict[str, Difference], margins: Margins, noise: GatedComparison | None
+    ) -> None:
         self._pairing = pairing
         self._found = found
+        self._margins = margins
+        self._noise = noise
         self._spoilt = _spoilt(found)
+        self._replaced: set[str] = set()  # the measures for which the paired requests give a sharper gate
+        self._marks: dict[str, Marks] = {}  # by kind of change, the sampled requests that show it
         self.gates: list[RegressionGate] = []
         self.not_judged: dict[str, str] = {}
+        self.changes: Changes = {}
+        self.twin_differences: dict[str, float] = {}
 
-    def check_measures(self, records: Records, margins: Margins) -> None:
+    def telling_requests(self) -> Marks | None:
+        """Those of the sample that show the first kind of change that failed."""
+        failed = [gate.name for gate in self.gates if gate.verdict is Verdict.FAIL]
+        return next((self._marks[name] for name in failed if name in self._marks), None)
+
+    def _undecided(self, name: str, reason: str, own: Gate | None = None) -> None:
+        self.gates.append(RegressionGate(name, None, False, Verdict.INCONCLUSIVE, reason, own))
+
+    def check_lists(self, paired: PairedLists | None) -> None:
+        if not paired or paired.askers < _FEWEST_ASKERS:
+            self.not_judged[KINDS_OF_CHANGE] = _why_unpaired(paired)
+            return
+        sample = paired.sample
+        kinds = ListKinds(sample)
+        changes = kinds.changes(self._margins.changed_share)
+        self._marks |= kinds.marks
+        self._replaced.add("new_items")
+        if self._spoilt:
+            self.not_judged[Kind.LOST_ITEMS] = _OWES_TO_SEEN
+        else:
+            lost = LostItems(sample, kinds.ordinary)
+            changes |= lost.changes(self._margins.changed_share)
+            self._marks |= lost.marks
+        degraded = self._pairing.other.summary.measures["degraded"].above_chance
+        for name, change in changes.items():
+            # A target that is short of time falls back, or gives what it has by then.
+            by_machine = name in kinds.marks and (self._pairing.mirrored or degraded)
+            self._check_difference(name, change.found, change.margin, by_machine)
+        self.changes |= changes
+
+    def check_latency(self, baseline: Records, other: Records) -> None:
+        if not self._pairing.mirrored:
+            return
+        if other.settings.calls and not other.folder.page:  # each of its calls is paired by itself
+            self._replaced.update(paired_latency.REPLACED)
+            return
+        changes = paired_latency.latency_changes(baseline, other, self._margins)
+        for name, change in changes.items():
+            self._check_difference(name, change.found, change.margin, by_machine=True)
+            self._replaced.update(paired_latency.REPLACED)
+        self.changes |= changes
+
+    def check_measures(self, records: Records) -> None:
+        if self._pairing.baseline.summary.leftover:
+            self.not_judged["hits"] = f"the baseline has no such figure, as {KNEW_THE_VIEWS.reason}"
         best_case = self._pairing.differences_of(tallies(records.best_case))
         for name, before in self._pairing.comparable.items():
             measure = MEASURES[name]
             if not measure.margin or isinstance(before, Unknown):
                 continue
-            margin = measure.margin(margins, before.value)
+            margin = measure.margin(self._margins, before.value)
             if measure.avoidable and not measure.avoidable(records):
                 margin = max(margin, _UNAWARE)
             after = self._pairing.other.tallies[name]
             if isinstance(after, Unknown) and measure.always_shown:
-                reason = f"the baseline has this figure and the target has not, as {after.reason}"
-                self.gates.append(RegressionGate(name, margin, False, Verdict.INCONCLUSIVE, reason))
-            elif name in self._found:
+                self._undecided(name, f"the baseline has this figure and the target has not, as {after.reason}")
+            elif name in self._found and name not in self._replaced:
                 self._check_measure(measure, margin, before, best_case.get(name))
 
     def _check_measure(self, measure: Measure, margin: float, before: Tally, best: Difference | None) -> None:
-        found = self._found[measure.name]
+        name = measure.name
+        found = self._found[name]
         best_case = best.difference if best and best.real else None
         outcome = Limit.on_difference(measure, margin).check(found.difference, found.real, lambda: best_case)
-        large = outcome is not Outcome.HELD
-        if large and self._spoilt and measure.flattered_by_seen_items:
-            self.not_judged[measure.name] = "the baseline owes its figure to items that users had already seen"
-        elif measure.blunt and _too_few(before, found, margin, outcome):
-            self.not_judged[measure.name] = "there are too few to tell"
+        if outcome is not Outcome.HELD and self._spoilt and measure.flattered_by_seen_items:
+            self.not_judged[name] = _OWES_TO_SEEN
+            del self._found[name]
+        elif measure.blunt and isinstance(before, Ratio) and before.total < FEWEST_HITS:
+            self.not_judged[name] = f"the baseline had only {before.total:,.0f}, which is too few to tell"
+            del self._found[name]
+        elif measure.blunt and _may_hide_a_loss(found, margin, outcome):
+            loss = f"{margin / before.value:.0%}"
+            self.not_judged[name] = f"there are too few to rule out a loss of {loss}; a longer run would tell"
         else:
-            gate = RegressionGate(measure.name, margin, large, outcome.verdict, _REASONS.get(outcome))
-            self.gates.append(self._allowing_for_machine(gate, measure))
+            by_machine = could_be_slowness(measure, self._pairing.other.summary)
+            self._add(name, found, margin, outcome, by_machine, sign=-1 if measure.higher_is_better else 1)
 
-    def check_baseline_was_fresh(self) -> None:
-        """Or else a target whose hits really fell would pass, since the baseline has none to hold them against."""
-        if self._pairing.baseline.summary.leftover:
-            reason = f"the baseline has no such figure, as {KNEW_THE_VIEWS.reason}"
-            self.gates.append(RegressionGate("hits", None, False, Verdict.INCONCLUSIVE, reason))
+    def _check_difference(self, name: str, found: Difference, margin: float, by_machine: bool) -> None:
+        outcome = Outcome.HELD
+        if found.difference > margin:
+            outcome = Outcome.MISSED if found.real else Outcome.MAY_BE_CHANCE
+        self._add(name, found, margin, outcome, by_machine, sign=1)
+
+    def _add(self, name: str, found: Difference, margin: float, outcome: Outcome, by_machine: bool, sign: int) -> None:
+        """`by_machine` says whether a busy machine can cause the difference, and `sign` which way is worse."""
+        gate = RegressionGate(name, margin, outcome is not Outcome.HELD, outcome.verdict, _REASONS.get(outcome))
+        gate = self._allowing_for_twin(gate, margin, worse_by=sign * found.difference)
+        if not by_machine or gate.verdict is Verdict.PASS:
+            self.gates.append(gate)
+        elif not self._pairing.mirrored:
+            self.gates.append(self._allowing_for_machine(gate))
+        elif outcome is Outcome.MISSED and min(sign * end for end in found.interval) > _CLEARLY * margin:
+            self.gates.append(gate)
+        else:
+            self.not_judged[name] = _LOST_IN_NOISE
+
+    def _allowing_for_twin(self, gate: RegressionGate, margin: float, worse_by: float) -> RegressionGate:
+        """What the twin differs by, either way, is added to the margin, unless that is itself beyond the margin."""
+        of_twin = self._noise.found(gate.name) if self._noise else None
+        if not self._noise or not of_twin:
+            return gate
+        self.twin_differences[gate.name] = of_twin.difference
+        noise = abs(of_twin.difference)
+        if not gate.large or worse_by > margin + noise:
+            return gate
+        if noise <= margin or not of_twin.real:
+            return RegressionGate(gate.name, margin + noise, False, Verdict.PASS)
+        reason = f"the twin {self._noise.target} differs from the baseline about as much; make those two alike"
+        return replace(gate, verdict=Verdict.INCONCLUSIVE, reason=reason)
+
+    def _allowing_for_machine(self, gate: RegressionGate) -> RegressionGate:
+        before = taken_by_others(self._pairing.baseline)
+        after = taken_by_others(self._pairing.other)
+        if gate.verdict is not Verdict.FAIL or before is None or after is None or after - before <= BUSIER:
+            return gate
+        reason = f"other work took {after:.0%} of the machine, against {before:.0%} for the baseline; run it again"
+        return replace(gate, verdict=Verdict.INCONCLUSIVE, reason=reason)
+
+    def check_overlap(self, moved: Movement | None) -> None:
+        least = self._margins.least_overlap
+        if least is None:
+            return
+        if not moved:
+            self._undecided("overlap", _why_unpaired(None))
+        elif moved.by_rank < least and moved.floor is not None and moved.floor < _LEAST_FLOOR:
+            reason = f"the baseline's lists overlap only {moved.floor:.0%} with its own, so overlap says little of it"
+            self._undecided("overlap", reason)
+        elif moved.kept >= least:
+            self.gates.append(RegressionGate("overlap", None, False, Verdict.PASS))
+        elif self._pairing.baseline.summary.knew_the_views != self._pairing.other.summary.knew_the_views:
+            self._undecided("overlap", "one of the two already knew the log's views; give both a `reset`")
+        else:
+            at_most = (moved.by_rank + reach_of(moved.by_rank_interval)) / (moved.floor or 1)
+            outcome = Outcome.MISSED if at_most < least else Outcome.MAY_BE_CHANCE
+            self.gates.append(RegressionGate("overlap", None, True, outcome.verdict, _REASONS.get(outcome)))
 
     def check_same_traffic(self) -> None:
         """For the baseline's figures that the target cannot be held to. If only the seed differs, it is no gate."""
@@ -136,7 +311,7 @@ class _Gating:
         if lost or set(differing) & set(SAME_TRAFFIC):
             what = f"{', '.join(lost)} cannot be compared" if lost else "they were not tested alike"
             reason = f"the runs differ in {', '.join(differing)}, so {what}; run both with the same scenario and files"
-            self.gates.append(RegressionGate("same_traffic", None, False, Verdict.INCONCLUSIVE, reason))
+            self._undecided("same_traffic", reason)
 
     def check_judged_alike(self) -> None:
         target = self._pairing.other.summary
@@ -144,65 +319,52 @@ class _Gating:
             why = target.not_judged.get(gate.title)
             if why and _has_no_figure(target, gate):
                 reason = f"the baseline was judged on this and the target was not, as {why}"
-                self.gates.append(RegressionGate(gate.title, None, False, Verdict.INCONCLUSIVE, reason, own=True))
+                self._undecided(gate.title, reason, replace(gate, value=None))
 
-    def check_group_hits(self, moved: Movement | None, margins: Margins) -> None:
+    def check_group_hits(self, moved: Movement | None) -> None:
         """Which side is wrong about a group of users shows only in their hits."""
-        if not moved or not moved.group or not moved.group.hits or self._pairing.has_leftover:
+        if not moved or not moved.group or not moved.group.hits:
             return
         before, after = moved.group.hits
-        if after < (1 - margins.lists_share) * before and stats.binom.cdf(after, before + after, 0.5) < _GROUP_CHANCE:
+        is_large = after < (1 - self._margins.lists_share) * before
+        if is_large and stats.binom.cdf(after, before + after, 0.5) < _GROUP_CHANCE:
             reason = "the users whose lists moved furthest lost many of their hits"
             self.gates.append(RegressionGate("group_hits", None, True, Verdict.FAIL, reason))
 
-    def check_stale_index(self, baseline: Records, other: Records) -> None:
-        """An index may end before the newest tenth of the catalogue begins, and a model may seldom reach that tenth."""
-        if "new_items" not in self._found or self._spoilt:
-            return
-        share = newer_than_offered(baseline, other)
-        if share is not None and share > _STALE:
-            reason = f"{share:.1%} of the items that the baseline offers are newer than any that it does"
-            self.gates.append(RegressionGate("stale_index", None, True, Verdict.FAIL, reason))
-
-    def check_own_failures(self) -> None:
-        """A burst of errors is no real difference, but a target that fails where its baseline did not has regressed."""
-        reason = "it failed that gate in its own run, and the baseline did not"
-        failed_before = {gate.title for gate in self._pairing.baseline.summary.gates if gate.verdict is Verdict.FAIL}
+    def check_own_gates(self, peers: list[Side]) -> None:
+        """The `peers` are the baseline and its twin."""
         for own in self._pairing.other.summary.gates:
-            if own.verdict is Verdict.FAIL and own.title not in failed_before:
-                gate = RegressionGate(own.title, None, True, Verdict.FAIL, reason, own=True)
-                self.gates.append(self._allowing_for_machine(gate, own.measure))
+            if own.verdict is Verdict.PASS:
+                continue
+            theirs = same_gate(self._pairing.baseline, own)
+            baseline_failed = bool(theirs and theirs.verdict is Verdict.FAIL)
+            if self._pairing.mirrored:
+                self._check_mirrored_gate(own, baseline_failed, peers)
+            elif own.verdict is Verdict.FAIL and not baseline_failed:
+                gate = RegressionGate(own.title, None, True, Verdict.FAIL, "the baseline did not fail it", own)
+                by_machine = own.measure and could_be_slowness(own.measure, self._pairing.other.summary)
+                self.gates.append(self._allowing_for_machine(gate) if by_machine else gate)
 
-    def _allowing_for_machine(self, gate: RegressionGate, measure: Measure | None) -> RegressionGate:
-        before = _taken_by_others(self._pairing.baseline)
-        after = _taken_by_others(self._pairing.other)
-        if before is None or after is None or after - before <= _BUSIER:
-            return gate
-        if (
-            gate.verdict is not Verdict.FAIL
-            or not measure
-            or not _could_be_slowness(measure, self._pairing.other.summary)
-        ):
-            return gate
-        reason = f"other work took {after:.0%} of the machine, against {before:.0%} for the baseline; run it again"
-        return replace(gate, verdict=Verdict.INCONCLUSIVE, reason=reason)
+    def _check_mirrored_gate(self, own: Gate, baseline_failed: bool, peers: list[Side]) -> None:
+        """The run has no other verdict, so a gate counts even if the baseline fails it too."""
+        if excuse := mirrored_excuse(own, self._pairing.other, peers):
+            self.not_judged[f"its own gate {own.title}"] = excuse
+        elif own.verdict is Verdict.INCONCLUSIVE:
+            self._undecided(own.title, own.reason or "", own)
+        else:
+            reason = "the baseline fails it too" if baseline_failed else "the baseline did not fail it"
+            self.gates.append(RegressionGate(own.title, None, True, Verdict.FAIL, reason, own))
+
+
+def _why_unpaired(paired: PairedLists | None) -> str:
+    if paired:
+        return f"fewer than {_FEWEST_ASKERS} users got a list from both"
+    return 'no request got a list from both; give the runs the same --seed, or set assignment = "mirror"'
 
 
 def _has_no_figure(target: TargetSummary, gate: Gate) -> bool:
     figure = target.measures.get(gate.measure.name) if gate.measure else None
     return figure is not None and figure.value is None
-
-
-def _taken_by_others(side: Side) -> float | None:
-    busy = side.folder.manifest.busy.get(side.target)
-    return busy.others + busy.stolen if busy else None
-
-
-def _could_be_slowness(measure: Measure, target: TargetSummary) -> bool:
-    if measure.counts_late:
-        late = target.errors["408"] - target.injected["408"]
-        return late > (target.failed - target.doomed) / 2
-    return measure.timed
 
 
 def _spoilt(found: dict[str, Difference]) -> bool:
@@ -211,10 +373,6 @@ def _spoilt(found: dict[str, Difference]) -> bool:
     return any(each.baseline > max(_SPOILT, 3 * each.value) for each in seen)
 
 
-def _too_few(before: Tally, found: Difference, margin: float, outcome: Outcome) -> bool:
-    if not isinstance(before, Ratio):
-        return False
-    if before.total < FEWEST_HITS:
-        return True
+def _may_hide_a_loss(found: Difference, margin: float, outcome: Outcome) -> bool:
     may_be_beyond_margin = min(found.interval) < -margin
     return outcome is not Outcome.MISSED and may_be_beyond_margin and reach_of(found.interval) > margin / 2

@@ -76,6 +76,8 @@ class Margins:
     latency_ms: float = 10
     ctr_share: float = 0.05
     lists_share: float = 0.2
+    changed_share: float = 0.03  # of the users or of the best slots, for each kind of change in the lists
+    least_overlap: float | None = None
 
 
 class Subject(Enum):

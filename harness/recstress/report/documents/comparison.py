@@ -1,92 +1,18 @@
 """The document that sets targets and runs side by side."""
 
-from collections.abc import Iterator
-from itertools import groupby
-from typing import NamedTuple
+from dataclasses import replace
 
 from recstress.analyze.comparing.compare import Compared, Rankings
-from recstress.analyze.comparing.differences import Comparison, Difference
-from recstress.analyze.comparing.regression import GatedComparison, RegressionGate
-from recstress.analyze.measures import MEASURES
-from recstress.analyze.measures.gate_checker import Limit
-from recstress.analyze.measures.measure import Measure
+from recstress.analyze.comparing.differences import Comparison
 from recstress.analyze.run.target import TargetSummary, with_parts
 from recstress.report.charts import target_charts
 from recstress.report.document import Block, Bullets, Case, Document, Section, Table
 from recstress.report.documents.experiment import experiment_blocks
-from recstress.report.sentences import findings, list_findings
-from recstress.report.tables import click_tables, list_tables, score_tables, target_tables
-from recstress.report.text import BY_UNIT, NONE, listed, number, per_mille, percent, points, signed, with_interval
+from recstress.report.sentences import findings
+from recstress.report.sentences.release_story import Story, harmless_differences, story
+from recstress.report.tables import click_tables, comparison_tables, list_tables, score_tables, target_tables
+from recstress.report.text import listed, number, per_mille, percent
 from recstress.verdict import Verdict
-
-
-class _GateRow(NamedTuple):
-    cells: list[str]
-    case: Case
-
-
-def _signed(measure: Measure, difference: float | None) -> str:
-    return signed(difference, points if measure.unit == "share" else BY_UNIT[measure.unit])
-
-
-def _difference(measure: Measure, found: Difference) -> str:
-    return with_interval(found.difference, found.interval, lambda value: _signed(measure, value))
-
-
-def differences_table(comparison: Comparison) -> Table:
-    rows = []
-    for name, found in comparison.measures.items():
-        measure = MEASURES[name]
-        if found.baseline or found.value or measure.in_every_table:
-            show = BY_UNIT[measure.unit]
-            real = "yes" if found.real else "no"
-            rows.append([measure.title, show(found.baseline), show(found.value), _difference(measure, found), real])
-    deciding = ["difference (95% interval)", "beyond chance"]
-    header = ["measure", "baseline", "target", *deciding]
-    return Table(header, rows, f"{comparison.target} against {comparison.baseline}", deciding=deciding)
-
-
-def _gate_row(comparison: GatedComparison, gate: RegressionGate) -> _GateRow:
-    difference = margin = NONE
-    if gate.margin is not None:
-        measure = MEASURES[gate.name]
-        margin = _signed(measure, Limit.on_difference(measure, gate.margin).bound)
-        if gate.name in comparison.measures:
-            difference = _difference(measure, comparison.measures[gate.name])
-    name = f"{gate.name} (its own gate)" if gate.own else gate.name
-    message = gate.reason or f"difference from {comparison.baseline} {difference}, margin {margin}"
-    return _GateRow(
-        [comparison.target, name, difference, margin, gate.verdict],
-        Case(comparison.target, name, gate.verdict, f"{message}."),
-    )
-
-
-def _gates_table(rows: list[_GateRow]) -> Table:
-    return Table(
-        ["target", "gate", "difference", "margin", "verdict"],
-        [row.cells for row in rows],
-        note="A gate fails on a difference that is both beyond chance and larger than its margin.",
-        labels=2,
-        deciding=["difference", "verdict"],
-    )
-
-
-def _reasons(comparison: GatedComparison, verdict: Verdict) -> list[str]:
-    gates = (gate for gate in comparison.gates if gate.reason and gate.verdict is verdict)
-    return [f"{comparison.target}, {gate.name}: {gate.reason}." for gate in gates]
-
-
-def _sentences(comparison: GatedComparison) -> Iterator[str]:
-    yield from _reasons(comparison, Verdict.FAIL)
-    yield from findings.about_difference(comparison)
-    if comparison.movement:
-        yield from list_findings.about_movement(comparison.target, comparison.baseline, comparison.movement)
-    yield from _not_judged(comparison)
-
-
-def _not_judged(comparison: GatedComparison) -> Iterator[str]:
-    for name, reason in comparison.not_judged.items():
-        yield f"{comparison.target} is not judged on {MEASURES[name].title}: {reason}."
 
 
 def _about_standing(comparison: Comparison) -> str | None:
@@ -167,54 +93,59 @@ def _figures(result: Compared) -> list[Section]:
     ]
 
 
-def _cases(result: Compared, rows: list[_GateRow]) -> list[Case]:
-    cases = [row.case for row in rows]
-    for comparison in result.comparisons:
-        for name, reason in comparison.not_judged.items():
-            cases.append(Case(comparison.target, name, None, f"Not judged, because {reason}."))
+def _cases(result: Compared) -> list[Case]:
+    cases = [case for comparison in result.comparisons for case in comparison_tables.cases(comparison)]
     return cases + [Case("runs", "conclusive", Verdict.INCONCLUSIVE, problem) for problem in result.problems]
 
 
-def _regressions(cases: list[Case]) -> str:
-    failed = [case for case in cases if case.verdict is Verdict.FAIL]
-    clauses = []
-    for target, its_cases in groupby(failed, lambda case: case.suite):
-        clauses.append(f"{target} regressed in {', '.join(case.name for case in its_cases)}")
-    return "; ".join(clauses) + "."
+def _side_by_side(result: Compared) -> Section:
+    return Section("Lists side by side", [*comparison_tables.examples_tables(result.comparisons)], brief=True)
 
 
-def _headline(result: Compared, standings: list[str], undecided: list[str], cases: list[Case]) -> str:
-    if result.verdict is Verdict.INCONCLUSIVE:
-        return next(iter(result.problems + undecided), "")
-    if result.verdict is Verdict.FAIL:
-        return " ".join([*standings[:1], _regressions(cases)])
+def _story_sections(result: Compared, told: Story) -> list[Section]:
+    effects = [Bullets(told.effects, "What it does to users"), Bullets(told.costs, "What it costs")]
+    next_steps = [Bullets(told.advice, "What to do"), Bullets(told.unchecked, "What was not checked")]
+    return [
+        Section("The release", [*effects], brief=True),
+        Section("What now", [*next_steps], brief=True),
+        _side_by_side(result),
+        Section("Regression gates", [comparison_tables.gates_table(result.comparisons)], brief=True),
+    ]
+
+
+def _without_gates(result: Compared, further: list[Section]) -> Document:
+    standings = list(filter(None, map(_about_standing, result.comparisons)))
+    details: list[str] = []
+    for comparison in result.comparisons:
+        details += [*findings.about_difference(comparison), *harmless_differences(comparison)]
+    found = Section("Findings", [Bullets(result.problems + standings + details + result.notes)], brief=True)
     sentences = standings[:2] or ["No target is better than another: no large difference is beyond chance."]
-    if result.verdict is None:
-        sentences.append("Name a --baseline to gate on the differences.")
-    else:
-        sentences.append("Nothing is worse than the baseline by more than its margin.")
-        for comparison in result.comparisons:
-            sentences += _not_judged(comparison)
-    return " ".join(sentences)
+    headline = " ".join([*sentences, "Name a --baseline to gate on the differences."])
+    return Document("recstress compare", headline, [found, _side_by_side(result), *further], cases=_cases(result))
 
 
 def compare_document(result: Compared) -> Document:
-    rows: list[_GateRow] = []
-    standings: list[str] = []
-    undecided: list[str] = []
-    details: list[str] = []
-    for comparison in result.comparisons:
-        rows += [_gate_row(comparison, gate) for gate in comparison.gates]
-        if standing := _about_standing(comparison):
-            standings.append(standing)
-        undecided += _reasons(comparison, Verdict.INCONCLUSIVE)
-        details += _sentences(comparison)
-    sections = [
-        Section("Regression gates", [_gates_table(rows)], brief=True),
-        Section("Findings", [Bullets(result.problems + standings + undecided + details + result.notes)], brief=True),
-        Section("Differences", list(map(differences_table, result.comparisons)), "measured, but for CTR", brief=True),
-        *_figures(result),
-    ]
-    cases = _cases(result, rows)
-    headline = _headline(result, standings, undecided, cases)
-    return Document("recstress compare", headline, sections, result.verdict, cases=cases)
+    tables: list[Block] = list(map(comparison_tables.differences_table, result.comparisons))
+    further = [Section("Differences", tables, "measured, but for CTR", brief=True), *_figures(result)]
+    if result.verdict is None:
+        return _without_gates(result, further)
+    told = story(result)
+    sections = _story_sections(result, told) + further
+    return Document("recstress compare", told.headline, sections, result.verdict, cases=_cases(result))
+
+
+def release_document(of_the_run: Document, release: Compared) -> Document:
+    """The report of a mirrored run: the story of the release, and then each target's own figures."""
+    told = story(release)
+    titles = {"Gates": "Each target's own gates", "Findings": "Findings on each target"}
+    own = [replace(section, title=titles.get(section.title, section.title)) for section in of_the_run.sections]
+    candidates = {comparison.target for comparison in release.comparisons}
+    held = [case for case in of_the_run.cases if case.suite in candidates and case.verdict in (Verdict.PASS, None)]
+    held = [case._replace(name=f"{case.name} (its own gate)") for case in held]
+    return replace(
+        of_the_run,
+        headline=told.headline,
+        sections=_story_sections(release, told) + own,
+        verdict=release.verdict,
+        cases=_cases(release) + held,
+    )

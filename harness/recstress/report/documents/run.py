@@ -11,10 +11,10 @@ from recstress.records.record import Sample
 from recstress.report.charts import target_charts
 from recstress.report.charts.timeline import over_time
 from recstress.report.document import Block, Bullets, Code, Document, Section
-from recstress.report.documents.comparison import differences_table
 from recstress.report.documents.experiment import experiment_blocks
 from recstress.report.sentences import findings, verdicts, witness_findings
 from recstress.report.tables import click_tables, fault_tables, list_tables, provenance, score_tables, target_tables
+from recstress.report.tables.comparison_tables import differences_table
 from recstress.report.tables.inside_tables import inside_tables
 from recstress.report.tables.slowest_requests import slowest_requests
 from recstress.report.tables.witness_tables import witness_tables

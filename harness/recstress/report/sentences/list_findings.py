@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 
 from recstress.analyze.comparing.differences import Comparison
-from recstress.analyze.comparing.movement import Movement
 from recstress.analyze.measures.degraded import LIMIT
 from recstress.analyze.measures.measure import Estimate, TestedEstimate
 from recstress.analyze.run.detail import FRESHNESS, DetailScore, ScoredDetail
 from recstress.analyze.run.target import RunScore, TargetSummary
 from recstress.report.sentences import witness_findings
-from recstress.report.text import counted, number, percent, rounded_percent, secs
+from recstress.report.text import number, percent, rounded_percent, secs
 from recstress.verdict import Verdict
 
 _LARGE_CHANGE = 0.2
@@ -135,21 +134,3 @@ def about_hits(comparison: Comparison) -> Iterator[str]:
             f"{comparison.target} has {'more' if hits.difference > 0 else 'fewer'} hits than {comparison.baseline}: "
             f"{number(hits.value)} per mille against {number(hits.baseline)}."
         )
-
-
-def about_movement(target: str, baseline: str, moved: Movement) -> Iterator[str]:
-    if group := moved.group:
-        who = f"those with {group.pattern}, such as" if group.pattern else "such as"
-        sentence = (
-            f"{target}: {counted(group.users, 'user')} ({percent(group.share, 2)}), {who} {', '.join(group.examples)}, "
-            f"get lists that share only {rounded_percent(group.overlap, 2)} with those of {baseline}. "
-            f"Other users' lists share {percent(group.others_overlap, 2)}."
-        )
-        if group.hits:
-            before, after = group.hits
-            sentence += f" They had {after:,} hits, against {before:,}."
-        yield sentence
-    yield (
-        f"{target}: over {counted(moved.pairs, 'request')}, a list shares {_about(moved.overlap, moved.interval)} "
-        f"of its items with that of {baseline}, and {rounded_percent(moved.identical, 3)} of lists are the same."
-    )

@@ -1,0 +1,160 @@
+"""What a failed gate of a comparison means for users, and what to do about it."""
+
+from typing import NamedTuple
+
+from recstress.analyze.comparing.changes import Change, Kind
+from recstress.analyze.comparing.movement import Group, Movement
+from recstress.analyze.comparing.regression import GatedComparison, RegressionGate
+from recstress.analyze.measures import MEASURES
+from recstress.report.sentences.explanations import EXPLANATIONS
+from recstress.report.sentences.verdicts import gate_texts
+from recstress.report.text import BY_UNIT, counted, listed, ms, percent
+
+_PROFILE = "Profile the new build. If the time is well spent, raise latency_margin."
+_IF_INTENDED = "If that is intended, raise change_margin."
+
+
+class Effect(NamedTuple):
+    clause: str  # follows the candidate's name, as in "is 20 ms slower"
+    advice: str
+    detail: str = ""  # further sentences
+
+
+def whole_percent(share: float | None) -> str:
+    return percent(share, 2)
+
+
+def _who(change: Change) -> str:
+    return f", mostly {change.group}" if change.group else ""
+
+
+def _common_lists(change: Change, baseline: str) -> Effect:
+    share = whole_percent(change.found.difference)
+    what = "the same few popular items" if change.popular else "a list that many others get too"
+    whose = change.group or "these users"
+    return Effect(
+        f"gives {share} of the users {what} in place of their own list{_who(change)}",
+        f"Find out why {whose} reach a fallback: look for a missing feature or a call that fails. {_IF_INTENDED}",
+    )
+
+
+def _short_lists(change: Change, baseline: str) -> Effect:
+    return Effect(
+        f"gives {whole_percent(change.found.difference)} of the users a shorter list than {baseline}{_who(change)}",
+        f"Look for a new filter, or for too few candidates before one. {_IF_INTENDED}",
+    )
+
+
+def _lost_items(change: Change, baseline: str) -> Effect:
+    return Effect(
+        f"no longer recommends {change.lost:,} of the items that {baseline} ranks high",
+        f"Check that the index holds the whole catalogue, and that no new filter drops these items. {_IF_INTENDED}",
+        f"They fill {whole_percent(change.found.value)} of the first half of {baseline}'s lists, and include "
+        f"{listed(change.examples)}.",
+    )
+
+
+def _lost_new_items(change: Change, baseline: str) -> Effect:
+    return Effect(
+        f"no longer recommends the {change.lost:,} newest of the items that {baseline} does, as with a stale index",
+        "Rebuild the index, or the model, from today's catalogue.",
+        f"They fill {whole_percent(change.found.value)} of {baseline}'s lists, and include {listed(change.examples)}.",
+    )
+
+
+def _latency(change: Change, baseline: str) -> Effect:
+    found = change.found
+    return Effect(
+        f"answers a typical request {ms(found.difference, 2)} later than {baseline}, which takes "
+        f"{ms(found.baseline, 2)}",
+        _PROFILE,
+    )
+
+
+def _slower_requests(change: Change, baseline: str) -> Effect:
+    share = whole_percent(change.found.difference)
+    return Effect(
+        f"answers {share} of the requests over {ms(change.slower_ms)} later than {baseline}{_who(change)}", _PROFILE
+    )
+
+
+_OF_KIND = {
+    Kind.COMMON_LISTS: _common_lists,
+    Kind.SHORT_LISTS: _short_lists,
+    Kind.LOST_ITEMS: _lost_items,
+    Kind.LOST_NEW_ITEMS: _lost_new_items,
+    Kind.LATENCY: _latency,
+    Kind.SLOWER_REQUESTS: _slower_requests,
+    Kind.MUCH_SLOWER_REQUESTS: _slower_requests,
+}
+
+
+def overlap_clause(moved: Movement, baseline: str) -> str:
+    return f"has lists that overlap {whole_percent(moved.kept)} with those of {baseline}, weighted by rank"
+
+
+def allowance(moved: Movement, baseline: str) -> str:
+    """What the overlap allows for."""
+    if moved.floor is None:
+        return f"That allows nothing for what {baseline} differs from itself; a twin would measure it."
+    if moved.floor > 0.995:
+        return ""
+    other = "its twin's" if moved.floor_source == "twin" else "its own when it is asked again"
+    return f"That allows for chance: the lists of {baseline} overlap {whole_percent(moved.floor)} with {other}."
+
+
+def _overlap(comparison: GatedComparison, moved: Movement) -> Effect:
+    return Effect(
+        f"{overlap_clause(moved, comparison.baseline)}, where at least {percent(comparison.least_overlap)} is asked",
+        "Look at the settings of the index and the runtime. If the lists are meant to change, drop least_overlap.",
+        allowance(moved, comparison.baseline),
+    )
+
+
+def group_effect(group: Group, baseline: str) -> Effect:
+    who = f"the {group.pattern}" if group.pattern else counted(group.users, "user")
+    return Effect(
+        f"gives {who} ({whole_percent(group.share)} of all) lists that have little in common with those of {baseline}",
+        "Look at the lists of these users, and at what the new build knows of them.",
+        f"Theirs share {whole_percent(round(group.overlap, 2))} of their items, and other users' "
+        f"{whole_percent(group.others_overlap)}. Among them are {listed(group.examples)}.",
+    )
+
+
+def _of_measure(comparison: GatedComparison, name: str) -> Effect:
+    measure = MEASURES[name]
+    found = comparison.measures[name]
+    show = BY_UNIT[measure.unit]
+    against = f"against {show(found.baseline)} for {comparison.baseline}"
+    if name == "error_rate":
+        return Effect(
+            f"fails {show(found.value)} of the requests, {against}", "See the tables of errors for the reasons."
+        )
+    if measure.timed:
+        return Effect(f"is slower: its {measure.title} is {show(found.value)}, {against}", _PROFILE)
+    advice = "Look at the lists side by side, and at what changed in the model and its filters."
+    if measure.counts_seen_items:
+        return Effect(
+            f"offers an item that the user has already seen in {show(found.value)} of its lists, {against}", advice
+        )
+    if name in EXPLANATIONS:
+        return Effect(f"gave lists of which {show(found.value)} {EXPLANATIONS[name]}, {against}", advice)
+    direction = "lower" if measure.higher_is_better else "higher"
+    return Effect(f"is {direction} in {measure.title}: {show(found.value)}, {against}", advice)
+
+
+def effect_of(comparison: GatedComparison, gate: RegressionGate) -> Effect:
+    """For a gate that failed."""
+    moved = comparison.movement
+    if gate.own:
+        value, limit = gate_texts(gate.own)
+        clause = f"fails its own gate {gate.name} with {value} (limit {limit}), and {gate.reason}"
+        return Effect(clause, f"Read what the report of its run finds about {gate.name}.")
+    if gate.name in comparison.changes:
+        return _OF_KIND[Kind(gate.name)](comparison.changes[gate.name], comparison.baseline)
+    if gate.name in comparison.measures:
+        return _of_measure(comparison, gate.name)
+    assert moved
+    if gate.name == "group_hits" and moved.group:
+        return group_effect(moved.group, comparison.baseline)
+    return _overlap(comparison, moved)

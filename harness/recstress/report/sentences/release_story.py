@@ -1,0 +1,219 @@
+"""The one story of a gated comparison: what the release does to users, what it costs, what is open, and what to do."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from recstress.analyze.comparing.changes import OF_LISTS, Kind
+from recstress.analyze.comparing.compare import Compared
+from recstress.analyze.comparing.differences import Difference
+from recstress.analyze.comparing.regression import KINDS_OF_CHANGE, GatedComparison, RegressionGate
+from recstress.analyze.measures import MEASURES
+from recstress.report.sentences import findings
+from recstress.report.sentences.gaps import gap_sentences
+from recstress.report.sentences.release_effects import (
+    Effect,
+    allowance,
+    effect_of,
+    group_effect,
+    overlap_clause,
+    whole_percent,
+)
+from recstress.report.text import listed, ms, number, signed
+from recstress.verdict import Verdict
+
+_SAME_ANSWERS = 0.97  # of overlap
+_AVERAGES = ("personalisation", "coverage", "new_items", "overlap", "group_hits", "hits", "ctr")
+# By gate, the others that only say the same again once it has failed.
+_EXPLAINS: dict[str, tuple[str, ...]] = {
+    Kind.COMMON_LISTS: (*_AVERAGES, "seen_before", "already_seen", "current_item", "one_list"),
+    Kind.SHORT_LISTS: (*_AVERAGES, "short_list"),
+    Kind.LOST_ITEMS: _AVERAGES,
+    Kind.LOST_NEW_ITEMS: _AVERAGES,
+    Kind.LATENCY: (Kind.SLOWER_REQUESTS, Kind.MUCH_SLOWER_REQUESTS, "ctr"),
+    Kind.MUCH_SLOWER_REQUESTS: (Kind.SLOWER_REQUESTS,),
+    "p50": ("p95", "p99", "ctr"),
+    "p95": ("p99",),
+    "error_rate": ("hits", "ctr"),
+    "seen_before": ("already_seen",),
+    "group_hits": ("hits",),
+}
+_TITLES = {
+    KINDS_OF_CHANGE: "the kind of change in the lists",
+    Kind.COMMON_LISTS: "common lists",
+    Kind.SHORT_LISTS: "short lists",
+    Kind.LOST_ITEMS: "lost items",
+    Kind.SLOWER_REQUESTS: "slower requests",
+    Kind.MUCH_SLOWER_REQUESTS: "much slower requests",
+    "hits": "hits",
+}
+
+
+class Story(NamedTuple):
+    headline: str
+    effects: list[str]
+    costs: list[str]
+    unchecked: list[str]
+    advice: list[str]
+
+
+def title_of(gate: str) -> str:
+    return _TITLES.get(gate) or (MEASURES[gate].title if gate in MEASURES else gate)
+
+
+def _causes(comparison: GatedComparison) -> list[RegressionGate]:
+    """The failed gates, without those that another one explains."""
+    failed = comparison.with_verdict(Verdict.FAIL)
+    names = {gate.name for gate in failed if not gate.own}
+    explained = {each for name in names for each in _EXPLAINS.get(name, ())}
+    if {Kind.LOST_ITEMS, Kind.LOST_NEW_ITEMS} <= names:
+        newest, any_age = (comparison.changes[kind].found.difference for kind in (Kind.LOST_NEW_ITEMS, Kind.LOST_ITEMS))
+        explained.add(Kind.LOST_ITEMS if newest > any_age / 2 else Kind.LOST_NEW_ITEMS)
+    causes = []
+    for gate in failed:
+        said_already = gate.own and gate.own.measure and gate.own.measure.name in names
+        if gate.name not in explained and not said_already:
+            causes.append(gate)
+    return causes
+
+
+def _sentence(comparison: GatedComparison, effect: Effect) -> str:
+    return f"{comparison.target} {effect.clause}. {effect.detail}".strip()
+
+
+def harmless_differences(comparison: GatedComparison) -> Iterator[str]:
+    """What a candidate that failed no gate does differently."""
+    name, baseline, moved = comparison.target, comparison.baseline, comparison.movement
+    if moved:
+        sentences = [f"{name} {overlap_clause(moved, baseline)}.", allowance(moved, baseline)]
+        passed = {gate.name for gate in comparison.with_verdict(Verdict.PASS)}
+        if passed >= {Kind.COMMON_LISTS, Kind.SHORT_LISTS, Kind.LOST_ITEMS}:
+            sentences.append("It shows no shift to popular, shared or short lists, and no loss of items.")
+        yield " ".join(filter(None, sentences))
+        if moved.group:
+            yield _sentence(comparison, group_effect(moved.group, baseline))
+    latency = comparison.found(Kind.LATENCY) or comparison.found("p50")
+    if latency:
+        yield f"{name} answers a typical request in {ms(latency.value, 2)}, against {ms(latency.baseline, 2)}."
+
+
+def _change_in_hits(hits: Difference) -> str:
+    low, high = (signed(round(end / hits.baseline, 2), whole_percent) for end in hits.interval)
+    figures = f"{number(hits.value)} per mille against {number(hits.baseline)}; 95% interval {low} to {high}"
+    if not hits.real:
+        return f"shows no clear change in hits ({figures})"
+    share = whole_percent(abs(hits.difference) / hits.baseline)
+    return f"{'gains' if hits.difference > 0 else 'loses'} {share} of the hits ({figures})"
+
+
+def _costs(comparison: GatedComparison) -> Iterator[str]:
+    hits = comparison.measures.get("hits")
+    if not hits or not hits.baseline:
+        yield from findings.about_difference(comparison)
+        return
+    sentence = f"{comparison.target} {_change_in_hits(hits)}."
+    for gate in _causes(comparison)[:1]:
+        if of_those := _hits_of_those_affected(comparison, gate):
+            before, after = of_those
+            sentence += f" The lists that changed so had {after:,} hits, against {before:,}."
+    yield sentence
+
+
+def _hits_of_those_affected(comparison: GatedComparison, gate: RegressionGate) -> list[int] | None:
+    if gate.name in comparison.changes:
+        return comparison.changes[gate.name].hits
+    group = comparison.movement.group if comparison.movement else None
+    return group.hits if group and gate.name == "group_hits" else None
+
+
+def _may_be_less_accurate(comparison: GatedComparison) -> bool:
+    moved = comparison.movement
+    if not moved or comparison.least_overlap or "recall" in comparison.measures:
+        return False
+    changed_in_kind = any(gate.name in OF_LISTS for gate in comparison.with_verdict(Verdict.FAIL))
+    return moved.kept < _SAME_ANSWERS and not changed_in_kind
+
+
+def _unchecked(result: Compared) -> list[str]:
+    """Candidates with the same gap share a sentence."""
+    whose: dict[tuple[str, str], list[str]] = {}  # by what was not checked, and why
+    for comparison in result.comparisons:
+        gaps = [(title_of(gate), reason) for gate, reason in comparison.not_judged.items()]
+        if _may_be_less_accurate(comparison):
+            remedy = "if the release should not change the answers, set least_overlap or give an ideal"
+            gaps.append(("whether the changed lists are as accurate", remedy))
+        for gap in gaps:
+            whose.setdefault(gap, []).append(comparison.target)
+    sentences = []
+    for (what, why), names in whose.items():
+        of = "" if len(names) == len(result.comparisons) else f", for {listed(names)}"
+        sentences.append(f"{what[0].upper()}{what[1:]}{of}: {why}.")
+    return sentences + gap_sentences(_own_gaps(result))
+
+
+def _own_gaps(result: Compared) -> dict[str, dict[str, str]]:
+    candidates = {comparison.target for comparison in result.comparisons}
+    return {name: target.not_judged for name, target in result.targets.items() if name in candidates}
+
+
+def _about_twins(result: Compared) -> Iterator[str]:
+    for each in result.comparisons:
+        if each.twin_failed:
+            yield (
+                f"Check the twin {each.twin}. It should be the same as {each.baseline}, but as a candidate it would "
+                f"fail {listed(each.twin_failed)}."
+            )
+
+
+def _undecided(result: Compared) -> list[str]:
+    sentences = list(result.problems)
+    for comparison in result.comparisons:
+        for gate in comparison.with_verdict(Verdict.INCONCLUSIVE):
+            sentences.append(f"{comparison.target}, {gate.name}: {gate.reason}.")
+    return sentences
+
+
+def _headline(result: Compared) -> str:
+    if result.verdict is Verdict.INCONCLUSIVE:
+        return _undecided(result)[0]
+    failed = [comparison for comparison in result.comparisons if _causes(comparison)]
+    if len(failed) == 1:
+        (only,) = failed
+        return f"{only.target} {effect_of(only, _causes(only)[0]).clause}."
+    if failed:
+        gates = [f"{each.target} fails {listed([gate.name for gate in _causes(each)])}" for each in failed]
+        return f"{'; '.join(gates)}."
+    baselines = listed(_wholes([comparison.baseline for comparison in result.comparisons], result))
+    candidates = _wholes([comparison.target for comparison in result.comparisons], result)
+    sentence = f"{listed(candidates)} {'is' if len(candidates) == 1 else 'are'} no worse than {baselines}."
+    gaps = [title_of(gate) for comparison in result.comparisons for gate in comparison.not_judged]
+    gaps += [f"its own gate {gate}" for of_target in _own_gaps(result).values() for gate in of_target]
+    return f"{sentence} Not judged: {listed(list(dict.fromkeys(gaps)))}." if gaps else sentence
+
+
+def _wholes(labels: list[str], result: Compared) -> list[str]:
+    """Without those of calls and pages."""
+    return [label for label in dict.fromkeys(labels) if label in result.targets]
+
+
+def story(result: Compared) -> Story:
+    """Of a comparison that has a verdict. What failed comes first."""
+    effects: list[str] = []
+    harmless: list[str] = []
+    advice: list[str] = []
+    costs: list[str] = []
+    for comparison in sorted(result.comparisons, key=lambda each: not _causes(each)):
+        found = [effect_of(comparison, gate) for gate in _causes(comparison)]
+        effects += [_sentence(comparison, effect) for effect in found]
+        advice += [effect.advice for effect in found]
+        if not found:
+            harmless += harmless_differences(comparison)
+        costs += _costs(comparison)
+    if not costs and not any("hits" in each.not_judged or "ctr" in each.measures for each in result.comparisons):
+        costs = ["That is not known. With a log under [load], the change is priced in hits."]
+    if result.verdict is Verdict.PASS:
+        advice = ["Nothing here stands in the way of the release."]
+    elif result.verdict is Verdict.INCONCLUSIVE:
+        advice.insert(0, "Do not take this for a pass. Remove the cause above, and run it again.")
+    unchecked = _undecided(result) + _unchecked(result) + result.notes
+    advice += _about_twins(result)
+    return Story(_headline(result), effects + harmless, costs, unchecked, list(dict.fromkeys(advice)))
