@@ -57,6 +57,7 @@ def test_init_matches_only_what_reads_and_leaves_the_rest_to_the_user(format):
     assert [each.url for each in sent()] == [url.removesuffix("&token=theirs-token") for _, url, *_ in REQUESTS[:43]]
     Path("scenario.toml").write_text(re.sub(r"(?m)^# (?=\[|match|items)", "", text))
     assert len(sent()) == len(REQUESTS)
+    assert read_scenario("scenario.toml").targets[0].impression.match.startswith("POST /views")
 
 
 def test_a_har_file_may_be_compressed_or_start_with_a_byte_order_mark():

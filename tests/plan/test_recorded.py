@@ -155,6 +155,17 @@ def test_the_scenario_gives_its_own_credentials_and_may_call_a_token_a_user(monk
     assert found.headers[0]["X-User"] == "ann"
 
 
+def test_a_credential_beside_the_user_is_taken_out():
+    target = target_with(recommend={"match": 'POST /recs {"auth": {"id": "{user}"}}', "items": "@"})
+    found = planned(write_requests([("POST", "/recs", '{"auth": {"id": "ann", "token": "S"}}')]), target)
+    assert found.sent == [Sent("POST", "/recs", '{"auth": {"id": "ann"}}')]
+
+
+def test_a_row_that_is_no_request_is_counted_apart():
+    found = planned(write_requests([PLAIN, ("GET.", PLAIN.url), ("", PLAIN.url), ("GET", "")]), SHOP)
+    assert found.sent == [PLAIN] and "no method of HTTP, or no path: 3." in found.notes
+
+
 def _visits(users):
     requests = []
     for step in range(4):

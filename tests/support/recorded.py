@@ -106,7 +106,7 @@ def planned(file, target, load=None, draw=None, **settings):
         assert plan.counts() == [len(rows)]
     (settings,) = scenario.targets
     codec = codec_for(Peer(settings, Address.parse(settings.url, Secrets()), Secrets(), inputs.text_ids))
-    for row in rows if settings.calls else ():
+    for row in rows:
         row["content"]["call"] = int(row["choice"])
     requests = list(map(codec.encode, plan.sendable(rows)))
     sent = [Sent(head.method, url.decode(), (body or b"").decode()) for head, url, body in requests]

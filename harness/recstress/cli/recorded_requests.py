@@ -117,7 +117,7 @@ def from_requests(routes: Routes, reading: Reading, folder: Path) -> tuple[str, 
     safe = [call for call in calls if call.is_safe][:_MOST_WRITTEN]
     others = [call for call in calls if not call.is_safe]
     others.sort(key=lambda call: call.role != Role.TELLS)
-    tables = _Tables(asking=sum(call.role == Role.ASKS for call in safe))
+    tables = _Tables(_impression(calls))
     blocks = [_start(routes, reading, folder), _TARGET, *map(tables.of, safe)]
     if others:
         blocks.append(_LEFT_OUT)
@@ -131,6 +131,14 @@ def from_requests(routes: Routes, reading: Reading, folder: Path) -> tuple[str, 
             "No route plainly asks for a list, so none is sent yet. Remove the # from the calls that you want."
         )
     return "\n".join(blocks), notes
+
+
+def _impression(calls: list[LikelyCall]) -> LikelyCall | None:
+    """The route that tells of views. Where no route asks for a list, an item's page is a call of its own."""
+    views = [call for call in calls if call.role == Role.TELLS and not call.lacks_bodies]
+    if any(call.role == Role.ASKS and call.is_safe for call in calls):
+        views += [call for call in calls if call.role == Role.PAGE]
+    return views[0] if views else None
 
 
 def _start(routes: Routes, reading: Reading, folder: Path) -> str:
@@ -148,8 +156,8 @@ def _start(routes: Routes, reading: Reading, folder: Path) -> str:
 class _Tables:
     """Gives each call a table of its own, so that any of them can be switched on."""
 
-    def __init__(self, asking: int) -> None:
-        self._asking = asking
+    def __init__(self, impression: LikelyCall | None) -> None:
+        self._impression = impression
         self._names = {f"calls.{name}" for name in (*FILES, "event", "reply")}
 
     def of(self, call: LikelyCall) -> str:
@@ -163,10 +171,9 @@ class _Tables:
         return "\n".join(lines) + "\n"
 
     def _name(self, call: LikelyCall) -> str:
+        if call is self._impression:
+            return "impression"
         stem = name = "calls." + (re.sub(r"[^A-Za-z]+", "-", call.word).strip("-")[:30] or "call")
-        is_view = call.role == Role.TELLS or (call.role == Role.PAGE and self._asking)
-        if is_view and "impression" not in self._names:
-            name = "impression"
         number = 1
         while name in self._names:
             number += 1

@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import Counter
 from collections.abc import Callable, Collection, Iterator
 from functools import lru_cache
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from recstress.logs.values.ids_and_counts import read_each
 _NAME = re.compile(
     r"(token|secret|passw(or)?d|signature|credentials?|cookies?|authorization|jsessionid|phpsessid)$"
     r"|(api|access|secret|private|app|client|subscription|auth|session|license)_?key(_?id)?$"
-    r"|(^|_)(auth|pwd|jwt|bearer|sig|hmac|csrf|xsrf|hmac_sign)$"
+    r"|(^|_)(auth|pwd|jwt|bearer|sig|hmac|csrf|xsrf)$"
 )
 _HARMLESS = re.compile(r"(page|next|continuation|pagination|cursor|scroll|attribution|recommendation)_?token$")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~-]{16,}")  # makes a credential of what is only named `key`
@@ -69,7 +68,7 @@ class Scrubber:
     def __init__(self, ids: Collection[str] = ()) -> None:
         """`ids` are names that a match calls a user or an item, whatever they sound like."""
         self._ids = ids
-        self.names: Counter[str] = Counter()  # of what it has taken out; only the first few
+        self.names: dict[str, None] = {}  # of what it has taken out; only the first few
 
     def queries(self, queries: pa.Array) -> pa.Array:
         """Each is empty, or starts with its question mark."""
@@ -85,7 +84,7 @@ class Scrubber:
         text = value if isinstance(value, str) else ""
         goes = _is_credential(name, text) or _holds_one(text)
         if goes and len(self.names) < _MOST_NAMES and re.fullmatch(r"[A-Za-z_.\[\]-]{1,40}", name):
-            self.names[name] += 1
+            self.names[name] = None
         return goes
 
     def _pairs(self, text: str) -> str:
@@ -122,7 +121,7 @@ class Scrubber:
             if not found[2]:
                 if _holds_one(text):
                     raise ValueError("a credential in a list")
-            elif names_a_credential(text) or not body.startswith(("{", "["), position):
+            elif not body.startswith(("{", "["), position) or (names_a_credential(text) and text not in self._ids):
                 value, position = _DECODER.raw_decode(body, position)
                 if self._goes(text, value):
                     yield _Span(found.start(), position)

@@ -27,7 +27,7 @@ from recstress.taxonomy import REQUEST
 
 # An event has these beside those of EVENTS, in which `body` and `limit` are the request's.
 REQUEST_FIELDS = pa.schema({"choice": pa.int8(), "url": pa.string(), "headers": pa.string()})
-UNMATCHED = "because no call matches them"
+_UNMATCHED = "because no call matches them"
 _NO_BODY = "because the log does not have their body"
 _WITH_A_BODY = pa.array(["POST", "PUT", "PATCH"])
 _LIMIT = 'select if(n between 1 and 10000, n, null) from (select try_cast("limit" as smallint) as n from batch)'
@@ -59,7 +59,7 @@ class _MatchedRequests(RequestTables):
         cells.fields["call"] = calls
         for field, column in ids.items():
             cells.fields[field] = pc.coalesce(column, cells.fields.get(field, ""))
-        return self._leave_out(cells, np.array(calls) == NO_CALL, UNMATCHED)
+        return self._leave_out(cells, np.array(calls) == NO_CALL, _UNMATCHED)
 
     def _safe(self, cells: Cells) -> Cells:
         reasons = {reason: np.array(marks) for reason, marks in hazards(cells.fields).items()}

@@ -63,8 +63,16 @@ class RequestTables(EventLog):
         self.formats[file.format.name] = None
         for cells in file.read(columns, self._damage.add):
             if len(cells.lines):
-                yield Cells(cells.lines, _as_requests(file, cells))
+                cells = self._only_requests(Cells(cells.lines, _as_requests(file, cells)))
+            if len(cells.lines):
+                yield cells
             self._damage.refuse_if_hopeless(self._path)
+
+    def _only_requests(self, cells: Cells) -> Cells:
+        """A log may also hold a server's own messages, and what scanners sent it."""
+        has_method = pc.match_substring_regex(cells.fields["method"], "^[A-Z]{3,10}$")
+        is_request = pc.and_(has_method, pc.starts_with(cells.fields["path"], "/"))
+        return self._leave_out(cells, ~np.array(is_request), "for having no method of HTTP, or no path")
 
 
 def _as_requests(file: DataFile, cells: Cells) -> dict[str, pa.Array]:

@@ -87,12 +87,6 @@ class Routes(RequestTables):
 
     def _add_all(self, path: Path, cells: Cells) -> Iterator[int]:
         """Gives their first and their last time."""
-        is_request = pc.and_(
-            pc.match_substring_regex(cells.fields["method"], "^[A-Z]{3,10}$"), pc.starts_with(cells.fields["path"], "/")
-        )
-        cells = self._leave_out(cells, ~np.array(is_request), "for having no method or no path")
-        if not len(cells.lines):
-            return
         problems: Problems = {}
         timed = pa.record_batch({"time_ms": self._time(cells, problems), "place": np.arange(len(cells.lines))})
         sound = self._sound(path, cells, timed, problems)
