@@ -1,7 +1,11 @@
-"""Puts the shop's Redis back to the end of history.csv, so that the shop forgets all that a run has told it."""
+"""Puts the shop's Redis back to the end of history.csv, so that the shop forgets all that a run has told it.
+
+Each instance also closes its breaker for retrieval, as a restart would.
+"""
 
 import argparse
 import csv
+import uuid
 from collections import defaultdict
 from pathlib import Path
 
@@ -15,6 +19,7 @@ def load_histories(history: Path, port: int) -> None:
             viewed[row["user"]].append(row["item"])
     with redis.Redis(port=port).pipeline() as loading:
         loading.flushall()
+        loading.set("generation", uuid.uuid4().hex)
         for user, items in viewed.items():
             loading.rpush(f"history:{user}", *items)
         loading.execute()

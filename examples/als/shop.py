@@ -27,7 +27,7 @@ from builds import BUILDS, Build
 
 T = TypeVar("T")
 REMEMBERED, CACHE_S = 30, 20
-REDIS_TIMEOUT_S, RETRIEVAL_TIMEOUT_S, VIEW_TIMEOUT_S = 0.04, 0.05, 2
+REDIS_TIMEOUT_S, RETRIEVAL_TIMEOUT_S, WRITE_TIMEOUT_S = 0.04, 0.05, 2
 OPEN_S = 0.2  # for which a breaker stays open
 CONSENT_CHECK_S = 0.004  # a stand-in for a call that every request makes first
 TROUBLE = (TimeoutError, OSError, ValueError, redis.RedisError)
@@ -72,13 +72,31 @@ class Shop:
         self._retrieval = addresses["retrieval"].split(":")
         self._to_redis = Breaker("redis", REDIS_TIMEOUT_S)
         self._to_features = Breaker("features", build.features_timeout_s)
-        self._to_retrieval = Breaker("retrieval", RETRIEVAL_TIMEOUT_S, OPEN_S if build.breaker_closes else math.inf)
+        self._start_afresh(generation=None)
         self._current_user = ""
+        self._writes: set[asyncio.Task[None]] = set()
+
+    def _start_afresh(self, generation: str | None) -> None:
+        """reset.py begins a new generation, which stands in for a restart."""
+        self._generation = generation
+        open_s = OPEN_S if self._build.breaker_closes else math.inf
+        self._to_retrieval = Breaker("retrieval", RETRIEVAL_TIMEOUT_S, open_s)
+
+    def _write(self, work: Awaitable[object]) -> asyncio.Task[None]:
+        """In the background, so that a slow Redis delays a reply only once."""
+
+        async def write() -> None:
+            with suppress(*TROUBLE):
+                await asyncio.wait_for(work, WRITE_TIMEOUT_S)
+
+        task = asyncio.create_task(write())
+        self._writes.add(task)
+        task.add_done_callback(self._writes.discard)
+        return task
 
     async def view(self, user: str, item: str) -> None:
-        with suppress(*TROUBLE):
-            writes = self._redis.pipeline(transaction=False).rpush(f"history:{user}", item).delete(f"list:{user}")
-            await asyncio.wait_for(writes.execute(), VIEW_TIMEOUT_S)
+        writes = self._redis.pipeline(transaction=False).rpush(f"history:{user}", item).delete(f"list:{user}")
+        await asyncio.wait([self._write(writes.execute())], timeout=REDIS_TIMEOUT_S)
 
     async def recommend(self, user: str, count: int, waits: Waits) -> tuple[list[str], str]:
         """The list, and the truth about it."""
@@ -98,12 +116,14 @@ class Shop:
             return []
         platform = await self._to_features.call(lambda: self._features.get(f"platform:{user}"), waits)
         reads = self._redis.pipeline(transaction=False).get(f"list:{user}").lrange(f"history:{user}", -REMEMBERED, -1)
-        cached, history = await self._to_redis.call(reads.execute, waits)
+        cached, history, generation = await self._to_redis.call(reads.get("generation").execute, waits)
+        if generation != self._generation:
+            self._start_afresh(generation)
         if platform and platform == self._build.platform_without_history:
             history = []
         if not cached:
             cached = await self._to_retrieval.call(lambda: self._retrieve(history, count), waits)
-            await self._to_redis.call(lambda: self._redis.set(f"list:{user}", cached, ex=CACHE_S), waits)
+            self._write(self._redis.set(f"list:{user}", cached, ex=CACHE_S))
         return list(json.loads(cached))
 
     async def _retrieve(self, history: list[str], count: int) -> str:

@@ -1,4 +1,4 @@
-"""`capacity`, `sweep` and `paper`: commands that make several runs."""
+"""`capacity`, `sweep`, `explore` and `paper`: commands that make several runs."""
 
 from argparse import Namespace
 from functools import partial
@@ -9,10 +9,12 @@ from recstress.errors import Refusal
 from recstress.paper.document import Paper, paper_document
 from recstress.paper.recompute import recompute
 from recstress.paper.rerun import rerun
+from recstress.report.documents.exploration import exploration_document
 from recstress.report.documents.study import capacity_document, sweep_document
 from recstress.report.renderers.terminal import say
 from recstress.scenario.load_shapes import MAX_RATE
 from recstress.study.capacity import check_searchable, find_capacity
+from recstress.study.explore import Explorer, check_explorable
 from recstress.study.sweep import plan_sweep, run_sweep
 from recstress.study.trials import Runner
 from recstress.toxiproxy.kept_links import links_held
@@ -37,6 +39,14 @@ def sweep(given: Namespace) -> int:
     with folder_for("sweep", given.out) as folder, links_held(scenario, _announce):
         result = run_sweep(variants, given.vary, Runner(options, folder, _announce))
     return deliver(sweep_document(result), given, result, folder)
+
+
+def explore(given: Namespace) -> int:
+    scenario, options = prepared(given)
+    check_explorable(scenario)
+    with folder_for("explore", given.out) as folder, links_held(scenario, _announce):
+        result = Explorer(scenario, Runner(options, folder, _announce)).run()
+    return deliver(exploration_document(result), given, result, folder)
 
 
 def paper(given: Namespace) -> int:

@@ -45,7 +45,23 @@ class Chart:
     linked: bool = False  # all such charts of a document zoom together
 
 
-Block = Table | Text | Bullets | Code | Chart
+class Tile(NamedTuple):
+    column: str
+    word: str
+    tone: str  # a class of the style sheet
+    lines: list[str]
+
+
+@dataclass
+class Map:
+    """Rows of coloured tiles, each row under its name. Only HTML shows it."""
+
+    rows: dict[str, list[Tile]]
+    note: str = ""
+    title: str = ""
+
+
+Block = Table | Text | Bullets | Code | Chart | Map
 
 
 @dataclass
@@ -63,7 +79,7 @@ class Section:
 
 def _empty(block: Block) -> bool:
     match block:
-        case Table():
+        case Table() | Map():
             return not block.rows
         case Bullets():
             return not block.items

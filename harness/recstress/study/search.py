@@ -25,6 +25,12 @@ class Search:
                 self.missed = dose
             dose = self._next_dose()
 
+    def ladder(self, count: int) -> list[float]:
+        """For a trial that can try several doses in a row: the highest that are still open, in rising order."""
+        top = self.missed / self.precision if self.missed else self.highest
+        doses = (top / self.precision**step for step in reversed(range(count)))
+        return [dose for dose in doses if dose >= self.lowest and dose > (self.passed or 0)]
+
     def _next_dose(self) -> float | None:
         passed, missed = self.passed, self.missed
         if passed and missed:

@@ -12,7 +12,7 @@ from recstress.analyze.measures.measure import NO_LIST, Measure, Unknown
 from recstress.analyze.measures.recovery import unexcused
 from recstress.analyze.statistics.tally import Share, Tally
 
-_NEARLY_ALL = 0.9
+NEARLY_ALL = 0.9
 _MUCH_THE_SAME = 0.75  # of a list's items, since a fallback may leave out the current item or explore in one slot
 _FEWEST = 10  # users or items
 _MOST = 5000
@@ -75,7 +75,7 @@ def _share(records: Records) -> Share | Unknown:
 
 def _read(records: Records) -> Tally | Unknown:
     found = _share(records)
-    if isinstance(found, Share) and found.value > _NEARLY_ALL and not _ids_are_own(records):
+    if isinstance(found, Share) and found.value > NEARLY_ALL and not _ids_are_own(records):
         return _STRANGERS
     return found
 
@@ -87,7 +87,7 @@ def _by_default(records: Records) -> float | None:
     personal = records.settings.personal if call.personal is None else call.personal
     if not personal:
         return None
-    return None if isinstance(_share(unexcused(records)), Unknown) else _NEARLY_ALL
+    return None if isinstance(_share(unexcused(records)), Unknown) else NEARLY_ALL
 
 
 MEASURES = [

@@ -12,6 +12,7 @@ from recstress.report.document import Block, Bullets, Code, Document, Table, Tex
 from recstress.report.text import plain
 
 _STYLES = {"pass": "green", "better": "green", "fail": "red", "worse": "red", "inconclusive": "yellow"}
+_STYLES |= {"holds": "green", "degrades": "yellow", "fails": "red", "stuck": "magenta"}
 _UNLIMITED = 10_000
 
 

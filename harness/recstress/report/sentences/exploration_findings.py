@@ -1,0 +1,214 @@
+"""What follows from an exploration, in words: what happened, what to do, and what was not checked."""
+
+from collections.abc import Iterator, Sequence
+
+from recstress.analyze.exploring.services import (
+    KILL,
+    LATENCY,
+    OUTAGE,
+    RESET,
+    SILENCE,
+    STEP,
+    Cell,
+    Exploration,
+    Injection,
+    Outcome,
+    ServiceMap,
+)
+from recstress.analyze.witnesses.aftermath import Lingering
+from recstress.report.sentences.explanations import EXPLANATIONS
+from recstress.report.sentences.witness_findings import KINDS, PLANTED
+from recstress.report.text import listed, ms, rounded_percent, secs
+from recstress.verdict import Verdict
+
+FAULTS = {LATENCY: "slowness", RESET: "resets", SILENCE: "silence", OUTAGE: "an outage", KILL: "a kill"}
+_STAYS = {
+    Lingering.FAILING: "it went on failing",
+    Lingering.STUCK: "it never stopped falling back",
+    Lingering.CACHED: "its users kept getting the fallback, as from a cache",
+    Lingering.CHANGED: "its lists never changed back",
+}
+_BUSY = 0.3  # of the machine
+_MOST_IN_HEADLINE = 2  # services
+
+
+def share(value: float | None) -> str:
+    return rounded_percent(value, decimals=2)
+
+
+def minutes(seconds: float) -> str:
+    return secs(max(round(seconds, -1), 10)) if seconds < 90 else f"{round(seconds / 30) / 2:g} min"
+
+
+def injected(injections: Sequence[Injection]) -> str:
+    words = [FAULTS[each.fault] for each in injections if not each.dose]
+    if doses := [each.dose for each in injections if each.dose]:
+        span = f"{min(doses)} to " if len(doses) > 1 else ""
+        words.insert(0, f"{span}{ms(max(doses))} of added latency")
+    return listed(words)
+
+
+def _with(service: ServiceMap, outcome: Outcome) -> list[Cell]:
+    return [cell for cell in service.cells if cell.outcome is outcome]
+
+
+def _faults(cells: list[Cell]) -> str:
+    return listed(list(dict.fromkeys(FAULTS[cell.fault] for cell in cells)))
+
+
+def _failed_share(cell: Cell) -> float:
+    return cell.error_rate if cell.failed == "requests" else cell.undelivered
+
+
+def _most_failing(cells: list[Cell]) -> Cell:
+    return max(cells, key=lambda cell: (cell.failed == "requests", _failed_share(cell)))
+
+
+def _time_out(target: str, service: ServiceMap) -> Iterator[str]:
+    if service.no_timeout_within_ms:
+        silent = secs(service.no_timeout_within_ms / 1000, 2)
+        yield f"No time-out guards this call: {target} waited out the whole {silent} of silence."
+    elif service.timeout_ms:
+        yield f"{target} gives up on it after about {ms(round(service.timeout_ms))}."
+
+
+def _fallback(service: ServiceMap) -> Iterator[str]:
+    cells = [cell for cell in service.cells if cell.degraded and cell.outcome is not Outcome.HOLDS]
+    if not cells or not (service.fallbacks or _with(service, Outcome.DEGRADES)):
+        return
+    if service.degrades_from_ms:
+        when = f"From {ms(service.degrades_from_ms)} of added latency"
+    else:
+        when = f"Under {_faults(_with(service, Outcome.DEGRADES) or cells)}"
+    what = listed([KINDS[kind] for kind in service.fallbacks]) or "a fallback"
+    costs = [cell.hits_lost for cell in cells if cell.hits_lost is not None and cell.failed != "requests"]
+    cost = f", which costs up to {share(max(costs))} of the hits" if costs and max(costs) > 0 else ""
+    yield f"{when}, users get {what}{cost}."
+
+
+def _failures(service: ServiceMap) -> Iterator[str]:
+    cells = [cell for cell in service.cells if cell.failed]
+    if not cells:
+        return
+    worst = _most_failing(cells)
+    when = []
+    if service.fails_from_ms:
+        when.append(f"from {ms(service.fails_from_ms)} of added latency")
+    if others := [cell for cell in cells if not cell.dose]:
+        when.append(f"under {_faults(others)}")
+    why = EXPLANATIONS[worst.reason or ""]
+    yield f"Up to {share(_failed_share(worst))} of {worst.failed} fail {', and '.join(when)}; most {why}."
+
+
+def _recovery(exploration: Exploration, service: ServiceMap) -> Iterator[str]:
+    if stuck := _with(service, Outcome.STUCK):
+        outlasts = next((cell.outlasts for cell in stuck if cell.outlasts), None)
+        stays = _STAYS[outlasts] if outlasts else f"it took over {secs(exploration.recovery_limit_s)} to recover"
+        yield f"After {_faults(stuck)} had ended, {stays}."
+    elif slowest := max((cell.recovery_s or 0 for cell in service.cells), default=0):
+        yield f"It recovers within {secs(max(slowest, 0.1), 1)}."
+
+
+def finding(exploration: Exploration, service: ServiceMap) -> str:
+    sentences = [
+        *_time_out(exploration.target, service),
+        *_failures(service),
+        *_fallback(service),
+        *_recovery(exploration, service),
+    ]
+    if not service.felt:
+        sentences = ["No fault changed the replies or their latency."]
+    elif service.worst and service.worst.outcome is Outcome.HOLDS:
+        sentences.append("No fault did harm.")
+    return f"{service.name}: {' '.join(sentences)}"
+
+
+def _remedies(exploration: Exploration, service: ServiceMap) -> Iterator[str]:
+    name = service.name
+    failing = [cell for cell in service.cells if cell.failed]
+    of_requests = [cell for cell in failing if cell.failed == "requests"]
+    room = f", of less than {ms(round(service.fails_from_ms / STEP))}" if service.fails_from_ms else ""
+    if service.no_timeout_within_ms:
+        yield f"Give the call to {name} a time-out{room}, and fall back when it passes."
+    elif any(cell.reason == "late" for cell in of_requests):
+        yield f"Wait less for {name}: all of a request's calls and retries must fit into {ms(exploration.deadline_ms)}."
+    elif of_requests:
+        yield f"Answer with a fallback when the call to {name} fails."
+    elif failing:
+        yield f"Accept notifications without waiting for {name}, or lower `delivery` under [gates]."
+    kinds = {cell.outlasts for cell in _with(service, Outcome.STUCK)}
+    if kinds == {Lingering.CACHED}:
+        yield f"Keep the fallback for {name} out of the cache."
+    elif kinds:
+        yield (
+            f"Make {exploration.target} try {name} again after a failure: look for a breaker that never closes. If it "
+            f"is meant to take over {secs(exploration.recovery_limit_s)}, raise `recovery` under [gates]."
+        )
+
+
+def what_to_do(exploration: Exploration) -> list[str]:
+    remedies = [each for service in exploration.services for each in _remedies(exploration, service)]
+    if remedies or exploration.verdict is not Verdict.PASS:
+        return remedies
+    return ["Nothing has to be mended. A better fallback would lower the cost of any fault that degrades the lists."]
+
+
+def not_checked(exploration: Exploration) -> list[str]:
+    found = list(exploration.problems)
+    services = exploration.services
+    for service in services:
+        if service.not_tried:
+            found.append(f"{service.name} was not tried with {listed([FAULTS[each] for each in service.not_tried])}.")
+        elif not service.cells:
+            found.append(f"{service.name} was not tried: give it a `listen` address, and point the target there.")
+        elif not service.felt:
+            found.append(f"Whether {exploration.target} calls {service.name} through its link: no fault was felt.")
+        elif not service.latencies:
+            found.append(f"{service.name} was only killed: for the other faults, give it a `listen` address.")
+    if exploration.lists_not_judged:
+        found.append(f"Whether the lists degrade, because {exploration.lists_not_judged}.")
+    elif exploration.blind_to and any(_with(service, Outcome.HOLDS) for service in services):
+        found.append(f"A fault that holds may hide {listed([PLANTED[kind] for kind in exploration.blind_to])}.")
+    if exploration.busy > _BUSY:
+        found.append(
+            f"How {exploration.target} fares on a quiet machine: other programs took {share(exploration.busy)} of this "
+            "one, so harm may show sooner than it would."
+        )
+    if not exploration.has_log:
+        found.append("The cost in hits, which takes a log as the traffic.")
+    unkilled = [it.name for it in services if it.cells and not it.worst_under(KILL) and KILL not in it.not_tried]
+    if unkilled:
+        found.append(f"A kill of {listed(unkilled)}, since only a service that the run starts can be killed.")
+    return found
+
+
+def _harms(exploration: Exploration) -> Iterator[str]:
+    """As sentences without their subject."""
+    if stuck := [service.name for service in exploration.services if _with(service, Outcome.STUCK)]:
+        yield f"does not recover from trouble with {listed(stuck)}."
+    failing = [service for service in exploration.services if any(cell.failed for cell in service.cells)]
+    for service in failing[:_MOST_IN_HEADLINE]:
+        worst = _most_failing([cell for cell in service.cells if cell.failed])
+        when = "stalls, since that call has no time-out" if service.no_timeout_within_ms else "is in trouble"
+        yield f"fails {share(_failed_share(worst))} of {worst.failed} when {service.name} {when}."
+    if more := [service.name for service in failing[_MOST_IN_HEADLINE:]]:
+        yield f"also fails through {listed(more)}."
+
+
+def headline(exploration: Exploration) -> str:
+    target = exploration.target
+    if exploration.verdict is Verdict.INCONCLUSIVE:
+        return f"The exploration is incomplete. {exploration.problems[0]}"
+    cells = [cell for service in exploration.services for cell in service.cells]
+    if exploration.verdict is Verdict.FAIL:
+        sentence = f"{target} {' It '.join(_harms(exploration))}"
+    else:
+        sentence = f"{target} kept answering under every fault that was tried, and recovered from each."
+    costs = [cell.hits_lost or 0 for cell in cells if cell.outcome is Outcome.DEGRADES]
+    if max(costs, default=0) > 0:
+        sentence += f" While it falls back, it loses up to {share(max(costs))} of the hits."
+    if exploration.lists_not_judged:
+        sentence += " Its lists were not judged."
+    if any(service.not_tried or not service.felt for service in exploration.services):
+        sentence += " Not every service was checked in full."
+    return sentence
