@@ -1,4 +1,4 @@
-"""`explore` on a virtual clock, against targets whose time-outs and breakers are known. Only the sockets are missing."""
+"""`explore` on a virtual clock, against targets whose time-outs and breakers are known."""
 
 import math
 import tomllib
@@ -11,6 +11,7 @@ from benchmarks.moving.kinds import DEFECTS, HEALTHY, settings
 from benchmarks.moving.shop import write_log
 from benchmarks.moving.virtual import virtual_run
 
+from recstress.analyze.exploring.readings import observe
 from recstress.records.folder import RunFolder
 from recstress.report.documents.exploration import exploration_document
 from recstress.report.renderers.html import html
@@ -21,6 +22,7 @@ from recstress.study.trials import Runner, Trial
 from recstress.supervise.options import Options
 from recstress.taxonomy import CODE_OF
 from support.commands import cli, scenario_file
+from support.synthetic import LATE, synthetic
 
 URL = "http://127.0.0.1:1"
 STORE = {"name": "store", "address": "127.0.0.1:1", "listen": "127.0.0.1:2"}
@@ -177,11 +179,30 @@ def test_a_stuck_target_that_is_not_restarted_ends_it_with_that_said(explore, de
     assert why in page and "store was not tried with resets, silence and an outage" in page
 
 
+@pytest.mark.slow
 def test_an_interruption_keeps_what_was_found(explore):
     found, _ = explore(Caller(), interrupt_at=2)
     (store,) = found.services
     assert (found.verdict, found.problems) == ("inconclusive", ["It was interrupted."])
     assert (store.degrades_from_ms, store.not_tried) == (41, ALL[1:])
+
+
+def test_of_several_calls_the_worst_counts_and_a_stalled_machine_is_not_blamed_on_it(tmp_path):
+    calls = {name: {"path": f"/{name}", "items": "@"} for name in ("top", "similar")}
+    target = {"name": "t", "url": URL, "protocol": "http", "calls": calls, "pages": {"home": {"calls": list(calls)}}}
+    windows = {"down": ("2s", "3s"), "reset": ("6s", "7s")}
+    faults = [{"kind": kind, "link": "store", "from": start, "until": end} for kind, (start, end) in windows.items()]
+
+    def change(index, due):
+        row = {"seq": index // 2, "page": "home", "call": list(calls)[index % 2]}
+        if 2 <= due < 3.5 and index % 2:
+            return row | LATE
+        return row | LATE | {"send_lag_ms": 50} if 6.2 <= due < 6.4 else row
+
+    folder = synthetic(tmp_path / "run", 2000, change, targets=[target], services=[STORE], faults=faults, calm=False)
+    down, reset = observe(folder).readings
+    assert (down.fails, down.requests.share, down.tail.seconds) == (True, 1, pytest.approx(0.5, abs=0.02))
+    assert (reset.fails, reset.in_doubt) == (False, True)
 
 
 def test_a_ladder_goes_on_below_the_least_dose_that_missed():

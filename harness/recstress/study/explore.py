@@ -1,6 +1,6 @@
 """What a target can take from each of its services: which faults to try next, and when to stop."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from time import monotonic
@@ -10,6 +10,7 @@ import numpy as np
 from recstress.analyze.exploring.readings import Latency, Observation, Reading, Usual, observe
 from recstress.analyze.exploring.services import (
     LATENCY,
+    OUTAGE,
     STEP,
     Exploration,
     Injection,
@@ -28,7 +29,7 @@ from recstress.scenario.load_shapes import Replay
 from recstress.scenario.model import Scenario
 from recstress.study.injections import Layout, faults_for, repeat_lines
 from recstress.study.search import Search
-from recstress.study.trials import Runner, Trial
+from recstress.study.trials import Runner
 from recstress.verdict import Verdict, worst
 
 _RUNGS = 13  # latencies in one trial
@@ -111,39 +112,42 @@ class Explorer:
                 f"{self._target.name} stayed stuck after a fault of {self._stuck_on}, which would spoil every further "
                 "trial. Restart it, and give it a `reset` that does so before each trial."
             )
-        for _ in range(2):
-            self._trials += 1
-            left = self._time_for(self._services[self._services.index(tried) :])
-            self._runner.announce(f"Trial {self._trials}: {tried.name} with {injected(injections)}; {left} left.")
-            found = self._read(self._runner.run(variant, f"{self._trials}-{file_name(tried.name)}"), tried)
-            if isinstance(found, Observation):
-                self._keep(found, tried)
-                return found
-            self._runner.announce(str(found))
-            if self._stuck_on:
-                break
-        raise found
+        try:
+            found = self._trial(tried, injections, variant)
+        except _Spoilt as spoilt:
+            self._runner.announce(str(spoilt))
+            found = self._trial(tried, injections, variant)
+        self._observations.append(found)
+        self._stuck_on = tried.name if found.outlasts else None
+        if found.usual.requests_per_s < self.layout.requests_per_s / STEP:  # only a trial shows what a log holds
+            self.layout = replace(self.layout, requests_per_s=found.usual.requests_per_s)
+        return found
 
-    def _read(self, trial: Trial, tried: Tried) -> Observation | _Spoilt:
+    def _trial(self, tried: Tried, injections: Sequence[Injection], variant: Scenario) -> Observation:
         name = self._target.name
+        self._trials += 1
+        left = self._time_for(self._services[self._services.index(tried) :])
+        self._runner.announce(f"Trial {self._trials}: {tried.name} with {injected(injections)}; about {left} left.")
+        trial = self._runner.run(variant, f"{self._trials}-{file_name(tried.name)}")
         if not trial.summary.targets[name].trusted:
-            return _Spoilt(f"A trial could not be trusted. {trial.summary.problems[0]}")
+            raise _Spoilt(f"A trial could not be trusted. {trial.summary.problems[0]}")
         found = observe(trial.folder)
         is_worse = self._is_worse_than_at_first(found.usual)
         # A personal fallback does not show before the first fault. But one that is stuck takes no more harm.
-        unmoved = self._stuck_on == tried.name and not any(each.harms for each in found.readings)
+        cut_off = self._stuck_on == tried.name and Injection(OUTAGE) in injections
+        unmoved = cut_off and not any(each.harms for each in found.readings)
         if self._stuck_on and not self._target.command and (is_worse or unmoved):
-            return _Spoilt(
+            raise _Spoilt(
                 f"{name} was still stuck after its `reset`, which would spoil every further trial. "
                 "Restart it, and let `reset` do so too."
             )
         if is_worse:
-            return _NotItself(f"{name} was in trouble before a trial's first fault. Restart it, or lower --rate.")
+            raise _NotItself(f"{name} was in trouble before a trial's first fault. Restart it, or lower --rate.")
         if found.usual.error_rate > self._scenario.gates.error_rate + _UNHEALTHY:
             failed = percent(found.usual.error_rate, 2)
-            return _Spoilt(f"{name} failed {failed} of its requests with no fault on. Mend that, or lower --rate.")
+            raise _Spoilt(f"{name} failed {failed} of its requests with no fault on. Mend that, or lower --rate.")
         if found.usual.one_list:
-            return _Spoilt(
+            raise _Spoilt(
                 f"{name} gave nearly all users one list with no fault on. See that it reaches its services, or set "
                 "personal = false on it."
             )
@@ -156,25 +160,27 @@ class Explorer:
         fails_more = usual.error_rate > first.error_rate + _UNHEALTHY
         return fails_more or usual.fallback_share > first.fallback_share + _STILL_FALLING_BACK
 
-    def _keep(self, found: Observation, tried: Tried) -> None:
-        self._observations.append(found)
-        self._stuck_on = tried.name if found.outlasts else None
-        if found.usual.requests_per_s < self.layout.requests_per_s / STEP:  # only a trial shows what a log holds
-            self.layout = replace(self.layout, requests_per_s=found.usual.requests_per_s)
+    def _left_open(self) -> Iterator[str]:
+        """What a second try has not settled either."""
+        for tried in self._services:
+            if tried.in_doubt:
+                yield (
+                    f"Some requests failed while {tried.name} had {injected(tried.in_doubt)}, but this machine stalled "
+                    "then too. Run it again when the machine is quiet."
+                )
+            if tried.unwatched:
+                yield (
+                    f"The trial ended before {tried.name} was back from {injected(tried.unwatched)}. "
+                    "Raise `recovery` under [gates] to give it more time."
+                )
 
     def _result(self, seconds: float) -> Exploration:
         scenario = self._scenario
         seen = self._observations
-        usual = Latency(*np.median([each.usual.latency for each in seen] or [(0, 0)], axis=0).tolist())
+        usual = Latency(*np.median([each.usual.latency for each in seen] or [Latency(0, 0)], axis=0).tolist())
         has_log = bool(scenario.load.log)
         services = [service_map(each, usual, has_log, partial(repeat_lines, scenario)) for each in self._services]
-        problems = [self._runner.stopped] if self._runner.stopped else []
-        for tried in self._services:
-            if tried.in_doubt:
-                problems.append(
-                    f"Some requests failed while {tried.name} had {injected(tried.in_doubt)}, but this machine stalled "
-                    "then too. Run it again when the machine is quiet."
-                )
+        problems = [self._runner.stopped] if self._runner.stopped else list(self._left_open())
         if not problems and not any(service.felt for service in services):
             problems.append(f"No fault changed anything, so {self._target.name} may not go through the links.")
         verdicts = [cell.outcome.verdict for service in services for cell in service.cells]

@@ -151,6 +151,12 @@ class Tried:
         return [each for each in doubtful if not (each.dose and self.fails_from_ms)]
 
     @property
+    def unwatched(self) -> list[Injection]:
+        """Those after which the target was neither seen to recover nor to be stuck."""
+        others = [each for each, reading in self.readings.items() if not each.dose and not reading.came_back]
+        return [each for each in others if each not in self.stuck]
+
+    @property
     def fails_from_ms(self) -> int | None:
         return next((dose for dose, reading in self.ladder.items() if reading.fails), None)
 
