@@ -223,6 +223,10 @@ def parser() -> argparse.ArgumentParser:
     sub.add_argument("--vary", required=True, metavar="rate|FAULT[.KEY]", help="such as latency, reset.share or rate")
     sub.add_argument("--values", required=True, nargs="+", metavar="LEVEL", help="such as 0ms,50ms,100ms")
 
+    _add_load(
+        command("studies", "explore", "try faults on each service, and map what the target can take"), "scenario.toml"
+    )
+
     sub = command("results", "score", "score a predictions file against a log")
     sub.add_argument("predictions", type=Path, metavar="PREDICTIONS")
     sub.add_argument("--log", type=Path, required=True, metavar="LOG")
