@@ -9,6 +9,8 @@ from recstress.ids import Id
 from recstress.plan.catalogue.items import Catalogue, Traits
 from recstress.plan.rows import Codes, Mask, Rows
 
+_CODE_BITS = 40
+
 
 class Slots(NamedTuple):
     """The lists of some requests, end to end. From `owner` on, there is an entry for each item."""
@@ -23,18 +25,17 @@ class Slots(NamedTuple):
     poor: dict[str, Mask]  # by flag
 
 
-def _repeated(lists: Sequence[list[Id]], lengths: Codes, starts: Codes, codes: Codes) -> Mask:
-    """The slots whose item is in an earlier slot of their list."""
-    if lengths.min() == lengths.max() and codes.min() >= 0:  # the usual case, at a fifth of the cost of sets
-        order = np.sort(codes.reshape(len(lists), -1), axis=1)
-        suspects = (order[:, 1:] == order[:, :-1]).any(axis=1)
-    else:
-        suspects = np.fromiter(map(len, map(set, lists)), np.int64, len(lists)) < lengths
+def _repeated(lists: Sequence[list[Id]], starts: Codes, owner: Codes, codes: Codes) -> Mask:
+    """The slots whose item is in an earlier slot of their list. All unknown items share a code, so that only hints."""
+    pairs = np.sort((owner << _CODE_BITS) + (codes + 1))
+    suspects = np.unique(pairs[1:][pairs[1:] == pairs[:-1]] >> _CODE_BITS)
     repeated = np.zeros(len(codes), bool)
-    for index in np.flatnonzero(suspects).tolist():
-        first = {item: place for place, item in reversed(list(enumerate(lists[index])))}
-        repeated[starts[index] : starts[index] + lengths[index]] = True
-        repeated[starts[index] + np.array(list(first.values()))] = False
+    for index in suspects.tolist():
+        items = lists[index]
+        if len(set(items)) < len(items):
+            first = {item: place for place, item in reversed(list(enumerate(items)))}
+            repeated[starts[index] : starts[index] + len(items)] = True
+            repeated[starts[index] + np.array(list(first.values()))] = False
     return repeated
 
 
@@ -45,17 +46,17 @@ def slots_of(
     lengths = np.fromiter(map(len, lists), np.int64, len(lists))
     starts = np.cumsum(lengths) - lengths
     owner = np.repeat(np.arange(len(lists)), lengths)
-    position = np.arange(len(owner)) - starts[owner]
-    codes = catalogue.locate(items, answered_ms[owner])
+    position = np.arange(len(owner)) - starts.repeat(lengths)
+    codes = catalogue.locate(items, answered_ms.repeat(lengths))
     known = codes >= 0
-    traits = catalogue.traits(np.maximum(codes, 0), requests["time_ms"][owner])
+    traits = catalogue.traits(np.maximum(codes, 0), requests["time_ms"].repeat(lengths))
     has_publisher = known & (traits.publisher_index >= 0)
     poor = {
-        "over_limit": position >= requests["limit"][owner],
-        "duplicate": _repeated(lists, lengths, starts, codes),
-        "current_item": known & (codes == requests["article"][owner]),
+        "over_limit": position >= requests["limit"].repeat(lengths),
+        "duplicate": _repeated(lists, starts, owner, codes),
+        "current_item": known & (codes == requests["article"].repeat(lengths)),
         "unknown_item": ~known,
-        "wrong_publisher": has_publisher & (traits.publisher_index != requests["publisher_index"][owner]),
+        "wrong_publisher": has_publisher & (traits.publisher_index != requests["publisher_index"].repeat(lengths)),
         "unrecommendable": known & traits.withdrawn,
     }
     return Slots(requests, lengths, starts, owner, position, codes, traits, poor)

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from recstress.ids import Ids
+from recstress.ids import Ids, Texts
 from recstress.plan.plan import Plan
 from recstress.plan.traces import trace_ids
 from recstress.records.record import OUTCOME, REASON_CODES, Batch, deadline_table
@@ -97,6 +97,11 @@ def _pages(target: Target) -> list[str | None]:
     return [choice.page for choice in target.choices] if target.pages else []
 
 
+def _strings(texts: Texts) -> pa.Array:
+    edges = np.append(0, np.cumsum(np.frombuffer(texts.lengths, "<i4"))).astype(np.int32)
+    return pa.StringArray.from_buffers(len(edges) - 1, pa.py_buffer(edges), pa.py_buffer(texts.data))
+
+
 def _texts(columns: list[Ids]) -> pa.Array:
     arrays = []
     for packed, group in groupby(columns, key=lambda ids: isinstance(ids, bytes)):
@@ -104,7 +109,7 @@ def _texts(columns: list[Ids]) -> pa.Array:
             numbers = pa.array(np.frombuffer(b"".join(group), np.int64)).dictionary_encode()  # type: ignore[arg-type]
             arrays.append(numbers.dictionary.cast(pa.string()).take(numbers.indices))  # each id is spelt out once
         else:
-            arrays.append(pa.array([str(value) for ids in group for value in ids], pa.string()))
+            arrays += map(_strings, group)  # type: ignore[arg-type]
     return pa.concat_arrays(arrays)
 
 

@@ -7,13 +7,13 @@ import zlib
 from urllib3 import HTTPResponse
 from urllib3.exceptions import HTTPError
 
-_ENCODING = re.compile(rb"\ncontent-encoding:[ \t]*([^\r]*)", re.IGNORECASE)
+ENCODING = re.compile(rb"\ncontent-encoding:[ \t]*([^\r]*)", re.IGNORECASE)
 _GZIP = b"\x1f\x8b"
 
 
 def decompress(head: bytes, body: bytes, most: int) -> bytes | str:
     """The plain body, or the reason for which there is none. No more than `most` bytes are ever unpacked."""
-    found = _ENCODING.search(head)
+    found = ENCODING.search(head)
     if not found:
         return body
     encoding = found[1].strip().lower()

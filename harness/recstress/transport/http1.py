@@ -6,15 +6,16 @@ from typing import Any
 
 import httptools
 
-from recstress.transport.compression import decompress
+from recstress.transport.compression import ENCODING, decompress
 from recstress.transport.flight import Flight
 from recstress.transport.interfaces import Owner
+from recstress.transport.plain_heads import PlainHeads
 from recstress.transport.request import Head, Request
 from recstress.transport.sockets import Route
 from recstress.transport.wire import Dialler, Tls, Wire
 
 _HEAD_BYTES = 65536
-_MOST_HEADS = 256
+_LONGEST_LEARNT = 4096
 
 
 def _layout(head: Head) -> tuple[bytes, bytes]:
@@ -42,7 +43,7 @@ class Http1:
         self.dialler, self.max_reply = dialler, max_reply
         self.handshakes = dialler.tls is not None
         self.frame = frame
-        self.plain_heads: dict[bytes, int] = {}  # heads of simple replies, each with the length of its body
+        self.plain_heads = PlainHeads()
 
     def unframe(self, framed: bytes) -> tuple[bytes, bytes]:
         head, _, body = framed.partition(b"\r\n\r\n")
@@ -59,6 +60,7 @@ class Connection(Wire):
     def __init__(self, transport: Http1, owner: Owner, route: Route) -> None:
         super().__init__(transport.dialler, route)
         self.transport, self.owner = transport, owner
+        self._layouts = transport.plain_heads.layouts
         self.flight: Flight | None = None
         self.open = self.used = False
         self.idle_since = 0.0
@@ -108,11 +110,13 @@ class Connection(Wire):
             self._ended()
             return
         if not self._received:
-            # Replies mostly repeat their heads. One that the parser has accepted before tells the body's length.
-            head, blank, body = data.partition(b"\r\n\r\n")
-            if self.transport.plain_heads.get(head) == len(body) and blank:
-                self.owner.answered(self, 200, head, body, not self._unsent)
-                return
+            size = len(data)
+            for layout in self._layouts:
+                if found := layout.match(data):
+                    end = found.end()
+                    if end + int(found[1]) == size <= self.transport.max_reply:
+                        self.owner.answered(self, 200, data[: end - 4], data[end:], not self._unsent)
+                        return
             self.flight.began = monotonic()
         if self._received < _HEAD_BYTES:
             self.head += data
@@ -161,17 +165,15 @@ class Connection(Wire):
     def _deliver(self) -> None:
         head, _, raw = self.head.partition(b"\r\n\r\n")
         status = self.status
-        known = self.transport.plain_heads
         final = self._headers() if head[9:10] == b"1" else head  # an interim reply may have come first
         body = decompress(final, self._reply, self.transport.max_reply)
         self._reply = b""
         if isinstance(body, str):
             self.owner.failed(self, body)
             return
-        if status == 200 and self._keep_alive and raw == body and len(self.head) == self._received < 4096:
-            if len(known) >= _MOST_HEADS:
-                known.clear()
-            known[head] = len(body)
+        is_whole = len(self.head) == self._received and len(head) < _LONGEST_LEARNT
+        if status == 200 and self._keep_alive and is_whole and raw == body and not ENCODING.search(head):
+            self.transport.plain_heads.learn(head)
         self.head, self.status, self._received, self._complete = b"", 0, 0, False
         self.owner.answered(self, status, head, body, self._keep_alive and not self._unsent)
 

@@ -23,7 +23,7 @@ def _of_reply(head: bytes) -> bytes:
 
 def server_timings(flights: list[Flight], secrets: Secrets) -> str:
     """A line for each message, or nothing at all if no reply has the header. On the hot path."""
-    if _NAME not in b"".join({flight.head for flight in flights}).lower():
+    if _NAME not in b"".join([flight.head for flight in flights]).lower():
         return ""
     # Without a body, the head is whatever came before the failure.
     lines = [b"" if flight.body is None else _of_reply(flight.head) for flight in flights]

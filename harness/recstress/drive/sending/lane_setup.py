@@ -13,7 +13,7 @@ import psutil
 from recstress.children import raise_open_file_limit
 from recstress.drive.cluster.orders import Prepare
 from recstress.drive.sending.lanes import Lane, Spread, Void
-from recstress.drive.sending.outcomes import Outcomes
+from recstress.drive.sending.outcomes import Outcomes, replies_can_wait
 from recstress.drive.sending.pages import Pages
 from recstress.drive.sending.pool import Pool
 from recstress.drive.sending.proxy_ping import ProxyPing
@@ -73,7 +73,8 @@ class Network:
         # A pool serves all of a target's calls, so it waits as long as the most patient of them.
         deadlines = [each for index in order.urls for each in plan.scenario.deadlines(plan.scenario.targets[index])]
         self._patient = plan.scenario.model_copy(update={"deadline": max(deadlines)})
-        self.outcomes = Outcomes(self.routes.codecs, Pages(plan, order.urls))
+        can_wait = {index for index in order.urls if replies_can_wait(plan.scenario.targets[index])}
+        self.outcomes = Outcomes(self.routes.codecs, Pages(plan, order.urls), can_wait)
         self.addresses: dict[str, list[str]] = {}
         self.notes: list[str] = []
         self._sockets: dict[str, list[Sockets]] = {}

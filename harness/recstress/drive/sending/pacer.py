@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from operator import itemgetter
 
 from recstress.drive.recording.recorder import Recorder
-from recstress.drive.sending.outcomes import Outcomes
+from recstress.drive.sending.outcomes import Outcomes, has_chained_calls
 from recstress.drive.sending.routes import Routes
 from recstress.plan.plan import Plan
 from recstress.plan.rows import DUE, EFFECTS, KIND, TARGET, TRACE, Row, Rows
@@ -14,12 +14,12 @@ from recstress.transport.clock import Clock
 from recstress.transport.flight import Flight
 
 _BURST = 48  # messages sent before replies get their turn
-_ENCODED_AT_ONCE = 128
+_ENCODED_AT_ONCE = _READ_AT_ONCE = 128
 _NAP = 0.003  # the longest sleep, and so the longest pause that can go unnoticed
 _SWEEP = 0.02
 _FLUSH_SECONDS = 0.05
 # A small batch is a short pause; a large one costs less for each message.
-_FLUSH_ROWS, _FLUSH_ROWS_IF_BEHIND = 160, 1000
+_FLUSH_ROWS, _FLUSH_ROWS_IF_BEHIND = 500, 1000
 
 
 class Pacer:
@@ -62,7 +62,7 @@ class Pacer:
         follow_ups = self._follow_ups
         flushes = [transport.flush for transport in self._routes.transports.values() if transport.flush]
         # A call that waits for a reply goes as soon as that has come.
-        chained = any(call.parents for target in self._plan.scenario.targets for call in target.calls.values())
+        chained = any(map(has_chained_calls, self._plan.scenario.targets))
         rest = clock.await_event if chained else clock.sleep_until
         while not self.stopping and (more or flights or self._in_flight or outcomes.waiting or follow_ups or calls):
             if calls:
@@ -101,14 +101,16 @@ class Pacer:
                 self._send_follow_ups(origin, closing)
             for flush in flushes:
                 flush()
-            if checks_lists:
-                outcomes.check_lists()
+            if checks_lists:  # a slow check would make a long pause of many replies
+                outcomes.read()
             enough = _FLUSH_ROWS_IF_BEHIND if flights and flights[0].due < now else _FLUSH_ROWS
             # One chore in a turn, so that no pause is long.
             if more and len(flights) < 3 * _BURST:
                 ready = next(coming, None)
                 flights.extend(ready or ())
                 more = ready is not None
+            elif len(outcomes.unread) >= _READ_AT_ONCE:
+                outcomes.read()
             elif outcomes.waiting and (now > flush_at or len(outcomes.waiting) >= enough):
                 flush_at = now + _FLUSH_SECONDS
                 self._flush(origin, report)

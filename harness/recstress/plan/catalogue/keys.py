@@ -3,30 +3,43 @@
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from recstress.ids import Id, pack_ids
 from recstress.plan.rows import Codes, mixed
 
 _FACTORS = mixed(np.arange(4096), 1) | np.uint64(1)  # one for each place in a text
+_USUAL_LENGTH = 48
+
+
+def _sums(text: NDArray[np.uint8], starts: Codes, lengths: Codes, done: int) -> NDArray[np.uint64]:
+    """For the rest of each text, after `done` bytes. Each gets a line of a matrix, and a long one takes several."""
+    width = min(int(lengths.max(initial=0)), max(done, _USUAL_LENGTH))
+    factors = _FACTORS.take(np.arange(done, done + width), mode="wrap")
+    lines = sliding_window_view(np.append(text, np.zeros(width, np.uint8)), width)[starts]
+    filled = np.minimum(lengths, width)
+    lines *= np.arange(width, dtype=np.int32) < filled.astype(np.int32)[:, None]
+    sums: NDArray[np.uint64] = np.einsum("ij,j->i", lines, factors)
+    sums += np.append(np.uint64(0), np.cumsum(factors))[filled]  # each byte counts one more, so that a zero counts too
+    longer = np.flatnonzero(lengths > width)
+    if len(longer):
+        sums[longer] += _sums(text, starts[longer] + width, lengths[longer] - width, done + width)
+    return sums
 
 
 def hashes(text: NDArray[np.uint8], lengths: Codes) -> Codes:
     """Of texts that stand end to end. Each byte has a random factor for its place, which numpy does for all at once."""
-    ends = np.cumsum(lengths)
-    places = np.arange(len(text)) - np.repeat(ends - lengths, lengths)
-    terms = _FACTORS.take(places, mode="wrap") * (text + np.uint16(1))
-    sums = np.append(np.uint64(0), np.cumsum(terms))
-    return np.asarray(sums[ends] - sums[ends - lengths]).view(np.int64)
+    return _sums(text, np.cumsum(lengths) - lengths, lengths, 0).view(np.int64)
 
 
 def keys_of(ids: Sequence[Id]) -> Codes:
     packed = pack_ids(ids)
     if isinstance(packed, bytes):
         return np.frombuffer(packed, np.int64)
-    texts = [str(each).encode(errors="replace") for each in ids]
-    keys = hashes(np.frombuffer(b"".join(texts), np.uint8), np.fromiter(map(len, texts), np.int64, len(texts)))
-    for place, each in enumerate(ids):
-        if type(each) is int and -(2**63) <= each < 2**63:
-            keys[place] = each
+    keys = hashes(np.frombuffer(packed.data, np.uint8), np.frombuffer(packed.lengths, "<i4").astype(np.int64))
+    if packed.has_numbers:
+        for place, each in enumerate(ids):
+            if type(each) is int and -(2**63) <= each < 2**63:
+                keys[place] = each
     return keys

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from contextlib import suppress
 from typing import Any
 
@@ -11,13 +11,15 @@ import numpy as np
 from recstress.ids import Id, canonical
 from recstress.plan.rows import LIMIT, Row
 from recstress.protocols.codec import MAX_ITEMS, NO_LIST, parse
-from recstress.protocols.http.search import Search
+from recstress.protocols.http.search import Fields, Search
 from recstress.protocols.http.templates import as_text
-from recstress.protocols.http.typed_paths import Step, TypedIds, plain_path
+from recstress.protocols.http.typed_paths import Glance, Step, TypedIds, plain_path
 from recstress.scenario.calls import Call, Recommend
 from recstress.scenario.expressions import HEADER
 from recstress.taxonomy import ACCEPTED
 from recstress.transport.flight import Flight
+
+_EMPTY: tuple[object, ...] = ("", [], {})
 
 
 def as_ids(found: Any) -> list[Id] | str:
@@ -36,10 +38,12 @@ class Finder:
 
     def __init__(self, where: str) -> None:
         self._search = None
+        self.looks_at: Set[Fields] = frozenset()  # in the body
         if where.startswith(HEADER):
             self._line = re.compile(rb"\n%b:([^\r\n]*)" % re.escape(where.removeprefix(HEADER).encode()), re.IGNORECASE)
         else:
             self._search = Search(where)
+            self.looks_at = self._search.looks_at
 
     def find(self, head: bytes, parsed: Any, row: Row = ()) -> Any:
         """In a reply's head and its JSON; None if it is not there."""
@@ -75,7 +79,7 @@ class _Ranking:
 
 
 def is_empty(value: object) -> bool:
-    return value is None or value in ("", [], {})
+    return value is None or value in _EMPTY
 
 
 class Reader(ABC):
@@ -86,10 +90,12 @@ class Reader(ABC):
         self._accepted = call.accepted_statuses
         self._items: Search | _Ranking | None = None
         self._labels: dict[str, Finder] = {}
-        self._keep: dict[str, Finder | _Ranking] = {}
+        self._keep: dict[str, Finder] = {}
+        self._keep_items: Finder | _Ranking | None = None
         self._is_request = isinstance(call, Recommend)
-        # This finds nothing in a reply that is not plainly good, which `read` then looks into.
+        # These find nothing in a reply that is not plainly good, which `read` then looks into.
         self.quickly: Callable[[bytes], list[Id] | None] = lambda _: None
+        self._glance: Callable[[bytes], Glance] | None = None  # finds all that the call needs of a reply
         labels_in_body = False
         if isinstance(call, Recommend):
             self._labels = {name: Finder(where) for name, where in call.labels.items()}
@@ -98,19 +104,22 @@ class Reader(ABC):
             if call.items and call.scores:
                 self._items = _Ranking(call.items, call.scores)
                 if keep_items:
-                    self._keep["items"] = self._items
+                    self._keep_items = self._items
             elif call.items:
                 self._look_for_items(call.items, keep_items)
-        self._searches_beyond_list = bool(self._expect or self._keep or labels_in_body)
+        self._searches_beyond_list = bool(self._expect or self._keep or self._keep_items or labels_in_body)
         self.only_lists = not (self._searches_beyond_list or self._labels or self._accepted)
 
     def _look_for_items(self, expression: str, keep: bool) -> None:
         self._items = Search(expression)
         if keep:
-            self._keep["items"] = Finder(expression)
+            self._keep_items = Finder(expression)
         if path := plain_path(expression):
+            finders = [*self._labels.values(), *self._keep.values(), self._expect]
+            beside = {fields for finder in finders if finder for fields in finder.looks_at}
             with suppress(ValueError):
                 self.quickly = self._typed(*path)
+                self._glance = self._typed_with(*path, beside)
 
     @abstractmethod
     def parse(self, body: bytes) -> tuple[Any, str | None]:
@@ -120,21 +129,28 @@ class Reader(ABC):
         """A quick way to the ids at a plain path. Raises ValueError if there is none."""
         raise ValueError("no quick way")
 
+    def _typed_with(self, before: list[Step], after: list[Step], beside: Set[Fields]) -> Callable[[bytes], Glance]:
+        """Likewise, for the ids and the values beside them."""
+        raise ValueError("no quick way")
+
     def _ids(self, found: Any) -> list[Id] | str:
         return as_ids(found)
 
     def read(self, flight: Flight) -> None:
         """The flight's row fills the placeholders in the call's expressions."""
         row, head, body = flight.row, flight.head, flight.body or b""
-        items = self.quickly(body)
-        parsed = unreadable = None
-        if self._searches_beyond_list or (self._is_request and not items):
+        written = parsed = unreadable = None
+        if self._glance:
+            items, written, parsed = self._glance(body)
+        else:
+            items = self.quickly(body)
+        if not written and (self._searches_beyond_list or (self._is_request and not items)):
             parsed, unreadable = self.parse(body)
-        flight.labels = {}
+        flight.labels = labels = {}
         for name, finder in self._labels.items():
             value = finder.find(head, parsed, row)
             if not is_empty(value):
-                flight.labels[name] = as_text(value)
+                labels[name] = as_text(value)
         if flight.status in self._accepted:
             flight.reason = ACCEPTED if self._is_request else "ok"
             return
@@ -151,9 +167,12 @@ class Reader(ABC):
         found = items if items else self._search_items(parsed, row)
         if isinstance(found, str):
             flight.reason = found
-        else:
-            flight.items = found
+            return
+        flight.items = found
+        if self._keep:
             flight.kept = {name: finder.find(head, parsed, row) for name, finder in self._keep.items()}
+        if self._keep_items:
+            flight.kept = (flight.kept or {}) | {"items": written or self._keep_items.find(head, parsed, row)}
 
     def _search_items(self, parsed: Any, row: Row) -> list[Id] | str:
         if not self._items:
@@ -170,3 +189,6 @@ class JsonReader(Reader):
 
     def _typed(self, before: list[Step], after: list[Step]) -> Callable[[bytes], list[Id] | None]:
         return TypedIds(before, after).read
+
+    def _typed_with(self, before: list[Step], after: list[Step], beside: Set[Fields]) -> Callable[[bytes], Glance]:
+        return TypedIds(before, after, beside).glance

@@ -12,7 +12,16 @@ from recstress.scenario.expressions import BARE, Node, nodes_in, syntax_tree
 from recstress.scenario.placeholders import alone, split
 
 _GAP = object()  # stands for an entry that is null, or lacks the field that is taken from it
+Fields = tuple[str, ...]  # lead from the top of a reply to a value
 _FILLED = ("filled", "filled_field")
+# The sorts of node, by which of their children are given the value that they are given.
+_OF_THE_FIRST_CHILD = {
+    *("subexpression", "index_expression", "pipe", "flatten", "projection", "filter_projection", "value_projection")
+}
+_OF_ALL_CHILDREN = {
+    *("literal", "filled", "comparator", "as_id", "contains_id", "function_expression"),
+    *("and_expression", "or_expression", "not_expression"),
+}
 
 
 def _has_braces_to_fill(template: object) -> bool:
@@ -57,6 +66,25 @@ def _prepared(node: Any) -> Any:
     if kind == "function_expression" and value == "contains" and any(map(_is_filled, children)):
         return {"type": "contains_id", "children": children}
     return node | {"children": children}
+
+
+def _plain_fields(node: Node) -> Fields | None:
+    """If the expression is no more than that, as `meta.model` is."""
+    fields = node["children"] if node["type"] == "subexpression" else [node]
+    if all(field["type"] == "field" for field in fields):
+        return tuple(field["value"] for field in fields)
+    return None
+
+
+def _looked_at(node: Node) -> set[Fields]:
+    """The values on which the result depends. No field at all stands for the whole reply."""
+    if fields := _plain_fields(node):
+        return {fields}
+    if node["type"] in _OF_THE_FIRST_CHILD:
+        return _looked_at(node["children"][0])
+    if node["type"] in _OF_ALL_CHILDREN:
+        return set().union(*map(_looked_at, node["children"]))
+    return {()}
 
 
 def _as_id(value: Any) -> Any:
@@ -158,10 +186,16 @@ class Search:
 
     def __init__(self, expression: str) -> None:
         self._tree = _prepared(syntax_tree(expression))
+        self._fields = _plain_fields(self._tree)
+        self.looks_at = _looked_at(self._tree)
         self._usual = _Filling()
         self._keeping_gaps = _KeepingGaps(self._usual)
 
     def value(self, parsed: Any, row: Row = ()) -> Any:
+        if self._fields:  # the usual label, at a fifth of the cost
+            for field in self._fields:
+                parsed = parsed.get(field) if type(parsed) is dict else None
+            return parsed
         self._usual.row = row
         return self._usual.visit(self._tree, parsed)
 
