@@ -158,3 +158,11 @@ def test_the_shop_gets_again_what_nginx_logged_and_chromium_saved(run, tmp_path)
                 assert Counter(seen[:-1]) == Counter(expected) and seen[-1] in asked
                 assert {(line["cookie"], line["host"]) for line in lines} == {("", f"127.0.0.1:{port}")}
                 assert set(records["reason"]) == {"ok"} and not records[["short", "over_limit"]].any(axis=None)
+
+
+def test_no_hits_are_claimed_where_no_match_finds_an_item(run, mock):
+    load = {"requests": write_requests([("GET", "/recs?user=ann")] * 5, "envoy", gap=0.01), "shape": "replay"}
+    call = {"match": "GET /recs?user={user}", "items": "items"}
+    target = target_with(mock(lambda request: listing(["a", "b"])).url, recommend=call)
+    result = run(load=load, targets=[target], deadline="2s", calm=False)
+    assert set(result.records["reason"]) == {"ok"} and not result.summary["targets"]["t"].get("offline")

@@ -131,6 +131,7 @@ HARMLESS = "?sort_key=price&key=colour&max_tokens=5&page_token=abc&author=x&sess
 SCRUBBED = [
     ("?api_key=S&a=1&access_token=S&b=%20&X-Amz-Signature=S&auth%5BapiKey%5D=S", "?a=1&b=%20", "{}", "{}"),
     (f"?t={JWT}&key=AIzaSyD0123456789abcdef&ref=https%3A%2F%2Fa%2F%3Ftoken%3DS", "", "a=1&password=S", "a=1"),
+    ("?pass=S&k=AKIA0123456789ABCDEF&user_pwd=S&compass=n", "?compass=n", "plain text", "plain text"),
     (HARMLESS, HARMLESS, '{"filter": {"key": "colour"}, "auth": true}', '{"filter": {"key": "colour"}, "auth": true}'),
     ("", "", '{"apiKey": "S", "a": 1.10, "b": {"auth": {"x": "S"}}, "token": "S"}', '{"a": 1.10, "b": {}}'),
     ("", "", '{"a": "\\"", "from": "https://u:S@h/"}\n{"secret":"S","pwd":1}\n', '{"a": "\\""}\n{}\n'),

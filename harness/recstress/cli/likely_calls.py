@@ -8,19 +8,14 @@ from enum import StrEnum
 from typing import Any, NamedTuple
 from urllib.parse import parse_qsl
 
-from recstress.logs.events.table_log import COLUMNS
+from recstress.cli.curl_evidence import field_named
 from recstress.logs.requests.credentials import FORM
 from recstress.logs.requests.routes import COLLECTIONS, Example, Route
 from recstress.logs.tables.columns import plain
 from recstress.logs.tables.formats.json_places import parsed
-from recstress.scenario.match import ANYTHING, METHODS, Entry
+from recstress.logs.values.url_paths import ASSET
+from recstress.scenario.match import ANYTHING, FIELDS, METHODS, Entry
 
-_NAMES = {
-    "user": [*COLUMNS["user"], "u"],
-    "item": [name for name in COLUMNS["item"] if name != "page"],
-    "limit": ["limit", "n", "k", "count", "top_k", "top_n", "num_results", "max_results", "page_size"],
-}
-_FIELD_OF = {plain(name): field for field, names in _NAMES.items() for name in names}
 _PLAIN_KEY = re.compile(r"[A-Za-z_][\w.-]{0,40}", re.ASCII)
 _DEEPEST = 3  # keys in a body
 # These are held against the last word of a route.
@@ -30,7 +25,6 @@ _ASKS = re.compile(
 )
 _ASKS_IF_GET = re.compile(r"feed|suggest(ions)?|popular|trending")
 _TELLS = re.compile(r"(page|product|item)?(views?|impressions?)")
-_ASSET = re.compile(r"\.(css|js|map|png|jpe?g|gif|svg|webp|ico|woff2?|ttf|txt)$", re.IGNORECASE)
 
 
 class Role(StrEnum):
@@ -57,7 +51,7 @@ class LikelyCall(NamedTuple):
 
 
 def can_be_matched(route: Route) -> bool:
-    return route.method in METHODS and not _ASSET.search(route.path)
+    return route.method in METHODS and not ASSET.search(route.path)
 
 
 def likely_call(route: Route) -> LikelyCall:
@@ -98,9 +92,8 @@ def _entries(example: Example) -> Iterator[Entry]:
         found += [Entry("form", (name,), "") for name, _ in parse_qsl(example.body, True)]
     found += [Entry("json", keys, "") for keys in _keys_in(parsed(example.body), ())]
     for entry in found:
-        name = "".join(entry.keys[-2:]) if entry.keys[-1] == "id" else entry.keys[-1]
-        field = _FIELD_OF.get(plain(name))
-        if field and all(map(_PLAIN_KEY.fullmatch, entry.keys)):
+        field = field_named(entry.keys)
+        if field in FIELDS and all(map(_PLAIN_KEY.fullmatch, entry.keys)):
             yield entry._replace(value=f"{{{field}}}")
 
 

@@ -43,6 +43,13 @@ def takers(targets: list[Target]) -> list[Taker]:
     return list(found.values())
 
 
+def tells_of_views(load: Load, targets: list[Target]) -> bool:
+    """Whether the traffic's file can show what users went on to view. Without that, no hit can be counted."""
+    if load.requests:
+        return any("item" in taker.match.fields for taker in takers(targets))
+    return bool(load.log)
+
+
 def check_matches(load: Load, targets: list[Target]) -> None:
     for target in targets:
         for name, call, *_ in _calls(target):

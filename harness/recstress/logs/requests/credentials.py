@@ -16,18 +16,19 @@ from recstress.logs.values.ids_and_counts import read_each
 _NAME = re.compile(
     r"(token|secret|passw(or)?d|signature|credentials?|cookies?|authorization|jsessionid|phpsessid)$"
     r"|(api|access|secret|private|app|client|subscription|auth|session|license)_?key(_?id)?$"
-    r"|(^|_)(auth|pwd|jwt|bearer|sig|hmac|csrf|xsrf)$"
+    r"|(^|_)(auth|pwd|jwt|bearer|sig|hmac|csrf|xsrf)$|^(pass|pw)$"
 )
 _HARMLESS = re.compile(r"(page|next|continuation|pagination|cursor|scroll|attribution|recommendation)_?token$")
 _RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.~-]{16,}")  # makes a credential of what is only named `key`
 _JWT = r"eyJ[\w-]{8,}\.[\w-]{8,}\."
-_VALUE = re.compile(rf"{_JWT}|^(?i:bearer) \S{{12,}}$|://[^/\s@]*:[^/\s@]*@")
+_MAKERS_KEY = r"(AIza|AKIA|gh[ps]_|[sr]k_live_)[\w-]{16}"
+_VALUE = re.compile(rf"{_JWT}|^{_MAKERS_KEY}|^(?i:bearer) \S{{12,}}$|://[^/\s@]*:[^/\s@]*@")
 # A name and its value within a text: in a URL, in JSON or GraphQL, and in a multipart form.
 _INNER = re.compile(r"""(?<![\w.-])([\w.-]{2,60})(?:=|["']?\s*:\s*["']|"\r?\n\r?\n)([^\s&"']+)""")
 # Quick to search for in a whole column. It finds all that the patterns above do.
 _SUSPECT = (
-    r"(?i:token|secret|passw|pwd|sig(\b|nature)|credential|cookie|auth(\b|oriz)|sessid|jsessionid|key(\b|_?id)|jwt"
-    r"|bearer|hmac|[cx]srf)|eyJ|(://|%2[Ff]%2[Ff]|\\/\\/)[^/\s&\"]*(@|%40)"
+    r"(?i:token|secret|passw|pass\b|pwd?\b|sig(\b|nature)|credential|cookie|auth(\b|oriz)|phpsessid|jsessionid|key(\b|_?id)|jwt"
+    r"|bearer|hmac|[cx]srf)|eyJ|AIza|AKIA|gh[ps]_|k_live_|(://|%2[Ff]%2[Ff]|\\/\\/)[^/\s&\"]*(@|%40)"
 )
 FORM = r"[\w.%\[\]+~*-]+=[^\r\n]*"
 _STRING = r'"(?:[^"\\]|\\.)*+"'

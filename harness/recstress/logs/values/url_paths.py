@@ -20,7 +20,7 @@ NO_VIEW = {
     "as HEAD or OPTIONS requests": ("method", r"^\s*(HEAD|OPTIONS)\b"),
 }
 _MOST_SEGMENTS = 20  # of a path
-_ASSET = re.compile(r"\.(css|js|map|png|jpe?g|gif|svg|webp|ico|woff2?|ttf)$", re.IGNORECASE)
+ASSET = re.compile(r"\.(css|js|map|png|jpe?g|gif|svg|webp|ico|woff2?|ttf)$", re.IGNORECASE)
 _ID = re.compile(r"^(?!v\d+$).*\d")
 _ITEM_WORD = re.compile(r"p|dp|pid|sku|asin|(item|product|article|movie|book|track|video|listing)(s|[_-]?id)?", re.I)
 _OTHER_WORD = re.compile(
@@ -79,7 +79,7 @@ def likely_pattern(urls: Iterable[str]) -> str | None:
 def _patterns(url: str) -> Iterator[tuple[_Pattern, str]]:
     """Each that could take an item from this URL, with that item."""
     path, _, query = url.partition("?")
-    if _ASSET.search(path):
+    if ASSET.search(path):
         return
     parts = path.rstrip("/").split("/")[:_MOST_SEGMENTS]
     general = ["*" if _ID.search(part) else part for part in parts]
