@@ -25,6 +25,7 @@ from recstress.analyze.statistics.times import Store, Values
 from recstress.plan.timeline import Timeline
 from recstress.records.folder import RunFolder
 from recstress.scenario.model import Scenario
+from recstress.scenario.recorded import tells_of_views
 from recstress.scenario.targets import Target
 
 
@@ -97,7 +98,7 @@ class Records:
         score = None
         if _returns_lists(settings):
             evidence = ListEvidence(source, settings, timeline, requests)
-            if scenario.load.log:
+            if tells_of_views(scenario.load, folder.whole.scenario.targets):
                 score = score_replay(source, requests, evidence.lists)
             requests["followed"] = _has_all_views(folder, requests, evidence.lists, subset)
             if settings.recommend and (column := settings.recommend.ideal_column):
