@@ -73,6 +73,11 @@ def scatter(keys: NDArray[Any], salt: int) -> Floats:
     return np.asarray((mixed(keys, salt) >> np.uint64(11)) / 2.0**53)
 
 
+def remainder(numbers: Codes, divisor: int) -> Codes:
+    """As `%`, which takes numpy three times as long."""
+    return numbers - numbers // divisor * divisor
+
+
 def choose(cumulative: Floats, uniform: Floats) -> Codes:
     """Indices, each with a chance in proportion to its step in `cumulative`."""
     return np.asarray(np.searchsorted(cumulative, uniform * cumulative[-1], side="right"))

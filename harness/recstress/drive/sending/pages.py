@@ -3,7 +3,7 @@
 import struct
 from collections import deque
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -23,10 +23,12 @@ from recstress.taxonomy import ACCEPTED, REQUEST
 from recstress.transport.flight import Flight
 
 _OFFSETS = {name: offset for name, (_, offset, *_) in (NUMBERS.fields or {}).items()}  # in a row's packed numbers
+_CALL_AT, _DUE_AT, _LIMIT_AT, _EFFECTS_AT = (_OFFSETS[name] for name in ("call", "due", "limit", "effects"))
+_put_due, _put_limit, _put_effects = (struct.Struct(code).pack_into for code in ("=d", "=h", "=q"))
 _ALL_CANDIDATES = 2**31
 
 
-class _Step(NamedTuple):
+class _Step(msgspec.Struct):
     """A call, as the send loop needs it."""
 
     name: str
@@ -49,9 +51,10 @@ def _ancestors(target: Target, call: Recommend) -> set[str]:
     return found
 
 
-def _step(target: Target, name: str, call: Call) -> _Step:
+def _step(target: Target, name: str, call: Call, gaps: set[str]) -> _Step:
+    """`gaps` holds those of user and item that a row may lack."""
     used = target.placeholders(call)
-    absent = [ABSENT[each.name] for each in used if each.name in ABSENT]
+    absent = [ABSENT[each.name] for each in used if each.name in gaps]
     if not isinstance(call, Recommend):
         return _Step(name, absent)
     parents = frozenset(map(list(target.calls).index, call.parents))
@@ -66,7 +69,9 @@ def _step(target: Target, name: str, call: Call) -> _Step:
 
 def _lacks_a_value(row: Row, step: _Step) -> bool:
     content: Content = row[CONTENT]
-    return any(map(content.get, step.absent)) or any(is_empty(content["kept"][name]) for name in step.kept)
+    if step.absent and any(map(content.get, step.absent)):
+        return True
+    return bool(step.kept) and any(is_empty(content["kept"][name]) for name in step.kept)
 
 
 def _with_own_jar(row: Row) -> Row:
@@ -94,7 +99,7 @@ class _OpenPage(msgspec.Struct):
 class Pages:
     """`due` holds the calls that are to go now, or to be skipped for their `reason`.
 
-    A row to a target that needs no content passes through as it is.
+    A row passes through as it is if its target has one call, which needs nothing but what the plan gave it.
     """
 
     def __init__(self, plan: Plan, group: Iterable[int]) -> None:
@@ -107,11 +112,16 @@ class Pages:
         self._choices: dict[int, list[list[int]]] = {}
         self._steps: dict[int, list[_Step]] = {}
         self._notifications: dict[int, dict[int, _Step]] = {}
+        self._opened: set[int] = set()  # the targets whose rows do not pass through
         for index in self.targets:
             target = plan.scenario.targets[index]
+            gaps = plan.contents.needs[index].gaps
             self._choices[index] = [choice.calls for choice in target.choices]
-            self._steps[index] = [_step(target, name, call) for name, call in target.requests.items()]
-            self._notifications[index] = {kind: _step(target, "", call) for kind, call in target.notifications.items()}
+            self._steps[index] = steps = [_step(target, name, call, gaps) for name, call in target.requests.items()]
+            notifications = target.notifications.items()
+            self._notifications[index] = {kind: _step(target, "", call, gaps) for kind, call in notifications}
+            if target.calls or gaps or any(step.limit or step.offered for step in steps):
+                self._opened.add(index)
 
     def calls_in(self, row: Row) -> list[int]:
         """A notification, or a message with no content, counts as the one call 0."""
@@ -122,7 +132,7 @@ class Pages:
 
     def open_all(self, rows: list[Row], origin: float) -> list[Row]:
         """For rows of a run that started at `origin`."""
-        if not self.targets:
+        if not self._opened:
             return rows
         calls = []
         for row in rows:
@@ -131,26 +141,29 @@ class Pages:
 
     def open(self, row: Row, due: float, outside: bool = False) -> list[Row]:
         """What goes when the row is due. `outside` is for a message that is no part of the run."""
-        if row[TARGET] not in self.targets:
-            return [row]
-        if outside:
+        if outside and row[TARGET] in self.targets:
             row = _with_own_jar(row)
-        going = []
-        for first, step in self._first_calls(row):
-            if _lacks_a_value(first, step):
-                self.due.append(Flight(first, due, reason="no_value"))
-            else:
-                going.append(first)
-        return going
-
-    def _first_calls(self, row: Row) -> list[tuple[Row, _Step]]:
-        """Those that wait for no reply."""
+        if row[TARGET] not in self._opened:
+            return [row]
         if row[KIND] != REQUEST:
-            return [(row, self._notifications[row[TARGET]][row[KIND]])]
+            return [] if self._skips(row, self._notifications[row[TARGET]][row[KIND]], due) else [row]
         steps = self._steps[row[TARGET]]
         calls = self.calls_in(row)
-        page = _OpenPage(row, waiting=[call for call in calls if steps[call].parents])
-        return [(self._row_of_call(page, call, row[DUE]), steps[call]) for call in calls if not steps[call].parents]
+        page = _OpenPage(row, [call for call in calls if steps[call].parents])
+        going = []
+        for call in calls:
+            step = steps[call]
+            if not step.parents:
+                first = self._row_of_call(page, call, row[DUE])
+                if not self._skips(first, step, due):
+                    going.append(first)
+        return going
+
+    def _skips(self, row: Row, step: _Step, due: float) -> bool:
+        lacks_a_value = _lacks_a_value(row, step)
+        if lacks_a_value:
+            self.due.append(Flight(row, due, reason="no_value"))
+        return lacks_a_value
 
     def _row_of_call(self, page: _OpenPage, call: int, due_s: float) -> Row:
         """It meets the faults of its own due time."""
@@ -166,17 +179,22 @@ class Pages:
             content["offered"] = step.offered
         if step.earlier:
             content["shown"] = {item for earlier in step.earlier for item in page.answered.get(earlier, ())}
-        fields[DUE] = due_s
+        fields[CONTENT] = content
+        packed = bytearray(fields[PACKED])
+        if call:
+            packed[_CALL_AT] = call
+            fields[TRACE] = of_call(fields[TRACE], call)
+        if step.parents:
+            fields[DUE] = due_s
+            _put_due(packed, _DUE_AT, due_s)
         if step.limit:
             fields[LIMIT] = step.limit
-        packed = bytearray(fields[PACKED])
-        packed[_OFFSETS["call"]] = call
-        struct.pack_into("=d", packed, _OFFSETS["due"], due_s)
-        struct.pack_into("=h", packed, _OFFSETS["limit"], fields[LIMIT])
+            _put_limit(packed, _LIMIT_AT, step.limit)
         if self._routing.bits and (call or step.parents):
             fields[EFFECTS] = int(self._routing.assign(np.frombuffer(bytes(packed), NUMBERS))[0])
-            struct.pack_into("=q", packed, _OFFSETS["effects"], fields[EFFECTS])
-        return (*fields[:CONTENT], content, bytes(packed), of_call(fields[TRACE], call))
+            _put_effects(packed, _EFFECTS_AT, fields[EFFECTS])
+        fields[PACKED] = bytes(packed)
+        return tuple(fields)
 
     def finish(self, flight: Flight, answered: bool) -> None:
         """For a message with content, once any reply to it has been read."""

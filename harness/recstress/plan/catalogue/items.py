@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from recstress.ids import Id, pack_ids
-from recstress.plan.rows import Codes, Floats, Mask
+from recstress.plan.rows import Codes, Floats, Mask, remainder
 from recstress.scenario.world import World
 
 CATEGORIES = 8
@@ -49,6 +49,8 @@ class Catalogue(Protocol):
     def ids(self, codes: Codes) -> NDArray[Any]: ...
     def locate(self, ids: Sequence[Id], time_ms: Codes) -> Codes: ...
     def traits(self, codes: Codes, time_ms: Codes) -> Traits: ...
+    def publisher_indexes(self, codes: Codes) -> Codes: ...
+    def withdrawn(self, codes: Codes, time_ms: Codes) -> Mask: ...
     def created_ms(self, codes: Codes) -> Codes: ...
     def entries(self, until_ms: int) -> Iterator[Entries]: ...
 
@@ -122,18 +124,24 @@ class News:
 
     def created_ms(self, codes: Codes) -> Codes:
         serial = codes // self._publisher_count
-        publisher_index = codes % self._publisher_count
+        publisher_index = self.publisher_indexes(codes)
         return np.asarray(self._start_ms + ((serial + 1 - BACKLOG) * self._gap_ms[publisher_index]).astype(np.int64))
 
+    def publisher_indexes(self, codes: Codes) -> Codes:
+        return remainder(codes, self._publisher_count)
+
+    def withdrawn(self, codes: Codes, time_ms: Codes) -> Mask:
+        return self._withdrawn[remainder(codes, _TABLE)] & (codes < BACKLOG * self._publisher_count)
+
     def traits(self, codes: Codes, time_ms: Codes) -> Traits:
-        row = codes % _TABLE
+        row = remainder(codes, _TABLE)
         return Traits(
-            publisher_index=codes % self._publisher_count,
+            publisher_index=self.publisher_indexes(codes),
             freshness=np.exp2(np.minimum(self.created_ms(codes) - time_ms, 0) / self._half_life_ms),
             quality=self._quality[row],
             category=self._category[row],
             local=self._local[row],
-            withdrawn=self._withdrawn[row] & (codes < BACKLOG * self._publisher_count),
+            withdrawn=self.withdrawn(codes, time_ms),
         )
 
     def entries(self, until_ms: int) -> Iterator[Entries]:

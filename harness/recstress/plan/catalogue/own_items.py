@@ -1,4 +1,4 @@
-"""The user's own items, from a catalogue or a log. There may be millions, so a worker keeps ten bytes of each."""
+"""The user's own items, from a catalogue or a log. There may be millions, so a worker keeps 12 bytes of each."""
 
 from collections.abc import Iterator, Sequence
 from typing import IO, Any, NamedTuple
@@ -76,6 +76,9 @@ class OwnItems:
         coming = np.flatnonzero(groups["out_ms"])
         self._coming = dict(zip(self._members(coming, 0).tolist(), groups["out_ms"][coming].tolist(), strict=True))
         self.shares = self._shares(world)
+        # By code, whether an item is among the few that come out, or are withdrawn, during the run.
+        self._changes = np.zeros(len(self._keys), bool)
+        self._changes[[*self._coming, *listing.withdrawn_ms]] = True
 
     def _shares(self, world: World) -> Floats:
         """As the scenario gives them, if it names every publisher. Else by their views."""
@@ -138,30 +141,38 @@ class OwnItems:
         return np.where(self._keys[codes] == keys, codes, -1)
 
     def created_ms(self, codes: Codes) -> Codes:
-        return self._start_ms + np.array([self._coming.get(code, 0) for code in codes.tolist()], np.int64)
+        created_ms = np.full(codes.shape, self._start_ms)
+        if self._coming:
+            changes = self._changes[codes]
+            created_ms[changes] += np.array([self._coming.get(code, 0) for code in codes[changes].tolist()], np.int64)
+        return created_ms
+
+    def publisher_indexes(self, codes: Codes) -> Codes:
+        return np.asarray(self._publisher_indexes[codes], np.int64)
 
     def traits(self, codes: Codes, time_ms: Codes) -> Traits:
         if len(self._keys):
-            publisher_indexes = self._publisher_indexes[codes]
+            publisher_indexes = self.publisher_indexes(codes)
             levels = self._levels[codes]
         else:  # callers ask about the code 0 for an item that they do not know, even where there is no item at all
             publisher_indexes = np.full(len(codes), -1)
             levels = np.zeros(len(codes), np.int64)
         return Traits(
-            publisher_index=publisher_indexes.astype(np.int64),
+            publisher_index=publisher_indexes,
             freshness=np.full(len(codes), 0.5),
             quality=self._quality[levels],
             category=(scatter(codes, self._seed) * CATEGORIES).astype(np.int64),
             local=np.zeros(len(codes), bool),
-            withdrawn=self._withdrawn(codes, time_ms),
+            withdrawn=self.withdrawn(codes, time_ms),
         )
 
-    def _withdrawn(self, codes: Codes, time_ms: Codes) -> Mask:
-        withdrawn = np.zeros(len(codes), bool)
+    def withdrawn(self, codes: Codes, time_ms: Codes) -> Mask:
+        withdrawn = np.zeros(codes.shape, bool)
         if turns := self._listing.withdrawn_ms:
-            time_ms = self._start_ms + (time_ms - self._start_ms) % self._span_ms
-            for index, (code, time) in enumerate(zip(codes.tolist(), time_ms.tolist(), strict=True)):
-                withdrawn[index] = sum(turn < time for turn in turns.get(code, ())) % 2 == 1
+            changes = self._changes[codes]
+            time_ms = np.broadcast_to(self._start_ms + (time_ms - self._start_ms) % self._span_ms, codes.shape)
+            asked = zip(codes[changes].tolist(), time_ms[changes].tolist(), strict=True)
+            withdrawn[changes] = [sum(turn < time for turn in turns.get(code, ())) % 2 == 1 for code, time in asked]
         return withdrawn
 
     def entries(self, until_ms: int) -> Iterator[Entries]:

@@ -4,8 +4,8 @@ It travels in the row, so a row gives the same request whenever it is asked. A t
 keeps the send loop's quickest path.
 """
 
-import json
 from collections.abc import Mapping
+from itertools import repeat
 from typing import IO, Any
 
 import numpy as np
@@ -15,8 +15,9 @@ from recstress.plan.catalogue.items import Catalogue
 from recstress.plan.content.candidates import candidates
 from recstress.plan.content.event_columns import EventColumns
 from recstress.plan.content.fields import Content, kept_for_click
+from recstress.plan.content.lookup import Lookup
 from recstress.plan.content.needs import ABSENT, Needs
-from recstress.plan.content.user_state import Lookup
+from recstress.plan.inputs.spool import IDS_AT_HAND
 from recstress.plan.rows import Codes, Rows, choose, scatter
 from recstress.plan.timeline import Timeline
 from recstress.plan.traffic.source import Inputs
@@ -24,6 +25,11 @@ from recstress.scenario.model import Scenario
 from recstress.taxonomy import CLICK
 
 Viewed = Mapping[int, tuple[Id, ...]]  # by `seq`, the simulated views before each row
+# A worker makes so much content without pausing.
+_ITEMS_AT_ONCE = 12_000
+_ROWS_AT_ONCE = 512
+_BYTES_IN_ITEM = 12  # of a column's value, such as a vector
+_ITEMS_IN_READING = 6  # what a candidate costs if its id is not at hand
 
 
 class Contents:
@@ -46,6 +52,13 @@ class Contents:
                 longest = max(longest, lengths.get(name, 0))
         return longest
 
+    def rows_at_once(self, group: list[int]) -> int:
+        """How many to fill in one go."""
+        candidate = _ITEMS_IN_READING if self._catalogue_size > IDS_AT_HAND else 1
+        items = 1 + self.longest("history", group) + candidate * self.longest("candidates", group)
+        items += sum(column.mean_bytes for column in self._columns.values()) // _BYTES_IN_ITEM
+        return min(max(_ITEMS_AT_ONCE // items, 1), _ROWS_AT_ONCE)
+
     def choices(self, seq: Codes, target: int) -> Codes:
         return choose(self.needs[target].cumulative_weights, scatter(seq, self._scenario.seed + 10))
 
@@ -67,7 +80,8 @@ class Contents:
                 continue
             for kind in np.unique(rows["kind"][its_rows]).tolist():
                 places = np.flatnonzero(its_rows & (rows["kind"] == kind))
-                rows["content"][places] = self._contents(rows[places], index, kind, viewed or {})
+                contents = self._contents(rows[places], index, kind, viewed or {})
+                rows["content"][places] = np.fromiter(contents, object, len(contents))
 
     def _contents(self, rows: Rows, index: int, kind: int, viewed: Viewed) -> list[Content]:
         """For rows of one target and one kind."""
@@ -94,8 +108,12 @@ class Contents:
         return contents
 
     def _add_history(self, contents: list[Content], rows: Rows, most: int, viewed: Viewed) -> None:
-        for content, in_files, seq in zip(contents, self._in_files(rows, most), rows["seq"].tolist(), strict=True):
-            content["history"] = [*in_files, *viewed.get(seq, ())][-most:]
+        in_run = list(map(viewed.get, rows["seq"].tolist(), repeat(())))
+        room = np.maximum(most - np.fromiter(map(len, in_run), np.int64, len(rows)), 0)
+        for content, history, later in zip(contents, self._in_files(rows, room), in_run, strict=True):
+            if later:
+                history += later[-most:]
+            content["history"] = history
 
     def _add_candidates(self, contents: list[Content], rows: Rows, count: int, one_publisher: bool) -> None:
         lists = candidates(self._catalogue, self._catalogue_size, rows, count, self._scenario.seed, one_publisher)
@@ -125,16 +143,15 @@ class Contents:
             content.setdefault("columns", {}).update(columns.values(cells))
 
     def _column(self, name: str, ids: list[Id]) -> list[Any]:
-        return [json.loads(each[0])[0] if each else None for each in self._columns[name].latest(ids, 1)]
+        return [each[0] if each else None for each in self._columns[name].latest(ids, 1)]
 
-    def _in_files(self, rows: Rows, most: int) -> list[list[Id]]:
+    def _in_files(self, rows: Rows, most: Codes) -> list[list[Id]]:
         """A log that repeats starts afresh, since the views of its last pass are later ones."""
         if not self._views:
-            return [[] for _ in rows]
+            return [[] for _ in range(len(rows))]
         start, span = self._inputs.start_ms, self._inputs.span_ms
         before_ms = start + (rows["time_ms"] - start) % span if start is not None and span else None
-        found = self._views.latest(rows["user"].tolist(), most, before_ms)
-        return [[] if anonymous else items for items, anonymous in zip(found, rows["anonymous"].tolist(), strict=True)]
+        return self._views.latest(rows["user"].tolist(), np.where(rows["anonymous"], 0, most), before_ms)
 
     def of_click(self, request: Content, item: Id, target: int, kept: dict[str, Any] | None = None) -> Content:
         """There `{item}` and its columns are those of the item that was clicked. `kept` is from the request's reply."""

@@ -1,14 +1,11 @@
 """What is known of each user as the plan goes on: their session, and what they have viewed."""
 
 from collections import OrderedDict
-from typing import IO, Any, Generic, TypeVar
-
-import numpy as np
+from collections.abc import Iterator
+from typing import Any, Generic, TypeVar
 
 from recstress.ids import Id
-from recstress.plan.catalogue.keys import keys_of
-from recstress.plan.inputs.spool import Keyed, StoredIds, mapped
-from recstress.plan.rows import Codes, Rows
+from recstress.plan.rows import Rows
 from recstress.taxonomy import ITEM_UPDATE
 
 T = TypeVar("T")
@@ -30,6 +27,11 @@ class Latest(Generic[T]):
             self._values.popitem(last=False)
 
 
+def _each(rows: Rows, *fields: str) -> Iterator[tuple[Any, ...]]:
+    """These fields of each row, several times as quickly as numpy gives them."""
+    return zip(*(rows[field].tolist() for field in fields), strict=True)
+
+
 class LogSessions:
     """A pause of half an hour ends a session. An event with no user is a session of its own."""
 
@@ -38,7 +40,7 @@ class LogSessions:
 
     def assign(self, rows: Rows) -> None:
         sessions = []
-        for user, anonymous, time_ms, session in rows[["user", "anonymous", "time_ms", "seq"]].tolist():
+        for user, anonymous, time_ms, session in _each(rows, "user", "anonymous", "time_ms", "seq"):
             if not anonymous:
                 if last := self._last_ms_and_session.get(user):
                     last_ms, last_session = last
@@ -60,32 +62,10 @@ class RunViews:
         """By `seq`. It must be given all of the plan's rows, in order."""
         found = {}
         fields = ["seq", "user", "anonymous", "session", "item", "no_item"]
-        for seq, user, anonymous, session, item, no_item in rows[rows["kind"] != ITEM_UPDATE][fields].tolist():
+        for seq, user, anonymous, session, item, no_item in _each(rows[rows["kind"] != ITEM_UPDATE], *fields):
             key = (session,) if anonymous else user  # a tuple, so that no user's id can equal it
             viewed = self._viewed.get(key) or ()
             found[seq] = viewed
             if not no_item:
                 self._viewed.put(key, (*viewed, item)[-self._most :])
         return found
-
-
-class Lookup:
-    """Values from the user's files, by id."""
-
-    def __init__(self, spool: IO[bytes], keyed: Keyed) -> None:
-        self._keys = mapped(spool, keyed.keys)
-        self._times = mapped(spool, keyed.times)
-        self._values = StoredIds(spool, keyed.values)
-
-    def latest(self, ids: list[Id], most: int, before_ms: Codes | None = None) -> list[list[Any]]:
-        """The last values of each id, oldest first."""
-        keys = keys_of(ids)
-        starts = np.searchsorted(self._keys, keys, side="left")
-        ends = np.searchsorted(self._keys, keys, side="right")
-        if before_ms is not None:
-            spans = zip(starts.tolist(), ends.tolist(), before_ms.tolist(), strict=True)
-            ends = starts + np.array([self._times[start:end].searchsorted(ms) for start, end, ms in spans], np.int64)
-        lengths = np.minimum(ends - starts, most)
-        stops = np.cumsum(lengths)
-        values = self._values.take(np.repeat(ends - stops, lengths) + np.arange(lengths.sum())).tolist()
-        return [values[stop - length : stop] for stop, length in zip(stops.tolist(), lengths.tolist(), strict=True)]

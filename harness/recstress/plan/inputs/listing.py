@@ -37,7 +37,8 @@ MAX_USERS = 200_000_000
 _MOST_IN_LOG = 30_000  # publishers
 _MOST_COMING = 20_000  # items of all publishers that come out during a run
 # A cast that fails is slow, so what cannot be a number is not tried.
-_IS_NUMBER = "if({0} < ':' and strlen({0}) <= 20, coalesce(try_cast({0} as bigint)::varchar = {0}, false), false)"
+_SPELLS = "if({0} < ':' and strlen({0}) <= 20, coalesce(try_cast({0} as {1})::varchar = {0}, false), false)"
+_IS_NUMBER = _SPELLS.format("{0}", "bigint")
 
 
 def _hashed(texts: pa.ChunkedArray) -> pa.Array:
@@ -50,6 +51,12 @@ def key_in(database: Database, column: str) -> str:
     with suppress(NotImplementedException):  # if it is there already
         database.create_function("hashed", _hashed, ["varchar"], "bigint", type=PythonUDFType.ARROW)
     return f"if({_IS_NUMBER.format(column)}, try_cast({column} as bigint), hashed({column}))"
+
+
+def id_as_json(column: str) -> str:
+    """`ids.canonical` in SQL."""
+    is_number = f"{_IS_NUMBER.format(column)} or {_SPELLS.format(column, 'ubigint')}"
+    return f"if({is_number}, {column}, to_json({column})::varchar)"
 
 
 def _publishers_of(logs: list[Log], most: int) -> list[str]:

@@ -10,7 +10,7 @@ from recstress.plan.inputs.cells import EMPTY_WORDS, IS_JSON, Found, find_column
 from recstress.plan.inputs.event_values import event_columns
 from recstress.plan.inputs.events import spooled_views
 from recstress.plan.inputs.ideals import spool_ideals
-from recstress.plan.inputs.listing import append_columns, key_in
+from recstress.plan.inputs.listing import append_columns, id_as_json, key_in
 from recstress.plan.inputs.own_columns import spool_columns
 from recstress.plan.inputs.spool import Keyed, append_texts
 from recstress.plan.traffic.source import Inputs
@@ -68,7 +68,7 @@ def _views(files: list[Log], sent: Log | None, inputs: Inputs, spool: IO[bytes])
         if store(database, "sent_views", spooled_views(spool, inputs)):
             tables.append("sent_views")
     rows = " union all ".join(
-        f"""select "user" as id, item as value, coalesce(time_ms, {_NO_TIME}) as time_ms, rowid as place
+        f"""select "user" as id, {id_as_json("item")} as value, coalesce(time_ms, {_NO_TIME}) as time_ms, rowid as place
         from {table} where "user" is not null and item is not null"""
         for table in tables
     )
@@ -76,18 +76,18 @@ def _views(files: list[Log], sent: Log | None, inputs: Inputs, spool: IO[bytes])
 
 
 def _keyed(database: Database, rows: str, spool: IO[bytes]) -> Keyed:
-    """`rows` selects an id, a value, a time_ms and a place."""
+    """`rows` selects an id, a value as JSON, a time_ms and a place."""
     database.execute(f"""
         create or replace table keyed as select {key_in(database, "id")} as key, value, time_ms
         from ({rows}) order by key, time_ms, place""")
     count = one_value(database, "select count(*) from keyed")
     keys, times = append_columns(spool, count, database.sql("select key, time_ms from keyed"), ["i8", "i8"])
-    values = database.sql("select value from keyed").to_arrow_reader(BATCH)
+    values = database.sql("select value || ',' as value from keyed").to_arrow_reader(BATCH)
     return Keyed(keys, times, append_texts(spool, count, (batch["value"] for batch in values)))
 
 
 def _first_values(found: Found, spool: IO[bytes]) -> Keyed:
-    """Each id's first, as JSON in an array. They keep their types only if every value of the column reads as JSON."""
+    """Each id's first. They keep their types only if every value of the column reads as JSON."""
     database = found.log.database
     database.execute("drop table if exists cells")
     places = {table: {"value": place} for table, place in found.places.items()}
@@ -102,5 +102,5 @@ def _first_values(found: Found, spool: IO[bytes]) -> Keyed:
         rows = filled  # among texts, NA may be Namibia
         as_json = "to_json(first)::varchar"
     firsts = f"select id, arg_min(value, rowid) as first {rows} group by id"
-    values = f"select id, '[' || {as_json} || ']' as value, 0::bigint as time_ms, 0 as place from ({firsts})"
+    values = f"select id, {as_json} as value, 0::bigint as time_ms, 0 as place from ({firsts})"
     return _keyed(database, values, spool)

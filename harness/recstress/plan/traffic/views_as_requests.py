@@ -1,10 +1,11 @@
 """A view in a log that has no requests: the target is told of the view, and then asked for a list."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from recstress.plan.rows import Rows, blank
+from recstress.plan.rows import Floats, Rows, blank
 from recstress.plan.traffic.source import Outline
 from recstress.taxonomy import IMPRESSION, REQUEST
 
@@ -18,7 +19,8 @@ def with_views(chunks: Iterable[Rows], below_seq: float = np.inf) -> Iterator[Ro
         if not len(rows):
             continue
         earlier = held[held["kind"] == REQUEST]
-        views = _views_for(rows[(rows["kind"] == REQUEST) & (rows["seq"] < below_seq)], earlier)
+        views = rows[(rows["kind"] == REQUEST) & (rows["seq"] < below_seq)]
+        views["kind"], views["due"] = IMPRESSION, _times_of_views(views, earlier)
         merged = np.concatenate([held, views, rows])
         merged = merged[np.argsort(merged["due"], kind="stable")]
         settled = np.searchsorted(merged["due"], rows["due"][-1] - 2 * LEAD)
@@ -27,17 +29,15 @@ def with_views(chunks: Iterable[Rows], below_seq: float = np.inf) -> Iterator[Ro
     yield held
 
 
-def _views_for(requests: Rows, earlier: Rows) -> Rows:
+def _times_of_views(requests: Rows, earlier: Rows) -> Floats:
     """A view never overtakes its user's previous request, or the target would know what that user does next."""
     asked = dict(zip(earlier["user"].tolist(), earlier["due"].tolist(), strict=True))
-    times = []
+    previous = []
     for user, due in zip(requests["user"].tolist(), requests["due"].tolist(), strict=True):
-        halfway = (asked.get(user, -np.inf) + due) / 2
-        times.append(max(due - LEAD, halfway, 0))
+        previous.append(asked.get(user, -math.inf))
         asked[user] = due
-    views = requests.copy()
-    views["kind"], views["due"] = IMPRESSION, times
-    return views
+    halfway = (np.array(previous) + requests["due"]) / 2
+    return np.asarray(np.maximum(requests["due"] - LEAD, halfway).clip(min=0))
 
 
 def outline_with_views(outline: Outline) -> Outline:

@@ -12,7 +12,15 @@ from recstress.errors import suggest
 from recstress.plan.rows import Row
 from recstress.protocols.codec import Peer
 from recstress.protocols.grpc.tensors import TF_LAYOUTS, TF_TENSOR, with_packed_content
-from recstress.protocols.http.templates import as_text, json_pieces, renderer, rows_of, text_pieces, value_of
+from recstress.protocols.http.templates import (
+    as_text,
+    entries_of,
+    json_pieces,
+    renderer,
+    text_pieces,
+    texts_of,
+    value_of,
+)
 from recstress.scenario.placeholders import LISTS, Placeholder, alone, as_loop, placeholders_in
 
 MISFIT = (ValueError, TypeError, OverflowError, json_format.Error)
@@ -103,7 +111,14 @@ class Builder:
         if not isinstance(template, dict):
             raise ValueError(f"{descriptor.full_name} is a message; give a table of its fields")
         fields = [self._field(descriptor, key, each) for key, each in template.items()]
-        return lambda row: new(**{name: make(row) for name, make in fields})
+
+        def filled(row: Row) -> Message:
+            values = {}
+            for name, make in fields:
+                values[name] = make(row)
+            return new(**values)
+
+        return filled
 
     def _tensor(self, descriptor: Descriptor, template: dict[str, Any], key: str) -> Callable[[Row], Message]:
         """TensorFlow's, whose values under `key` go as packed bytes."""
@@ -193,9 +208,9 @@ class Builder:
 
     def _several(self, field: Field, template: object) -> _Make:
         if loop := as_loop(template):
-            repeated = rows_of(loop, self._text_ids)
+            entries_in = entries_of(loop, self._text_ids)
             make = self._one(field, loop.template)
-            return lambda row: [made for made in map(make, repeated(row)) if made is not None]
+            return lambda row: [made for entry in entries_in(row) if (made := make((*row, entry))) is not None]
         found = alone(template)
         if not found or _unwrapped(field).message_type:
             return self._listed(field, template if isinstance(template, list) else [template])
@@ -208,7 +223,7 @@ class Builder:
                 given = [given]
             if None in given:
                 given = [each for each in given if each is not None]
-            return list(map(convert, given))
+            return texts_of(given) if convert is as_text else list(map(convert, given))
 
         return entries
 

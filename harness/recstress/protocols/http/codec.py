@@ -52,15 +52,16 @@ class Described(Codec):
     def _compile(self, call: Call) -> Callable[[Row], Request]:
         if call.as_recorded:
             return recorded_encoder(self._address, partial(self._head_with, call), self._pairs(call.query, "&"))
-        path = byte_renderer(self._path(call))
+        renderer_of = partial(byte_renderer, text_ids=self._text_ids)
+        path = renderer_of(self._path(call))
         head = self._head(call)
         if call.form is not None:
-            body = byte_renderer(self._pairs(call.form, ""))
+            body = renderer_of(self._pairs(call.form, ""))
         elif call.body is not None:
-            body = byte_renderer(json_pieces(call.body, self._secrets, self._text_ids))
+            body = renderer_of(json_pieces(call.body, self._secrets, self._text_ids))
         elif call.raw is not None:
             content_type = self._target.content_type(call) or ""
-            body = byte_renderer(raw_pieces(call.raw, content_type, self._secrets, self._text_ids))
+            body = renderer_of(raw_pieces(call.raw, content_type, self._secrets, self._text_ids))
         else:
             return lambda row: (head(row), path(row), None)
         return lambda row: (head(row), path(row), body(row))

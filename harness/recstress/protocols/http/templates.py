@@ -4,8 +4,10 @@ import json
 import re
 from collections.abc import Callable, Set
 from datetime import UTC, datetime
+from functools import lru_cache
+from json.encoder import encode_basestring_ascii
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import msgspec
@@ -18,7 +20,19 @@ from recstress.scenario.placeholders import COLUMNS, EACH, LISTS, Loop, Placehol
 from recstress.secret import Secrets
 from recstress.taxonomy import CLICK
 
-Piece = str | Callable[[Row], str]
+
+class Gap(NamedTuple):
+    """What a placeholder or a loop leaves open in a text."""
+
+    name: str  # of the placeholder; a loop has none, unless its list is the `{each}` of another
+    fill: Callable[[Row], str]
+    fill_for_all: Callable[[list[Any]], list[str]] | None = None  # of `{each}`, its text for each of a loop's entries
+
+
+Piece = str | Gap
+_NOT_IN_URL = re.compile(r"[^A-Za-z0-9_.~-]+")
+_NOT_IN_HEADER = re.compile(r"[^ -$&-~]+")
+_ENCODER = msgspec.json.Encoder()
 _PLACES = {
     "user": rows.USER,
     "item": rows.ITEM,
@@ -47,39 +61,51 @@ _VALUES: dict[str, Callable[[Row], Any]] = {
 }
 
 
+def _percent_encoded(match: re.Match[str]) -> str:
+    return quote(match[0], safe="")
+
+
+@lru_cache(maxsize=2**14)
 def in_url(text: str) -> str:
     """Dots are escaped in "." and "..", which a server would take for steps in the path."""
-    return text.replace(".", "%2E") if text in (".", "..") else quote(text, safe="")
+    return text.replace(".", "%2E") if text in (".", "..") else _NOT_IN_URL.sub(_percent_encoded, text)
 
 
 def in_header(text: str) -> str:
-    return re.sub(r"[^ -$&-~]+", lambda match: quote(match[0]), text)
+    return _NOT_IN_HEADER.sub(_percent_encoded, text)
 
 
 def in_json(text: str) -> str:
-    return json.dumps(text)[1:-1]
+    return encode_basestring_ascii(text)[1:-1]
 
 
 def as_text(value: object) -> str:
     """A list has commas between its entries, and a value that is missing is empty."""
-    if isinstance(value, list):
-        return ",".join(map(as_text, value))
     if isinstance(value, str):
         return value
+    if type(value) is int:
+        return str(value)
+    if isinstance(value, list):
+        return ",".join(texts_of(value))
     return "" if value is None else json.dumps(value)
 
 
-class _Field:
-    """A piece that is a field of the row."""
+def texts_of(entries: list[Any]) -> list[str]:
+    try:
+        "".join(entries)  # much the quickest way to learn that all are texts already
+    except TypeError:
+        return list(map(as_text, entries))
+    return entries
 
-    def __init__(self, name: str, escape: Callable[[str], str]) -> None:
-        self.place = _PLACES.get(name)
-        self._value = _VALUES[name]
-        self._escape = escape
 
-    def __call__(self, row: Row) -> str:
-        value = self._value(row)
-        return str(value) if type(value) is int else self._escape(value)
+def _field(name: str, escape: Callable[[str], str]) -> Gap:
+    value_in = _VALUES[name]
+
+    def fill(row: Row) -> str:
+        value = value_in(row)
+        return f"{value}" if type(value) is int else escape(value)
+
+    return Gap(name, fill)
 
 
 def _in_content(found: Placeholder) -> Callable[[Row], Any]:
@@ -108,21 +134,21 @@ def value_of(found: Placeholder) -> Callable[[Row], Any]:
     return length if found.form == "length" else value
 
 
-def filler(found: Placeholder, escape: Callable[[str], str]) -> Piece:
+def filler(found: Placeholder, escape: Callable[[str], str]) -> Gap:
     if found.name in _VALUES:
-        return _Field(found.name, escape)
+        return _field(found.name, escape)
     value = value_of(found)
 
     def for_a_url(row: Row) -> str:
         """The commas of a list stay, so that one within an id can be told from them."""
         given = value(row)
         if isinstance(given, list):
-            return ",".join([in_url(as_text(entry)) for entry in given])
+            return ",".join(map(in_url, texts_of(given)))
         return in_url(as_text(given))
 
     if escape is in_url:
-        return for_a_url
-    return lambda row: escape(as_text(value(row)))
+        return Gap(found.name, for_a_url)
+    return Gap(found.name, lambda row: escape(as_text(value(row))))
 
 
 def text_pieces(template: str, literal: Callable[[str], str], escape: Callable[[str], str]) -> list[Piece]:
@@ -131,7 +157,7 @@ def text_pieces(template: str, literal: Callable[[str], str], escape: Callable[[
 
 def _as_texts(value: object) -> object:
     if isinstance(value, list):
-        return list(map(as_text, value))
+        return texts_of(value)
     return None if value is None else as_text(value)
 
 
@@ -141,37 +167,61 @@ def _goes_as_text(found: Placeholder, text_ids: Set[str]) -> bool:
     return found.form == "text" or (not found.form and sort_of_id in text_ids)
 
 
-def rows_of(loop: Loop, text_ids: Set[str]) -> Callable[[Row], list[Row]]:
-    """The row once for each entry of the loop's list. That stands at its end, where `{each}` finds it."""
+def entries_of(loop: Loop, text_ids: Set[str]) -> Callable[[Row], list[Any]]:
+    """Those of the loop's list. `{each}` finds its entry at the end of a row."""
     value = value_of(loop.over)
     as_texts = _goes_as_text(loop.over, text_ids)
 
-    def repeated(row: Row) -> list[Row]:
-        entries = _as_texts(value(row)) if as_texts else value(row)
-        if not isinstance(entries, list):
-            entries = [] if entries is None else [entries]
-        return [(*row, entry) for entry in entries]
+    def entries(row: Row) -> list[Any]:
+        given = _as_texts(value(row)) if as_texts else value(row)
+        if isinstance(given, list):
+            return given
+        return [] if given is None else [given]
 
-    return repeated
+    return entries
 
 
-def loop_piece(loop: Loop, inner: list[Piece], joint: str, text_ids: Set[str]) -> Piece:
-    """`inner` is the loop's template."""
-    repeated = rows_of(loop, text_ids)
-    render = renderer(inner)
-    return lambda row: joint.join(map(render, repeated(row)))
+def _for_entries(gap: Gap, row: Row, entries: list[Any]) -> list[str]:
+    if gap.name != EACH:
+        return [gap.fill(row)] * len(entries)
+    if gap.fill_for_all:
+        return gap.fill_for_all(entries)
+    return [gap.fill((*row, entry)) for entry in entries]
+
+
+def loop_piece(loop: Loop, inner: list[Piece], joint: str, text_ids: Set[str]) -> Gap:
+    """`inner` is the loop's template. Each of its gaps is filled for all the entries at once."""
+    entries_in = entries_of(loop, text_ids)
+    texts, gaps = _texts_and_gaps(inner)
+    turn = [""] * (2 * len(texts))  # the texts, with room for a gap between each two, and then the joint
+    turn[::2] = texts
+    turn[-1] = joint
+
+    def fill(row: Row) -> str:
+        entries = entries_in(row)
+        parts = turn * len(entries)
+        for place, gap in enumerate(gaps):
+            parts[2 * place + 1 :: len(turn)] = _for_entries(gap, row, entries)
+        del parts[-1:]
+        return "".join(parts)
+
+    return Gap(EACH if loop.over.name == EACH else "", fill)
+
+
+def _each_as_json(values: list[Any]) -> list[str]:
+    return _ENCODER.encode_lines(values).decode().split("\n")[:-1]
 
 
 def typed_pieces(found: Placeholder, text_ids: Set[str]) -> list[Piece]:
     """The value as JSON of its own type."""
     as_texts = _goes_as_text(found, text_ids)
     if found.name in _VALUES:
-        return ['"', filler(found, in_json), '"'] if as_texts else [filler(found, json.dumps)]
+        return ['"', filler(found, in_json), '"'] if as_texts else [filler(found, encode_basestring_ascii)]
     value = value_of(found)
-    encode = msgspec.json.encode
+    encode = _ENCODER.encode
     if as_texts:
-        return [lambda row: encode(_as_texts(value(row))).decode()]
-    return [lambda row: encode(value(row)).decode()]
+        return [Gap(found.name, lambda row: encode(_as_texts(value(row))).decode())]
+    return [Gap(found.name, lambda row: encode(value(row)).decode(), None if found.form else _each_as_json)]
 
 
 def _with_commas(entries: list[list[Piece]]) -> list[Piece]:
@@ -198,29 +248,50 @@ def json_pieces(value: object, secrets: Secrets, text_ids: Set[str]) -> list[Pie
     return ['"', *text_pieces(value, lambda text: in_json(secrets.expand(text)), in_json), '"']
 
 
+def _texts_and_gaps(pieces: list[Piece]) -> tuple[list[str], list[Gap]]:
+    """A gap stands between each two of the texts."""
+    texts = [""]
+    gaps = []
+    for piece in pieces:
+        if isinstance(piece, str):
+            texts[-1] += piece
+        else:
+            gaps.append(piece)
+            texts.append("")
+    return texts, gaps
+
+
 def renderer(pieces: list[Piece]) -> Callable[[Row], str]:
-    layout = "".join(piece.replace("%", "%%") if isinstance(piece, str) else "%s" for piece in pieces)
-    fillers = [piece for piece in pieces if not isinstance(piece, str)]
-    return lambda row: layout % tuple([fill(row) for fill in fillers])
+    (first, *texts), gaps = _texts_and_gaps(pieces)
+    fills_and_texts = [(gap.fill, text) for gap, text in zip(gaps, texts, strict=True)]
+
+    def render(row: Row) -> str:
+        parts = [first]
+        for fill, text in fills_and_texts:
+            parts.append(fill(row))
+            parts.append(text)
+        return "".join(parts)
+
+    return render
 
 
-def byte_renderer(pieces: list[Piece]) -> Callable[[Row], bytes]:
-    """Where every placeholder is a number in the row, as is usual, one formatting fills them all."""
+def byte_renderer(pieces: list[Piece], text_ids: Set[str] = frozenset()) -> Callable[[Row], bytes]:
+    """Where every placeholder is a number in the row, one formatting fills them all."""
     general = renderer(pieces)
-    places = [piece.place if isinstance(piece, _Field) else None for piece in pieces if not isinstance(piece, str)]
-    if not places:
+    texts, gaps = _texts_and_gaps(pieces)
+    if not gaps:
         constant = general(()).encode()
         return lambda _: constant
-    if None in places:
+    if any(gap.name not in _PLACES or gap.name in text_ids for gap in gaps):
         return lambda row: general(row).encode()
-    layout = "".join(piece.replace("%", "%%") if isinstance(piece, str) else "%d" for piece in pieces).encode()
-    numbers = itemgetter(*places)
+    layout = "%d".join(text.replace("%", "%%") for text in texts).encode()
+    numbers = itemgetter(*(_PLACES[gap.name] for gap in gaps))
     kind = rows.KIND
 
     def render(row: Row) -> bytes:
         try:
             return layout % numbers(row) if row[kind] != CLICK else general(row).encode()
-        except TypeError:  # an id is text
+        except TypeError:  # a stand-in for a missing id is text
             return general(row).encode()
 
     return render
