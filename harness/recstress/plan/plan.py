@@ -1,8 +1,6 @@
 """The stream of messages. It depends on the scenario and its files alone, so every worker can make it for itself."""
 
-from collections import ChainMap
 from collections.abc import Iterator, Sequence
-from functools import cached_property
 from typing import IO
 
 import numpy as np
@@ -23,9 +21,6 @@ from recstress.plan.witnesses.visits import Group, Visit, Waiting, visit_rows, w
 from recstress.scenario.load_shapes import MAX_MESSAGES, MAX_RATE
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import CLICK, ERROR_NOTICE, IMPRESSION, ITEM_UPDATE, KINDS, REQUEST
-
-_ITEMS_AT_ONCE = 4000  # in the lists of some rows; so few that a worker makes them without pausing
-_ROWS_AT_ONCE = 128
 
 
 def _with_follow_up(rows: Rows, kind: int, content: Content | None) -> Rows:
@@ -54,6 +49,7 @@ class Plan:
             raise Refusal(f"{scenario.name}: load: the rate peaks above the limit of {MAX_RATE:,} messages a second")
         if timeline.expected[-1] * len(scenario.targets) > MAX_MESSAGES:
             raise Refusal(f"{scenario.name}: load: a run has at most {MAX_MESSAGES:,} messages; lower rate or duration")
+        self._loaded_visits = self._rows_of_loaded_visits()  # made now, so that the load does not start with a pause
 
     def chunks(self, group: list[int], worker: int = 0, workers: int = 1) -> Iterator[Rows]:
         """One worker's share of the messages for these targets, in order of due time. A page is one row."""
@@ -82,8 +78,7 @@ class Plan:
                 yield Outline(*(visits[field] for field in Outline._fields))
         yield Outline(*(waiting.rest()[field] for field in Outline._fields))
 
-    @cached_property
-    def _loaded_visits(self) -> Rows:
+    def _rows_of_loaded_visits(self) -> Rows:
         witnesses = self.inputs.witnesses
         if not witnesses:
             return blank(0)
@@ -139,12 +134,11 @@ class Plan:
             views = RunViews(history) if history else None
         elif by_session or any("session" in each.names for each in needs.values()):
             sessions = LogSessions()
-        items_in_a_row = 1 + history + contents.longest("candidates", group)
-        step = min(max(_ITEMS_AT_ONCE // items_in_a_row, 1), _ROWS_AT_ONCE)
+        step = contents.rows_at_once(group)
         for rows in self._messages(group):
             if sessions:
                 sessions.assign(rows)
-            viewed = ChainMap(self._histories, views.before(rows) if views else {})
+            viewed = views.before(rows) | self._histories if views else self._histories
             rows = self._share(rows, "session" if by_session else "seq", group, worker, workers)
             for index in needs:
                 contents.choose_calls(rows, index)

@@ -17,7 +17,8 @@ from recstress.plan.rows import Codes
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_MAPPED_BYTES = 2**24  # up to which an array that is only picked from may stay in memory
+_MAPPED_BYTES = 2**25  # up to which an array that is only picked from may stay in memory
+IDS_AT_HAND = 2**18  # of each list of text ids, so many are kept as Python objects
 
 
 class Section(msgspec.Struct, frozen=True):
@@ -38,7 +39,7 @@ class Keyed(msgspec.Struct, frozen=True):
 
     keys: Section  # ascending
     times: Section
-    values: IdSection
+    values: IdSection  # each is JSON and a comma, so that several are read in one piece
 
 
 def reserve(spool: IO[bytes], count: int, dtype: DTypeLike) -> Section:
@@ -153,19 +154,42 @@ class Numbers:
         return np.frombuffer(b"".join([os.pread(file, size, start) for start in starts.tolist()]), self._section.dtype)
 
 
+class Text:
+    """Bytes that take no memory if they are many."""
+
+    def __init__(self, spool: IO[bytes], section: Section) -> None:
+        self._spool, self._first = spool, section.start
+        self._whole = mapped(spool, section).data if section.count <= _MAPPED_BYTES else None
+
+    def pieces(self, starts: Codes, ends: Codes) -> list[bytes] | list[memoryview]:
+        spans = zip(starts.tolist(), ends.tolist(), strict=True)
+        whole = self._whole
+        if whole is not None:
+            return [whole[start:end] for start, end in spans]
+        file = self._spool.fileno()
+        return [os.pread(file, end - start, self._first + start) for start, end in spans]
+
+
 class StoredIds:
     def __init__(self, spool: IO[bytes], section: IdSection) -> None:
-        self._spool = spool
         self._numbers = Numbers(spool, section.numbers)
-        self._text = section.text
+        self._text = Text(spool, section.text) if section.text else None
         self.count = section.numbers.count - 1 if section.text else section.numbers.count
+        # The texts that were read last, and their places. Each has the slot that the low bits of its place give.
+        slots = min(self.count, IDS_AT_HAND) if section.text else 0
+        self._at_hand = np.empty(slots, object)
+        self._places = np.full(slots, -1)
 
     def take(self, places: Codes) -> NDArray[Any]:
-        distinct, again = np.unique(places, return_inverse=True)
         if not self._text:
-            return self._numbers.take(distinct)[again]
-        file = self._spool.fileno()
-        first = self._text.start
-        spans = zip(self._numbers.take(distinct).tolist(), self._numbers.take(distinct + 1).tolist(), strict=True)
-        texts = (os.pread(file, end - start, first + start).decode() for start, end in spans)
-        return np.fromiter(map(canonical, texts), object, len(distinct))[again]
+            return self._numbers.take(places)
+        slots = places & (IDS_AT_HAND - 1)
+        missed = np.flatnonzero(self._places[slots] != places)
+        ids: NDArray[Any] = self._at_hand[slots]
+        if len(missed):
+            wanted = places[missed]
+            texts = self._text.pieces(self._numbers.take(wanted), self._numbers.take(wanted + 1))
+            ids[missed] = read = np.array([canonical(str(text, "utf-8")) for text in texts], object)
+            self._at_hand[slots[missed]] = read
+            self._places[slots[missed]] = wanted
+        return ids

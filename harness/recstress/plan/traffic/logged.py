@@ -21,7 +21,7 @@ from recstress.taxonomy import IMPRESSION, REQUEST
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_CHUNK = 256  # rows, which a worker makes without pausing
+_CHUNK = 512  # rows, which a worker makes without pausing
 
 
 class _Due(NamedTuple):

@@ -25,7 +25,7 @@ class Inputs(msgspec.Struct):
     start_ms: int | None = None  # the time of a log's first event
     span_ms: int | None = None  # from then until just after its last
     views: Keyed | None = None  # by user, the items that they viewed, for {history:N}
-    columns: dict[str, Keyed] = {}  # by placeholder, such as user.country: each id's value, as JSON in an array
+    columns: dict[str, Keyed] = {}  # by placeholder, such as user.country: each id's value
     # Arrow streams for the analysis: the groups by `user` and by `item`, and each ideal by its name, such as user.best.
     own_columns: dict[str, Section] = {}
     gaps: set[str] = set()  # of user and item, those that some of a log's events lack
