@@ -26,7 +26,7 @@ from recstress.supervise.options import Options
 from recstress.supervise.start import recorded
 from recstress.verdict import Verdict
 
-SEEDS = range(1, 6)
+SEEDS = range(3, 8)
 NOISY_SEEDS = range(1, 21)
 _BURNER = """
 import random, time
@@ -95,7 +95,7 @@ def _day(folder: Path, seed: int, rate: int, duration: str) -> dict[str, Any]:
 
 def record_releases(folder: Path, shops: Shops, seed: int) -> None:
     """Two runs of all the builds. Before the second, `main` alone is not reset, so it knows that day's views."""
-    settings = {"seed": seed, "load": _day(folder, seed, 40, "18s"), "calm_budget": "4s", "calm_rate": 30}
+    settings = {"seed": seed, "load": _day(folder, seed, 35, "15s"), "deadline": "250ms", "calm": False}
     for name in ("first", "second"):
         targets = [_target(each, shops, reset=name == "first" or each != "main") for each in shops]
         targets[1]["twin_of"] = "main"
@@ -111,7 +111,7 @@ def record_noisy(folder: Path, shops: Shops, seeds: Iterable[int]) -> None:
     try:
         for seed in seeds:
             targets = [_target(name, shops, reset=False) for name in ("main", "twin", "slower")]
-            load = _day(folder, 10 + seed, 70, "4s")
+            load = _day(folder, 10 + seed, 70, "3s")
             _record(folder, f"noisy-{seed}", seed=seed, load=load, calm=False, targets=targets)
     finally:
         burner.stop()
@@ -187,9 +187,9 @@ def text(folder: Path) -> str:
 
 These runs are measured, on sockets ([shop_releases.py](../benchmarks/shop_releases.py)). Each build is a whole
 [example shop](../examples/als) that learns, caches and explores, and each seed is another day of visits. `main`, its
-twin and all the releases are mirrored in one run, at 40 page views a second for 18 s, and each pair is taken from that
-run. "Two runs" holds `main` against the release in a second such run. With no log, each of the two gets simulated users
-for 3 s. The cause is right if the headline names it.
+twin and all the releases are mirrored in one run, at 35 page views a second for 15 s, with a deadline of 250 ms and no
+witnesses. Each pair is taken from that run. "Two runs" holds `main` against the release in a second such run. With no
+log, each of the two gets simulated users for 3 s. The cause is right if the headline names it.
 
 A shop that already knows the day's views has no hits to compare. So it is inconclusive as a candidate, and the headline
 names `reset`. The reverse of the lower `ef_search` has no `least_overlap`, which would fail either way round.
@@ -198,7 +198,7 @@ names `reset`. The reverse of the lower `ef_search` has no `least_overlap`, whic
 
 {noisy_table(folder)}
 
-These are {len(NOISY_SEEDS)} measured runs of three example shops, at 70 page views a second for 4 s, with no twin and
+These are {len(NOISY_SEEDS)} measured runs of three example shops, at 70 page views a second for 3 s, with no twin and
 no witnesses. Another process burns one of the two cores for half of the time, in random spells of 0.4 s on average."""
 
 

@@ -62,6 +62,13 @@ def test_a_busier_machine_may_explain_slowness_and_nothing_else(tmp_path, change
     assert compare([before, after], None, Margins()).verdict == verdict
 
 
+def test_delays_of_the_generator_in_one_run_do_not_excuse_the_other(tmp_path):
+    held_up = synthetic(tmp_path / "a", 1000, every(20, **LATE, lag_ms=290.0))
+    worse = synthetic(tmp_path / "b", 1000, every(2, unknown_item=True))
+    assert compare([held_up, worse], None, Margins()).verdict == "fail"
+    assert compare([held_up, synthetic(tmp_path / "c")], None, Margins()).verdict == "inconclusive"
+
+
 def test_ctr_is_not_gated_across_worlds(tmp_path):
     other = synthetic(tmp_path / "b", 1000, lambda index, due: {"appeal": 0.008}, seed=2)
     result = compare([synthetic(tmp_path / "a"), other], None, Margins())

@@ -8,7 +8,8 @@ import pytest
 from pydantic import ValidationError
 
 from recstress.analyze.comparing.compare import compare
-from recstress.analyze.comparing.movement import overlap_by_rank
+from recstress.analyze.comparing.overlap import overlap_by_rank
+from recstress.analyze.loading import user_subset
 from recstress.analyze.measures.measure import Margins
 from recstress.api import Run
 from recstress.errors import Refusal
@@ -87,6 +88,15 @@ def test_a_slow_tail_shows_request_by_request(tmp_path):
     assert "answers 4% of the requests over 25 ms later than main" in Run(folder).document.headline
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("latency_ms", "expected"), [(30.0, "pass"), (50.0, "fail")])
+def test_mending_a_quick_fallback_is_no_slowdown(tmp_path, latency_ms, expected):
+    def falls_back(seq):
+        return {"items": healthy(0)} if seq % 3 else {"latency_ms": 30.0}
+
+    assert Run(mirrored(tmp_path, lambda _: {"latency_ms": latency_ms}, falls_back)).verdict == expected
+
+
 @pytest.mark.parametrize(("twin_ms", "expected"), [(2, "fail"), (8, "pass"), (16, "inconclusive")])
 def test_the_twin_is_the_noise_floor(tmp_path, twin_ms, expected):
     def taking(latency_ms):
@@ -108,6 +118,7 @@ def test_overlap_is_weighted_by_rank():
     assert overlap_by_rank((9, *items[1:]), items) < 0.6 < 0.97 < overlap_by_rank((*items[:5], 9), items)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("items", "twin", "expected"),
     [
@@ -121,6 +132,7 @@ def test_the_least_overlap_allows_for_what_the_twin_differs_by(tmp_path, items, 
     assert outcome(folder) == expected
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kept", "words"),
     [(lambda item: item % 4, "of the items that main ranks high"), (lambda item: item < 540, "stale")],
@@ -160,3 +172,14 @@ def test_an_option_goes_before_the_scenario(tmp_path):
     found = json.loads(cli("compare", folder.path, "--least-overlap", "30%", "--json").stdout)
     assert found["comparisons"][0]["least_overlap"] == 0.3
     assert "more than all" in cli("compare", folder.path, "--least-overlap", 95, status=2).stderr
+
+
+@pytest.mark.slow
+def test_a_long_run_is_judged_on_its_subset(tmp_path, monkeypatch):
+    monkeypatch.setattr(user_subset, "MOST_MESSAGES", 350)
+    run = Run(mirrored(tmp_path, lambda seq: {"latency_ms": 22.0, "items": healthy(seq % 2 * seq)}))
+    (comparison,) = run.summary["comparisons"]
+    assert run.summary["targets"]["new"]["sampled_one_in"] > 1
+    assert comparison["changes"]["latency"]["found"]["difference"] == 20
+    assert comparison["changes"]["common_lists"]["found"]["difference"] == pytest.approx(0.5, abs=0.15)
+    assert [entry["item"] for entry in comparison["examples"][0]["candidate"]] == list(map(str, healthy(0)))

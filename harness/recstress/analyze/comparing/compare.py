@@ -9,9 +9,10 @@ import pandas as pd
 from msgspec import Struct
 from msgspec.structs import replace
 
+from recstress.analyze.comparing.baseline import Baseline
 from recstress.analyze.comparing.own_gates import own_failures
 from recstress.analyze.comparing.pairing import Pairing, Side, differing_keys
-from recstress.analyze.comparing.regression import Baseline, GatedComparison
+from recstress.analyze.comparing.regression import GatedComparison
 from recstress.analyze.live_experiments.experiment import Experiment, assess
 from recstress.analyze.live_experiments.significance import rank_agreement
 from recstress.analyze.measures.measure import SAME_TRAFFIC, WORLD, Margins
@@ -111,11 +112,7 @@ def compare_runs(
     comparisons = _comparisons(parts.found, _pair_parts(twins).found, tolerance)
     sides = _sides_in(chosen, runs)
 
-    problems = [
-        f"{side.label} is inconclusive in its own run, so its figures cannot be relied on."
-        for side in sides
-        if not side.summary.trusted or (side.summary.verdict is Verdict.INCONCLUSIVE and not mirrored)
-    ]
+    problems = [_is_inconclusive(side) for side in sides if not side.summary.trusted]
     problems += _broken_baselines(chosen)
     notes = list(wholes.unmatched)
     if gated:
@@ -125,6 +122,10 @@ def compare_runs(
     for side in sides:
         if side.target in side.folder.manifest.stopped_early:
             problems.append(f"{side.label} was stopped early, so its figures are not those of the whole run.")
+    # An undecided gate of one run is no excuse for what the comparison finds.
+    if not mirrored and not any(comparison.with_verdict(Verdict.FAIL) for comparison in comparisons):
+        undecided = [side for side in sides if side.summary.trusted and side.summary.verdict is Verdict.INCONCLUSIVE]
+        problems += map(_is_inconclusive, undecided)
     for run in runs[1:]:
         if note := _about_scenarios(runs[0], run):
             notes.append(note)
@@ -246,6 +247,11 @@ def _sides_in(pairings: list[Pairing], runs: list[_Run]) -> list[Side]:
     for run in runs:
         sides += [side for side in run.sides.values() if side in paired]
     return sides
+
+
+def _is_inconclusive(side: Side) -> str:
+    reason = next(iter(side.summary.problems), "")
+    return f"{side.label} is inconclusive in its own run, so its figures cannot be relied on. {reason}".strip()
 
 
 def _broken_baselines(pairings: list[Pairing]) -> Iterator[str]:

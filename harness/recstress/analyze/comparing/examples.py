@@ -3,7 +3,6 @@
 import numpy as np
 from msgspec import Struct
 
-from recstress.analyze.comparing.movement import overlaps_by_rank
 from recstress.analyze.comparing.paired_lists import PairedLists
 from recstress.analyze.lists.reference import Marks
 from recstress.records.own_columns import titles_of
@@ -27,7 +26,7 @@ class Example(Struct, frozen=True):
 
 def examples(sample: PairedLists, marks: Marks | None) -> list[Example]:
     """Of the marked requests, or else of those whose lists changed. Each is of another asker."""
-    overlaps = overlaps_by_rank(sample.pairs)
+    overlaps = sample.overlaps_by_rank
     changed = overlaps < 1 if marks is None else marks
     ranked = sample.requests[changed].assign(overlap=overlaps[changed]).drop_duplicates("asker")
     places = ranked.sort_values("overlap", kind="stable").index

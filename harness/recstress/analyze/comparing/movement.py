@@ -1,20 +1,15 @@
 """How far a target's lists moved from its baseline's, request by request, and for whom they moved most."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 from msgspec import Struct
 
 from recstress.analyze.comparing.changes import hits_on
+from recstress.analyze.comparing.overlap import Floor
 from recstress.analyze.comparing.paired_lists import PairedLists
 from recstress.analyze.lists.keys import NO_KEY
-from recstress.analyze.lists.reference import Fractions, Items, Pairs
-from recstress.analyze.loading.frames import Records
+from recstress.analyze.lists.reference import Fractions, Pairs
 from recstress.analyze.statistics.intervals import Interval
 from recstress.analyze.statistics.tally import Ratio
-from recstress.analyze.witnesses.testimony import against_later, asked_again
-from recstress.plan.witnesses.visits import Group as WitnessGroup
 
 _FEWEST_USERS = 5
 _NAMED = 5  # users
@@ -22,7 +17,6 @@ _LEAST_PERSONAL = 0.25  # by which a typical user's lists overlap their own base
 # Of that margin, what a user has kept whose lists moved all the way, or half as far.
 _MOVED_FAR = 0.25
 _MOVED_HALFWAY = 0.6
-_FEWEST_REPEATS = 5
 
 
 class Group(Struct, frozen=True):
@@ -35,13 +29,6 @@ class Group(Struct, frozen=True):
     pattern: str | None  # what they have in common, such as "users with platform = tv"
     examples: list[str]
     hits: list[int] | None  # on their requests: the baseline's, and the target's
-
-
-class Floor(NamedTuple):
-    """The overlap by rank that the baseline has with itself."""
-
-    overlap: float
-    source: str  # "twin", or "repeats" for its own answers to a request that was asked twice
 
 
 class Movement(Struct, frozen=True):
@@ -61,39 +48,11 @@ class Movement(Struct, frozen=True):
         return min(self.by_rank / self.floor, 1) if self.floor else self.by_rank
 
 
-def overlap_by_rank(items: Items, reference: Items) -> float:
-    """The share of the first k items that both lists have, as a mean over every k. This is Webber's average overlap."""
-    places = {item: place for place, item in enumerate(dict.fromkeys(reference))}
-    distinct = list(dict.fromkeys(items))
-    depth = max(len(distinct), len(places))
-    shared_from = [max(place, places[item]) for place, item in enumerate(distinct) if item in places]
-    shared = np.cumsum(np.bincount(np.array(shared_from, int), minlength=depth))
-    return float((shared / np.arange(1, depth + 1)).mean())
-
-
-def overlaps_by_rank(pairs: Pairs) -> Fractions:
-    return np.array([overlap_by_rank(*pair) for pair in pairs], float)
-
-
-def floor_of_repeats(baseline: Records) -> Floor | None:
-    """A few witnesses are asked twice in a row. The calm group is larger, but counts only if it has not drifted."""
-    testimony = baseline.evidence.witnesses.testimony
-    probes = [each for each in testimony.groups[WitnessGroup.PROBE] if each.again]
-    if len(probes) < _FEWEST_REPEATS:
-        return None
-    at_once = overlaps_by_rank(Pairs([each.first for each in probes], [each.again for each in probes]))
-    later = overlaps_by_rank(against_later(asked_again(testimony.calm)))
-    doubt = 2 * at_once.std(ddof=1) / np.sqrt(len(at_once))
-    if len(later) and later.mean() >= at_once.mean() - doubt:
-        return Floor(float(np.append(at_once, later).mean()), "repeats")
-    return Floor(float(at_once.mean()), "repeats")
-
-
 def movement(paired: PairedLists, floor: Floor | None) -> Movement:
     requests = paired.requests
     overlaps = paired.pairs.overlap()
     overlap = Ratio(paired.stretches, overlaps)
-    by_rank = Ratio(paired.sample.stretches, overlaps_by_rank(paired.sample.pairs))
+    by_rank = Ratio(paired.sample.stretches, paired.sample.overlaps_by_rank)
     known = (requests["user"] != NO_KEY).to_numpy()
     return Movement(
         pairs=len(requests),
@@ -133,7 +92,7 @@ def _group(paired: PairedLists, overlaps: Fractions) -> Group | None:
         pattern, members = None, moved_far
     if not pattern and moved_far.sum() < 2 * moved_halfway.sum():
         return None
-    named: Sequence[int] = np.sort(firsts[members & moved_far])[:_NAMED].tolist()
+    named = np.sort(firsts[members & moved_far])[:_NAMED].tolist()
     return Group(
         users=int(members.sum()),
         share=float(members.mean()),

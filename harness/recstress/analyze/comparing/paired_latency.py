@@ -1,4 +1,4 @@
-"""The latency of mirrored targets, request by request. What the machine did at that moment, it did to both."""
+"""Latency, request by request. In a mirrored run, what the machine did at that moment it did to both."""
 
 import numpy as np
 import pandas as pd
@@ -26,9 +26,11 @@ def _waits(records: Records) -> pd.DataFrame:
     return requests.loc[waited, ["seq", "row", "due_s", "best_ms"]]
 
 
-def latency_changes(baseline: Records, other: Records, margins: Margins) -> Changes:
-    """None of them if too few requests can be paired. Both must be of one call or page."""
+def latency_changes(baseline: Records, other: Records, margins: Margins, seqs: pd.Series | None) -> Changes:
+    """Of one call or page, and with `seqs` only of those requests. There are none if too few can be paired."""
     waits = _waits(other).merge(_waits(baseline), on="seq", suffixes=("", "_before"))
+    if seqs is not None:
+        waits = waits[waits["seq"].isin(seqs)]
     if len(waits) < _FEWEST:
         return {}
     stretches = other.stretch_at(waits["due_s"])

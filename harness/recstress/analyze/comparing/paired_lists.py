@@ -6,10 +6,12 @@ from typing import NamedTuple, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from scipy import stats
 
+from recstress.analyze.comparing import overlap
 from recstress.analyze.lists.keys import NO_KEY
-from recstress.analyze.lists.reference import Marks, Pairs
+from recstress.analyze.lists.reference import Fractions, Marks, Pairs
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.run.column_groups import concentration
 from recstress.analyze.statistics import id_shards
@@ -109,10 +111,16 @@ class PairedLists:
         """The candidate's list for each request, with the baseline's as the reference."""
         return Pairs(self.other.evidence.lists.packed(self.rows), self.baseline.evidence.lists.packed(self.rows_before))
 
+    @cached_property
+    def overlaps_by_rank(self) -> Fractions:
+        return overlap.by_rank(self.pairs)
+
     def as_recorded(self, columns: list[str], before: bool = False) -> pa.Table:
         """With the ids as texts. A row for each request, of the candidate's records or else of the baseline's."""
-        records, rows = (self.baseline, self.rows_before) if before else (self.other, self.rows)
-        return records.source.table(columns, requests_to(records.target)).take(rows)
+        records = self.baseline if before else self.other
+        seqs = pa.array(self.requests["seq"].to_numpy())
+        table = records.source.table(["seq", *columns], requests_to(records.target) & pc.field("seq").isin(seqs))
+        return table.take(pc.index_in(seqs, table["seq"].combine_chunks()))
 
     def pattern(self, marks: Marks) -> Pattern | None:
         """What most of the marked requests have in common: a column of the user's files, or else a shard of ids."""

@@ -1,19 +1,17 @@
 """The regression gate: is a target worse than its baseline, beyond chance and by enough to matter?"""
 
-from dataclasses import replace as with_fields
-from functools import cached_property
-
+import pandas as pd
 from msgspec import Struct
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 from scipy import stats
 
 from recstress.analyze.comparing import paired_latency
-from recstress.analyze.comparing.changes import OF_LISTS, Changes, Kind
+from recstress.analyze.comparing.changes import Changes, Kind
 from recstress.analyze.comparing.differences import Comparison, Difference, tallies
-from recstress.analyze.comparing.examples import Example, examples
+from recstress.analyze.comparing.examples import Example
 from recstress.analyze.comparing.list_kinds import ListKinds
 from recstress.analyze.comparing.lost_items import LostItems
-from recstress.analyze.comparing.movement import Floor, Movement, floor_of_repeats, movement
+from recstress.analyze.comparing.movement import Movement
 from recstress.analyze.comparing.own_gates import (
     BUSIER,
     could_be_slowness,
@@ -79,69 +77,7 @@ class GatedComparison(Comparison, frozen=True):
         return [gate for gate in self.gates if gate.verdict is verdict]
 
 
-class Baseline:
-    """Read once, for any number of targets. Its twin shows how much two instances of one build differ anyway."""
-
-    def __init__(self, side: Side, twin: Side | None) -> None:
-        self._side = side
-        self._twin = twin
-        self._records = side.read()
-        self._noise: dict[Margins, GatedComparison] = {}  # the twin as a candidate
-
-    def compare(self, side: Side, margins: Margins | None) -> GatedComparison:
-        """Without margins, nothing is gated."""
-        if not margins or not self._twin or side.label == self._twin.label:
-            return self._compare(side, margins, noise=None)
-        for_the_twin = with_fields(margins, least_overlap=None)
-        if for_the_twin not in self._noise:
-            self._noise[for_the_twin] = self._compare(self._twin, for_the_twin, noise=None)
-        return self._compare(side, margins, self._noise[for_the_twin])
-
-    @cached_property
-    def _floor_of_repeats(self) -> Floor | None:
-        return floor_of_repeats(self._records)
-
-    def _floor(self, noise: GatedComparison | None) -> Floor | None:
-        """A twin whose lists are of another kind is no measure of the baseline's own noise."""
-        if noise and noise.movement and not any(gate.name in OF_LISTS for gate in noise.with_verdict(Verdict.FAIL)):
-            return Floor(noise.movement.by_rank, "twin")
-        return self._floor_of_repeats
-
-    def _compare(self, side: Side, margins: Margins | None, noise: GatedComparison | None) -> GatedComparison:
-        records = side.read()
-        pairing = Pairing(self._side, side)
-        comparison = pairing.comparison()
-        have_lists = self._records.has_lists and records.has_lists
-        paired = PairedLists.of(self._records, records) if have_lists else None
-        moved = movement(paired, self._floor(noise)) if paired else None
-        gating = _Gating(pairing, comparison.measures, margins or Margins(), noise)
-        if margins:
-            if have_lists:
-                gating.check_lists(paired)
-                gating.check_overlap(moved)
-                gating.check_group_hits(moved)
-            gating.check_latency(self._records, records)
-            gating.check_measures(records)
-            gating.check_same_traffic()
-            gating.check_judged_alike()
-            gating.check_own_gates([self._side, self._twin] if self._twin and noise else [self._side])
-        found = GatedComparison(
-            **asdict(comparison),
-            gates=gating.gates,
-            not_judged=gating.not_judged,
-            movement=moved,
-            changes=gating.changes,
-            examples=examples(paired.sample, gating.telling_requests()) if paired else [],
-            mirrored=pairing.mirrored,
-            least_overlap=margins.least_overlap if margins and have_lists else None,
-            twin=noise.target if noise else None,
-            twin_differences=gating.twin_differences,
-            twin_failed=[gate.name for gate in noise.with_verdict(Verdict.FAIL)] if noise else [],
-        )
-        return side.folder.publishable(found)
-
-
-class _Gating:
+class Gating:
     """Collects the gates of one pairing."""
 
     def __init__(
@@ -154,6 +90,7 @@ class _Gating:
         self._spoilt = _spoilt(found)
         self._replaced: set[str] = set()  # the measures for which the paired requests give a sharper gate
         self._marks: dict[str, Marks] = {}  # by kind of change, the sampled requests that show it
+        self._timed: pd.Series | None = None  # the seq of the requests whose latency can be compared, if not all
         self.gates: list[RegressionGate] = []
         self.not_judged: dict[str, str] = {}
         self.changes: Changes = {}
@@ -176,6 +113,9 @@ class _Gating:
         changes = kinds.changes(self._margins.changed_share)
         self._marks |= kinds.marks
         self._replaced.add("new_items")
+        if any(_is_mended(change.found, self._margins.changed_share) for change in changes.values()):
+            # A fallback is quick, and mending one is no regression.
+            self._timed = sample.requests["seq"][kinds.ordinary]
         if self._spoilt:
             self.not_judged[Kind.LOST_ITEMS] = _OWES_TO_SEEN
         else:
@@ -190,12 +130,12 @@ class _Gating:
         self.changes |= changes
 
     def check_latency(self, baseline: Records, other: Records) -> None:
-        if not self._pairing.mirrored:
+        if not self._pairing.mirrored and self._timed is None:
             return
         if other.settings.calls and not other.folder.page:  # each of its calls is paired by itself
             self._replaced.update(paired_latency.REPLACED)
             return
-        changes = paired_latency.latency_changes(baseline, other, self._margins)
+        changes = paired_latency.latency_changes(baseline, other, self._margins, self._timed)
         for name, change in changes.items():
             self._check_difference(name, change.found, change.margin, by_machine=True)
             self._replaced.update(paired_latency.REPLACED)
@@ -203,7 +143,7 @@ class _Gating:
 
     def check_measures(self, records: Records) -> None:
         if self._pairing.baseline.summary.leftover:
-            self.not_judged["hits"] = f"the baseline has no such figure, as {KNEW_THE_VIEWS.reason}"
+            self.not_judged["hits"] = f"the baseline has none, as {KNEW_THE_VIEWS.reason}"
         best_case = self._pairing.differences_of(tallies(records.best_case))
         for name, before in self._pairing.comparable.items():
             measure = MEASURES[name]
@@ -214,7 +154,7 @@ class _Gating:
                 margin = max(margin, _UNAWARE)
             after = self._pairing.other.tallies[name]
             if isinstance(after, Unknown) and measure.always_shown:
-                self._undecided(name, f"the baseline has this figure and the target has not, as {after.reason}")
+                self._undecided(name, f"unlike the baseline, it has no such figure, as {after.reason}")
             elif name in self._found and name not in self._replaced:
                 self._check_measure(measure, margin, before, best_case.get(name))
 
@@ -231,7 +171,7 @@ class _Gating:
             del self._found[name]
         elif measure.blunt and _may_hide_a_loss(found, margin, outcome):
             loss = f"{margin / before.value:.0%}"
-            self.not_judged[name] = f"there are too few to rule out a loss of {loss}; a longer run would tell"
+            self.not_judged[name] = f"the run is too short to rule out a loss of {loss}"
         else:
             by_machine = could_be_slowness(measure, self._pairing.other.summary)
             self._add(name, found, margin, outcome, by_machine, sign=-1 if measure.higher_is_better else 1)
@@ -354,6 +294,11 @@ class _Gating:
         else:
             reason = "the baseline fails it too" if baseline_failed else "the baseline did not fail it"
             self.gates.append(RegressionGate(own.title, None, True, Verdict.FAIL, reason, own))
+
+
+def _is_mended(found: Difference, margin: float) -> bool:
+    """Whether the baseline would clearly fail, if it were the candidate."""
+    return found.real and -found.difference > max(margin, found.value)
 
 
 def _why_unpaired(paired: PairedLists | None) -> str:

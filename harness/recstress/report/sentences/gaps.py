@@ -11,7 +11,7 @@ from recstress.report.text import listed
 _MOST = 3  # sentences
 
 
-def _in_words(gate: str) -> str:
+def question_of(gate: str) -> str:
     name, _, part = gate.partition(" of ")
     words = gated_by(name).question or f"the gate {name}"
     return f"{words}, in the call {part}" if part else words
@@ -22,7 +22,7 @@ def gap_sentences(not_judged: Mapping[str, Mapping[str, str]]) -> list[str]:
     gates_by_reason: dict[str, list[str]] = {}
     for reasons in not_judged.values():
         for gate, reason in reasons.items():
-            gates_by_reason.setdefault(reason, []).append(_in_words(gate))
+            gates_by_reason.setdefault(reason, []).append(question_of(gate))
     sentences = []
     for reason, gates in gates_by_reason.items():
         targets = [target for target, reasons in not_judged.items() if reason in reasons.values()]

@@ -9,7 +9,7 @@ from recstress.analyze.comparing.differences import Difference
 from recstress.analyze.comparing.regression import KINDS_OF_CHANGE, GatedComparison, RegressionGate
 from recstress.analyze.measures import MEASURES
 from recstress.report.sentences import findings
-from recstress.report.sentences.gaps import gap_sentences
+from recstress.report.sentences.gaps import gap_sentences, question_of
 from recstress.report.sentences.release_effects import (
     Effect,
     allowance,
@@ -56,7 +56,10 @@ class Story(NamedTuple):
     advice: list[str]
 
 
-def title_of(gate: str) -> str:
+def _title(comparison: GatedComparison, gate: str) -> str:
+    """Of something that was not judged."""
+    if gate == "hits" and gate in comparison.measures:
+        return "whether hits fell by more than the margin"
     return _TITLES.get(gate) or (MEASURES[gate].title if gate in MEASURES else gate)
 
 
@@ -97,12 +100,15 @@ def harmless_differences(comparison: GatedComparison) -> Iterator[str]:
 
 
 def _change_in_hits(hits: Difference) -> str:
-    low, high = (signed(round(end / hits.baseline, 2), whole_percent) for end in hits.interval)
-    figures = f"{number(hits.value)} per mille against {number(hits.baseline)}; 95% interval {low} to {high}"
+    figures = f"{number(hits.value)} per mille against {number(hits.baseline)}"
+    ends = [round(end / hits.baseline, 2) for end in hits.interval]
     if not hits.real:
-        return f"shows no clear change in hits ({figures})"
+        low, high = (signed(end, whole_percent) for end in ends)
+        return f"shows no clear change in hits (95% interval {low} to {high}), with {figures}"
+    low, high = map(whole_percent, sorted(map(abs, ends)))
     share = whole_percent(abs(hits.difference) / hits.baseline)
-    return f"{'gains' if hits.difference > 0 else 'loses'} {share} of the hits ({figures})"
+    verb = "gains" if hits.difference > 0 else "loses"
+    return f"{verb} {share} of the hits (95% interval {low} to {high}), with {figures}"
 
 
 def _costs(comparison: GatedComparison) -> Iterator[str]:
@@ -114,7 +120,7 @@ def _costs(comparison: GatedComparison) -> Iterator[str]:
     for gate in _causes(comparison)[:1]:
         if of_those := _hits_of_those_affected(comparison, gate):
             before, after = of_those
-            sentence += f" The lists that changed so had {after:,} hits, against {before:,}."
+            sentence += f" The lists concerned had {after:,} hits in place of {before:,}."
     yield sentence
 
 
@@ -137,7 +143,10 @@ def _unchecked(result: Compared) -> list[str]:
     """Candidates with the same gap share a sentence."""
     whose: dict[tuple[str, str], list[str]] = {}  # by what was not checked, and why
     for comparison in result.comparisons:
-        gaps = [(title_of(gate), reason) for gate, reason in comparison.not_judged.items()]
+        reasons = dict(comparison.not_judged)
+        if "hits" in comparison.measures and _causes(comparison):  # it fails anyway, and its cost has the interval
+            reasons.pop("hits", None)
+        gaps = [(_title(comparison, gate), reason) for gate, reason in reasons.items()]
         if _may_be_less_accurate(comparison):
             remedy = "if the release should not change the answers, set least_overlap or give an ideal"
             gaps.append(("whether the changed lists are as accurate", remedy))
@@ -173,21 +182,51 @@ def _undecided(result: Compared) -> list[str]:
 
 
 def _headline(result: Compared) -> str:
-    if result.verdict is Verdict.INCONCLUSIVE:
-        return _undecided(result)[0]
+    if result.verdict is Verdict.PASS:
+        sentences = [_no_worse(result), _gaps_in_brief(result)]
+    elif result.verdict is Verdict.FAIL:
+        sentences = [_failures(result)]
+    else:
+        sentences = _undecided(result)[:1]
+    return " ".join(filter(None, [*sentences, _hits_left_out(result, said=sentences[0])]))
+
+
+def _failures(result: Compared) -> str:
     failed = [comparison for comparison in result.comparisons if _causes(comparison)]
     if len(failed) == 1:
         (only,) = failed
         return f"{only.target} {effect_of(only, _causes(only)[0]).clause}."
-    if failed:
-        gates = [f"{each.target} fails {listed([gate.name for gate in _causes(each)])}" for each in failed]
-        return f"{'; '.join(gates)}."
+    clauses = [f"{each.target} fails {listed([gate.name for gate in _causes(each)])}" for each in failed]
+    return f"{'; '.join(clauses)}."
+
+
+def _no_worse(result: Compared) -> str:
     baselines = listed(_wholes([comparison.baseline for comparison in result.comparisons], result))
     candidates = _wholes([comparison.target for comparison in result.comparisons], result)
-    sentence = f"{listed(candidates)} {'is' if len(candidates) == 1 else 'are'} no worse than {baselines}."
-    gaps = [title_of(gate) for comparison in result.comparisons for gate in comparison.not_judged]
-    gaps += [f"its own gate {gate}" for of_target in _own_gaps(result).values() for gate in of_target]
-    return f"{sentence} Not judged: {listed(list(dict.fromkeys(gaps)))}." if gaps else sentence
+    return f"{listed(candidates)} {'is' if len(candidates) == 1 else 'are'} no worse than {baselines}."
+
+
+def _gaps_in_brief(result: Compared) -> str:
+    gaps = []
+    for comparison in result.comparisons:
+        gaps += [
+            _title(comparison, gate) for gate in comparison.not_judged if gate != "hits" or gate in comparison.measures
+        ]
+    for of_target in _own_gaps(result).values():
+        gaps += map(question_of, of_target)
+    return f"Not judged: {listed(list(dict.fromkeys(gaps)))}." if gaps else ""
+
+
+def _hits_left_out(result: Compared, said: str) -> str:
+    """For the verdict's own line, unless what is `said` there gives the reason already."""
+    for comparison in result.comparisons:
+        reasons = comparison.not_judged | {
+            gate.name: gate.reason for gate in comparison.with_verdict(Verdict.INCONCLUSIVE)
+        }
+        reason = reasons.get("hits")
+        if reason and "hits" not in comparison.measures and reason not in said:
+            return f"Hits were not compared: {reason}."
+    return ""
 
 
 def _wholes(labels: list[str], result: Compared) -> list[str]:

@@ -71,7 +71,7 @@ def _figures(comparison: GatedComparison, gate: RegressionGate) -> _Figures:
 
 
 def _name(gate: RegressionGate) -> str:
-    return f"{gate.name} (its own gate)" if gate.own else gate.name
+    return f"{gate.name} (its own gate)" if gate.own else str(gate.name)
 
 
 def gates_table(comparisons: list[GatedComparison]) -> Table:
