@@ -15,17 +15,19 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import psutil
 
 from benchmarks.cases import scenario_file
 from recstress.children import Child
 
 BIN = Path(sys.executable).parent
-GENERATOR, TARGET = (["taskset", "-c", str(core)] for core in sorted(os.sched_getaffinity(0))[:2])
+GENERATOR_CORE, TARGET_CORE = sorted(os.sched_getaffinity(0))[:2]
+GENERATOR, TARGET = (["taskset", "-c", str(core)] for core in (GENERATOR_CORE, TARGET_CORE))
 # Six fresh articles of the largest publisher, so that the click model has real work.
 REPLY = json.dumps({"recs": {"ints": {"3": [100_000_270 + 3 * place for place in range(6)]}}})
-# nginx gives one list to everybody. The flags are worked out as ever, but fail no gate.
-_ANY_LIST = {"flags": dict.fromkeys(("wrong_publisher", "unrecommendable", "duplicate", "not_a_candidate"), "100%")}
+# For when nginx gives one list to everybody. The flags are worked out as ever, but fail no gate.
+ANY_LIST = {"flags": dict.fromkeys(("wrong_publisher", "unrecommendable", "duplicate", "not_a_candidate"), "100%")}
 
 
 class Measured(NamedTuple):
@@ -46,23 +48,54 @@ def measure(command: Sequence[object]) -> Measured:
         return Measured(output.read(), time.monotonic() - start, usage.ru_maxrss / 1024)
 
 
-@contextmanager
-def cpu_by_program() -> Iterator[dict[str, float]]:
-    """The seconds of each program that is started meanwhile, by the start of its name. Filled in at the end."""
-    seen, total, over = dict[psutil.Process, tuple[str, float]](), defaultdict[str, float](float), threading.Event()
+class _Reading(NamedTuple):
+    at: float  # in seconds since 1970
+    used_s: float
 
-    def watch() -> None:
-        while not over.wait(0.2):
-            for each in psutil.Process().children(recursive=True):
+
+class CpuWatch:
+    """The CPU time of this process's descendants, read 50 times a second."""
+
+    def __init__(self) -> None:
+        self.over = threading.Event()
+        self._programs: dict[psutil.Process, str] = {}
+        self._readings = defaultdict[psutil.Process, list[_Reading]](list)
+
+    def watch(self) -> None:
+        os.sched_setaffinity(0, {TARGET_CORE})  # of this thread, which must cost the generator nothing
+        while not self.over.is_set():
+            family = psutil.Process().children(recursive=True)  # which is too slow to do for each reading
+            for each in family:
                 with suppress(psutil.Error):
-                    seen[each] = each.name().partition("-")[0], sum(each.cpu_times()[:2])
+                    self._programs[each] = each.name().partition("-")[0]
+            for _ in range(25):
+                for each in family:
+                    with suppress(psutil.Error):
+                        used = each.cpu_times()
+                        self._readings[each].append(_Reading(time.time(), used.user + used.system))
+                self.over.wait(0.02)
 
-    (thread := threading.Thread(target=watch, daemon=True)).start()
-    yield total
-    over.set()
-    thread.join()
-    for name, seconds in seen.values():
-        total[name] += seconds
+    def seconds(self, program: str, start: float, end: float) -> float:
+        """That the processes whose names start so used between these moments."""
+        total = 0.0
+        for process, readings in self._readings.items():
+            if self._programs.get(process) == program:
+                moments, used = np.transpose(readings)
+                before, after = np.interp([start, end], moments, used)
+                total += after - before
+        return total
+
+
+@contextmanager
+def watching_cpu() -> Iterator[CpuWatch]:
+    cpu = CpuWatch()
+    thread = threading.Thread(target=cpu.watch)
+    thread.start()
+    try:
+        yield cpu
+    finally:
+        cpu.over.set()
+        thread.join()
 
 
 @contextmanager
@@ -76,26 +109,34 @@ def serving(command: Sequence[object], port: int) -> Iterator[str]:
         server.stop()
 
 
-def nginx(folder: Path, port: int, more: str = "") -> AbstractContextManager[str]:
-    """It answers ORP at /. `more` goes into its server block, where `${dollar}` stands for a dollar sign."""
+def nginx(folder: Path, port: int, more: str = "", variables: str = "") -> AbstractContextManager[str]:
+    """It answers ORP at /. `more` goes into its server block, and `variables` before it.
+
+    In both, `${dollar}` stands for a dollar sign.
+    """
     text = f"""
-        daemon off; master_process off; pid nginx.pid; error_log stderr;
+        daemon off; master_process off; pid nginx.pid; error_log stderr; pcre_jit on;
         events {{ worker_connections 8192; }}
         http {{
             access_log off; keepalive_requests 100000000; default_type application/json; open_file_cache max=8;
-            geo $dollar {{ default "$"; }}
+            geo $dollar {{ default "$"; }} {variables}
             server {{ listen 127.0.0.1:{port} backlog=4096; location = / {{ return 200 '{REPLY}'; }} {more} }}
         }}"""
     (folder / "nginx.conf").write_text(text, "latin-1")
     return serving(["nginx", "-p", folder, "-c", folder / "nginx.conf"], port)
 
 
+def run_scenario(scenario: Path, out: Path) -> None:
+    """With all of recstress on one core."""
+    shutil.rmtree(out, ignore_errors=True)
+    measure([*GENERATOR, BIN / "recstress", "run", scenario, "--out", out])
+
+
 def run(out: Path, target: dict[str, Any], rate: float, seconds: float, **settings: Any) -> dict[str, Any]:
     """The figures of one target, with all of recstress on one core and its default settings."""
-    shutil.rmtree(out, ignore_errors=True)
     usual = {"load": {"rate": rate, "duration": f"{seconds}s"}, "mix": {"recommendation_request": 1}}
-    scenario = scenario_file(out.parent, targets=[target | {"name": "t"}], gates=_ANY_LIST, **usual | settings)
-    measure([*GENERATOR, BIN / "recstress", "run", scenario, "--out", out])
+    scenario = scenario_file(out.parent, targets=[target | {"name": "t"}], gates=ANY_LIST, **usual | settings)
+    run_scenario(scenario, out)
     (worker,) = json.loads((out / "manifest.json").read_text())["workers"]
     return dict(json.loads((out / "summary.json").read_text())["targets"]["t"], worker=worker)
 

@@ -1,93 +1,173 @@
-"""The other load generators. Each gives its good replies a second, or None if it cannot do the workload."""
+"""The other load generators, each as a practised user would write it, and their rates by nginx's count."""
 
+import base64
 import csv
 import json
+import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.bench import BIN, GENERATOR, measure
-from benchmarks.workloads import METHOD, Workload
+from benchmarks.bench import BIN, GENERATOR, measure, watching_cpu
+from benchmarks.replies import METHOD
+from benchmarks.workloads import Request, Workload
 
-SECONDS, CONNECTIONS = 5, 32
+WARM_UP_S, COUNTED_S = 0.6, 2.2
+CONNECTIONS = 32
+_DURATION = "3s"
+_MOST_FAILED = 0.01  # as for recstress
+
+
+class Load(NamedTuple):
+    command: list[object]
+    failed: Callable[[str], float]  # the share of requests, given the command's output
+
+
+class Pace(NamedTuple):
+    rate: float
+    nginx_busy: float  # the share of its core
 
 
 def _at_once(work: Workload) -> int:
     return CONNECTIONS + 30 * work.latency_ms
 
 
-def _is_grpc(work: Workload) -> bool:
-    return work.url.startswith("grpc")
+def _content_type(work: Workload) -> str:
+    return "application/x-www-form-urlencoded" if work.is_orp else "application/json"
 
 
-def fast_http_user(folder: Path, work: Workload) -> float | None:
-    if _is_grpc(work) or work.target.get("http2"):
+def fast_http_user(folder: Path, work: Workload, requests: list[Request]) -> Load | None:
+    if work.is_grpc or work.target.get("http2"):
         return None
-    call = f'post({work.url!r}, {work.body!r}, headers={{"Content-Type": {work.content_type!r}}})'
-    (folder / "plain.py").write_text(f"""
+    (folder / "prepared.json").write_text(json.dumps(requests))
+    post = f'post(url, body, name="recs", headers={{"Content-Type": {_content_type(work)!r}}})'
+    call = post if requests[0].body else 'get(url, name="recs")'
+    items = '["recs"]["ints"]["3"]' if work.is_orp else '["data"]'
+    (folder / "user.py").write_text(f"""
+import itertools, json, pathlib
 from locust import FastHttpUser, task
-class Plain(FastHttpUser):
+prepared = json.loads(pathlib.Path(__file__).with_name("prepared.json").read_text())
+requests = itertools.cycle([(url, body.encode()) for url, body in prepared])
+class User(FastHttpUser):
     @task
     def ask(self):
-        self.client.{call if work.body else f"get({work.url!r})"}.json()
+        url, body = next(requests)
+        assert self.client.{call}.json(){items}
 """)
-    load = ["-u", _at_once(work), "-r", _at_once(work), "-t", f"{SECONDS}s", "--csv", folder / "locust"]
-    host = "/".join(work.url.split("/")[:3])
-    measure([*GENERATOR, BIN / "locust", "-f", folder / "plain.py", "--headless", "-H", host, *load])
-    total = list(csv.DictReader((folder / "locust_stats.csv").read_text().splitlines()))[-1]
-    return float(total["Requests/s"]) - float(total["Failures/s"])
+
+    def failed(output: str) -> float:
+        *_, total = csv.DictReader((folder / "locust_stats.csv").read_text().splitlines())
+        return (int(total["Failure Count"]) + output.count("Traceback")) / int(total["Request Count"])
+
+    host = "/".join(requests[0].url.split("/")[:3])
+    load = ["-u", _at_once(work), "-r", _at_once(work), "-t", _DURATION, "--csv", folder / "locust"]
+    return Load([BIN / "locust", "-f", folder / "user.py", "--headless", "--only-summary", "-H", host, *load], failed)
 
 
-def k6(folder: Path, work: Workload) -> float | None:
-    if work.target.get("http2"):  # it has HTTP/2 only over TLS
-        return None
-    call = f'post({work.url!r}, {work.body!r}, {{headers: {{"Content-Type": {work.content_type!r}}}}})'
-    over_http = f"""
+def _k6_over_http(work: Workload, has_body: bool) -> str:
+    """A selector spares k6 from making objects of the whole reply, and a name from keeping figures for each URL."""
+    headers = {"Content-Type": _content_type(work)} if has_body else {}
+    call = "post(url, body, params)" if has_body else "get(url, params)"
+    items = "recs.ints.3" if work.is_orp else "data.#.id"
+    return f"""
 import http from "k6/http";
-export default () => {{ http.{call if work.body else f"get({work.url!r})"}.json(); }};
-"""
-    over_grpc = f"""
+const params = {json.dumps({"headers": headers, "tags": {"name": "recs"}})};
+export default () => {{
+    const [url, body] = mine[__ITER % mine.length];
+    if (!http.{call}.json("{items}").length) throw new Error("no items");
+}};"""
+
+
+_K6_OVER_GRPC = f"""
 import grpc from "k6/net/grpc";
 const client = new grpc.Client();
 client.load([], "shop.proto");
+const messages = mine.map(([url, body]) => JSON.parse(body));
 export default () => {{
-    if (!__ITER) client.connect({work.url.removeprefix("grpc://")!r}, {{plaintext: true}});
-    if (!client.invoke({METHOD!r}, {work.body}).message.items.length) throw new Error("no items");
-}};
-"""
-    (folder / "k6.js").write_text(over_grpc if _is_grpc(work) else over_http)
+    if (!__ITER) client.connect(mine[0][0].replace("grpc://", ""), {{plaintext: true}});
+    const reply = client.invoke("{METHOD}", messages[__ITER % messages.length]);
+    if (!reply.message.items.length) throw new Error("no items");
+}};"""
+
+
+def k6(folder: Path, work: Workload, requests: list[Request]) -> Load | None:
+    if work.target.get("http2"):  # it has HTTP/2 only over TLS
+        return None
+    (folder / "prepared.json").write_text(json.dumps(requests))
+    # Each virtual user copies its share beforehand, since a SharedArray decodes an entry each time that it is read.
+    share = f"""
+import {{ SharedArray }} from "k6/data";
+const all = new SharedArray("requests", () => JSON.parse(open("prepared.json")));
+const mine = [];
+for (let at = __VU % {_at_once(work)}; at < all.length; at += {_at_once(work)}) mine.push([all[at][0], all[at][1]]);"""
+    script = _K6_OVER_GRPC if work.is_grpc else _k6_over_http(work, bool(requests[0].body))
+    (folder / "k6.js").write_text(share + script)
+
+    def failed(output: str) -> float:
+        iterations = json.loads((folder / "k6.json").read_text())["metrics"]["iterations"]["count"]
+        return float(output.count("level=error") / iterations)
+
     flags = ["--quiet", "--no-usage-report", "--insecure-skip-tls-verify", "--address", ""]
-    load = ["--vus", _at_once(work), "--duration", f"{SECONDS}s", "--summary-export", folder / "k6.json"]
-    if "level=error" in (said := measure([*GENERATOR, "k6", "run", *flags, *load, folder / "k6.js"]).output):
-        raise SystemExit(said[:2000])
-    metrics = json.loads((folder / "k6.json").read_text())["metrics"]
-    return float(metrics["iterations"]["rate"] * (1 - metrics.get("http_req_failed", {}).get("value", 0)))
+    load = ["--vus", _at_once(work), "--duration", _DURATION, "--summary-export", folder / "k6.json"]
+    return Load(["k6", "run", *flags, *load, folder / "k6.js"], failed)
 
 
-def vegeta(folder: Path, work: Workload) -> float | None:
-    if _is_grpc(work):
+def vegeta(folder: Path, work: Workload, requests: list[Request]) -> Load | None:
+    if work.is_grpc:
         return None
-    (folder / "body").write_text(work.body)
-    post = f"POST {work.url}\nContent-Type: {work.content_type}\n@{folder / 'body'}\n"
-    (folder / "targets").write_text(post if work.body else f"GET {work.url}\n")
-    flags = ["-insecure", "-max-body=0", *["-h2c"] * bool(work.target.get("http2"))]
-    load = ["-rate=0", f"-max-workers={_at_once(work)}", f"-duration={SECONDS}s"]
-    measure([*GENERATOR, "vegeta", "attack", *flags, *load, "-targets", folder / "targets", "-output", folder / "hits"])
-    return float(json.loads(measure(["vegeta", "report", "-type=json", folder / "hits"]).output)["throughput"])
+    with (folder / "targets").open("w") as file:
+        for url, body in requests:
+            target: dict[str, object] = {"method": "GET", "url": url}
+            if body:
+                header = {"Content-Type": [_content_type(work)]}
+                target |= {"method": "POST", "header": header, "body": base64.b64encode(body.encode()).decode()}
+            print(json.dumps(target), file=file)
+
+    def failed(_: str) -> float:
+        return 1 - float(json.loads(measure(["vegeta", "report", "-type=json", folder / "hits"]).output)["success"])
+
+    flags = ["-insecure", "-max-body=0", f"-h2c={bool(work.target.get('http2'))}", "-format=json"]
+    load = ["-rate=0", f"-max-workers={_at_once(work)}", f"-duration={_DURATION}"]
+    return Load(["vegeta", "attack", *flags, *load, "-targets", folder / "targets", "-output", folder / "hits"], failed)
 
 
-def ghz(folder: Path, work: Workload) -> float | None:
-    if not _is_grpc(work):
+def ghz(folder: Path, work: Workload, requests: list[Request]) -> Load | None:
+    if not work.is_grpc:
         return None
-    call = ["--insecure", "--proto", folder / "shop.proto", "--call", METHOD, "--data", work.body]
-    load = ["--concurrency", 2 * CONNECTIONS, "--duration", f"{SECONDS}s", "--format=json", "-o", folder / "ghz.json"]
-    measure([*GENERATOR, "ghz", *call, *load, work.url.removeprefix("grpc://")])
-    found = json.loads((folder / "ghz.json").read_text())
-    return float(found["rps"] * found["statusCodeDistribution"]["OK"] / found["count"])
+    (folder / "prepared.json").write_text(json.dumps([json.loads(request.body) for request in requests]))
+
+    def failed(_: str) -> float:
+        found = json.loads((folder / "ghz.json").read_text())
+        return float(1 - found["statusCodeDistribution"].get("OK", 0) / found["count"])
+
+    call = ["--insecure", "--proto", folder / "shop.proto", "--call", METHOD, "--data-file", folder / "prepared.json"]
+    load = ["--concurrency", 2 * CONNECTIONS, "--duration", _DURATION, "--duration-stop=wait"]
+    output = ["--format=json", "-o", folder / "ghz.json"]
+    return Load(["ghz", *call, *load, *output, requests[0].url.removeprefix("grpc://")], failed)
 
 
-PEERS: dict[str, Callable[[Path, Workload], float | None]] = {
+PEERS: dict[str, Callable[[Path, Workload, list[Request]], Load | None]] = {
     "FastHttpUser": fast_http_user,
     "k6": k6,
     "Vegeta": vegeta,
     "ghz": ghz,
 }
+
+
+def pace(work: Workload, load: Load) -> Pace:
+    """By nginx's count once the tool is warm, so that neither its start nor its end counts against it."""
+    server = work.server
+    idle = server.requests()
+    with watching_cpu() as cpu, ThreadPoolExecutor() as threads:
+        running = threads.submit(measure, [*GENERATOR, *load.command])
+        while server.requests() == idle and not running.done():
+            time.sleep(0.02)
+        time.sleep(WARM_UP_S)
+        before, start = server.requests(), time.time()
+        time.sleep(COUNTED_S)
+        after, end = server.requests(), time.time()
+        output = running.result().output
+    if after == before or load.failed(output) > _MOST_FAILED:
+        raise SystemExit(f"{load.command[0]} failed on {work.title}:\n{output[:2000]}")
+    return Pace((after - before) / (end - start), cpu.seconds("nginx", start, end) / (end - start))

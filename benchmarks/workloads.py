@@ -1,14 +1,17 @@
-"""What the generators are timed on: each workload as nginx serves it, as recstress describes it, and as one request."""
+"""What the generators are timed on: each workload as a scenario, and as the same requests for the other tools."""
 
 import json
-import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
+from urllib.parse import urlencode
 
-from benchmarks.bench import nginx
-from recstress.children import free_port
+from benchmarks.bench import ANY_LIST
+from benchmarks.cases import scenario_file
+from benchmarks.replies import LIMIT, METHOD, Nginx, replying
+from benchmarks.shop_files import CANDIDATES, DIMENSIONS, HISTORY, Shop, Shops, View
 from recstress.plan.plan import Plan
 from recstress.plan.rows import sendable
 from recstress.plan.traffic.source import Inputs
@@ -16,135 +19,200 @@ from recstress.protocols.codec import Peer
 from recstress.protocols.orp.codec import Orp
 from recstress.scenario.model import Scenario
 from recstress.secret import Secrets
-from recstress.taxonomy import REQUEST
 from recstress.transport.address import Address
 
-PROTO = """syntax = "proto3";
-package shop;
-service Recs { rpc Recommend(Ask) returns (Answer); }
-message Ask { int64 user = 1; int64 item = 2; int32 limit = 3; }
-message Item { int64 id = 1; string title = 2; }
-message Answer { repeated Item items = 1; }
-"""
-METHOD = "shop.Recs/Recommend"
-_QUERY = "?user=1000000007&item=100000270&n=20"
+_CALM_RATE = 3000  # nginx is calm at any rate, and the witnesses are as many as ever
+_PREPARED = 2000  # views, for whose requests the other tools take turns
+_RECORDED = 200_000
+_ONLY_REQUESTS = {"recommendation_request": 1}
+_ITEMS = "data[].id"
 
 
-class Workload(NamedTuple):
+class Request(NamedTuple):
+    url: str
+    body: str  # empty for a GET
+
+
+@dataclass(frozen=True)
+class Workload:
     title: str
-    url: str  # of the one request that the other tools send
-    target: dict[str, Any]  # for recstress
-    body: str = ""
-    content_type: str = "application/json"
-    limit: int = 20
+    server: Nginx
+    target: dict[str, Any]
+    shop: Shop
+    traffic: str = "log"  # or "recorded"; "simulated" with the shop's ids; "made up" with recstress's own
+    users: str | None = None  # the shop's table for `users` under [world]
+    limit: int = LIMIT
     latency_ms: int = 0  # of a fault on every message
-    first_try: float = 32_000  # requests a second
+    mirror: str | None = None  # the url of a second target
+    first_try: float = 15_000  # requests a second
+    recorded_as: dict[str, Any] = field(default_factory=dict)  # the call that made the recorded requests
+
+    @property
+    def is_grpc(self) -> bool:
+        return "proto" in self.target
+
+    @property
+    def is_orp(self) -> bool:
+        return not self._calls
+
+    @property
+    def _calls(self) -> list[dict[str, Any]]:
+        if "recommend" in self.target:
+            return [self.recorded_as or self.target["recommend"]]
+        return list(self.target.get("calls", {}).values())
+
+    @property
+    def _urls(self) -> list[str]:
+        return [self.target["url"], self.mirror] if self.mirror else [self.target["url"]]
 
     @property
     def settings(self) -> dict[str, Any]:
+        """Those that need no file."""
         faults = [{"kind": "latency", "latency": f"{self.latency_ms}ms"}] if self.latency_ms else []
-        return {"world": {"limit": self.limit}, "faults": faults}
+        return {"world": {"limit": self.limit}, "faults": faults, "calm_rate": _CALM_RATE}
+
+    def scenario(self, folder: Path, rate: float, seconds: float) -> Path:
+        """Writes it, with the files that the folder lacks. The rate counts each call of a page, and each target."""
+        settings = self.settings
+        load = {"rate": rate / len(self._urls) / max(len(self._calls), 1), "duration": f"{seconds}s"}
+        if self.traffic == "made up":
+            settings |= {"mix": _ONLY_REQUESTS, "gates": ANY_LIST}
+        else:
+            settings["world"]["catalogue"] = self.shop.file(folder, "items")
+        if self.traffic == "log":
+            load["log"] = self.shop.file(folder, "log")
+        if self.traffic == "recorded":
+            load["requests"] = self._recorded_file(folder)
+        if self.users:
+            settings["world"]["users"] = self.shop.file(folder, self.users)
+        if self.mirror:
+            settings["assignment"] = "mirror"
+        targets = [self.target | {"name": name, "url": url} for name, url in zip("tu", self._urls, strict=False)]
+        return scenario_file(folder, load=load, targets=targets, **settings)
+
+    def _recorded_file(self, folder: Path) -> str:
+        path = folder / "requests.jsonl"
+        if not path.exists():
+            with path.open("w") as file:
+                for view in self.shop.log[:_RECORDED]:
+                    request = self._request("", self.recorded_as, view)
+                    print(json.dumps({"time": view.time_ms, "method": "POST", **request._asdict()}), file=file)
+        return path.name
+
+    def _request(self, url: str, call: dict[str, Any], view: View) -> Request:
+        def filled(template: dict[str, str]) -> dict[str, Any]:
+            return {
+                key: self.limit if text == "{limit}" else self.shop.value(text, view) for key, text in template.items()
+            }
+
+        url += call.get("path", "").format(user=view.user, item=view.item)
+        if "query" in call:
+            url += "?" + urlencode(filled(call["query"]))
+        return Request(url, json.dumps(filled(call["json"]), separators=(",", ":")) if "json" in call else "")
+
+    def requests(self) -> list[Request]:
+        """For the other tools: what recstress sends for the first views of the log."""
+        if self.is_orp:
+            return [Request(self.target["url"] + "/", body) for body in _orp_bodies()]
+        views = self.shop.log[:_PREPARED]
+        return [self._request(url, call, view) for view in views for call in self._calls for url in self._urls]
 
 
-def _items(count: int, padding: int = 0) -> list[dict[str, Any]]:
-    """Articles of the largest simulated publisher, so that the flags and the click model have real work."""
-    title = "A title of about the usual length, " + "and so on " * (1 + padding // 10)
-    return [
-        {"id": 100_000_285 - 3 * (place % 96), "score": round(0.987654 - place / 200, 6), "title": title}
-        for place in range(count)
-    ]
+def _orp_bodies() -> list[str]:
+    url = "http://127.0.0.1"
+    load = {"rate": _PREPARED, "duration": "1s"}
+    scenario = Scenario.model_validate({"targets": [{"url": url}], "load": load, "mix": _ONLY_REQUESTS})
+    codec = Orp(Peer(scenario.targets[0], Address.parse(url, Secrets()), Secrets()))
+    rows = [row for chunk in Plan(scenario, Inputs()).chunks([0], 0, 1) for row in sendable(chunk)]
+    return [(body or b"").decode() for _, _, body in map(codec.encode, rows)]
 
 
-def _json(count: int, padding: int = 0) -> str:
-    return json.dumps({"data": _items(count, padding), "meta": {"model": "als"}}, separators=(",", ":"))
+def _described(url: str, **call: Any) -> dict[str, Any]:
+    return {"url": url, "protocol": "http", "recommend": {"items": _ITEMS} | call}
 
 
-def _field(number: int, value: int | bytes) -> bytes:
-    """In protobuf's wire format."""
-    size, digits = value if isinstance(value, int) else len(value), bytearray()
-    while size > 127:
-        size, low = divmod(size, 128)
-        digits.append(low | 128)
-    return bytes([number << 3 | 2 * isinstance(value, bytes), *digits, size]) + (
-        b"" if isinstance(value, int) else value
-    )
+def _of_a_shop(server: Nginx, shops: Shops) -> dict[str, Workload]:
+    """With the user's own ids, replies that differ, and every default gate."""
+    url = server.plain
+    path = "/text/users/{user}/recs"
+    labels = {"source": "meta.source"}
+    body = {"item": "{item}", "n": "{limit}", "history": f"{{history:{HISTORY}}}"}
+    query = {"item": "{item}", "n": "{limit}"}
+    usual = _described(url, path=path, json=body, labels=labels)
+    default = Workload("**the default case**", server, usual, shops.text, users="history")
+    get = Workload("**a plain GET**", server, _described(url, path=path, query=query), shops.text, first_try=25_000)
+    paths = {"feed": path, "deals": "/text/users/{user}/deals", "similar": "/text/items/{item}/similar"}
+    calls = {name: {"path": path, "query": query, "items": _ITEMS} for name, path in paths.items()}
+    page = {"url": url, "protocol": "http", "calls": calls, "pages": {"home": {"calls": list(calls)}}}
+    ranker = _described(url, path="/rank", json={"user": "{user}", "from": f"{{candidates:{CANDIDATES}}}"})
+    return {
+        "default": default,
+        "https": replace(
+            default, title="**the default case over HTTPS**", target=usual | {"url": server.secure, "ca": "cert.pem"}
+        ),
+        "get": get,
+        "simulated": replace(get, title="a plain GET for simulated users", traffic="simulated", users="users"),
+        "uuids": replace(
+            default,
+            title="the default case with UUIDs",
+            target=_described(url, path="/uuids/users/{user}/recs", json=body, labels=labels),
+            shop=shops.uuids,
+        ),
+        "recorded": Workload(
+            "the default case as recorded requests",
+            server,
+            _described(url, match=f'POST {path} {{"item": "{{item}}", "n": "{{limit}}"}}', labels=labels),
+            shops.text,
+            traffic="recorded",
+            recorded_as=usual["recommend"],
+        ),
+        "mirror": replace(default, title="the default case, mirrored to two targets", mirror=server.second),
+        "page": replace(get, title="a page of three GETs", target=page, first_try=15_000),
+        "ranker": Workload(f"a ranker's {CANDIDATES} candidates", server, ranker, shops.text, first_try=6000),
+        "vector": Workload(
+            f"a vector of {DIMENSIONS} floats",
+            server,
+            _described(url, path=path, json={"vector": "{user.vector}", "n": "{limit}"}),
+            shops.vectors,
+            users="vectors",
+            first_try=6000,
+        ),
+    }
 
 
-def _grpc_reply() -> bytes:
-    message = b"".join(_field(1, _field(1, item["id"]) + _field(2, item["title"].encode())) for item in _items(20))
-    return b"\0" + len(message).to_bytes(4) + message
+def _of_one_reply(server: Nginx, shops: Shops) -> dict[str, Workload]:
+    """In the world that recstress makes up, whose ids are numbers."""
+    query = {"user": "{user}", "item": "{item}", "n": "{limit}"}
+    ask = {"method": METHOD, "json": {"user": "{user}", "item": "{item}", "limit": "{limit}"}, "items": "items[].id"}
+    grpc = {"url": server.http2.replace("http", "grpc"), "proto": "shop.proto", "recommend": ask}
 
+    def get(path: str, url: str = server.plain) -> dict[str, Any]:
+        return _described(url, path=path, query=query)
 
-def _orp_body() -> str:
-    scenario = Scenario.model_validate({"targets": [{"url": "http://127.0.0.1"}]})
-    codec = Orp(Peer(scenario.targets[0], Address.parse("http://127.0.0.1", Secrets()), Secrets()))
-    rows = Plan(scenario, Inputs()).one_of_each(0)
-    return (codec.encode(sendable(rows[rows["kind"] == REQUEST])[0])[2] or b"").decode()
+    def case(title: str, target: dict[str, Any], first_try: float = 28_000, **more: Any) -> Workload:
+        return Workload(f"numeric ids: {title}", server, target, shops.numbers, "made up", first_try=first_try, **more)
 
-
-def _configure(folder: Path, secure: int, http2: int) -> str:
-    """Writes what nginx serves, and returns its settings."""
-    (folder / "shop.proto").write_text(PROTO)
-    (folder / "hundred").write_text(_json(100))
-    (folder / "large").write_text(_json(100, 1970))
-    key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem"
-    name = "-subj /CN=nginx -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run(f"openssl req -x509 {key} {name} -out cert.pem".split(), cwd=folder, check=True, capture_output=True)
-    grpc = _grpc_reply().replace(b"\\", b"\\\\").replace(b"'", b"\\'").decode("latin-1").replace("$", "${dollar}")
-    return f"""
-        listen 127.0.0.1:{secure} ssl backlog=4096; listen 127.0.0.1:{http2} http2 backlog=4096;
-        ssl_certificate cert.pem; ssl_certificate_key key.pem; ssl_protocols TLSv1.3; root {folder};
-        location = /recs {{ return 200 '{_json(20)}'; }}
-        location = /{METHOD} {{ default_type application/grpc; add_trailer grpc-status 0; return 200 '{grpc}'; }}"""
+    return {
+        "json": case("20 items, 1.8 KB", get("/recs")),
+        "http2": case("the same over HTTP/2", get("/recs", server.http2) | {"http2": True}),
+        "latency": case("the same with 20 ms of latency", get("/recs"), 9000, latency_ms=20),
+        "hundred": case("100 items, 9 KB", get("/hundred"), 9000, limit=100),
+        "large": case("100 items, 206 KB", get("/large"), 2800, limit=100),
+        "grpc": case("gRPC, 20 items", grpc),
+        "orp": case("ORP, 6 items", {"url": server.plain}, limit=6),
+    }
 
 
 @contextmanager
-def workloads(folder: Path) -> Iterator[dict[str, Workload]]:
+def workloads(folder: Path, shops: Shops | None = None) -> Iterator[dict[str, Workload]]:
     """Starts nginx, which serves them all."""
-    ports = free_port(), free_port(), free_port()
-    plain, secure, http2 = (
-        f"{scheme}://127.0.0.1:{port}" for scheme, port in zip(("http", "https", "http"), ports, strict=True)
-    )
+    shops = shops or Shops()
+    with replying(folder, shops) as server:
+        yield _of_a_shop(server, shops) | _of_one_reply(server, shops)
 
-    def described(title: str, url: str, path: str, further: dict[str, Any] | None = None, **more: Any) -> Workload:
-        recommend = {"path": path, "query": {"user": "{user}", "item": "{item}", "n": "{limit}"}, "items": "data[].id"}
-        target = {"url": url, "protocol": "http", "recommend": recommend} | (further or {})
-        return Workload(title, url + path + _QUERY, target, **more)
 
-    ranker = {"path": "/recs", "json": {"user": "{user}", "from": "{candidates:100}"}, "items": "data[].id"}
-    ask = {"method": METHOD, "json": {"user": "{user}", "item": "{item}", "limit": "{limit}"}, "items": "items[].id"}
-    candidates = json.dumps({"user": 1_000_000_007, "from": [item["id"] for item in _items(100)]})
-    with nginx(folder, ports[0], _configure(folder, *ports[1:])):
-        yield {
-            "json": described("20 items, 1.8 KB", plain, "/recs"),
-            "https": described(
-                "the same over HTTPS", secure, "/recs", {"ca": str(folder / "cert.pem")}, first_try=21_000
-            ),
-            "http2": described("the same over HTTP/2", http2, "/recs", {"http2": True}),
-            "latency": described("the same with 20 ms of latency", plain, "/recs", latency_ms=20, first_try=10_300),
-            "hundred": described("100 items, 9 KB", plain, "/hundred", limit=100, first_try=10_000),
-            "large": described("100 items, 206 KB", plain, "/large", limit=100, first_try=3000),
-            "ranker": Workload(
-                "a ranker's 100 candidates",
-                f"{plain}/recs",
-                {"url": plain, "protocol": "http", "recommend": ranker},
-                candidates,
-                first_try=10_000,
-            ),
-            "grpc": Workload(
-                "gRPC, 20 items",
-                http2.replace("http", "grpc"),
-                {"url": http2.replace("http", "grpc"), "proto": str(folder / "shop.proto"), "recommend": ask},
-                json.dumps({"user": 1_000_000_007, "item": 100_000_270, "limit": 20}),
-            ),
-            "orp": Workload(
-                "ORP, 6 items",
-                f"{plain}/",
-                {"url": plain},
-                _orp_body(),
-                "application/x-www-form-urlencoded",
-                6,
-                0,
-                42_000,
-            ),
-        }
+def chosen(known: dict[str, Workload], names: list[str]) -> dict[str, Workload]:
+    """All of them, if none is named."""
+    if unknown := [name for name in names if name not in known]:
+        raise SystemExit(f"there is no workload {', '.join(unknown)}; choose among {', '.join(known)}")
+    return {name: known[name] for name in names or known}
