@@ -142,10 +142,10 @@ def test_the_worker_keeps_no_free_text_no_secret_and_no_more_than_its_limit():
     assert kept(
         b'db;desc="ann@example.com, \\"x\\"; dur=9";dur=1.5\r\nserver-timing: cache;desc=hit',
         b"s3cr3t-t0ken-value;dur=2,\x1b[2J\xff;dur=3",
-        b'a;desc="never closed',
+        b'a; dur = 4; desc="never closed',
         b"a;dur=123456," * 5000,
         secrets=secrets,
-    ) == ["db;dur=1.5,cache", "***;dur=2,[2J;dur=3", "a", ("a;dur=123456," * 76)[:-1]]
+    ) == ["db;dur=1.5,cache", "***;dur=2,[2J;dur=3", "a; dur = 4", ("a;dur=123456," * 76)[:-1]]
     assert server_timings([Flight((), 0, head=b"HTTP/1.1 200 OK", body=b"")], secrets) == ""
 
 

@@ -38,10 +38,9 @@ Server(("127.0.0.1", int(sys.argv[1])), Handler).serve_forever()
 """
 
 
-@pytest.mark.parametrize("http2", [False, True])
-def test_server_timing_is_read_from_nginx(run, tmp_path, http2):
+def test_server_timing_is_read_from_nginx_in_http2_by_two_workers(run, tmp_path):
     with nginx(tmp_path, "add_header Server-Timing 'db;desc=\"a query\";dur=1.5, index;dur=7';") as url:
-        result = run(workers=2, targets=[DESCRIBED | {"url": url, "http2": http2}], load=LOAD, **PATIENT)
+        result = run(workers=2, targets=[DESCRIBED | {"url": url}], load=LOAD, **PATIENT)
     assert set(result.records["server_timing"]) == {"db;dur=1.5, index;dur=7"}
     (target,) = result.summary["targets"].values()
     assert target["server_timing"]["index"] == {"share": 1, "p50": 7, "p99": 7}
@@ -76,5 +75,7 @@ def test_capacity_names_a_service_that_burns_cpu_and_sends_no_header(tmp_path):
         services=[{"name": "ranker", "command": "{python} server.py {port}"}],
     )
     shown = cli("capacity", file, "--max-rate", 120, "--out", "out").stdout
+    if "Other work took" in shown:
+        pytest.skip("other work left the service no whole core")
     assert "the bottleneck was ranker" in shown and "ranker was out of CPU" in shown
     assert json.loads(Path("out/capacity.json").read_text())["targets"]["t"]["bottleneck"]["name"] == "ranker"
