@@ -75,7 +75,5 @@ def test_capacity_names_a_service_that_burns_cpu_and_sends_no_header(tmp_path):
         services=[{"name": "ranker", "command": "{python} server.py {port}"}],
     )
     shown = cli("capacity", file, "--max-rate", 120, "--out", "out").stdout
-    if "Other work took" in shown:
-        pytest.skip("other work left the service no whole core")
-    assert "the bottleneck was ranker" in shown and "ranker was out of CPU" in shown
+    assert "the bottleneck was ranker" in shown and "ranker could get no more CPU" in shown
     assert json.loads(Path("out/capacity.json").read_text())["targets"]["t"]["bottleneck"]["name"] == "ranker"

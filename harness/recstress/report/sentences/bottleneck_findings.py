@@ -31,7 +31,7 @@ def _evidence(found: Bottleneck, usually: str) -> Iterator[str]:
             "That happens if its breaker is open, or if the step before it fails"
         )
     for each in found.out_of_cpu:
-        clause = f"{each.process} was out of CPU, at {each.percent:.0f}% of a core"
+        clause = f"{each.process} could get no more CPU: it used {each.percent:.0f}% of a core"
         if each.usual_percent is not None:
             clause += f", against {each.usual_percent:.0f}% {usually}"
         yield clause

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple
 
 import psutil
@@ -15,6 +16,16 @@ _MOST_READINGS = 1000
 class _Reading(NamedTuple):
     at_s: float
     used_s: dict[psutil.Process, float]
+    wanted_s: dict[psutil.Process, float]  # with the time that it waited for a core
+
+
+def _waited_s(process: psutil.Process) -> float:
+    """Of its first thread. Only Linux tells."""
+    try:
+        _, waited_ns, _ = Path(f"/proc/{process.pid}/schedstat").read_text().split()
+    except OSError:
+        return 0
+    return int(waited_ns) / 1e9
 
 
 class Meter:
@@ -29,7 +40,8 @@ class Meter:
         if self._last and at_s - self._last.at_s < self._interval:
             return
         with suppress(psutil.Error):
-            reading = _Reading(at_s, {member: cpu_seconds(member) for member in self._family()})
+            used_s = {member: cpu_seconds(member) for member in self._family()}
+            reading = _Reading(at_s, used_s, {member: used + _waited_s(member) for member, used in used_s.items()})
             if self._last:
                 self._add(self._last, reading)
             self._last = reading
@@ -44,8 +56,8 @@ class Meter:
             return round(100 * max(used_s, 0) / (after.at_s - before.at_s), 1)
 
         memory = sum(member.memory_info().rss for member in after.used_s)
-        each_used_s = [used_s - before.used_s.get(member, 0) for member, used_s in after.used_s.items()]
+        wanted_s = [seconds - before.wanted_s.get(member, 0) for member, seconds in after.wanted_s.items()]
         self.usage.memory_mb.append(round(memory / 2**20, 1))
         self.usage.cpu_percent.append(percent(sum(after.used_s.values()) - sum(before.used_s.values())))
-        self.usage.busiest_percent.append(percent(max(each_used_s, default=0)))
+        self.usage.busiest_percent.append(percent(max(wanted_s, default=0)))
         self.usage.at_s.append(round(after.at_s, 2))
