@@ -22,7 +22,7 @@ class Usage(msgspec.Struct):
 
     at_s: list[float] = []
     cpu_percent: list[float] = []
-    busiest_percent: list[float] = []  # the CPU of the one process that used most
+    busiest_percent: list[float] = []  # of the time, in which its busiest process ran or waited for a core
     memory_mb: list[float] = []
 
 

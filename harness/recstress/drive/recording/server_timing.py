@@ -8,9 +8,9 @@ from recstress.transport.flight import Flight
 _LONGEST = 1000  # bytes that are kept of one reply's
 _NAME = b"\nserver-timing:"
 _VALUE = re.compile(_NAME + rb"[ \t]*([^\r\n]*)", re.IGNORECASE)
-# A description is free text, which may hold a query or a user's data. So may any other quoted text but a number.
+# A description is free text, which may hold a query or a user's data. So may any parameter but the duration.
 _FREE_TEXT = re.compile(
-    r';[ \t]*(?!dur[ \t]*=)[^=,;"\n]*+=[ \t]*(?:"(?:[^"\\\n]|\\.)*+"?|[^,;\n]*)|[^ -~\n]', re.IGNORECASE
+    r';[ \t]*+(?!dur[ \t]*=)[^=,;"\n]*+=[ \t]*(?:"(?:[^"\\\n]|\\.)*+"?|[^,;\n]*)|[^ -~\n]', re.IGNORECASE
 )
 
 
