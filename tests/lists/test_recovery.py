@@ -85,6 +85,13 @@ def test_a_fallback_that_does_not_end_fails_with_that_said(judged, defect, share
 
 
 @pytest.mark.slow
+def test_a_stuck_fallback_is_not_priced_against_itself(judged):
+    """The witnesses' later answers are that fallback too. In this shop it earns about a tenth of a good list's hits."""
+    run = judged(Breaker("learns", "shuffled", [(3, math.inf, 1)]))
+    assert recovery_of(run)["hits_lost"] == pytest.approx(0.9 * 0.5, abs=0.1)
+
+
+@pytest.mark.slow
 def test_a_recovery_that_outlasts_the_load_is_neither_passed_nor_failed(judged):
     run = judged(Breaker("learns", "popular", [(3, 11, 1)]))
     assert run.verdict == "inconclusive" and "leave more time after the fault" in run.document.headline

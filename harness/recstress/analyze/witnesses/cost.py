@@ -38,14 +38,17 @@ class _Mean(NamedTuple):
 
 
 def hits_lost_by_a_list(
-    folder: RunFolder, requests: pd.DataFrame, lists: Lists, testimony: Testimony, diagnosis: Diagnosis
+    folder: RunFolder, requests: pd.DataFrame, lists: Lists, testimony: Testimony, diagnosis: Diagnosis, stuck: bool
 ) -> Loss | None:
-    """The sharper of two estimates. The requests must have been scored."""
+    """The sharper of two estimates. The requests must have been scored.
+
+    The later answers of a target that is `stuck` are degraded themselves, and show nothing of a good list's hits.
+    """
     scored = requests[requests["usable"] & (requests["seq"] < folder.manifest.first_witness)]
     users = lists.users[scored["row"].to_numpy()]
     known = users != NO_KEY
     estimates = [_by_contrast(scored["credited"][known], scored["harm"].to_numpy()[known], users[known])]
-    if diagnosis.harmed and len(scored):
+    if diagnosis.harmed and len(scored) and not stuck:
         if not testimony.apart:
             _add_next_views(folder, testimony.loaded, requests, lists)
         share = _share_lost(testimony.loaded, _to_be_priced(testimony, diagnosis), rules_of(folder.scenario))

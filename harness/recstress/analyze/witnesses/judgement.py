@@ -290,7 +290,8 @@ class Judgement:
     @cached_property
     def loss(self) -> Loss | None:
         """The hits that a degraded list has fewer than a good one. The requests must have been scored."""
-        return hits_lost_by_a_list(self._folder, self._requests, self._lists, self.testimony, self._diagnosis)
+        stuck = self.mended is False
+        return hits_lost_by_a_list(self._folder, self._requests, self._lists, self.testimony, self._diagnosis, stuck)
 
     @cached_property
     def summary(self) -> WitnessSummary | None:

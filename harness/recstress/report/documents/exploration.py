@@ -46,7 +46,7 @@ def _lines(service: ServiceMap, cell: Cell) -> Iterator[str]:
         yield f"{share(cell.error_rate)} of requests"
     elif cell.failed:
         yield f"{share(cell.undelivered)} of notifications"
-    elif cell.fault != LATENCY or cell.hits_lost is None:
+    elif cell.degraded and (cell.fault != LATENCY or cell.hits_lost is None):
         yield f"{share(cell.degraded)} of lists"
     if cell.hits_lost is not None:
         yield f"{share(cell.hits_lost)} of hits lost"
@@ -143,7 +143,7 @@ def exploration_document(exploration: Exploration) -> Document:
         verdict=exploration.verdict,
         subtitle=f"{took} · {number(exploration.rate)} a second · deadline {ms(exploration.deadline_ms)}",
         sections=[
-            Section("Findings", words, brief=True),
+            Section("In short", words, brief=True),
             Section("The map, worst first", [_map(exploration)], basis="measured"),
             Section("Each fault", [_table(exploration), Bullets(exploration.notes)], basis="measured", brief=True),
             Section("As a service gets slower", [_ladders(exploration)], basis="measured"),

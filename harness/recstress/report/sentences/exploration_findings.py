@@ -136,21 +136,29 @@ def _remedies(exploration: Exploration, service: ServiceMap) -> Iterator[str]:
         yield f"Answer with a fallback when the call to {name} fails."
     elif failing:
         yield f"Accept notifications without waiting for {name}, or lower `delivery` under [gates]."
-    kinds = {cell.outlasts for cell in _with(service, Outcome.STUCK)}
-    if kinds == {Lingering.CACHED}:
+    if any(cell.outlasts is Lingering.CACHED for cell in service.cells):
         yield f"Keep the fallback for {name} out of the cache."
-    elif kinds:
-        yield (
-            f"Make {exploration.target} try {name} again after a failure: look for a breaker that never closes. If it "
-            f"is meant to take over {secs(exploration.recovery_limit_s)}, raise `recovery` under [gates]."
-        )
 
 
 def what_to_do(exploration: Exploration) -> list[str]:
-    remedies = [each for service in exploration.services for each in _remedies(exploration, service)]
+    remedies = []
+    stuck = []
+    for service in exploration.services:
+        remedies += _remedies(exploration, service)
+        if any(cell.outlasts is not Lingering.CACHED for cell in _with(service, Outcome.STUCK)):
+            stuck.append(service.name)
+    if stuck:
+        remedies.append(
+            f"Look for a breaker that never closes, on the call to {' or '.join(stuck)}, or on another that is tripped "
+            f"in turn. If it is meant to take over {secs(exploration.recovery_limit_s)}, raise `recovery` under [gates]."
+        )
     if remedies or exploration.verdict is not Verdict.PASS:
         return remedies
-    return ["Nothing has to be mended. A better fallback would lower the cost of any fault that degrades the lists."]
+    if any(_with(service, Outcome.DEGRADES) for service in exploration.services):
+        return [
+            "Nothing has to be mended. A better fallback would lower the cost of the faults that degrade the lists."
+        ]
+    return ["Nothing has to be mended."]
 
 
 def not_checked(exploration: Exploration) -> list[str]:
