@@ -8,6 +8,7 @@ import asyncio
 import csv
 import json
 import random
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -57,11 +58,12 @@ async def serve(model: Model, port: int) -> None:
     workers = asyncio.Semaphore(WORKERS)
 
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        if line := await reader.readline():
-            async with workers:
-                if not reader.at_eof():  # else the shop has stopped waiting
-                    await asyncio.sleep(SEARCH_S)
-                    writer.write(json.dumps(model.best(**json.loads(line))).encode() + b"\n")
+        with suppress(ConnectionError):
+            if line := await reader.readline():
+                async with workers:
+                    if not reader.at_eof():  # else the shop has stopped waiting
+                        await asyncio.sleep(SEARCH_S)
+                        writer.write(json.dumps(model.best(**json.loads(line))).encode() + b"\n")
         writer.close()
 
     server = await asyncio.start_server(answer, "127.0.0.1", port, backlog=4096)
