@@ -1,17 +1,20 @@
 """Which messages meet which faults. Each combination that can occur is a route, named by a mask of effects."""
 
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from recstress.errors import Refusal
-from recstress.plan.rows import Codes, Floats, Rows, scatter
+from recstress.plan.rows import Codes, Rows, scatter
 from recstress.scenario.faults.fault import Effect, Fault
 from recstress.scenario.model import Scenario
+from recstress.taxonomy import REQUEST
 
 MAX_ROUTES = 256
 _MOST_BITS = 63
+_BLOCK = 512  # pages whose calls draw their luck together
 
 
 class Bit(NamedTuple):
@@ -43,24 +46,41 @@ class Routing:
         # The mask of the effects that decide a message's route. Any other only marks the messages of its window.
         self.network = sum(1 << place for place, bit in enumerate(self.bits) if bit.fault.on_wire)
         # By fault, the start and the end of each window in turn.
-        self._edges = [np.array(fault.windows(scenario.load.length)).ravel() for fault in scenario.faults]
-
-    def _on(self, number: int, due: Floats) -> Codes:
-        """1 at each of these times at which the fault of this number is on, and 0 at the others."""
-        return np.searchsorted(self._edges[number], due, side="right") % 2
+        edges = [np.array(fault.windows(scenario.load.length)).ravel() for fault in scenario.faults]
+        moments = np.unique(np.concatenate([[-np.inf, 0.0], *edges]))
+        self._on = np.zeros(len(moments), np.int64)  # from each moment until the next, the effects that are on
+        for place, bit in enumerate(self.bits):
+            self._on |= np.searchsorted(edges[bit.number], moments, side="right") % 2 << place
+        self._moments = moments
+        self._luck_of_block = lru_cache(maxsize=256)(self._draw_block)
 
     def assign(self, rows: Rows) -> Codes:
         """The mask of effects for each row."""
-        masks = np.zeros(len(rows), np.int64)
         if not self.bits:
-            return masks
+            return np.zeros(len(rows), np.int64)
+        luck = self._luck(rows["seq"], rows["call"], rows["kind"], rows["target"])
+        return luck & self._on[self._moments.searchsorted(rows["due"], "right") - 1]
+
+    def assign_call(self, seq: int, call: int, target: int, due: float) -> int:
+        """The same for one call of a page, as it goes."""
+        block, place = divmod(seq, _BLOCK)
+        on: int = self._on.item(self._moments.searchsorted(due, "right") - 1)
+        return self._luck_of_block(block, call, target)[place] & on
+
+    def _draw_block(self, block: int, call: int, target: int) -> list[int]:
+        seq = block * _BLOCK + np.arange(_BLOCK)
+        return list(self._luck(seq, np.array(call), np.array(REQUEST), np.array(target)).tolist())
+
+    def _luck(self, seq: Codes, call: Codes, kind: Codes, target: Codes) -> Codes:
+        """The effects that each message meets if their faults are on."""
+        masks = np.zeros(len(seq), np.int64)
         # The calls of a page, and the view before them, share a seq. Each has its own luck.
-        keys = rows["seq"] + (rows["call"].astype(np.int64) << 48) + (rows["kind"].astype(np.int64) << 56)
+        keys = seq + (call.astype(np.int64) << 48) + (kind.astype(np.int64) << 56)
         for place, bit in enumerate(self.bits):
-            hits = np.array([bit.fault.hits(target.name) for target in self._scenario.targets])
+            hits = np.array([bit.fault.hits(each.name) for each in self._scenario.targets])
             draw = scatter(keys, self._scenario.seed + 100 + bit.number)
             drawn = (bit.low <= draw) & (draw < bit.low + bit.effect.share)
-            masks |= (self._on(bit.number, rows["due"]) & hits[rows["target"]] & drawn) << place
+            masks |= (hits[target] & drawn).astype(np.int64) << place
         return masks
 
     def of(self, mask: int) -> list[Bit]:
@@ -92,10 +112,8 @@ class Routing:
 
     def _overlaps(self, numbers: list[int]) -> dict[tuple[int, ...], float]:
         """Each set of these faults that are on together, with the time at which they first are, earliest first."""
-        moments = np.unique(np.concatenate([[0.0], *self._edges]))
-        on = {number: self._on(number, moments) for number in numbers}
         overlaps: dict[tuple[int, ...], float] = {}
-        for place, moment in enumerate(moments.tolist()):
-            together = tuple(number for number in numbers if on[number][place])
-            overlaps.setdefault(together, moment)
+        for moment, mask in zip(self._moments[1:].tolist(), self._on[1:].tolist(), strict=True):
+            on = {bit.number for bit in self.of(mask)}
+            overlaps.setdefault(tuple(number for number in numbers if number in on), moment)
         return overlaps

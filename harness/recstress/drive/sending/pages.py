@@ -6,7 +6,6 @@ from collections.abc import Iterable
 from typing import Any
 
 import msgspec
-import numpy as np
 
 from recstress.drive.sending.cookies import Jar, Jars
 from recstress.drive.sending.latest_replies import LatestReplies
@@ -25,6 +24,7 @@ from recstress.transport.flight import Flight
 _OFFSETS = {name: offset for name, (_, offset, *_) in (NUMBERS.fields or {}).items()}  # in a row's packed numbers
 _CALL_AT, _DUE_AT, _LIMIT_AT, _EFFECTS_AT = (_OFFSETS[name] for name in ("call", "due", "limit", "effects"))
 _put_due, _put_limit, _put_effects = (struct.Struct(code).pack_into for code in ("=d", "=h", "=q"))
+_get_seq = struct.Struct("=q").unpack_from
 _ALL_CANDIDATES = 2**31
 
 
@@ -87,6 +87,19 @@ def _with_own_jar(row: Row) -> Row:
     return (*row[:CONTENT], content, *row[PACKED:])
 
 
+class _Choice(msgspec.Struct):
+    """The calls of a page, or one call by itself."""
+
+    calls: list[int]
+    first: list[int]  # those that wait for no reply
+    waiting: list[int]
+
+
+def _choice(calls: list[int], steps: list[_Step]) -> _Choice:
+    waiting = [call for call in calls if steps[call].parents]
+    return _Choice(calls, [call for call in calls if call not in waiting], waiting)
+
+
 class _OpenPage(msgspec.Struct):
     """A page whose calls are under way."""
 
@@ -109,15 +122,15 @@ class Pages:
         self.replies = LatestReplies({index: plan.scenario.targets[index] for index in self.targets})
         self.due: deque[Flight] = deque()
         # These are by target.
-        self._choices: dict[int, list[list[int]]] = {}
+        self._choices: dict[int, list[_Choice]] = {}
         self._steps: dict[int, list[_Step]] = {}
         self._notifications: dict[int, dict[int, _Step]] = {}
         self._opened: set[int] = set()  # the targets whose rows do not pass through
         for index in self.targets:
             target = plan.scenario.targets[index]
             gaps = plan.contents.needs[index].gaps
-            self._choices[index] = [choice.calls for choice in target.choices]
             self._steps[index] = steps = [_step(target, name, call, gaps) for name, call in target.requests.items()]
+            self._choices[index] = [_choice(choice.calls, steps) for choice in target.choices]
             notifications = target.notifications.items()
             self._notifications[index] = {kind: _step(target, "", call, gaps) for kind, call in notifications}
             if target.calls or gaps or any(step.limit or step.offered for step in steps):
@@ -127,8 +140,11 @@ class Pages:
         """A notification, or a message with no content, counts as the one call 0."""
         if row[KIND] != REQUEST or row[TARGET] not in self.targets:
             return [0]
-        choice = row[PACKED][_OFFSETS["choice"]]
-        return self._choices[row[TARGET]][choice]
+        return self._choice_of(row).calls
+
+    def _choice_of(self, row: Row) -> _Choice:
+        place: int = row[PACKED][_OFFSETS["choice"]]
+        return self._choices[row[TARGET]][place]
 
     def open_all(self, rows: list[Row], origin: float) -> list[Row]:
         """For rows of a run that started at `origin`."""
@@ -148,15 +164,13 @@ class Pages:
         if row[KIND] != REQUEST:
             return [] if self._skips(row, self._notifications[row[TARGET]][row[KIND]], due) else [row]
         steps = self._steps[row[TARGET]]
-        calls = self.calls_in(row)
-        page = _OpenPage(row, [call for call in calls if steps[call].parents])
+        choice = self._choice_of(row)
+        page = _OpenPage(row, choice.waiting.copy())
         going = []
-        for call in calls:
-            step = steps[call]
-            if not step.parents:
-                first = self._row_of_call(page, call, row[DUE])
-                if not self._skips(first, step, due):
-                    going.append(first)
+        for call in choice.first:
+            first = self._row_of_call(page, call, row[DUE])
+            if not (steps[call].absent and self._skips(first, steps[call], due)):
+                going.append(first)
         return going
 
     def _skips(self, row: Row, step: _Step, due: float) -> bool:
@@ -191,7 +205,8 @@ class Pages:
             fields[LIMIT] = step.limit
             _put_limit(packed, _LIMIT_AT, step.limit)
         if self._routing.bits and (call or step.parents):
-            fields[EFFECTS] = int(self._routing.assign(np.frombuffer(bytes(packed), NUMBERS))[0])
+            (seq,) = _get_seq(packed, _OFFSETS["seq"])
+            fields[EFFECTS] = self._routing.assign_call(seq, call, fields[TARGET], due_s)
             _put_effects(packed, _EFFECTS_AT, fields[EFFECTS])
         fields[PACKED] = bytes(packed)
         return tuple(fields)

@@ -26,10 +26,10 @@ from recstress.taxonomy import CLICK
 
 Viewed = Mapping[int, tuple[Id, ...]]  # by `seq`, the simulated views before each row
 # A worker makes so much content without pausing.
-_ITEMS_AT_ONCE = 12_000
+_ITEMS_AT_ONCE = 13_000
 _ROWS_AT_ONCE = 512
-_BYTES_IN_ITEM = 12  # of a column's value, such as a vector
-_ITEMS_IN_READING = 6  # what a candidate costs if its id is not at hand
+_BYTES_IN_ITEM = 32  # of a column's value, such as a vector
+_ITEMS_IN_READING = 4  # what a candidate costs if its id is not at hand
 
 
 class Contents:
@@ -133,7 +133,7 @@ class Contents:
 
     def _add_column(self, contents: list[Content], rows: Rows, name: str) -> None:
         field = name.partition(".")[0]
-        values = self._column(name, rows[field].tolist())
+        values = self._columns[name].cells(rows[field].tolist())
         for content, value, is_absent in zip(contents, values, rows[ABSENT[field]].tolist(), strict=True):
             content.setdefault("columns", {})[name] = None if is_absent else value
 
@@ -141,9 +141,6 @@ class Contents:
         for content, (logged, user, seq) in zip(contents, rows[["content", "user", "seq"]].tolist(), strict=True):
             cells = logged["cells"] if logged else columns.borrowed(user, seq)
             content.setdefault("columns", {}).update(columns.values(cells))
-
-    def _column(self, name: str, ids: list[Id]) -> list[Any]:
-        return [each[0] if each else None for each in self._columns[name].latest(ids, 1)]
 
     def _in_files(self, rows: Rows, most: Codes) -> list[list[Id]]:
         """A log that repeats starts afresh, since the views of its last pass are later ones."""
@@ -158,7 +155,7 @@ class Contents:
         if target not in self.needs or CLICK not in self.needs[target].lengths:
             return {"clicked": item}
         used = self.needs[target].lengths[CLICK].keys() & self._columns.keys()
-        columns = {name: self._column(name, [item])[0] for name in used if name.startswith("item.")}
+        columns = {name: self._columns[name].cells([item])[0] for name in used if name.startswith("item.")}
         content = request.copy()
         content["columns"] = request.get("columns", {}) | columns
         content["clicked"] = item

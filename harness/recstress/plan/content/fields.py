@@ -3,7 +3,10 @@
 These are dicts of plain values, so that a row can travel between processes as it is.
 """
 
+import json
 from typing import Any, TypedDict
+
+import msgspec
 
 from recstress.ids import Id
 from recstress.scenario.placeholders import REPLY
@@ -31,7 +34,7 @@ class Content(TypedDict, total=False):
     history: list[Id]  # the latest last
     candidates: list[Id]
     session: str
-    columns: dict[str, Any]  # by placeholder, such as user.country
+    columns: dict[str, Any]  # by placeholder, such as user.country; bytes are JSON, which `parsed` reads
     anonymous: bool  # the log names no user, and the target has no stand-in
     no_item: bool  # likewise for the item
     cookies: list[Snapshot]  # empty until the message first goes, and then those that its session had
@@ -45,6 +48,16 @@ class Content(TypedDict, total=False):
     page: Any  # the open page, if other calls wait for this one
     jar: Any  # cookies of its own, in place of its session's
     sent_to: tuple[str, str]  # the host and the path
+
+
+def parsed(value: Any) -> Any:
+    """A value from the user's files stays JSON until it is used, since a vector is slow to read and large to hold."""
+    if not isinstance(value, bytes):
+        return value
+    try:
+        return msgspec.json.decode(value)
+    except msgspec.DecodeError:  # it holds NaN, or a number that is too large for a float
+        return json.loads(value)
 
 
 def kept_for_click(kept: dict[str, Any]) -> dict[str, Any]:

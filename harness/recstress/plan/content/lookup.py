@@ -1,6 +1,5 @@
 """Values from the user's files, by id: the views of a user, and the cells of a column."""
 
-import json
 from typing import IO, Any
 
 import msgspec
@@ -21,8 +20,15 @@ class Lookup:
         self._text = Text(spool, keyed.values.text)
         self.mean_bytes = keyed.values.text.count // max(keyed.keys.count, 1)  # of a value
 
-    def latest(self, ids: list[Id], most: Codes | int, before_ms: Codes | None = None) -> list[list[Any]]:
+    def cells(self, ids: list[Id]) -> list[bytes | None]:
+        """Each id's one value, as JSON."""
+        return [bytes(text) or None for text in self._texts(ids, 1, None)]
+
+    def latest(self, ids: list[Id], most: Codes, before_ms: Codes | None) -> list[list[Any]]:
         """The last values of each of one or more ids, oldest first."""
+        return list(msgspec.json.decode(b"[[%b]]" % b"],[".join(self._texts(ids, most, before_ms))))
+
+    def _texts(self, ids: list[Id], most: Codes | int, before_ms: Codes | None) -> list[bytes] | list[memoryview]:
         keys = keys_of(ids)
         firsts = np.searchsorted(self._keys, keys, side="left")
         ends = np.searchsorted(self._keys, keys, side="right")
@@ -30,7 +36,7 @@ class Lookup:
             ends = self._first_from(before_ms, firsts, ends)
         starts = self._edges[np.maximum(firsts, ends - most)]
         last_commas = np.maximum(self._edges[ends] - 1, starts)
-        return _parsed(b"[[%b]]" % b"],[".join(self._text.pieces(starts, last_commas)))
+        return self._text.pieces(starts, last_commas)
 
     def _first_from(self, time_ms: Codes, low: Codes, high: Codes) -> Codes:
         """In each span, the first place that is not before its time. One binary search serves all the spans."""
@@ -40,10 +46,3 @@ class Lookup:
             low = np.where(is_before, middle + 1, low)
             high = np.where(is_before, high, middle)
         return low
-
-
-def _parsed(lists: bytes) -> list[list[Any]]:
-    try:
-        return list(msgspec.json.decode(lists))
-    except msgspec.DecodeError:  # a cell holds NaN, or a number that is too large for a float
-        return list(json.loads(lists))

@@ -91,7 +91,8 @@ class Builder:
     def __init__(self, peer: Peer) -> None:
         self._secrets, self._text_ids = peer.secrets, peer.text_ids
 
-    def message(self, descriptor: Descriptor, template: object) -> Callable[[Row], Message]:
+    def message(self, descriptor: Descriptor, template: object, in_loop: bool = False) -> Callable[[Row], Any]:
+        """One `in_loop` may come as a dict of its fields, which spares its parent a copy."""
         if descriptor.full_name == TF_TENSOR and isinstance(template, dict) and (key := _key_to_pack(template)):
             return self._tensor(descriptor, template, key)
         new = GetMessageClass(descriptor)
@@ -112,11 +113,11 @@ class Builder:
             raise ValueError(f"{descriptor.full_name} is a message; give a table of its fields")
         fields = [self._field(descriptor, key, each) for key, each in template.items()]
 
-        def filled(row: Row) -> Message:
+        def filled(row: Row) -> Any:
             values = {}
             for name, make in fields:
                 values[name] = make(row)
-            return new(**values)
+            return values if in_loop else new(**values)
 
         return filled
 
@@ -209,7 +210,7 @@ class Builder:
     def _several(self, field: Field, template: object) -> _Make:
         if loop := as_loop(template):
             entries_in = entries_of(loop, self._text_ids)
-            make = self._one(field, loop.template)
+            make = self._one(field, loop.template, in_loop=True)
             return lambda row: [made for entry in entries_in(row) if (made := make((*row, entry))) is not None]
         found = alone(template)
         if not found or _unwrapped(field).message_type:
@@ -227,10 +228,10 @@ class Builder:
 
         return entries
 
-    def _one(self, field: Field, template: object) -> _Make:
+    def _one(self, field: Field, template: object, in_loop: bool = False) -> _Make:
         inner = _unwrapped(field)
         if field.message_type and not isinstance(template, str):
-            return self.message(field.message_type, template)
+            return self.message(field.message_type, template, in_loop)
         if inner.message_type or (field.message_type and not any(placeholders_in(template))):
             return self._from_text(field.message_type, str(template))
         convert = self._converter(field)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 from collections.abc import Callable, Set
 from datetime import UTC, datetime
 from functools import lru_cache
@@ -13,7 +14,7 @@ from urllib.parse import quote
 import msgspec
 
 from recstress.plan import rows
-from recstress.plan.content.fields import Content
+from recstress.plan.content.fields import Content, parsed
 from recstress.plan.rows import Row
 from recstress.plan.traces import TRACE_ID
 from recstress.scenario.placeholders import COLUMNS, EACH, LISTS, Loop, Placeholder, alone, as_loop, split
@@ -33,6 +34,7 @@ Piece = str | Gap
 _NOT_IN_URL = re.compile(r"[^A-Za-z0-9_.~-]+")
 _NOT_IN_HEADER = re.compile(r"[^ -$&-~]+")
 _ENCODER = msgspec.json.Encoder()
+_REMEMBERED_BYTES = 2**25  # of cells, and as many again of what is sent for them
 _PLACES = {
     "user": rows.USER,
     "item": rows.ITEM,
@@ -119,7 +121,7 @@ def _in_content(found: Placeholder) -> Callable[[Row], Any]:
     if name == EACH:
         return itemgetter(-1)
     if found.source in COLUMNS:
-        return lambda row: row[place]["columns"][name]
+        return lambda row: parsed(row[place]["columns"][name])
     return lambda row: row[place]["kept"][name]
 
 
@@ -212,11 +214,38 @@ def _each_as_json(values: list[Any]) -> list[str]:
     return _ENCODER.encode_lines(values).decode().split("\n")[:-1]
 
 
+class _CellsAsJson(dict[bytes, str]):
+    """What is sent for the latest cells of the user's files. A vector takes longer to write than a request to send."""
+
+    size = 0
+
+    def __missing__(self, cell: bytes) -> str:
+        if self.size > _REMEMBERED_BYTES:
+            self.clear()
+            self.size = 0
+        self.size += sys.getsizeof(cell)
+        self[cell] = text = _ENCODER.encode(parsed(cell)).decode()
+        return text
+
+
+_CELLS_AS_JSON = _CellsAsJson()
+
+
+def _cell_as_json(name: str) -> Gap:
+    def fill(row: Row) -> str:
+        cell = row[rows.CONTENT]["columns"][name]
+        return _CELLS_AS_JSON[cell] if isinstance(cell, bytes) else _ENCODER.encode(cell).decode()
+
+    return Gap(name, fill)
+
+
 def typed_pieces(found: Placeholder, text_ids: Set[str]) -> list[Piece]:
     """The value as JSON of its own type."""
     as_texts = _goes_as_text(found, text_ids)
     if found.name in _VALUES:
         return ['"', filler(found, in_json), '"'] if as_texts else [filler(found, encode_basestring_ascii)]
+    if found.source in COLUMNS and not found.form:
+        return [_cell_as_json(found.name)]
     value = value_of(found)
     encode = _ENCODER.encode
     if as_texts:
