@@ -7,9 +7,14 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
+from recstress.plan.content.fields import parsed
 from recstress.plan.rows import NUMBERS, ROW, Rows, blank
 
 _NUMBERS = list(NUMBERS.names or ())
+
+
+def _as_json(columns: dict[str, Any]) -> str:
+    return json.dumps(columns, default=parsed)
 
 
 def _with_columns(content: Any, convert: Callable[[Any], Any]) -> Any:
@@ -26,7 +31,7 @@ class PackedRows(msgspec.Struct):
     @classmethod
     def of(cls, rows: Rows) -> Self:
         objects = {name: rows[name].tolist() for name in ROW.names or () if name not in _NUMBERS}
-        objects["content"] = [_with_columns(content, json.dumps) for content in objects["content"]]
+        objects["content"] = [_with_columns(content, _as_json) for content in objects["content"]]
         return cls(rows[_NUMBERS].astype(NUMBERS).tobytes(), objects)
 
     def unpack(self) -> Rows:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from recstress.drive.user_code import UserFunction
-from recstress.plan.content.fields import Content
+from recstress.plan.content.fields import Content, parsed
 from recstress.plan.rows import CONTENT, ITEM, LIMIT, NUMBERS, PACKED, PUBLISHER, TARGET, USER
 from recstress.protocols.codec import Codec
 from recstress.scenario.model import Scenario
@@ -35,7 +35,7 @@ class AnsweredRequest:
         self.publisher = str(row[PUBLISHER])
         self.limit: int = row[LIMIT]
         self.labels = dict(flight.labels or {})
-        self.columns: dict[str, Any] = dict(self._content.get("columns", {}))
+        self.columns: dict[str, Any] = {name: parsed(cell) for name, cell in self._content.get("columns", {}).items()}
 
     @property
     def history(self) -> list[str]:
