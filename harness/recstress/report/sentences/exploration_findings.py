@@ -141,7 +141,7 @@ def _remedies(exploration: Exploration, service: ServiceMap) -> Iterator[str]:
 
 
 def what_to_do(exploration: Exploration) -> list[str]:
-    remedies = []
+    remedies: list[str] = []
     stuck = []
     for service in exploration.services:
         remedies += _remedies(exploration, service)
@@ -150,7 +150,8 @@ def what_to_do(exploration: Exploration) -> list[str]:
     if stuck:
         remedies.append(
             f"Look for a breaker that never closes, on the call to {' or '.join(stuck)}, or on another that is tripped "
-            f"in turn. If it is meant to take over {secs(exploration.recovery_limit_s)}, raise `recovery` under [gates]."
+            f"in turn. If it is meant to take over {secs(exploration.recovery_limit_s)}, "
+            "raise `recovery` under [gates]."
         )
     if remedies or exploration.verdict is not Verdict.PASS:
         return remedies
