@@ -69,6 +69,7 @@ SCHEMA = pa.schema(
         "clicked": pa.bool_(),
     }
 )
+_REPEATING = [*(field.name for field in SCHEMA if field.type == _WORD), "items.list.element"]
 
 
 def _words(indices: np.ndarray, words: list[str] | tuple[str, ...]) -> pa.Array:
@@ -161,9 +162,8 @@ class RecordWriter:
         name = f"part-{self._full_segments:06}.parquet"
         # Readers pass over a name that starts with a dot, so a half-written segment is never seen.
         draft = self._folder / f".{name}"
-        words = [field.name for field in SCHEMA if field.type == _WORD]
         pq.write_table(
-            table, draft, compression="zstd", use_dictionary=words, write_statistics=["target", "latency_ms"]
+            table, draft, compression="zstd", use_dictionary=_REPEATING, write_statistics=["target", "latency_ms"]
         )
         draft.replace(self._folder / name)
         if len(table) >= _FEWEST_ROWS or table.nbytes >= _FEWEST_BYTES:

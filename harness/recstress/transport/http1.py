@@ -5,6 +5,7 @@ from time import monotonic
 from typing import Any
 
 import httptools
+import msgspec
 
 from recstress.transport.compression import ENCODING, decompress
 from recstress.transport.flight import Flight
@@ -15,23 +16,35 @@ from recstress.transport.sockets import Route
 from recstress.transport.wire import Dialler, Tls, Wire
 
 _HEAD_BYTES = 65536
-_LONGEST_LEARNT = 4096
+_END = b"\r\nContent-Length: %d\r\n\r\n"
 
 
-def _layout(head: Head) -> tuple[bytes, bytes]:
-    """Without a body and with one. A traceparent that is not wanted is cut to nothing."""
-    lines = "".join([f"{name}: {value}\r\n" for name, value in head.headers]).replace("%", "%%")
-    trace = "%.0b" if head.traced else "traceparent: %b\r\n"
-    start = f"{head.method.replace('%', '%%')} %b HTTP/1.1\r\n{lines}{trace}"
-    empty = "" if head.method == "GET" else "Content-Length: 0\r\n"
-    head.framed = layouts = f"{start}{empty}\r\n".encode(), f"{start}Content-Length: %d\r\n\r\n%b".encode()
-    return layouts
+class _Layout(msgspec.Struct, gc=False):
+    """The pieces around the path and the traceparent. Joining them is three times as quick as filling a template."""
+
+    before_path: bytes
+    before_trace: bytes
+    has_own_trace: bool
+    empty_end: bytes  # of a request without a body
+
+
+def _layout(head: Head) -> _Layout:
+    lines = "".join([f"\r\n{name}: {value}" for name, value in head.headers])
+    traced = head.traced
+    trace = "" if traced else "\r\ntraceparent: "
+    empty_end = b"\r\n\r\n" if head.method == "GET" else _END % 0
+    head.framed = layout = _Layout(f"{head.method} ".encode(), f" HTTP/1.1{lines}{trace}".encode(), traced, empty_end)
+    return layout
 
 
 def frame(request: Request, traceparent: bytes) -> bytes:
     head, path, body = request
-    without_body, with_body = head.framed or _layout(head)
-    return without_body % (path, traceparent) if body is None else with_body % (path, traceparent, len(body), body)
+    layout = head.framed or _layout(head)
+    if layout.has_own_trace:
+        traceparent = b""
+    if body is None:
+        return b"".join((layout.before_path, path, layout.before_trace, traceparent, layout.empty_end))
+    return b"".join((layout.before_path, path, layout.before_trace, traceparent, _END % len(body), body))
 
 
 class Http1:
@@ -60,7 +73,7 @@ class Connection(Wire):
     def __init__(self, transport: Http1, owner: Owner, route: Route) -> None:
         super().__init__(transport.dialler, route)
         self.transport, self.owner = transport, owner
-        self._layouts = transport.plain_heads.layouts
+        self._plain_heads = transport.plain_heads.layouts
         self.flight: Flight | None = None
         self.open = self.used = False
         self.idle_since = 0.0
@@ -111,7 +124,7 @@ class Connection(Wire):
             return
         if not self._received:
             size = len(data)
-            for layout in self._layouts:
+            for layout in self._plain_heads:
                 if found := layout.match(data):
                     end = found.end()
                     if end + int(found[1]) == size <= self.transport.max_reply:
@@ -131,7 +144,7 @@ class Connection(Wire):
             if not self._complete:
                 self.owner.failed(self, "bad_http")
         if self._complete:
-            self._deliver()
+            self._deliver(at_once=self._received == len(data))
 
     def on_message_complete(self) -> None:
         if self._complete:
@@ -162,7 +175,7 @@ class Connection(Wire):
         blocks = self.head.lower().split(b"\r\n\r\n")[:-1]
         return next((block for block in blocks if block[9:10] != b"1"), b"")
 
-    def _deliver(self) -> None:
+    def _deliver(self, at_once: bool = False) -> None:
         head, _, raw = self.head.partition(b"\r\n\r\n")
         status = self.status
         final = self._headers() if head[9:10] == b"1" else head  # an interim reply may have come first
@@ -171,8 +184,7 @@ class Connection(Wire):
         if isinstance(body, str):
             self.owner.failed(self, body)
             return
-        is_whole = len(self.head) == self._received and len(head) < _LONGEST_LEARNT
-        if status == 200 and self._keep_alive and is_whole and raw == body and not ENCODING.search(head):
+        if at_once and status == 200 and self._keep_alive and raw == body and not ENCODING.search(head):
             self.transport.plain_heads.learn(head)
         self.head, self.status, self._received, self._complete = b"", 0, 0, False
         self.owner.answered(self, status, head, body, self._keep_alive and not self._unsent)

@@ -2,7 +2,7 @@
 
 import re
 
-_MOST_LAYOUTS = 8
+_MOST_LAYOUTS, _LONGEST_HEAD = 8, 4096
 _ANY_VALUE = rb"[ -~]*+"
 # The headers that tell how a reply ends, and whether the connection stays open.
 _DECISIVE = (b"connection", b"proxy-connection", b"transfer-encoding", b"upgrade")
@@ -26,7 +26,7 @@ class PlainHeads:
 
     def learn(self, head: bytes) -> None:
         whole = head + b"\r\n\r\n"
-        if self._tries >= _MOST_LAYOUTS or any(layout.match(whole) for layout in self.layouts):
+        if self._tries >= _MOST_LAYOUTS or len(head) > _LONGEST_HEAD:
             return
         self._tries += 1
         status, *lines = head.split(b"\r\n")

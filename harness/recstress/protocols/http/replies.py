@@ -149,7 +149,9 @@ class Reader(ABC):
         flight.labels = labels = {}
         for name, finder in self._labels.items():
             value = finder.find(head, parsed, row)
-            if not is_empty(value):
+            if value and type(value) is str:  # the usual case, without two further calls
+                labels[name] = value
+            elif not is_empty(value):
                 labels[name] = as_text(value)
         if flight.status in self._accepted:
             flight.reason = ACCEPTED if self._is_request else "ok"

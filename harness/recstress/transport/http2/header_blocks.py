@@ -1,14 +1,16 @@
 """HTTP/2's header blocks. Neither side keeps a table of earlier headers, so a block always means the same."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
 import hpack
+from hpack.huffman_table import decode_huffman
 
 NO_TABLE = b"\x20"  # a block must say so after a server has lowered its table's size, and may at any time
 MOST_BYTES = 2**16
 _LONGEST_KEPT = 2000
+Pairs = list[tuple[bytes, bytes]]
 
 
 class Block(NamedTuple):
@@ -55,34 +57,52 @@ def _number(block: bytes, at: int, most: int) -> tuple[int, int]:
     return value, at
 
 
-def _fields(block: bytes) -> Iterator[bytes]:
+def _after_string(block: bytes, at: int) -> int:
+    length = block[at] & 127
+    if length < 127:
+        return at + 1 + length
+    length, at = _number(block, at, 127)
+    return at + length
+
+
+@lru_cache(1024)
+def _whole_field(encoded: bytes) -> Pairs:
+    return [(key, value) for key, value in hpack.Decoder().decode(encoded, raw=True)]
+
+
+@lru_cache(1024)
+def _literal_field(encoded: bytes, value_at: int) -> Pairs:
+    """Its name is decoded apart, since that comes again even if its value never does."""
+    ((key, _),) = _whole_field(encoded[:value_at] + string(b""))
+    length, start = _number(encoded, value_at, 127)
+    value = encoded[start:]
+    if len(value) < length:
+        raise ValueError("a header is cut short")
+    return [(key, decode_huffman(value) if encoded[value_at] > 127 else value)]
+
+
+def _pairs(block: bytes) -> Pairs:
     """A field's first bits tell its sort, and how many are left for an index (RFC 7541, section 6)."""
+    pairs: Pairs = []
     at = 0
     while at < len(block):
         start = at
         first = block[at]
-        if first > 127:  # all of it is in a table
-            _, at = _number(block, at, 127)
-        elif 31 < first < 64:  # the table's new size
-            _, at = _number(block, at, 31)
+        if first > 127 or 31 < first < 64:  # all of it is in a table, or it is the table's new size
+            _, at = _number(block, at, 127 if first > 127 else 31)
+            pairs += _whole_field(block[start:at])
         else:
             index_of_name, at = _number(block, at, 63 if first > 63 else 15)
-            strings = 1 if index_of_name else 2
-            for _ in range(strings):
-                length, at = _number(block, at, 127)
-                at += length
-        yield block[start:at]
+            value_at = at if index_of_name else _after_string(block, at)
+            at = _after_string(block, value_at)
+            pairs += _literal_field(block[start:at], value_at - start)
+    return pairs
 
 
-@lru_cache(1024)
-def _field(encoded: bytes) -> list[tuple[bytes, bytes]]:
-    return [(key, value) for key, value in hpack.Decoder().decode(encoded, raw=True)]
-
-
-def decode(block: bytes) -> list[tuple[bytes, bytes]]:
+def decode(block: bytes) -> Pairs:
     """Field by field, since most repeat even where a reply has an id of its own. Raises ValueError."""
     try:
-        return [pair for field in _fields(block) for pair in _field(field)]
+        return _pairs(block)
     except (hpack.HPACKError, IndexError) as error:
         raise ValueError(error) from None
 
@@ -94,7 +114,8 @@ class Blocks(dict[bytes, Block]):
         pairs = decode(block)
         named = dict(pairs)
         status = int(named.get(b":status", 0))
-        length, grpc_status = (int(named[key]) if key in named else None for key in (b"content-length", b"grpc-status"))
+        length = int(named[b"content-length"]) if b"content-length" in named else None
+        grpc_status = int(named[b"grpc-status"]) if b"grpc-status" in named else None
         if not 0 <= status <= 999 or not 0 <= (grpc_status or 0) <= 999:
             raise ValueError("no status")
         lines = b"".join([b"\r\n%b: %b" % (key, value) for key, value in pairs if key != b":status"])
