@@ -13,6 +13,7 @@ import pytest
 from recstress.drive.cluster.packed_rows import PackedRows
 from recstress.drive.sending.pages import Pages
 from recstress.errors import Refusal
+from recstress.plan.catalogue.keys import keys_of
 from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
 from recstress.plan.routing import Routing
@@ -104,7 +105,7 @@ def test_candidates_are_distinct_items_that_exist(planned, tmp_path, source):
     for each in sent:
         assert len(set(each["from"]) - {each["item"]}) == 100
         now = np.full(100, plan.timeline.start_ms + 1000)
-        assert (codes := plan.catalogue.locate(each["from"], now)).min() >= 0
+        assert (codes := plan.catalogue.locate(keys_of(each["from"]), now)).min() >= 0
         assert not plan.catalogue.traits(codes, now).withdrawn.any()
     assert len({frozenset(each["from"]) for each in sent}) > len(sent) / 2
 

@@ -14,6 +14,7 @@ import pytest
 
 from recstress import Refusal
 from recstress.logs.events import log
+from recstress.plan.catalogue.keys import keys_of
 from recstress.plan.flags import flag_lists, slots_of
 from recstress.plan.inputs import listing, spool
 from recstress.plan.inputs.gather import gather
@@ -47,7 +48,7 @@ def plan_of(tmp_path):
 
 def flags_of(plan, items):
     request = plan.rows[:1]
-    found = flag_lists(slots_of(plan.catalogue, request, [items], items, request["time_ms"]))
+    found = flag_lists(slots_of(plan.catalogue, request, [items], keys_of(items), request["time_ms"]))
     return {flag for flag, raised in found.items() if raised[0]} - {"short"}
 
 
@@ -68,7 +69,8 @@ def test_own_items_and_users_are_sent_as_they_are(plan_of, monkeypatch, ids, map
     assert [user for user, _ in Counter(plan.rows["user"][~plan.rows["anonymous"]]).most_common()] == ids[::-1]
     assert not plan.rows["no_item"].any()
     assert plan.inputs.text_ids == ({"user", "item"} if "007" in ids else set())
-    assert (plan.catalogue.locate([*ids, 8, "x"], plan.rows["time_ms"][:5]) >= 0).tolist() == [True] * 3 + [False] * 2
+    codes = plan.catalogue.locate(keys_of([*ids, 8, "x"]), plan.rows["time_ms"][:5])
+    assert (codes >= 0).tolist() == [True] * 3 + [False] * 2
 
 
 def test_a_replay_knows_the_catalogue_and_the_log(plan_of):

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from recstress import Refusal
+from recstress.plan.catalogue.keys import keys_of
 from recstress.plan.clicks import draw_clicks
 from recstress.plan.flags import flag_lists, slots_of
 from recstress.plan.plan import Plan
@@ -18,7 +19,7 @@ def plan_of(**settings):
 
 
 def slots(plan, requests, lists, answered_ms):
-    return slots_of(plan.catalogue, requests, lists, [item for items in lists for item in items], answered_ms)
+    return slots_of(plan.catalogue, requests, lists, keys_of([item for items in lists for item in items]), answered_ms)
 
 
 def rows_of(plan, *share):

@@ -39,15 +39,13 @@ def _repeated(lists: Sequence[list[Id]], starts: Codes, owner: Codes, codes: Cod
     return repeated
 
 
-def slots_of(
-    catalogue: Catalogue, requests: Rows, lists: Sequence[list[Id]], items: Sequence[Id], answered_ms: Codes
-) -> Slots:
-    """Each request got a list, and `items` are those lists joined. An item that came out by `answered_ms` is known."""
+def slots_of(catalogue: Catalogue, requests: Rows, lists: Sequence[list[Id]], keys: Codes, answered_ms: Codes) -> Slots:
+    """Each request got a list, and `keys` are those of all their items. One that came out by `answered_ms` is known."""
     lengths = np.fromiter(map(len, lists), np.int64, len(lists))
     starts = np.cumsum(lengths) - lengths
     owner = np.repeat(np.arange(len(lists)), lengths)
     position = np.arange(len(owner)) - starts.repeat(lengths)
-    codes = catalogue.locate(items, answered_ms.repeat(lengths))
+    codes = catalogue.locate(keys, answered_ms.repeat(lengths))
     known = codes >= 0
     traits = catalogue.traits(np.maximum(codes, 0), requests["time_ms"].repeat(lengths))
     has_publisher = known & (traits.publisher_index >= 0)

@@ -65,9 +65,10 @@ class PublicIds(dict[Id, Id]):
         return public
 
     def _is_known(self, item: Id) -> bool:
-        if self._plan.catalogue.locate([item], self._end_ms)[0] >= 0:
+        keys = keys_of([item])
+        if self._plan.catalogue.locate(keys, self._end_ms)[0] >= 0:
             return True
-        key = keys_of([item])[0]
+        (key,) = keys
         place = np.searchsorted(self._viewed, key)
         return bool(place < len(self._viewed) and self._viewed[place] == key)
 

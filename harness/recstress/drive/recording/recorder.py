@@ -13,6 +13,7 @@ from recstress.drive.recording.samples import Sampler
 from recstress.drive.recording.server_timing import server_timings
 from recstress.drive.sending.routes import Routes
 from recstress.ids import Id, Ids, canonical, pack_ids
+from recstress.plan.catalogue.keys import keys_of_packed
 from recstress.plan.clicks import draw_clicks
 from recstress.plan.content.fields import Content
 from recstress.plan.flags import Slots, flag_lists, slots_of
@@ -87,7 +88,7 @@ class Recorder:
         if self.listener:
             self.listener(out)
         publishers, users, current_items = (_ids(rows, field) for field in (PUBLISHER, USER, ITEM))
-        batch = Batch(out.tobytes(), publishers, users, current_items, pack_ids(items), self._sampler.take())
+        batch = Batch(out.tobytes(), publishers, users, current_items, items, self._sampler.take())
         batch.server_timings = server_timings(flights, self._secrets)
         batch.hook_flags = hook_flags
         if self._labelled:
@@ -102,22 +103,25 @@ class Recorder:
                 self._sampler.offer(flight, flight.hook_flag, flight.items)
         return [flight.hook_flag for flight in flights]
 
-    def _judge_lists(self, flights: list[Flight], numbers: Rows, out: Rows) -> tuple[list[Id], dict[int, Id]]:
+    def _judge_lists(self, flights: list[Flight], numbers: Rows, out: Rows) -> tuple[Ids, dict[int, Id]]:
         """Notes flags and clicks in `out`. Returns all the items, as they may be stored, and the clicks to send."""
         lists = [flight.items for flight in flights if flight.items]
         if not lists:
-            return [], {}
+            return b"", {}
         items: list[Id] = reduce(iadd, lists, [])  # three times as quick as a chain
         listed = np.flatnonzero(out["length"])
         requests = numbers.take(listed)
         answered_s = requests["due"] + out["latency_ms"][listed] / 1000 + _WORKER_SKEW
-        slots = slots_of(self._plan.catalogue, requests, lists, items, self._plan.timeline.time_ms(answered_s))
+        packed = pack_ids(items)
+        keys = keys_of_packed(items, packed)
+        slots = slots_of(self._plan.catalogue, requests, lists, keys, self._plan.timeline.time_ms(answered_s))
         self._flag(flights, out, listed, slots)
         clicked = {} if self._scenario.load.log else self._click(out, listed, slots, items)
-        if self._secrets:
+        if self._secrets and slots.codes.min() < 0:
             for index in np.flatnonzero(slots.codes < 0).tolist():
                 items[index] = self._public_ids[items[index]]
-        return items, clicked
+            packed = pack_ids(items)
+        return packed, clicked
 
     def _click(self, out: Rows, listed: np.ndarray, slots: Slots, items: list[Id]) -> dict[int, Id]:
         shown = out["reason"][listed] == 0

@@ -1,14 +1,14 @@
 """The items that exist, and the simulated ones: news articles that appear and age."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from statistics import NormalDist
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from recstress.ids import Id, pack_ids
+from recstress.ids import Id
 from recstress.plan.rows import Codes, Floats, Mask, remainder
 from recstress.scenario.world import World
 
@@ -47,7 +47,7 @@ class Catalogue(Protocol):
     def at_start(self) -> Codes: ...
     def size(self, until_ms: int) -> int: ...
     def ids(self, codes: Codes) -> NDArray[Any]: ...
-    def locate(self, ids: Sequence[Id], time_ms: Codes) -> Codes: ...
+    def locate(self, keys: Codes, time_ms: Codes) -> Codes: ...
     def traits(self, codes: Codes, time_ms: Codes) -> Traits: ...
     def publisher_indexes(self, codes: Codes) -> Codes: ...
     def withdrawn(self, codes: Codes, time_ms: Codes) -> Mask: ...
@@ -110,13 +110,8 @@ class News:
     def ids(self, codes: Codes) -> NDArray[Any]:
         return codes + _FIRST_ID
 
-    def locate(self, ids: Sequence[Id], time_ms: Codes) -> Codes:
-        packed = pack_ids(ids)
-        if isinstance(packed, bytes):
-            numbers = np.frombuffer(packed, np.int64)
-        else:
-            numbers = np.array([each if type(each) is int and 0 < each < 2**63 else 0 for each in ids], np.int64)
-        codes = numbers - _FIRST_ID
+    def locate(self, keys: Codes, time_ms: Codes) -> Codes:
+        codes = keys - _FIRST_ID
         serial = codes // self._publisher_count
         publisher_index = codes % self._publisher_count
         exists = (codes >= 0) & (serial < self._born(publisher_index, time_ms))

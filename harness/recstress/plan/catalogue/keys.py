@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from recstress.ids import Id, pack_ids
+from recstress.ids import Id, Ids, pack_ids
 from recstress.plan.rows import Codes, mixed
 
 _FACTORS = mixed(np.arange(4096), 1) | np.uint64(1)  # one for each place in a text
@@ -34,7 +34,10 @@ def hashes(text: NDArray[np.uint8], lengths: Codes) -> Codes:
 
 
 def keys_of(ids: Sequence[Id]) -> Codes:
-    packed = pack_ids(ids)
+    return keys_of_packed(ids, pack_ids(ids))
+
+
+def keys_of_packed(ids: Sequence[Id], packed: Ids) -> Codes:
     if isinstance(packed, bytes):
         return np.frombuffer(packed, np.int64)
     keys = hashes(np.frombuffer(packed.data, np.uint8), np.frombuffer(packed.lengths, "<i4").astype(np.int64))

@@ -8,6 +8,7 @@ import numpy as np
 
 from recstress.ids import NOBODY, canonical
 from recstress.plan.catalogue.items import Catalogue
+from recstress.plan.catalogue.keys import keys_of
 from recstress.plan.catalogue.own_items import OwnItems
 from recstress.plan.content.fields import Content
 from recstress.plan.inputs.spool import read_batches
@@ -159,7 +160,7 @@ class Logged:
             ids = [NOBODY if text is None else canonical(text) for text in texts]
             rows[field] = np.array(ids, dtype=object)[places]
             rows[missing] = np.array([text is None for text in texts])[places]
-        rows["article"] = np.where(rows["no_item"], -1, self.catalogue.locate(rows["item"].tolist(), time_ms))
+        rows["article"] = np.where(rows["no_item"], -1, self.catalogue.locate(keys_of(rows["item"].tolist()), time_ms))
         if self._carried:
             rows["content"] = np.array([{"cells": cells} for cells in events.select(self._carried).to_pylist()])[places]
         rows["limit"] = limit = self._scenario.world.limit

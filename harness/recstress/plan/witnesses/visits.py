@@ -13,6 +13,7 @@ import numpy as np
 
 from recstress.ids import NOBODY, Id
 from recstress.plan.catalogue.items import Catalogue
+from recstress.plan.catalogue.keys import keys_of
 from recstress.plan.content.fields import Content, Recorded
 from recstress.plan.rows import Codes, Floats, Rows, blank
 from recstress.taxonomy import IMPRESSION, REQUEST
@@ -125,7 +126,7 @@ def visit_rows(
         row["interest"] = visit.interest
         row["draw"] = np.random.default_rng(visit.seq).random()
     rows["time_ms"] = time_ms
-    rows["article"] = np.where(rows["no_item"], -1, catalogue.locate(rows["item"].tolist(), rows["time_ms"]))
+    rows["article"] = np.where(rows["no_item"], -1, catalogue.locate(keys_of(rows["item"].tolist()), rows["time_ms"]))
     rows["category"] = catalogue.traits(np.maximum(rows["article"], 0), rows["time_ms"]).category
     return np.asarray(rows[np.argsort(rows["due"], kind="stable")])
 
