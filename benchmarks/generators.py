@@ -6,42 +6,27 @@ It takes about 14 minutes. Name some workloads to run only those. `benchmarks.tu
 import math
 import os
 import shutil
-import statistics
 import sys
 import tempfile
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from benchmarks.bench import GENERATOR_CORE, table
-from benchmarks.peers import PEERS, Pace, pace
-from benchmarks.trial import Trial, trial
+from benchmarks.bench import BIN, GENERATOR_CORE, measure
+from benchmarks.generators_page import ROUNDS, STEP, Result, page
+from benchmarks.peers import PEERS, pace
+from benchmarks.trial import SECONDS, Trial, trial
 from benchmarks.workloads import Workload, chosen, workloads
 from recstress.plan.routing import Routing
 from recstress.scenario.model import Scenario
 from recstress.toxiproxy.server import Server
 
-HEADLINES, ROUNDS = ("default", "https", "get"), 3
-STEP = 1.08
+HEADLINES = ("default", "https", "get")
+_PREDICTING_S = 2
 _STARTED = time.monotonic()
-
-
-@dataclass
-class Result:
-    work: Workload
-    best: list[Trial] = field(default_factory=list)  # the fastest run that passed, in each round
-    peers: dict[str, list[Pace]] = field(default_factory=lambda: defaultdict(list))
-
-    @property
-    def rate(self) -> float:
-        return statistics.median_low(each.rate for each in self.best)
-
-    def rate_of(self, tool: str) -> float:
-        return statistics.median(each.rate for each in self.peers[tool])
 
 
 def _say(text: str) -> None:
@@ -54,16 +39,16 @@ def top_rate(attempt: Callable[[float], Trial], rate: float) -> Trial:
     best: Trial | None = None
     too_fast = math.inf
     lowest = rate / 10
-    while not best or too_fast > best.rate * STEP + 10:
-        found = attempt(round(rate, -1))
+    while not best or too_fast > best.rate * STEP:
+        found = attempt(math.floor(rate))
         if found.passed:
             best = found
         else:
             too_fast = found.rate
         if not best:
-            rate = min(found.full_core, too_fast) / STEP
+            rate = min(found.full_core, too_fast / STEP + 1)
         elif too_fast == math.inf:
-            rate = max(found.full_core, best.rate * STEP)
+            rate = max(found.full_core / STEP, best.rate * STEP)
         else:
             rate = math.sqrt(best.rate * too_fast)
         if rate < lowest:
@@ -98,14 +83,16 @@ def time_peers(folder: Path, name: str, result: Result) -> None:
 
 
 def _one_round(folder: Path, name: str, result: Result) -> None:
-    def attempt(rate: float) -> Trial:
-        found = trial(folder, result.work, rate)
-        _say(f"{name}: recstress at {found}")
-        if found.passed and found.sent != found.received:
-            raise SystemExit(f"recstress counted {found.sent:,} messages, and nginx {found.received:,}")
+    def attempt(rate: float, seconds: float = SECONDS) -> Trial:
+        found = trial(folder, result.work, rate, seconds)
+        _say(f"{name}: recstress for {seconds} s at {found}")
         return found
 
-    result.best.append(top_rate(attempt, result.rate if result.best else result.work.first_try))
+    start = result.rate if result.best else attempt(result.work.first_try, _PREDICTING_S).full_core
+    best = top_rate(attempt, start)
+    if best.requests < 0.97 * best.rate * SECONDS or not math.isclose(best.sent, best.received, rel_tol=0.01):
+        raise SystemExit(f"{name}: the counts do not bear out the rate: {best!r}")
+    result.best.append(best)
     time_peers(folder, name, result)
 
 
@@ -117,20 +104,9 @@ def main(names: list[str]) -> None:
         headlines = [name for name in results if name in HEADLINES]
         for name in [*results, *headlines * (ROUNDS - 1)]:
             _one_round(folder, name, results[name])
-    print(page(list(results.values())))
-
-
-def _row(result: Result) -> list[str]:
-    rates = [each.rate for each in result.best]
-    ours = f"{result.rate:,.0f}"
-    if len(rates) > 1:
-        ours += f" ({min(rates):,.0f} to {max(rates):,.0f})"
-    cells = {tool: f"{result.rate_of(tool):,.0f} ({result.rate / result.rate_of(tool):.1f} ×)" for tool in result.peers}
-    return [result.work.title, ours, *(cells.get(tool, "") for tool in PEERS)]
-
-
-def page(results: list[Result]) -> str:
-    return table(["workload", "recstress", *PEERS], list(map(_row, results)))
+    _, locust, *_ = measure([BIN / "locust", "--version"]).output.split()
+    _, k6, *_ = measure(["k6", "version"]).output.split()
+    print(page(list(results.values()), f"Locust {locust} and k6 {k6}"))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,7 @@ class Trial(NamedTuple):
     rate: float
     verdict: str
     problems: list[str]
+    requests: int  # of the load
     sent: int  # by recstress's own count, with those outside the load
     received: int  # by nginx's
     # The microseconds of CPU for each request, during the load.
@@ -65,6 +66,7 @@ def trial(folder: Path, work: Workload, rate: float, seconds: float = SECONDS) -
         rate=rate,
         verdict=summary["verdict"],
         problems=summary["problems"] + failed,
+        requests=requests,
         sent=ds.dataset(out / "records").count_rows() + outside,
         received=work.server.requests() - before,
         worker_us=worker["cpu_s"] / requests * 1e6,

@@ -22,7 +22,7 @@ from recstress.secret import Secrets
 from recstress.transport.address import Address
 
 _CALM_RATE = 3000  # nginx is calm at any rate, and the witnesses are as many as ever
-_PREPARED = 2000  # views, for whose requests the other tools take turns
+PREPARED = 2000  # views, for whose requests the other tools take turns
 _RECORDED = 200_000
 _ONLY_REQUESTS = {"recommendation_request": 1}
 _ITEMS = "data[].id"
@@ -114,13 +114,13 @@ class Workload:
         """For the other tools: what recstress sends for the first views of the log."""
         if self.is_orp:
             return [Request(self.target["url"] + "/", body) for body in _orp_bodies()]
-        views = self.shop.log[:_PREPARED]
+        views = self.shop.log[:PREPARED]
         return [self._request(url, call, view) for view in views for call in self._calls for url in self._urls]
 
 
 def _orp_bodies() -> list[str]:
     url = "http://127.0.0.1"
-    load = {"rate": _PREPARED, "duration": "1s"}
+    load = {"rate": PREPARED, "duration": "1s"}
     scenario = Scenario.model_validate({"targets": [{"url": url}], "load": load, "mix": _ONLY_REQUESTS})
     codec = Orp(Peer(scenario.targets[0], Address.parse(url, Secrets()), Secrets()))
     rows = [row for chunk in Plan(scenario, Inputs()).chunks([0], 0, 1) for row in sendable(chunk)]
