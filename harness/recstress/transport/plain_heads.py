@@ -3,7 +3,7 @@
 import re
 
 _MOST_LAYOUTS, _LONGEST_HEAD = 8, 4096
-_ANY_VALUE = rb"[ -~]*+"
+_ANY_VALUE = rb"[\t -~\x80-\xff]*+"
 # The headers that tell how a reply ends, and whether the connection stays open.
 _DECISIVE = (b"connection", b"proxy-connection", b"transfer-encoding", b"upgrade")
 

@@ -17,9 +17,9 @@ _BURST = 48  # messages sent before replies get their turn
 _ENCODED_AT_ONCE = _READ_AT_ONCE = 128
 _NAP = 0.003  # the longest sleep, and so the longest pause that can go unnoticed
 _SWEEP = 0.02
-_FLUSH_SECONDS = 0.05
-# A small batch is a short pause; a large one costs less for each message.
-_FLUSH_ROWS, _FLUSH_ROWS_IF_BEHIND = 500, 1000
+# A small batch is a short pause; a large one costs less for each message. At high rates its seconds bound the pause.
+_FLUSH_SECONDS, _LEAST_FLUSH_SECONDS = 0.05, 0.016
+_FLUSH_ROWS, _FLUSH_ROWS_IF_BEHIND = 160, 1000
 
 
 class Pacer:
@@ -57,7 +57,7 @@ class Pacer:
         coming = self._encoded(chunks, origin)
         flights: deque[Flight] = deque()
         more = True  # the plan has rows that are not yet among `flights`
-        disturbed_until = sweep_at = flush_at = 0.0
+        disturbed_until = sweep_at = flushed_at = 0.0
         calls = self._calls
         follow_ups = self._follow_ups
         flushes = [transport.flush for transport in self._routes.transports.values() if transport.flush]
@@ -104,19 +104,20 @@ class Pacer:
             if checks_lists:  # a slow check would make a long pause of many replies
                 outcomes.read()
             enough = _FLUSH_ROWS_IF_BEHIND if flights and flights[0].due < now else _FLUSH_ROWS
+            between_flushes = _LEAST_FLUSH_SECONDS if len(outcomes.waiting) >= enough else _FLUSH_SECONDS
             # One chore in a turn, so that no pause is long.
             if more and len(flights) < 3 * _BURST:
                 ready = next(coming, None)
                 flights.extend(ready or ())
                 more = ready is not None
-            elif len(outcomes.unread) >= _READ_AT_ONCE:
-                outcomes.read()
-            elif outcomes.waiting and (now > flush_at or len(outcomes.waiting) >= enough):
-                flush_at = now + _FLUSH_SECONDS
+            elif outcomes.waiting and now > flushed_at + between_flushes:
+                flushed_at = now
                 self._flush(origin, report)
             elif now > sweep_at:
                 sweep_at = now + _SWEEP
                 self._sweep(now - give_up if now < closing else now)
+            elif len(outcomes.unread) >= _READ_AT_ONCE:
+                outcomes.read()
             if follow_ups or calls or (more and not flights):
                 rest(0)
             elif flights:

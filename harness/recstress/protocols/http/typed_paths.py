@@ -107,14 +107,17 @@ def _typed_with(steps: list[Step], inner: Any, beside: Set[Fields]) -> Any:
     return list[inner if step is None else _typed_with(steps, inner, beside)]  # type: ignore[misc]
 
 
+def _getter(steps: list[Step]) -> Callable[[Any], Any]:
+    return chained([attrgetter("at") if isinstance(step, str) else itemgetter(step) for step in steps])
+
+
 class TypedIds:
     def __init__(self, before: list[Step], after: list[Step], beside: Set[Fields] = frozenset()) -> None:
         """`beside` leads to further values that are wanted. Raises ValueError if it cannot be done this way."""
         types = (_typed_with(before, _typed(after, each), beside) for each in (_NUMBER, _TEXT))
         self._decode, self._other = (msgspec.json.Decoder(each).decode for each in types)
         self._entries = chained(list(map(itemgetter, before)))
-        getters = [attrgetter("at") if isinstance(step, str) else itemgetter(step) for step in after]
-        self._id = chained(list(getters)) if after else None
+        self._id = _getter(after) if after else None
         self._one_field = len(after) == 1 and isinstance(after[0], str)
         self._texts = False
         self._canonical = Canonical().__getitem__
