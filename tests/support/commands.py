@@ -12,8 +12,8 @@ from pathlib import Path
 
 import psutil
 import pytest
-from benchmarks import cases
 
+from benchmarks import cases
 from recstress.children import Child
 from recstress.cli.main import main
 
