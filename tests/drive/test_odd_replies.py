@@ -13,6 +13,7 @@ from recstress.drive.recording.recorder import Recorder
 from recstress.drive.sending.outcomes import Outcomes
 from recstress.drive.sending.pages import Pages
 from recstress.drive.sending.routes import Routes
+from recstress.plan.catalogue.keys import keys_of
 from recstress.plan.inputs.gather import gather
 from recstress.plan.plan import Plan
 from recstress.protocols import codec_for
@@ -161,3 +162,10 @@ def test_a_known_layout_of_a_head_is_read_as_the_parser_reads_it(monkeypatch):
         assert found == expected
         spared += not began
     assert spared > 100
+
+
+def test_a_key_depends_neither_on_its_neighbours_nor_on_how_long_they_are():
+    ids = ["", "a", "a\0", "é", 7, *("x" * length for length in (47, 48, 49, 96, 97, 5000))]
+    keys = keys_of(ids).tolist()
+    assert keys == [keys_of([each])[0] for each in ids]
+    assert len(set(keys)) == len(ids)

@@ -193,7 +193,8 @@ def test_flags(run, mock):
         "wrong_publisher": lambda own, publisher, page: [having(lambda p, flag: p != publisher and not flag), *own[:5]],
         "unrecommendable": lambda own, publisher, page: [having(lambda p, flag: p == publisher and flag), *own[:5]],
     }
-    assert set(lists) == {"none", *FLAGS} - {"not_a_candidate"}  # ORP has no candidates; see tests/calls
+    # ORP has neither candidates nor pages; see tests/calls.
+    assert set(lists) == {"none", *FLAGS} - {"not_a_candidate", "repeated"}
     targets = [{"name": name, "url": server(choose)} for name, choose in lists.items()]
     gates = {"flags": {"short": 0.1, "unrecommendable": 0.5}}
     result = run(

@@ -13,14 +13,19 @@ _FACTORS = mixed(np.arange(4096), 1) | np.uint64(1)  # one for each place in a t
 _USUAL_LENGTH = 48
 
 
+def _lines(text: NDArray[np.uint8], starts: Codes, width: int) -> NDArray[np.uint8]:
+    """The bytes from each start on, with zeros past the end. numpy copies a line sooner if it is one value."""
+    windows = sliding_window_view(np.append(text, np.zeros(width, np.uint8)), width).view(f"V{width}")[:, 0]
+    return np.asarray(windows[starts].view(np.uint8).reshape(-1, width))
+
+
 def _sums(text: NDArray[np.uint8], starts: Codes, lengths: Codes, done: int) -> NDArray[np.uint64]:
     """For the rest of each text, after `done` bytes. Each gets a line of a matrix, and a long one takes several."""
-    width = min(int(lengths.max(initial=0)), max(done, _USUAL_LENGTH))
+    width = min(int(lengths.max(initial=1)), max(done, _USUAL_LENGTH))
     factors = _FACTORS.take(np.arange(done, done + width), mode="wrap")
-    lines = sliding_window_view(np.append(text, np.zeros(width, np.uint8)), width)[starts]
     filled = np.minimum(lengths, width)
-    lines *= np.arange(width, dtype=np.int32) < filled.astype(np.int32)[:, None]
-    sums: NDArray[np.uint64] = np.einsum("ij,j->i", lines, factors)
+    lines = _lines(text, starts, width) * _lines(np.ones(width, np.uint8), width - filled, width)
+    sums: NDArray[np.uint64] = lines @ factors
     sums += np.append(np.uint64(0), np.cumsum(factors))[filled]  # each byte counts one more, so that a zero counts too
     longer = np.flatnonzero(lengths > width)
     if len(longer):
