@@ -65,7 +65,7 @@ class Run:
     @property
     def findings(self) -> list[str]:
         found = sentences(self._summary, self._folder.scenario)
-        of_the_release = story(self._release).effects if self._release else []
+        of_the_release = story(self._release).opening.happened if self._release else []
         return [*self._summary.problems, *of_the_release, *found.main, *found.further]
 
     @cached_property

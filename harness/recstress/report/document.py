@@ -1,7 +1,7 @@
 """A document, in no format yet. All text in it is plain; each renderer escapes it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from recstress.verdict import Verdict
@@ -72,9 +72,33 @@ class Section:
     blocks: list[Block]
     basis: str = ""
     brief: bool = False
+    opens: bool = False  # it is one of the two that stand side by side under the headline
 
     def __post_init__(self) -> None:
         self.blocks = [block for block in self.blocks if not _empty(block)]
+
+
+@dataclass
+class Opening:
+    """What a page's first screen answers below its headline, in sentences that need no manual."""
+
+    happened: list[str]  # to users, and when; the worst first
+    cost: list[str] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)
+    unchecked: list[str] = field(default_factory=list)
+
+    def sections(self, beside: Section | None = None) -> list[Section]:
+        """The first two of a document. If a picture is to stand `beside` the answers, they share one section."""
+        happened = Bullets(self.happened, "What happened to users")
+        cost = Bullets(self.cost, "What it cost")
+        next_steps = [Bullets(self.advice, "What to do"), Bullets(self.unchecked, "What was not checked")]
+        if beside:
+            answers = Section("In short", [happened, cost, *next_steps], brief=True, opens=True)
+            return [answers, replace(beside, opens=True)]
+        return [
+            Section(happened.title, [Bullets(self.happened), cost], brief=True, opens=True),
+            Section("What now", [*next_steps], brief=True, opens=True),
+        ]
 
 
 def _empty(block: Block) -> bool:

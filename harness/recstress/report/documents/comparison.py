@@ -103,11 +103,8 @@ def _side_by_side(result: Compared) -> Section:
 
 
 def _story_sections(result: Compared, told: Story) -> list[Section]:
-    effects = [Bullets(told.effects, "What it does to users"), Bullets(told.costs, "What it costs")]
-    next_steps = [Bullets(told.advice, "What to do"), Bullets(told.unchecked, "What was not checked")]
     return [
-        Section("The release", [*effects], brief=True),
-        Section("What now", [*next_steps], brief=True),
+        *told.opening.sections(),
         _side_by_side(result),
         Section("Regression gates", [comparison_tables.gates_table(result.comparisons)], brief=True),
     ]
@@ -138,7 +135,8 @@ def release_document(of_the_run: Document, release: Compared) -> Document:
     """The report of a mirrored run: the story of the release, and then each target's own figures."""
     told = story(release)
     titles = {"Gates": "Each target's own gates", "Findings": "Findings on each target"}
-    own = [replace(section, title=titles.get(section.title, section.title)) for section in of_the_run.sections]
+    figures = [section for section in of_the_run.sections if not section.opens]
+    own = [replace(section, title=titles.get(section.title, section.title)) for section in figures]
     candidates = {comparison.target for comparison in release.comparisons}
     held = [case for case in of_the_run.cases if case.suite in candidates and case.verdict in (Verdict.PASS, None)]
     held = [case._replace(name=f"{case.name} (its own gate)") for case in held]

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from recstress.analyze.exploring.services import FAULTS, LATENCY, Cell, Exploration, Outcome, ServiceMap
 from recstress.report.charts.plots import Json, line, log_axis, share_axis, stacked
-from recstress.report.document import Block, Bullets, Case, Chart, Code, Document, Map, Section, Table, Tile
+from recstress.report.document import Block, Bullets, Case, Chart, Code, Document, Map, Opening, Section, Table, Tile
 from recstress.report.sentences import exploration_findings as findings
 from recstress.report.sentences.exploration_findings import share
 from recstress.report.text import NONE, counted, ms, number, secs, with_interval
@@ -131,11 +131,11 @@ def _cases(exploration: Exploration) -> Iterator[Case]:
 
 def exploration_document(exploration: Exploration) -> Document:
     tried = [service for service in exploration.services if service.cells]
-    words: list[Block] = [
-        Bullets(findings.what_to_do(exploration), title="What to do"),
-        Bullets(findings.not_checked(exploration), title="Not checked"),
-        Bullets([findings.finding(exploration, service) for service in tried], title="What each service showed"),
-    ]
+    opening = Opening(
+        happened=[findings.finding(exploration, service) for service in tried],
+        advice=findings.what_to_do(exploration),
+        unchecked=findings.not_checked(exploration),
+    )
     took = f"{counted(exploration.trials, 'trial')} in {findings.minutes(exploration.seconds)}"
     return Document(
         title=f"What {exploration.target} can take",
@@ -143,8 +143,7 @@ def exploration_document(exploration: Exploration) -> Document:
         verdict=exploration.verdict,
         subtitle=f"{took} · {number(exploration.rate)} a second · deadline {ms(exploration.deadline_ms)}",
         sections=[
-            Section("In short", words, brief=True),
-            Section("The map, worst first", [_map(exploration)], basis="measured"),
+            *opening.sections(beside=Section("The map, worst first", [_map(exploration)], basis="measured")),
             Section("Each fault", [_table(exploration), Bullets(exploration.notes)], basis="measured", brief=True),
             Section("As a service gets slower", [_ladders(exploration)], basis="measured"),
             Section("Scenario lines that repeat a fault", _repeats(exploration)),

@@ -27,16 +27,21 @@ def say(text: str, stderr: bool = False) -> None:
 
 
 def show(document: Document) -> None:
+    """It ends with the verdict, which is what stays on the screen. An opening has that above it too."""
     out = console()
+    verdict = (f"{document.verdict.upper()}: ", f"bold {_STYLES[document.verdict]}") if document.verdict else ""
+    headline = RichText.assemble(verdict, plain(document.headline))
+    if any(section.opens for section in document.sections):
+        out.print()
+        out.print(headline)
     for section in document.brief_sections:
         basis = f" ({section.basis})" if section.basis else ""
         out.print()
         out.print(RichText.assemble((plain(section.title), "bold"), (basis, "dim")))
         for block in section.blocks:
             _block(out, block)
-    verdict = (f"{document.verdict.upper()}: ", f"bold {_STYLES[document.verdict]}") if document.verdict else ""
     out.print()
-    out.print(RichText.assemble(verdict, plain(document.headline)))
+    out.print(headline)
 
 
 def _block(out: Console, block: Block) -> None:

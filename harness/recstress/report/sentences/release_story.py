@@ -8,6 +8,7 @@ from recstress.analyze.comparing.compare import Compared
 from recstress.analyze.comparing.differences import Difference
 from recstress.analyze.comparing.regression import KINDS_OF_CHANGE, GatedComparison, RegressionGate
 from recstress.analyze.measures import MEASURES
+from recstress.report.document import Opening
 from recstress.report.sentences import findings
 from recstress.report.sentences.gaps import gap_sentences, question_of
 from recstress.report.sentences.release_effects import (
@@ -50,10 +51,7 @@ _TITLES = {
 
 class Story(NamedTuple):
     headline: str
-    effects: list[str]
-    costs: list[str]
-    unchecked: list[str]
-    advice: list[str]
+    opening: Opening
 
 
 def _title(comparison: GatedComparison, gate: str) -> str:
@@ -255,4 +253,4 @@ def story(result: Compared) -> Story:
         advice.insert(0, "Do not take this for a pass. Remove the cause above, and run it again.")
     unchecked = _undecided(result) + _unchecked(result) + result.notes
     advice += _about_twins(result)
-    return Story(_headline(result), effects + harmless, costs, unchecked, list(dict.fromkeys(advice)))
+    return Story(_headline(result), Opening(effects + harmless, costs, list(dict.fromkeys(advice)), unchecked))
