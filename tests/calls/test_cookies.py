@@ -32,7 +32,7 @@ class Session:
         self.pages = Pages(self.plan, [0])
         self.outcomes = Outcomes({0: self.codec}, self.pages)
         self.credentials = Credentials({0: target}, {}, self.pages.jars, Secrets())
-        self.rows, self.now = next(self.plan.chunks([0]))[:1], START
+        self.rows, self.now = next(filter(len, self.plan.chunks([0])))[:1], START
 
     def _send(self, rows, path, outside):
         (row,) = self.pages.open(self.plan.sendable(rows)[0], 0, outside)

@@ -3,6 +3,7 @@
 import csv
 import json
 import tempfile
+from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
@@ -26,7 +27,7 @@ URL = "http://127.0.0.1:1"
 
 
 def write(name, rows):
-    with open(name, "w", newline="", encoding="utf-8") as file:
+    with Path(name).open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows(rows)
 
 
@@ -41,10 +42,10 @@ def sent(body, row):
     return templates.renderer(templates.json_pieces(body, Secrets(), set()))(row)
 
 
-@pytest.mark.parametrize("mapped_bytes", [0, 2**20])
-def test_ids_that_share_a_slot_stay_apart(monkeypatch, mapped_bytes):
-    monkeypatch.setattr(spools, "IDS_AT_HAND", 4)
-    monkeypatch.setattr(spools, "_MAPPED_BYTES", mapped_bytes)
+@pytest.mark.parametrize("limit", [0, 1000])
+def test_stored_ids_are_the_same_whether_or_not_they_fit_in_memory(monkeypatch, limit):
+    for name in ("IDS_AT_HAND", "_MAPPED_BYTES", "_MAPPED_TEXT_BYTES"):
+        monkeypatch.setattr(spools, name, limit)
     with tempfile.TemporaryFile() as spool:
         section = spools.append_texts(spool, len(IDS), [pa.array(IDS)])
         spool.flush()

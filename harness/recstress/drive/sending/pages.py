@@ -11,7 +11,7 @@ from recstress.drive.sending.cookies import Jar, Jars
 from recstress.drive.sending.latest_replies import LatestReplies
 from recstress.ids import Id
 from recstress.plan.content.fields import Content
-from recstress.plan.content.needs import ABSENT, Absence
+from recstress.plan.content.needs import ABSENT, Absence, offered_to
 from recstress.plan.plan import Plan
 from recstress.plan.rows import CONTENT, DUE, EFFECTS, KIND, LIMIT, NUMBERS, PACKED, TARGET, TRACE, Row
 from recstress.plan.traces import of_call
@@ -25,7 +25,6 @@ _OFFSETS = {name: offset for name, (_, offset, *_) in (NUMBERS.fields or {}).ite
 _CALL_AT, _DUE_AT, _LIMIT_AT, _EFFECTS_AT = (_OFFSETS[name] for name in ("call", "due", "limit", "effects"))
 _put_due, _put_limit, _put_effects = (struct.Struct(code).pack_into for code in ("=d", "=h", "=q"))
 _get_seq = struct.Struct("=q").unpack_from
-_ALL_CANDIDATES = 2**31
 
 
 class _Step(msgspec.Struct):
@@ -60,11 +59,9 @@ def _step(target: Target, name: str, call: Call, gaps: set[str]) -> _Step:
     parents = frozenset(map(list(target.calls).index, call.parents))
     kept = [each.name for each in used if each.source in call.parents]
     source = f"{call.candidates}.items" if call.candidates else None
-    sizes = [each.size for each in target.sent_with(call) if each.name == "candidates"]
-    offered = max(sizes, default=_ALL_CANDIDATES if source else 0)
     never_shown = {each.candidates for each in target.calls.values() if each.candidates}
     earlier = frozenset(map(list(target.calls).index, _ancestors(target, call) - never_shown))
-    return _Step(name, absent, parents, kept, call.limit, source, offered, earlier)
+    return _Step(name, absent, parents, kept, call.limit, source, offered_to(target, call), earlier)
 
 
 def _lacks_a_value(row: Row, step: _Step) -> bool:
@@ -133,7 +130,7 @@ class Pages:
             self._choices[index] = [_choice(choice.calls, steps) for choice in target.choices]
             notifications = target.notifications.items()
             self._notifications[index] = {kind: _step(target, "", call, gaps) for kind, call in notifications}
-            if target.calls or gaps or any(step.limit or step.offered for step in steps):
+            if target.calls or gaps or any(step.limit for step in steps):
                 self._opened.add(index)
 
     def calls_in(self, row: Row) -> list[int]:

@@ -22,7 +22,7 @@ from recstress.plan.rows import Codes, Rows, choose, scatter
 from recstress.plan.timeline import Timeline
 from recstress.plan.traffic.source import Inputs
 from recstress.scenario.model import Scenario
-from recstress.taxonomy import CLICK
+from recstress.taxonomy import CLICK, REQUEST
 
 Viewed = Mapping[int, tuple[Id, ...]]  # by `seq`, the simulated views before each row
 # A worker makes so much content without pausing.
@@ -93,6 +93,9 @@ class Contents:
             self._add_history(contents, rows, most, viewed)
         if most := lengths.get("candidates"):
             self._add_candidates(contents, rows, most, needs.one_publisher)
+        if needs.offered and kind == REQUEST:
+            for content in contents:
+                content["offered"] = needs.offered
         if "session" in lengths or target.keeps_sessions:
             self._add_session(contents, rows)
         if target.cookies:

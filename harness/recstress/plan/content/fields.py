@@ -33,6 +33,7 @@ class Content(TypedDict, total=False):
     # For a described target, as far as it needs them; see contents.py.
     history: list[Id]  # the latest last
     candidates: list[Id]
+    offered: int  # how many of them a ranker is given; for a named call, it is set as that is sent
     session: str
     columns: dict[str, Any]  # by placeholder, such as user.country; bytes are JSON, which `parsed` reads
     anonymous: bool  # the log names no user, and the target has no stand-in
@@ -44,7 +45,6 @@ class Content(TypedDict, total=False):
     call: int  # its place among the target's calls
     kept: dict[str, Any]  # from earlier replies, by placeholder, such as retrieve.cursor or reply.id
     shown: set[Id]  # the items that the calls before it gave its page
-    offered: int  # how many of the candidates a ranker is given
     page: Any  # the open page, if other calls wait for this one
     jar: Any  # cookies of its own, in place of its session's
     sent_to: tuple[str, str]  # the host and the path

@@ -22,13 +22,13 @@ class Lookup:
 
     def cells(self, ids: list[Id]) -> list[bytes | None]:
         """Each id's one value, as JSON."""
-        return [bytes(text) or None for text in self._texts(ids, 1, None)]
+        return [text or None for text in self._texts(ids, 1, None)]
 
     def latest(self, ids: list[Id], most: Codes, before_ms: Codes | None) -> list[list[Any]]:
         """The last values of each of one or more ids, oldest first."""
         return list(msgspec.json.decode(b"[[%b]]" % b"],[".join(self._texts(ids, most, before_ms))))
 
-    def _texts(self, ids: list[Id], most: Codes | int, before_ms: Codes | None) -> list[bytes] | list[memoryview]:
+    def _texts(self, ids: list[Id], most: Codes | int, before_ms: Codes | None) -> list[bytes]:
         keys = keys_of(ids)
         firsts = np.searchsorted(self._keys, keys, side="left")
         ends = np.searchsorted(self._keys, keys, side="right")

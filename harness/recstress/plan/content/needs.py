@@ -4,7 +4,7 @@ from typing import Literal
 
 import numpy as np
 
-from recstress.scenario.calls import Call
+from recstress.scenario.calls import Call, Recommend
 from recstress.scenario.placeholders import ROW_FIELDS
 from recstress.scenario.targets import Target
 from recstress.taxonomy import REQUEST
@@ -12,6 +12,13 @@ from recstress.taxonomy import REQUEST
 Absence = Literal["anonymous", "no_item"]
 # Each is a mark in the row and in its content, and a target's key for a stand-in.
 ABSENT: dict[str, Absence] = {"user": "anonymous", "item": "no_item"}
+_ALL_CANDIDATES = 2**31
+
+
+def offered_to(target: Target, call: Recommend) -> int:
+    """How many candidates the call is given; 0 if it is no ranker."""
+    sizes = [each.size for each in target.sent_with(call) if each.name == "candidates"]
+    return max(sizes, default=_ALL_CANDIDATES if call.candidates else 0)
 
 
 def _lengths(target: Target, calls: list[Call]) -> dict[str, int]:
@@ -32,6 +39,7 @@ class Needs:
         self.lengths = {REQUEST: _lengths(target, asking)}  # by kind
         for kind, call in target.notifications.items():
             self.lengths[kind] = _lengths(target, [call])
+        self.offered = offered_to(target, target.recommend) if target.recommend else 0
         self.one_publisher = target.asked_with("publisher")
         self.gaps = {field for field in gaps & self.names if getattr(target, ABSENT[field]) is None}
         self.cumulative_weights = np.cumsum([choice.weight for choice in target.choices])

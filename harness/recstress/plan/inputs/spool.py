@@ -17,8 +17,9 @@ from recstress.plan.rows import Codes
 if TYPE_CHECKING:
     import pyarrow as pa
 
-_MAPPED_BYTES = 2**25  # up to which an array that is only picked from may stay in memory
-IDS_AT_HAND = 2**18  # of each list of text ids, so many are kept as Python objects
+_MAPPED_BYTES = 2**24  # up to which an array that is only picked from may stay in memory
+_MAPPED_TEXT_BYTES = 2**26
+IDS_AT_HAND = 2**18  # up to which a list of text ids keeps those that were read as Python objects
 
 
 class Section(msgspec.Struct, frozen=True):
@@ -124,14 +125,19 @@ def read_batches(spool: IO[bytes], section: Section) -> Iterator["pa.RecordBatch
     yield from pa.ipc.open_stream(_Stream(spool, section), options=pa.ipc.IpcReadOptions(use_threads=False))
 
 
+def _memory(spool: IO[bytes], section: Section) -> tuple[mmap.mmap, int]:
+    """A map of a section that is not empty, and where in it the section starts."""
+    skipped = section.start % mmap.ALLOCATIONGRANULARITY
+    size = skipped + section.count * np.dtype(section.dtype).itemsize
+    return mmap.mmap(spool.fileno(), size, access=mmap.ACCESS_READ, offset=section.start - skipped), skipped
+
+
 def mapped(spool: IO[bytes], section: Section) -> NDArray[Any]:
     """What is read of it stays in memory."""
     if not section.count:
         return np.zeros(0, section.dtype)
-    skipped = section.start % mmap.ALLOCATIONGRANULARITY
-    size = skipped + section.count * np.dtype(section.dtype).itemsize
-    memory = mmap.mmap(spool.fileno(), size, access=mmap.ACCESS_READ, offset=section.start - skipped)
-    return np.frombuffer(memory, section.dtype, section.count, skipped)
+    memory, first = _memory(spool, section)
+    return np.frombuffer(memory, section.dtype, section.count, first)
 
 
 class Numbers:
@@ -158,16 +164,19 @@ class Text:
     """Bytes that take no memory if they are many."""
 
     def __init__(self, spool: IO[bytes], section: Section) -> None:
-        self._spool, self._first = spool, section.start
-        self._whole = mapped(spool, section).data if section.count <= _MAPPED_BYTES else None
+        self._spool = spool
+        self._memory: mmap.mmap | None = None
+        self._first = section.start
+        if 0 < section.count <= _MAPPED_TEXT_BYTES:
+            self._memory, self._first = _memory(spool, section)
 
-    def pieces(self, starts: Codes, ends: Codes) -> list[bytes] | list[memoryview]:
-        spans = zip(starts.tolist(), ends.tolist(), strict=True)
-        whole = self._whole
-        if whole is not None:
-            return [whole[start:end] for start, end in spans]
+    def pieces(self, starts: Codes, ends: Codes) -> list[bytes]:
+        spans = zip((self._first + starts).tolist(), (self._first + ends).tolist(), strict=True)
+        memory = self._memory
+        if memory is not None:
+            return [memory[start:end] for start, end in spans]
         file = self._spool.fileno()
-        return [os.pread(file, end - start, self._first + start) for start, end in spans]
+        return [os.pread(file, end - start, start) for start, end in spans]
 
 
 class StoredIds:
@@ -175,21 +184,22 @@ class StoredIds:
         self._numbers = Numbers(spool, section.numbers)
         self._text = Text(spool, section.text) if section.text else None
         self.count = section.numbers.count - 1 if section.text else section.numbers.count
-        # The texts that were read last, and their places. Each has the slot that the low bits of its place give.
-        slots = min(self.count, IDS_AT_HAND) if section.text else 0
-        self._at_hand = np.empty(slots, object)
-        self._places = np.full(slots, -1)
+        kept = self.count if section.text and self.count <= IDS_AT_HAND else 0
+        self._at_hand = np.empty(kept, object)
+        self._is_unread = np.ones(kept, bool)
 
     def take(self, places: Codes) -> NDArray[Any]:
+        if not len(self._at_hand):
+            return self._read(places)
+        unread = places[self._is_unread.take(places)]
+        if len(unread):
+            unread = np.unique(unread)
+            self._at_hand[unread] = self._read(unread)
+            self._is_unread[unread] = False
+        return self._at_hand.take(places)
+
+    def _read(self, places: Codes) -> NDArray[Any]:
         if not self._text:
             return self._numbers.take(places)
-        slots = places & (IDS_AT_HAND - 1)
-        missed = np.flatnonzero(self._places[slots] != places)
-        ids: NDArray[Any] = self._at_hand[slots]
-        if len(missed):
-            wanted = places[missed]
-            texts = self._text.pieces(self._numbers.take(wanted), self._numbers.take(wanted + 1))
-            ids[missed] = read = np.array([canonical(str(text, "utf-8")) for text in texts], object)
-            self._at_hand[slots[missed]] = read
-            self._places[slots[missed]] = wanted
-        return ids
+        texts = self._text.pieces(self._numbers.take(places), self._numbers.take(places + 1))
+        return np.fromiter(map(canonical, map(bytes.decode, texts)), object, len(texts))

@@ -157,9 +157,10 @@ class Logged:
         rows["publisher"] = self._publishers[rows["publisher_index"]]
         for field, missing in (("user", "anonymous"), ("item", "no_item")):
             texts = events[field].to_pylist()
-            ids = [NOBODY if text is None else canonical(text) for text in texts]
-            rows[field] = np.array(ids, dtype=object)[places]
-            rows[missing] = np.array([text is None for text in texts])[places]
+            if events[field].null_count:
+                rows[missing] = np.array([text is None for text in texts])[places]
+                texts = [NOBODY if text is None else text for text in texts]
+            rows[field] = np.fromiter(map(canonical, texts), object, len(texts))[places]
         rows["article"] = np.where(rows["no_item"], -1, self.catalogue.locate(keys_of(rows["item"].tolist()), time_ms))
         if self._carried:
             rows["content"] = np.array([{"cells": cells} for cells in events.select(self._carried).to_pylist()])[places]
