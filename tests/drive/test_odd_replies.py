@@ -67,7 +67,7 @@ def stored(tmp_path):
 
         def records(bodies):
             outcomes = Outcomes(routes.codecs, Pages(plan, [0]))
-            for row, body in zip(plan.sendable(next(plan.chunks([0]))), bodies, strict=False):
+            for row, body in zip(plan.sendable(next(filter(len, plan.chunks([0])))), bodies, strict=False):
                 outcomes.add(Flight(row, 0, body=body), 0.001, "ok", 200)
             batch, _ = Recorder(plan, routes, secrets).record(outcomes.take())
             writer = RecordWriter(tmp_path, plan)

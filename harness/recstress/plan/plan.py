@@ -142,7 +142,8 @@ class Plan:
             rows = self._share(rows, "session" if by_session else "seq", group, worker, workers)
             for index in needs:
                 contents.choose_calls(rows, index)
-            for start in range(0, max(len(rows), 1), step):
+            yield rows[:0]  # the send loop gets a turn between the making of the rows and that of their content
+            for start in range(0, len(rows), step):
                 chunk = rows[start : start + step]
                 contents.fill(chunk, viewed)
                 yield chunk
