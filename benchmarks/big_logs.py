@@ -1,40 +1,28 @@
-"""Large logs, catalogues and lists of users: the wait for the first message, and the memory that they take."""
+"""Large logs: the wait for the first message, the memory that they take, and `inspect` and `score` on them."""
 
 import shutil
 import statistics
 import subprocess
-import sys
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import duckdb
 import psutil
 
-from benchmarks.bench import BIN, REPLY, measure
+from benchmarks.bench import REPLY
+from benchmarks.big_shop import recorded_requests, views, write
+from benchmarks.timing import RECSTRESS, Row, timed
 from recstress.children import Child
-from recstress.logs.files.database import literal
 
-_PATIENCE = 900  # seconds, for the first message
-_ROUNDS = 5
-_OLDER_PANDAS = "3.0.6"  # 3.1 reads CSV several times as fast
-_PANDAS = """
-import sys, time
-sys.path[:0] = sys.argv[2:]
-import pandas
-began = time.monotonic()
-pandas.read_csv(sys.argv[1])
-print(time.monotonic() - began)"""
+_PATIENCE = 120  # seconds, for the first message
+_ROUNDS = 3
 _SHAPES: dict[str, tuple[str, dict[str, Any]]] = {
     "with ids such as `sku-17`": ("csv", {"ids": "'sku-' || {}"}),
-    "with ids such as `Größe 17`": ("csv", {"ids": "'Größe ' || {}"}),
-    "with 64-bit hashes as ids": ("csv", {"ids": "hash({})"}),
     "with UUIDs": ("csv", {"ids": "md5({}::varchar)::uuid"}),
     "with a line break in one cell of 10,000": ("csv", {"event": "if(n % 10000 = 0, 'a' || chr(10) || 'b', 'view')"}),
     "as JSON Lines": ("json", {}),
@@ -59,7 +47,7 @@ def write_log(path: Path, rows: int, items: int, users: int, ids: str = "{}", ev
         select strftime({moment}, '%Y-%m-%d %H:%M:%S') as timestamp, {ids.format(f"(n * 7919 % {users})")} as user_id,
             {ids.format(item)} as item_id, {event} as event
         from range({rows}) as numbers(n)"""
-    duckdb.connect().execute(f"copy ({query}) to {literal(str(path))}")
+    write(query, path)
 
 
 @contextmanager
@@ -94,7 +82,7 @@ def start(folder: Path, words: Sequence[object], load_s: float = 0) -> Start:
     asked, out = threading.Event(), folder / f"run-{time.monotonic_ns()}"
     with _target(asked) as url:
         began = time.monotonic()
-        command = [BIN / "recstress", "run", *words, "--target", url, "--out", out]
+        command = [RECSTRESS, "run", *words, "--target", url, "--out", out]
         run = Child(list(map(str, command)), stdout=subprocess.DEVNULL)
         try:
             while not asked.wait(0.2):
@@ -114,56 +102,55 @@ def _replay(log: Path) -> list[object]:
     return ["--replay", log, "--speed", 50]
 
 
-def first_message(folder: Path) -> Iterator[list[str]]:
-    write_full = partial(write_log, rows=3_000_000, items=2_000_000, users=1_000_000)
-    write_full(log := folder / "log.csv")
+def first_message(folder: Path, shrink: int) -> Iterator[Row]:
+    rows = 3_000_000 // shrink
+    write_full = partial(write_log, rows=rows, items=rows * 2 // 3, users=rows // 3)
     write_log(tiny := folder / "tiny.csv", 3000, 2000, 1000)
-    older = folder / "older"
-    install = ["-m", "pip", "install", "--quiet", "--no-deps", "--target", older, f"pandas=={_OLDER_PANDAS}"]
-    subprocess.run([sys.executable, *map(str, install)], check=True)
-    rounds = []
-    for _ in range(_ROUNDS):
-        ours, before = (measure([sys.executable, "-c", _PANDAS, log, *path]) for path in ([], [older]))
-        starts = (start(folder, _replay(each)).seconds for each in (log, tiny))
-        rounds.append((*starts, float(before.output), ours.seconds, float(ours.output)))
-    first, least, older_call, program, call = map(statistics.median, zip(*rounds, strict=True))
-    yield ["first message, 3,000,000 rows with 2,000,000 items", f"{first:.1f} s", ""]
-    for name, seconds, goal in (
-        (f"`read_csv` of pandas {version('pandas')}", call, "at most 5 times"),
-        ("a program that calls it", program, ""),
-        (f"`read_csv` of pandas {_OLDER_PANDAS}", older_call, ""),
-    ):
-        yield [f"against {name} ({seconds:.2f} s)", f"{first / seconds:.1f} times", goal]
-    yield ["first message, 3,000 rows", f"{least:.1f} s", ""]
+    write_full(log := folder / "log.csv")
+    least, first = (
+        statistics.median(start(folder, _replay(each)).seconds for _ in range(_ROUNDS)) for each in (tiny, log)
+    )
+    yield Row("first message, 3,000 rows", f"{least:.1f} s")
+    yield Row(f"first message, {rows:,} rows", f"{first:.1f} s")
     for shape, (suffix, options) in _SHAPES.items():
         write_full(other := folder / f"other.{suffix}", **options)
-        seconds = statistics.median(start(folder, _replay(other)).seconds for _ in range(_ROUNDS))
-        yield [f"3,000,000 rows {shape}", f"{seconds:.1f} s, {seconds / first:.1f} times as long", ""]
-    write_log(log, 30_000_000, 2_000_000, 10_000_000)
-    large = start(folder, _replay(log), 15)
-    yield [
-        "first message, 30,000,000 rows",
-        f"{large.seconds:.0f} s, {large.seconds / first:.1f} times as long",
-        "linear",
-    ]
-    yield ["its worker; its supervisor", _memory(large), "a worker under 250 MiB"]
+        yield Row(f"the same {shape}", f"{start(folder, _replay(other)).seconds:.1f} s")
+    write_log(log, 5 * rows, rows * 2 // 3, 5 * rows // 3)
+    large = start(folder, _replay(log), load_s=3)
+    yield Row(f"first message, {5 * rows:,} rows", f"{large.seconds:.1f} s", "linear time")
+    memory = f"{large.worker_mb:.0f} MiB; {large.supervisor_mb:,.0f} MiB"
+    yield Row("its worker; its supervisor", memory, "a worker under 250 MiB")
 
 
-def _memory(used: Start) -> str:
-    return f"{used.worker_mb:.0f} MiB; {used.supervisor_mb:,.0f} MiB"
+def inspecting(folder: Path, shrink: int) -> Iterator[Row]:
+    for count in (3000, 3_000_000 // shrink):
+        log = write(views(count), folder / "views.csv")
+        yield timed(f"`inspect`, {count:,} events with UUIDs", [RECSTRESS, "inspect", log])
+    for count in (3000, 1_000_000 // shrink):
+        log = write(recorded_requests(count), folder / "requests.json")
+        yield timed(f"`inspect`, {count:,} recorded requests", [RECSTRESS, "inspect", log])
 
 
-def largest(folder: Path) -> Iterator[list[str]]:
-    write_log(log := folder / "log.csv", 100_000_000, 10_000_000, 50_000_000)
-    (scenario := folder / "own.toml").write_text(
-        '[load]\nrate = 1800\nduration = "60s"\n[world]\ncatalogue = "log.csv"\nusers = "log.csv"\n'
-    )
-    jobs: dict[str, list[object]] = {
-        "a replay of": _replay(log),
-        "simulated traffic on the items and users of": [scenario],
-    }
-    for job, words in jobs.items():
-        used = start(folder, words, 20)
-        sizes = "100,000,000 rows, 10,000,000 items and 50,000,000 users"
-        yield [f"{job} {sizes}", f"{used.seconds:.0f} s; {_memory(used)}", "bounded memory"]
-    log.unlink()
+def _write_orp_files(folder: Path, lines: int) -> None:
+    """A log at 100 lines a second, up to 2 s out of order, and a prediction for every seventh line."""
+    events = f"""
+        (select n, 1404165600000 + 10 * n + (hash(n) % 2000)::int as time_ms, 1000 + n // 5000 as newest,
+            n // 4 + 1 + (hash(n + 1) % 3000)::int as reader, newest - (hash(n + 2) % 50)::int as item
+        from range({lines}) as numbers(n))"""
+    log = f"""
+        select if(n % 7 = 0, 'recommendation', 'impression'), n, time_ms,
+            json_object('context', json_object('simple', json_object('27', 1677, '25', item, '57', reader)))
+        from {events}"""
+    predictions = f"""
+        select 'prediction', n, time_ms, 5, item, reader, 1677,
+            json_object('recs', json_object('ints', json_object('3', range(newest - 6, newest))))
+        from {events} where n % 7 = 0"""
+    for name, query in (("log", log), ("predictions", predictions)):
+        write(query, folder / name, "(format csv, delimiter '\\t', header false, quote '')")
+
+
+def scoring(folder: Path, shrink: int) -> Iterator[Row]:
+    for lines in (200_000 // shrink, 800_000 // shrink):
+        _write_orp_files(folder, lines)
+        command = [RECSTRESS, "score", folder / "predictions", "--log", folder / "log"]
+        yield timed(f"`score`, {lines:,} log lines", command, "under 1 GiB, in linear time")

@@ -1,4 +1,4 @@
-"""`report` on tens of millions of records. They are those of a short run, repeated at later times for other users."""
+"""`report` on millions of records. They are those of a short run, repeated at later times for other users."""
 
 import json
 import shutil
@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from benchmarks.bench import BIN, measure, run
+from benchmarks.bench import run
+from benchmarks.timing import RECSTRESS, Row, timed
 from benchmarks.workloads import workloads
 from recstress.records.folder import RunFolder
 
@@ -36,15 +37,10 @@ def repeated(short: Path, out: Path, times: int) -> int:
     return len(table) * times
 
 
-def reporting(folder: Path) -> Iterator[list[str]]:
+def reporting(folder: Path, shrink: int) -> Iterator[Row]:
     with workloads(folder) as known:
-        run(folder / "short", known["json"].target, _RATE, _SECONDS, **known["json"].settings)
-    for times in (14, 50, 501):
+        run(folder / "short", known["json"].target, _RATE / shrink, _SECONDS, **known["json"].settings)
+    for times in (14, 40, 120):
         records = repeated(folder / "short", folder / "long", times)
-        used = measure([BIN / "recstress", "report", folder / "long"])
-        size = (folder / "long" / "report.html").stat().st_size / 1e6
-        yield [
-            f"`report` on {records:,} records with 20 items each",
-            f"{used.seconds:.0f} s, {used.memory_mb:,.0f} MiB, a page of {size:.1f} MB",
-            "under 1.5 GiB, in linear time",
-        ]
+        job = f"`report`, {records:,} records with 20 items each"
+        yield timed(job, [RECSTRESS, "report", folder / "long"], "under 1.5 GiB, in linear time")

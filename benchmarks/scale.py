@@ -1,102 +1,91 @@
-"""What grows with the size of a job: reading a log, scoring, the report, and a worker's memory.
+"""What grows with the size of a job: reading a log, each command, the report, and a worker's memory.
 
-It takes about 30 minutes and 25 GB of disk. Name some of JOBS to run only those.
+It takes about 7 minutes on a quiet machine, and 3 GB of disk.
 """
 
-import random
+import argparse
 import sys
 import tempfile
-from collections.abc import Iterator
+import textwrap
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
-from benchmarks.bench import BIN, machine, measure, nginx, run, serving, table
-from benchmarks.big_logs import first_message, largest
+from benchmarks.bench import machine, nginx, run, serving, table
+from benchmarks.big_logs import first_message, inspecting, scoring
+from benchmarks.commands import large_run, small_run
 from benchmarks.long_run import reporting
+from benchmarks.timing import RECSTRESS, Row
 from recstress.children import free_port
 
-RECSTRESS = BIN / "recstress"
 
-
-def _write_log(folder: Path, lines: int) -> None:
-    """An ORP log at 100 lines a second, up to 2 s out of order, and a prediction for every seventh line."""
-    dice = random.Random(1)
-    with (folder / "log").open("w") as log, (folder / "predictions").open("w") as predictions:
-        for number in range(lines):
-            time_ms = 1_404_165_600_000 + 10 * number + dice.randrange(2000)
-            user, newest = number // 4 + dice.randrange(1, 3000), 1000 + number // 5000
-            item, kind = newest - dice.randrange(50), "impression" if number % 7 else "recommendation"
-            log.write(
-                f'{kind}\t{number}\t{time_ms}\t{{"context":{{"simple":{{"27":1677,"25":{item},"57":{user}}}}}}}\n'
-            )
-            if not number % 7:
-                reply = f'{{"recs":{{"ints":{{"3":{list(range(newest - 6, newest))}}}}}}}'
-                predictions.write(f"prediction\t{number}\t{time_ms}\t5\t{item}\t{user}\t1677\t{reply}\n")
-
-
-def scoring(folder: Path) -> Iterator[list[str]]:
-    for lines in (1_000_000, 10_000_000):
-        _write_log(folder, lines)
-        used = measure([RECSTRESS, "score", folder / "predictions", "--log", folder / "log"])
-        yield [
-            f"`score` on {lines:,} log lines",
-            f"{used.seconds:.0f} s, {used.memory_mb:.0f} MiB",
-            "under 1 GiB, in linear time",
-        ]
-
-
-def worker_memory(folder: Path) -> Iterator[list[str]]:
+def worker_memory(folder: Path, shrink: int) -> Iterator[Row]:
     with nginx(folder, free_port()) as url:
-        short, long = (run(folder / "run", {"url": url}, 15_000, seconds) for seconds in (34, 340))
-    for seconds, found in ((34, short), (340, long)):
-        yield [
-            f"a worker, {seconds} s at 15,000 a second",
-            f"{found['worker']['memory_mb']:.0f} MiB",
-            "under 250 MiB, within 10%",
-        ]
+        for seconds in (8 / shrink, 24 / shrink):
+            memory_mb = run(folder / "run", {"url": url}, 15_000, seconds)["worker"]["memory_mb"]
+            yield Row(f"a worker, {seconds:g} s at 15,000 a second", f"{memory_mb:.0f} MiB", "under 250 MiB")
 
 
-def reference(folder: Path) -> Iterator[list[str]]:
-    with serving([RECSTRESS, "serve", "recency", "--port", port := free_port()], port) as url:
-        found = run(folder / "run", {"url": url}, 5000, 20, mix={"preset": "orp-2014"})
-    yield [
-        "Recency on one core, 5,000 messages a second",
-        f"{found['verdict']}, p99 {found['latency_ms']['p99']:.1f} ms",
-        "pass",
-    ]
+def reference(folder: Path, shrink: int) -> Iterator[Row]:
+    port = free_port()
+    with serving([RECSTRESS, "serve", "recency", "--port", port], port) as url:
+        found = run(folder / "run", {"url": url}, 5000, 8 / shrink, mix={"preset": "orp-2014"})
+    measured = f"{found['verdict']}, p99 {found['latency_ms']['p99']:.1f} ms"
+    yield Row("Recency on one core, 5,000 messages a second", measured, "pass")
 
 
-def self_comparison(folder: Path) -> Iterator[list[str]]:
-    for number in range(21):
-        measure([RECSTRESS, "run", "--target", "recency", "--out", folder / f"same-{number}"])
-    pairs = ([folder / f"same-{number}", folder / f"same-{number + 1}"] for number in range(20))
-    passed = sum(
-        "\nPASS" in measure([RECSTRESS, "compare", *pair, "--out", pair[0] / "compared"]).output for pair in pairs
-    )
-    yield ["`compare` of `smoke` on Recency with the run before", f"{passed} of 20 pass", "at least 19"]
+class Part(NamedTuple):
+    title: str
+    inputs: str
+    jobs: list[Callable[[Path, int], Iterator[Row]]]
 
 
-JOBS = {
-    job.__name__: job for job in (first_message, largest, scoring, worker_memory, reporting, reference, self_comparison)
-}
+_PARTS = [
+    Part(
+        "Logs",
+        "A time to the first message includes reading and sorting the whole log. Those logs are CSV with four columns "
+        "unless the row says otherwise, and the first two times are medians of three. The scored log has short ORP "
+        "lines, and a prediction for every seventh.",
+        [first_message, inspecting, scoring],
+    ),
+    Part(
+        "Commands",
+        "The runs replay a log with UUIDs against nginx. Each view is an impression and a page of two calls, whose "
+        "replies have 20 items, a label and `Server-Timing`. There is a fault, and the users and the 200,000 items "
+        "have columns. The wait for the verdict includes asking the witnesses again, with a `calm_rate` of 3,000.",
+        [small_run, large_run],
+    ),
+    Part(
+        "Long runs",
+        "A report's records are those of five seconds against nginx, with simulated users and numeric ids, repeated. "
+        "The smallest of them is just short enough to be analysed without a sample.",
+        [reporting, worker_memory, reference],
+    ),
+]
 
 
-def main(names: list[str]) -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        rows = [row for name in names or JOBS for row in JOBS[name](Path(scratch))]
+def main() -> None:
+    names = [job.__name__ for part in _PARTS for job in part.jobs]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", nargs="+", choices=names, default=names, help="run only these")
+    parser.add_argument("--shrink", type=int, default=1, help="make the large inputs so many times smaller")
+    given = parser.parse_args()
     print(f"""# Scale
 
 Measured by `make benchmark-scale` on {machine()}.
-
-{table(["job", "measured", "goal"], rows)}
-
-Memory is the peak resident size; of two sizes, the first is the worker's and the second the supervisor's.
-A time to the first message counts from the start of the command, and the whole log
-is read and sorted in it. Those logs are CSV with four columns unless the row says otherwise, and up to 3,000,000 rows
-they are timed as the median of five rounds.
-The scored log has short ORP lines, and a prediction for every seventh. A report's records are those of
-five seconds against nginx, repeated.
-The smallest of them is just short enough to be analysed without a sample.""")
+A time counts from the start of the program, with its imports. Memory is the peak resident size.""")
+    for title, inputs, jobs in _PARTS:
+        rows: list[Row] = []
+        for job in jobs:
+            if job.__name__ in given.jobs:
+                began = time.monotonic()
+                with tempfile.TemporaryDirectory() as scratch:
+                    rows += job(Path(scratch), given.shrink)
+                print(f"{job.__name__} took {time.monotonic() - began:.0f} s", file=sys.stderr)
+        if rows:
+            print(f"\n## {title}\n\n{textwrap.fill(inputs, 120)}\n\n{table(Row._fields, rows)}", flush=True)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

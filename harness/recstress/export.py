@@ -10,6 +10,7 @@ from typing import IO, TextIO
 from urllib.parse import unquote_plus
 
 import numpy as np
+import pandas as pd
 import pyarrow.dataset as ds
 
 from recstress.analyze.loading.added_columns import AddedColumns
@@ -32,17 +33,20 @@ from recstress.taxonomy import KINDS
 from recstress.transport.address import Address
 
 _PRIMING_GAP_MS = 20
+# A spreadsheet runs a cell that starts like a formula, and rounds a long number.
+_WOULD_BE_MISREAD = re.compile(r"\s*[=+\-@]|[\t\r]|\d{16,}$")
 
 
-def _cell(value: object) -> object:
-    """A spreadsheet runs a cell that starts like a formula, and rounds a long number."""
-    if isinstance(value, list):
-        return json.dumps(value)
-    if isinstance(value, str):
-        would_be_misread = re.match(r"\s*[=+\-@]|[\t\r]|\d{16,}$", value)
-        return f"'{plain(value)}" if would_be_misread else plain(value)
-    is_nan = value != value
-    return "" if is_nan else value
+def _as_text(cell: str) -> str:
+    return f"'{plain(cell)}" if _WOULD_BE_MISREAD.match(cell) else plain(cell)
+
+
+def _cells(column: pd.Series) -> list[object]:
+    """Each distinct value is made into text once."""
+    codes, distinct = pd.factorize(column)
+    as_text = str if pd.api.types.is_numeric_dtype(column) else _as_text
+    texts = [*map(as_text, distinct.tolist()), ""]  # a missing value has the code -1
+    return list(np.array(texts, object)[codes])
 
 
 def write_csv(folder: RunFolder, file: TextIO) -> None:
@@ -50,8 +54,10 @@ def write_csv(folder: RunFolder, file: TextIO) -> None:
     added = AddedColumns(folder)
     writer.writerow(added.add_to(SCHEMA.empty_table().to_pandas()))
     for batch in folder.batches():
-        records = added.add_to(batch.to_pandas()).assign(items=batch["items"].to_pylist())
-        writer.writerows(zip(*(map(_cell, column) for column in records.to_dict("list").values()), strict=True))
+        records = added.add_to(batch.to_pandas())
+        lists = [json.dumps(items.tolist()) for items in records["items"]]
+        columns = [lists if name == "items" else _cells(column) for name, column in records.items()]
+        writer.writerows(zip(*columns, strict=True))
 
 
 def write_predictions(folder: RunFolder, target: str, file: TextIO) -> None:

@@ -1,8 +1,10 @@
 """The offline score of a predictions file, or of a replay's records."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +12,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from recstress.analyze.cost.hit_matching import Asked, Rules, Score, View, score
-from recstress.analyze.lists.keys import NO_KEY, keys_of
+from recstress.analyze.lists.keys import NO_KEY, Keys, keys_of, pair_keys
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.lists.view_history import log_time
 from recstress.errors import Refusal
@@ -78,6 +80,13 @@ def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> Sco
     return scored.score
 
 
+class _Views(NamedTuple):
+    times_ms: np.ndarray
+    publishers: pa.Array
+    users: Keys
+    items: Keys
+
+
 class _Replay:
     """A run's requests and its log's views, as two streams on one clock.
 
@@ -108,11 +117,12 @@ class _Replay:
         requests = self._requests.iloc[places]
         rows = requests["row"].to_numpy()
         valid = is_valid(requests).tolist()
-        replies = (lists.of(row) if readable else None for row, readable in zip(rows.tolist(), valid, strict=True))
+        offers = self._offers_of_viewed_items(rows)
+        replies = (offers.get(place, ()) if readable else None for place, readable in enumerate(valid))
         return map(
             Asked,
             self._time_ms[places].tolist(),
-            requests["publisher"],
+            requests["publisher"].tolist(),
             lists.users[rows].tolist(),
             lists.current_items[rows].tolist(),
             requests["latency_ms"],
@@ -121,21 +131,39 @@ class _Replay:
             places.tolist(),
         )
 
+    def _offers_of_viewed_items(self, rows: np.ndarray) -> dict[int, list[int]]:
+        """By a list's place among these rows, the items in its slots that its user ever views. No other is a hit."""
+        lists = self._lists
+        offers = defaultdict[int, list[int]](list)
+        for batch, slots in lists.in_batches(rows):
+            counted = slots.position < self.rules.slots
+            places = batch.start + slots.owner[counted]
+            items = lists.items[slots.codes[counted]]
+            viewed = self._viewed.get_indexer(pd.Index(pair_keys(lists.users[rows[places]], items))) >= 0
+            for place, item in zip(places[viewed].tolist(), items[viewed].tolist(), strict=True):
+                offers[place].append(item)
+        return offers
+
+    @cached_property
+    def _viewed(self) -> pd.Index:
+        """The key of each pair of a user and an item that they view. The first pass of the log has them all."""
+        pairs = [pair_keys(views.users, views.items) for views in self._views(self._shift_ms.min())]
+        viewed: pd.Index = pd.Index(np.concatenate([np.empty(0, np.uint64), *pairs]))
+        return viewed.unique()
+
     def views(self) -> Iterator[View]:
-        """Of the users who asked, until the last request's window has closed."""
+        for shift_ms in np.unique(self._shift_ms).tolist():
+            for times_ms, publishers, users, items in self._views(shift_ms):
+                yield from map(View, times_ms.tolist(), publishers.to_pylist(), users.tolist(), items.tolist())
+
+    def _views(self, shift_ms: int) -> Iterator[_Views]:
+        """Of one pass, by the users who asked, until the last request's window has closed."""
         asking = pd.Index(pd.unique(self._lists.users))
         last_ms = self._time_ms.max(initial=0) + self.rules.window_ms
-        for shift_ms in np.unique(self._shift_ms).tolist():
-            for batch in read_views(self._folder.path / VIEWS):
-                if len(batch) and batch["time_ms"][0].as_py() + shift_ms > last_ms:
-                    return
-                users = keys_of(batch["user"])
-                theirs = asking.get_indexer(pd.Index(users)) >= 0
-                kept = batch.filter(theirs)
-                yield from map(
-                    View,
-                    (kept["time_ms"].to_numpy() + shift_ms).tolist(),
-                    kept["publisher"].to_pylist(),
-                    users[theirs].tolist(),
-                    keys_of(kept["item"]).tolist(),
-                )
+        for batch in read_views(self._folder.path / VIEWS):
+            if len(batch) and batch["time_ms"][0].as_py() + shift_ms > last_ms:
+                return
+            users = keys_of(batch["user"])
+            theirs = asking.get_indexer(pd.Index(users)) >= 0
+            kept = batch.filter(theirs)
+            yield _Views(kept["time_ms"].to_numpy() + shift_ms, kept["publisher"], users[theirs], keys_of(kept["item"]))

@@ -13,8 +13,8 @@ from typing import Literal
 
 import numpy as np
 import pandas as pd
+import scipy
 from msgspec import Struct
-from scipy import stats
 
 from recstress.analyze.lists.keys import NO_KEY, Keys, keys_of, pair_keys
 from recstress.analyze.lists.reference import Marks
@@ -144,7 +144,7 @@ def _is_far_fewer(found: float, expected: float, behind_it: float) -> bool:
     """The expected count is itself an estimate, from so many offers `behind_it`."""
     if not expected or found * _TIMES > expected:
         return False
-    return bool(stats.binom.cdf(found, round(found + behind_it), expected / (expected + behind_it)) < _CHANCE)
+    return bool(scipy.stats.binom.cdf(found, round(found + behind_it), expected / (expected + behind_it)) < _CHANCE)
 
 
 def _dropped(cases: pd.DataFrame, views: pd.DataFrame, lists: Lists) -> Leftover | None:

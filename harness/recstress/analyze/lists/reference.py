@@ -80,6 +80,8 @@ class PackedLists:
 
     def as_rows(self, places: NDArray[np.intp], width: int) -> NDArray[np.uint64]:
         """A row for each of these lists, cut to that width or filled up with 0, which is no item's key."""
+        if len(places) == len(self) and (self.lengths == width).all():  # as is usual
+            return self._keys.reshape(len(self), width)[places]
         columns = np.arange(width)
         filled = columns < self.lengths[places, None]
         rows = np.zeros(filled.shape, np.uint64)
@@ -159,5 +161,5 @@ class _Counts(NamedTuple):
 
 def _distinct_items(rows: NDArray[np.uint64]) -> NDArray[np.intp]:
     """In a sorted row, each item but a repeated one differs from that before it. The 0s come first, and never do."""
-    steps = np.diff(np.sort(rows, axis=1), axis=1, prepend=np.uint64(0))
-    return np.asarray(np.count_nonzero(steps, axis=1))
+    ordered = np.sort(rows, axis=1)
+    return np.asarray((ordered[:, :1] != 0).sum(axis=1) + (ordered[:, 1:] != ordered[:, :-1]).sum(axis=1))

@@ -65,8 +65,9 @@ class Lists:
     def slots(self, rows: Places) -> Slots:
         lengths = self.lengths[rows]
         owner = np.repeat(np.arange(len(rows)), lengths)
-        position = np.arange(len(owner)) - (np.cumsum(lengths) - lengths)[owner]
-        return Slots(owner, position, self._codes[self._starts[rows][owner] + position])
+        position = np.arange(len(owner))
+        position -= np.repeat(np.cumsum(lengths) - lengths, lengths)
+        return Slots(owner, position, self._codes.take(np.repeat(self._starts[rows], lengths) + position))
 
     def in_batches(self, rows: Places) -> Iterator[tuple[slice, Slots]]:
         """The slots of these rows, so many at a time that memory stays small."""

@@ -1,8 +1,9 @@
 """The tests on counts of requests and clicks: the paper's, and the one that decides."""
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike, NDArray
-from scipy import special, stats
+from scipy import special
 
 ALPHA = 0.05
 UNEVEN = 0.001
@@ -35,8 +36,10 @@ def paper_test(base_requests: int, base_clicks: int, requests: int, clicks: int)
     counts = np.arange(max(np.floor(mean - reach), 0), min(np.ceil(mean + reach), base_requests) + 1)
     below = np.floor((counts / base_requests - gap) * requests + 1e-9)
     above = np.ceil((counts / base_requests + gap) * requests - 1e-9)
-    tails = np.minimum(stats.binom.cdf(below, requests, pooled) + stats.binom.sf(above - 1, requests, pooled), 1)
-    return min(float(stats.binom.pmf(counts, base_requests, pooled) @ tails) + _UNCOVERED, 1.0)
+    tails = np.minimum(
+        scipy.stats.binom.cdf(below, requests, pooled) + scipy.stats.binom.sf(above - 1, requests, pooled), 1
+    )
+    return min(float(scipy.stats.binom.pmf(counts, base_requests, pooled) @ tails) + _UNCOVERED, 1.0)
 
 
 def evidence(
@@ -82,5 +85,5 @@ def rank_agreement(first: dict[str, float], second: dict[str, float]) -> float |
     shared = [name for name in first if name in second]
     if len(shared) < 2:
         return None
-    tau = stats.kendalltau([first[name] for name in shared], [second[name] for name in shared]).statistic
+    tau = scipy.stats.kendalltau([first[name] for name in shared], [second[name] for name in shared]).statistic
     return None if np.isnan(tau) else float(tau)

@@ -1,7 +1,9 @@
 """The records of one target, or of one of its calls or pages, as the analysis works on them."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import Self
 
 import numpy as np
@@ -114,7 +116,7 @@ class Records:
             requests = reader_of_all.bundled_requests(requests, edges, store)
             notifications = reader_of_all.bundled_notifications(notifications, edges, store)
 
-        requests = priced(requests, scenario)
+        requests = priced(requests, scenario).copy()  # which joins the columns of each type, so rows are taken faster
         step = subset.step if subset else 1
         records = cls(folder, target, timeline, requests, notifications, evidence, score, source, step, store)
         return records._from(scenario.warm_up) if scenario.warm_up else records
@@ -164,19 +166,33 @@ class Records:
     ) -> Values:
         """Of the requests, or of some notifications."""
         frame = self.requests if of is None else of
+        (times,) = self._times_in_spans(frame, column, chosen, [0, len(frame)])
+        return times
+
+    def latencies_between(self, places: ArrayLike, chosen: ArrayLike | None = None) -> Iterator[Values]:
+        """Of the requests from each of these places up to the next."""
+        return self._times_in_spans(self.requests, "latency_ms", chosen, places)
+
+    def _times_in_spans(
+        self, frame: pd.DataFrame, column: str, chosen: ArrayLike | None, places: ArrayLike
+    ) -> Iterator[Values]:
         if self.excused and column == "latency_ms":
             column = "best_ms"
         wanted = np.ones(len(frame), bool) if chosen is None else np.asarray(chosen, bool)
-        starts = frame["at"].to_numpy()
-        single = frame[column].to_numpy()[wanted & (starts < 0)]
+        times, starts, counts = (frame[name].to_numpy() for name in (column, "at", "count"))
+        for first, end in pairwise(np.asarray(places)):
+            span = slice(first, end)
+            single = times[span][wanted[span] & (starts[span] < 0)]
+            bundles = wanted[span] & (starts[span] >= 0)
+            yield self._values(column, single, starts[span][bundles], counts[span][bundles])
+
+    def _values(self, column: str, single: np.ndarray, starts: np.ndarray, counts: np.ndarray) -> Values:
+        """The times of single rows, and those of the bundles that have these starts and counts."""
         of_single_rows = Values(len(single), lambda: [single])
         store = self._store
         if not store:
             return of_single_rows
-        bundles = wanted & (starts >= 0)
-        counts = frame["count"].to_numpy()
-        of_bundles = Values(total(frame, bundles), lambda: store.read(column, starts[bundles], counts[bundles]))
-        return of_single_rows + of_bundles
+        return of_single_rows + Values(int(counts.sum(dtype=np.int64)), lambda: store.read(column, starts, counts))
 
     @property
     def planned_notifications(self) -> pd.DataFrame:
@@ -199,7 +215,11 @@ class Records:
         if places.dtype == bool:
             places = np.flatnonzero(places)
         requests = self.requests if len(places) == len(self.requests) else self.requests.iloc[places]
-        return replace(self, requests=requests, notifications=self.notifications[:0])
+        return replace(self, requests=requests, notifications=self._no_notifications)
+
+    @cached_property
+    def _no_notifications(self) -> pd.DataFrame:
+        return self.notifications[:0] if len(self.notifications) else self.notifications
 
     def in_phase(self, phase: str) -> Self:
         notifications = self.notifications[self.notifications["phase"] == phase]
@@ -220,9 +240,9 @@ class Records:
     @cached_property
     def listed(self) -> Self:
         """The requests that got a list, in time or not."""
-        chosen = self.requests["usable"] & (self.requests["signature"] != 0)
+        chosen = self.requests["usable"].to_numpy() & (self.requests["signature"].to_numpy() != 0)
         if self.excused:
-            chosen &= ~self.requests["disturbed"]
+            chosen &= ~self.requests["disturbed"].to_numpy()
         return self.where(chosen)
 
     @cached_property

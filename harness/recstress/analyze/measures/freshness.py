@@ -1,14 +1,11 @@
 """How long after it is told the target acts on an item."""
 
-import math
 from functools import partial
 from typing import NamedTuple
 
-import numpy as np
-from scipy import stats
-
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.measures.measure import Measure, Subject, Unknown
+from recstress.analyze.statistics.distributions import censored_median
 from recstress.analyze.statistics.tally import Exact, Tally
 from recstress.taxonomy import WARM_UP
 
@@ -37,10 +34,7 @@ def _read(kind: str, records: Records) -> Tally | Unknown:
         return Unknown(_KINDS[kind].why_none)
     if kind != "new":  # most users ask too seldom to show the delay, so only the longest tells
         return Exact(float(cases["delay_s"].max()))
-    # The median, by Kaplan and Meier's method, since the run ends before some items are shown.
-    curve = stats.ecdf(stats.CensoredData.right_censored(cases["delay_s"], ~cases["shown"])).cdf
-    half = curve.quantiles[np.asarray(curve.probabilities) >= 0.5]
-    return Exact(float(half[0]) if len(half) else math.inf)
+    return Exact(censored_median(cases["delay_s"].to_numpy(), cases["shown"].to_numpy()))  # some are never shown
 
 
 MEASURES = [

@@ -2,7 +2,6 @@
 
 import math
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -23,10 +22,7 @@ def _of_waits(point: float, records: Records) -> Tally | Unknown:
     if not waited.any():
         return NO_LIST
     edges = np.searchsorted(records.stretches, np.arange(STRETCHES + 1))
-    by_stretch = [
-        records.times(chosen=waited[start:end], of=records.requests.iloc[start:end]) for start, end in pairwise(edges)
-    ]
-    return Percentile(by_stretch, point)
+    return Percentile(list(records.latencies_between(edges, waited)), point)
 
 
 def _of_all(point: float, records: Records) -> Tally | Unknown:

@@ -2,8 +2,8 @@
 
 import numpy as np
 import pandas as pd
+import scipy
 from msgspec import Struct
-from scipy import stats
 
 from recstress.analyze.loading.frames import Records, total
 from recstress.analyze.run.profile import by_code
@@ -43,9 +43,10 @@ def _stands_out(requests: pd.DataFrame, inside: np.ndarray, steady: np.ndarray) 
     errors = total(requests, inside & failed)
     steady_count = total(requests, steady)
     steady_errors = total(requests, steady & failed)
-    chance = stats.hypergeom.sf(errors - 1, count + steady_count, errors + steady_errors, count)
-    beyond_chance = errors >= _FEWEST_ERRORS and chance < _CHANCE
-    return bool(beyond_chance and errors / count >= _LIKELIER * steady_errors / steady_count)
+    if errors < _FEWEST_ERRORS:
+        return False
+    chance = scipy.stats.hypergeom.sf(errors - 1, count + steady_count, errors + steady_errors, count)
+    return bool(chance < _CHANCE and errors / count >= _LIKELIER * steady_errors / steady_count)
 
 
 def clusters(records: Records) -> Clusters:

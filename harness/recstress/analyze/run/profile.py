@@ -40,15 +40,18 @@ class Profile(Struct, frozen=True):
 
 def _counts(records: pd.DataFrame, column: str, chosen: ArrayLike | None = None) -> dict[Any, int]:
     """The messages with each value of a column."""
-    counts = records["count"]
+    counts = records["count"].to_numpy()
     if chosen is not None:
         counts = counts * np.asarray(chosen, bool)
-    sums = counts.groupby(records[column], observed=True).sum()
-    return {value: int(count) for value, count in sums.items() if count}
+    codes, values = records[column].array.factorize()
+    sums = np.bincount(codes + 1, counts, len(values) + 1)[1:]  # a missing value has the code -1
+    names = values.tolist()
+    return {names[code]: int(sums[code]) for code in values.argsort() if sums[code]}
 
 
-def by_code(records: pd.DataFrame, chosen: ArrayLike = True) -> dict[str, int]:
-    return {str(code): total(records, (records["code"].to_numpy() == code) & np.asarray(chosen)) for code in CODES}
+def by_code(records: pd.DataFrame, chosen: ArrayLike | None = None) -> dict[str, int]:
+    counts = _counts(records, "code", chosen)
+    return {str(code): counts.get(code, 0) for code in CODES}
 
 
 def by_reason(records: pd.DataFrame, chosen: ArrayLike | None = None) -> dict[str, int]:
@@ -74,8 +77,11 @@ def knowing(requests: pd.DataFrame, flag: str) -> np.ndarray:
 
 def _flagged(requests: pd.DataFrame, flag: str) -> int:
     """The lists with this flag, scaled up from those of which it is known."""
+    marks = requests[flag].to_numpy()
+    if not marks.any():
+        return 0
     known = knowing(requests, flag)
-    flagged = total(requests, known & requests[flag].to_numpy())
+    flagged = total(requests, known & marks)
     if not flagged:
         return 0
     return round(flagged * total(requests, requests["usable"]) / total(requests, known))

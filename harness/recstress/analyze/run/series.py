@@ -64,8 +64,7 @@ class Series(Struct, frozen=True):
 def _percentiles(records: Records, edges: np.ndarray, points: tuple[int, ...]) -> dict[int, list[float | None]]:
     """By point, the latency in each interval."""
     found: dict[int, list[float | None]] = {point: [] for point in points}
-    for first, end in pairwise(np.searchsorted(records.requests["due_s"], edges)):
-        latencies = records.times(of=records.requests.iloc[first:end])
+    for latencies in records.latencies_between(np.searchsorted(records.requests["due_s"], edges)):
         values = latencies.percentiles(points) if len(latencies) else [None] * len(points)
         for point, value in zip(points, values, strict=True):
             found[point].append(value)

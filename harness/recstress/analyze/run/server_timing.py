@@ -29,7 +29,8 @@ class StepTime(Struct, frozen=True):
 def _entries(texts: pa.Array, rows: np.ndarray) -> pd.DataFrame:
     """The `row`, `step` and `ms` of each entry that has a duration. `rows` has one for each text."""
     pieces = pc.list_slice(pc.split_pattern(texts, ",", max_splits=_MOST_STEPS), 0, _MOST_STEPS)
-    found = pc.extract_regex(pieces.flatten(), _ENTRY)
+    coded = pieces.flatten().dictionary_encode()  # the pattern is slow, and most entries recur
+    found = pc.extract_regex(coded.dictionary, _ENTRY).take(coded.indices)
     is_timed = found.is_valid().to_numpy(zero_copy_only=False)
     found = found.filter(is_timed)
     entries = pd.DataFrame(

@@ -16,6 +16,7 @@ from recstress.logs.tables.formats import Batch, Format, first_cells
 from recstress.logs.tables.formats.json_columns import Column, Place, chosen, columns_in
 from recstress.logs.tables.formats.json_places import EACH, Steps, label_of, parsed
 from recstress.logs.tables.formats.json_values import Mask, entries_of, reach
+from recstress.logs.tables.formats.parquet import Parquet
 
 _EXAMPLES = 5000  # rows
 _MOST_BYTES = 2**18  # of a column's examples
@@ -70,6 +71,8 @@ class JsonCells:
         self.name = table.name
         self._keeps_empty = wanted.timed_outside_list(self.header)
         table.any_values = True  # or else a column of JSON would be refused
+        if isinstance(table, Parquet):
+            table.keeps_lists = True
 
     def batches(self, columns: Sequence[int], damaged: Damaged) -> Iterator[Batch]:
         asked = [self._columns[column] for column in columns]

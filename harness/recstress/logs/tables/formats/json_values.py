@@ -1,4 +1,4 @@
-"""Following the steps to values in whole columns of JSON."""
+"""Following the steps to values in whole columns of JSON. Parquet's lists of structs become JSON only if they must."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from recstress.logs.files.database import compute, compute_column, literal
-from recstress.logs.tables.formats.json_places import Step, Steps
+from recstress.logs.tables.formats.json_places import TEXT, Step, Steps
 from recstress.logs.values.ids_and_counts import EMPTY
 
 Mask = NDArray[np.bool_]
@@ -25,6 +25,8 @@ class Entries(NamedTuple):
 
 def reach(texts: pa.Array, paths: Iterable[Steps], broken: Mask) -> dict[Steps, pa.Array]:
     """The text at the end of each path, or null. Marks in `broken` the rows whose JSON cannot be read."""
+    if pa.types.is_nested(texts.type):
+        return {steps: _in_nested(texts, steps, broken) for steps in paths}
     rests: defaultdict[Steps, set[Steps]] = defaultdict(set)
     for steps in filter(None, paths):
         # Keys that follow each other are one look-up.
@@ -36,6 +38,39 @@ def reach(texts: pa.Array, paths: Iterable[Steps], broken: Mask) -> dict[Steps, 
         cells = reached[start] if start in reached else _by_step(texts, start[0], broken)
         found |= {start + rest: inner for rest, inner in reach(cells, its_rests, broken).items()}
     return found
+
+
+def is_list_of_structs(cells: pa.Array) -> bool:
+    is_list = pa.types.is_list(cells.type) or pa.types.is_large_list(cells.type)
+    return bool(is_list and pa.types.is_struct(cells.type.value_type))
+
+
+def json_text(cells: pa.Array) -> pa.Array:
+    """What a look-up in their JSON would give."""
+    if pa.types.is_string(cells.type) or pa.types.is_large_string(cells.type) or pa.types.is_integer(cells.type):
+        return cells.cast(pa.string())
+    if pa.types.is_nested(cells.type):
+        return compute_column("select to_json(cell)::varchar from batch", cell=cells)
+    return compute_column("select to_json(cell) ->> '$' from batch", cell=cells)
+
+
+def _has_field(cells: pa.Array, name: str) -> bool:
+    return bool(pa.types.is_struct(cells.type) and cells.type.get_field_index(name) >= 0)
+
+
+def _in_nested(cells: pa.Array, steps: Steps, broken: Mask) -> pa.Array:
+    if is_list_of_structs(cells) and steps == (TEXT,):  # which needs no opening, and goes on to `entries_of`
+        return cells
+    while steps and steps[0].kind == "key" and _has_field(cells, steps[0].key):
+        cells = pc.struct_field(cells, [steps[0].key])
+        steps = steps[1:]
+    return reach(json_text(cells), [steps], broken)[steps]
+
+
+def _entries_in(cells: pa.Array, broken: Mask) -> pa.Array:
+    if is_list_of_structs(cells):
+        return cells
+    return _from_lists(cells, "json_extract_string(text, '$[*]')", broken)
 
 
 def _by_keys(texts: pa.Array, paths: list[Steps], broken: Mask) -> dict[Steps, pa.Array]:
@@ -81,7 +116,7 @@ def _from_lists(texts: pa.Array, expression: str, broken: Mask) -> pa.Array:
 
 def entries_of(columns: Sequence[pa.Array], keeps_empty: bool, broken: Mask) -> Entries:
     """The lists of one row run side by side. With `keeps_empty`, a row without entries gets one that is null."""
-    lists = [_from_lists(texts, "json_extract_string(text, '$[*]')", broken) for texts in columns]
+    lists = [_entries_in(cells, broken) for cells in columns]
     sizes, *other_sizes = (np.array(pc.list_value_length(each).fill_null(0)) for each in lists)
     for others in other_sizes:
         broken |= others != sizes

@@ -16,6 +16,7 @@ from recstress.logs.files.damage import Damaged
 from recstress.logs.files.database import BATCH, compute_column
 from recstress.logs.files.delta_columns import DROPPED, ColumnMapping
 from recstress.logs.tables.formats import Batch
+from recstress.logs.tables.formats.json_values import is_list_of_structs, json_text
 
 _EXACT_BELOW = {16: 2**11, 32: 2**24, 64: 2**53}  # a float of so many bits holds every whole number below this
 
@@ -33,6 +34,7 @@ class _Column(NamedTuple):
 
 class Parquet:
     any_values = False
+    keeps_lists = False  # a list of structs is then given as it is, which is much quicker than JSON
     name = "Parquet"
 
     def __init__(self, path: Path, mapping: ColumnMapping | None) -> None:
@@ -70,11 +72,11 @@ class Parquet:
             column = column.view(field.type)  # for the names inside
         if pa.types.is_dictionary(column.type):
             column = column.dictionary_decode()
-        if pa.types.is_timestamp(column.type):
+        if pa.types.is_timestamp(column.type) or (self.keeps_lists and is_list_of_structs(column)):
             return column
         if pa.types.is_nested(column.type) or pa.types.is_boolean(column.type):
             if self.any_values:
-                return compute_column("select coalesce(to_json(cell)::varchar, '') from batch", cell=column)
+                return json_text(column).fill_null("")
             raise Refusal(f"{self._path}: the column {field.name} holds {column.type}, which is no id, time or kind")
         return _as_text(column).fill_null("")
 
