@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-from scipy import stats
+import scipy
 
 from recstress.analyze.comparing import overlap
 from recstress.analyze.lists.keys import NO_KEY
@@ -147,7 +147,7 @@ def _shard_of(ids: list[str], marked: Marks) -> _Shard | None:
         remainder = int(np.bincount(numbers[marked[numbered]] % count).argmax())
         members = np.zeros(len(ids), bool)
         members[numbered] = numbers % count == remainder
-        log_chance = stats.hypergeom.logsf((members & marked).sum() - 1, len(ids), marked.sum(), members.sum())
+        log_chance = scipy.stats.hypergeom.logsf((members & marked).sum() - 1, len(ids), marked.sum(), members.sum())
         return _Shard(id_shards.name(count, remainder), members, float(log_chance))
 
     shard = min(map(likeliest, id_shards.COUNTS), key=lambda each: each.log_chance)

@@ -1,9 +1,9 @@
 """The regression gate: is a target worse than its baseline, beyond chance and by enough to matter?"""
 
 import pandas as pd
+import scipy
 from msgspec import Struct
 from msgspec.structs import replace
-from scipy import stats
 
 from recstress.analyze.comparing import paired_latency
 from recstress.analyze.comparing.changes import Changes, Kind
@@ -267,7 +267,7 @@ class Gating:
             return
         before, after = moved.group.hits
         is_large = after < (1 - self._margins.lists_share) * before
-        if is_large and stats.binom.cdf(after, before + after, 0.5) < _GROUP_CHANCE:
+        if is_large and scipy.stats.binom.cdf(after, before + after, 0.5) < _GROUP_CHANCE:
             reason = "the users whose lists moved furthest lost many of their hits"
             self.gates.append(RegressionGate("group_hits", None, True, Verdict.FAIL, reason))
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy
 
 from recstress.analyze.cost.hits_lost import ListLoss, lost_by_a_degraded_list
 from recstress.analyze.lists.after_faults import Event, Troubles
@@ -198,7 +198,7 @@ class _Part:
             usual = max(series.between(*self._troubles.before_the_faults).share, series.in_calm)
             excesses.append(Rate.of(found.share, found.total).beyond(Rate(usual, usual, usual)))
             at_most = max(self._troubles.usual_share(series, event), series.allowed / 5)
-            by_chance = stats.binom.sf(found.marked.sum() - 1, found.total, at_most)
+            by_chance = scipy.stats.binom.sf(found.marked.sum() - 1, found.total, at_most)
             too_many |= bool(excesses[-1].value > series.allowed and by_chance < _CHANCE)
         share = None
         if excesses:

@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 # A tail is over once the share has been as usual for so long, and over so many requests. What follows is other trouble.
 _QUIET_S = 1.0
@@ -60,7 +61,7 @@ def tail_of(series: Marked, start_s: float, end_s: float, usual: float) -> Tail:
     since_the_step = sent[-1] - sent[step_start]
     marked_since = round(marked[-1] - marked[step_start])
     marked_in_it = round(marked[end] - marked[step_start])
-    no_fall = stats.hypergeom.sf(marked_in_it - 1, since_the_step, marked_since, sent[end] - sent[step_start])
+    no_fall = scipy.stats.hypergeom.sf(marked_in_it - 1, since_the_step, marked_since, sent[end] - sent[step_start])
     if quiet_end or no_fall < _CHANCE:
         return Tail(float(due[end - 1 : end + 1].mean() - start_s), ended=True)
     return Tail(end_s - start_s, ended=False)

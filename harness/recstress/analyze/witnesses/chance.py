@@ -3,9 +3,9 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from recstress.analyze.lists.reference import Marks
+from recstress.analyze.statistics.distributions import hypergeometric, hypergeometric_at_least
 
 Z = 1.96
 _RELABELLINGS = 4000
@@ -52,7 +52,7 @@ def excess(marks: Marks, usual: Marks, z: float = Z) -> Rate:
 def chance_of_counts(marked: float, count: float, usual_marked: float, usual_count: float) -> float:
     """Fisher's test: the chance of so many marks or more in the first group, if the groups are alike."""
     marked, count, usual_marked, usual_count = map(round, (marked, count, usual_marked, usual_count))
-    return float(stats.hypergeom.sf(marked - 1, count + usual_count, marked + usual_marked, count))
+    return hypergeometric_at_least(marked, count + usual_count, marked + usual_marked, count)
 
 
 def chance_of_marks(marks: Marks, usual: Marks) -> float:
@@ -73,7 +73,7 @@ def chances_over_all_signs(loaded: Marks, calm: Marks) -> np.ndarray:
     signs = np.arange(both.shape[1])
     # Fisher's test as a table, with a row for each number of marks in the loaded group and a column for each sign.
     possible_counts = np.arange(len(loaded) + 1)[:, None]
-    exactly = stats.hypergeom.pmf(possible_counts, len(both), both.sum(axis=0).astype(int), len(loaded))
+    exactly = hypergeometric(possible_counts, len(both), both.sum(axis=0).astype(int), len(loaded))
     at_least = exactly[::-1].cumsum(axis=0)[::-1]
     observed = at_least[loaded.sum(axis=0), signs]
     if observed.min() > _WORTH_RELABELLING:

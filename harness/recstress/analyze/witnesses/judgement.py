@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 from msgspec import Struct
-from scipy import stats
 
 from recstress.analyze.lists.after_faults import Troubles, within
 from recstress.analyze.lists.reference import Pairs
 from recstress.analyze.lists.store import Lists
+from recstress.analyze.statistics.distributions import binomial_at_most
 from recstress.analyze.statistics.tails import Marked
 from recstress.analyze.witnesses import aftermath
 from recstress.analyze.witnesses.aftermath import Aftermath, Lingering
@@ -228,7 +228,7 @@ class Judgement:
         for condition in np.unique(conditions[positions]):
             of_witnesses = look.in_the_run[positions[conditions[positions] == condition]]
             share_of_all = look.in_the_run[conditions == condition].mean()
-            if stats.binom.cdf(of_witnesses.sum(), len(of_witnesses), share_of_all) < _DISAGREE:
+            if binomial_at_most(of_witnesses.sum(), len(of_witnesses), share_of_all) < _DISAGREE:
                 return False
         return True
 

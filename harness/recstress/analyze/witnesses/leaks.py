@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import stats
 
 from recstress.analyze.lists.reference import Marks
+from recstress.analyze.statistics.distributions import binomial_at_least
 from recstress.analyze.witnesses.experiment import Experiment
 from recstress.analyze.witnesses.likeness import sketches_of
 from recstress.analyze.witnesses.signs import FEW_ITEMS, LACKS_HALF, like_a_neighbour
@@ -85,7 +85,7 @@ def _changed_to_anothers(experiment: Experiment, first: _Sightings, later: _Sigh
     of_later_lists = (2 * later.far[eligible].sum() + later.kept[eligible].sum() + 1) / len(eligible)
     of_suspect_lists = first.far[suspects].mean()
     by_chance = min(max(of_later_lists, of_suspect_lists) + _shared_by_a_few_in_calm(experiment.testimony), 1)
-    if stats.binom.sf(marks.sum() - 1, len(suspects), by_chance) >= _CHANCE:
+    if binomial_at_least(marks.sum(), len(suspects), by_chance) >= _CHANCE:
         return None
     return Leak(eligible, marks.astype(float))
 
@@ -120,6 +120,6 @@ def _twins_at_one_time(experiment: Experiment, first: _Sightings) -> Leak | None
         return None
     near = int(first.near.sum())
     far = int(first.far.sum())
-    if stats.binom.sf(near - 1, near + far, 0.5) >= _CHANCE:
+    if binomial_at_least(near, near + far, 0.5) >= _CHANCE:
         return None
     return Leak(np.arange(len(first.near)), first.near * (1 - far / near) / 2)

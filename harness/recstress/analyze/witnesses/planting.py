@@ -4,9 +4,9 @@ from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
-from scipy import stats
 
 from recstress.analyze.lists.reference import Items, Marks
+from recstress.analyze.statistics.distributions import binomial_quantile
 from recstress.analyze.witnesses.chance import chance_of_counts
 from recstress.analyze.witnesses.experiment import LEAST_UNPAIRED, PAIRED_ALARMS, UNPAIRED_ALARMS, Evidence, Experiment
 from recstress.analyze.witnesses.likeness import commonest_items, differs, usual_length
@@ -76,7 +76,7 @@ def _least_seen(evidence: Evidence, control: Marks, sensitivity: float, weight: 
     count = round(weight * len(evidence.marks))
     usual = min(evidence.marks.mean(), control.mean())
     for share in _SHARES:
-        marked_if_unlucky = float(stats.binom.ppf(1 - _POWER, count, usual + share * (sensitivity - usual)))
+        marked_if_unlucky = binomial_quantile(1 - _POWER, count, usual + share * (sensitivity - usual))
         chance = chance_of_counts(marked_if_unlucky, count, weight * control.sum(), weight * len(control))
         if evidence.paired and chance < PAIRED_ALARMS / 2:
             return float(share)
