@@ -104,12 +104,12 @@ def test_a_fault_does_not_excuse_other_trouble(judged, spans):
     assert failed(run) == {"degraded"} and recovery_of(run)["seconds"] < 0.6
 
 
-def labelled(tmp_path, until, fault=OUTAGE, **gates):
+def labelled(tmp_path, until, fault=OUTAGE, flag="short", **gates):
     def change(index, due):
         falls_back = 3 <= due < until
-        return {"labels": json.dumps({"source": "fallback" if falls_back else "model"}), "duplicate": falls_back}
+        return {"labels": json.dumps({"source": "fallback" if falls_back else "model"}), flag: falls_back}
 
-    gates = {"labels": {"source=fallback": 0.05}} | gates
+    gates = {"labels": {"source=fallback": 0.05}, "flags": {"short": 0.01}} | gates
     scenario = {"targets": TARGETS, "services": STORE, "faults": [fault], "gates": gates, "calm": False}
     return Run(synthetic(tmp_path / "run", 1000, change, **scenario))
 
@@ -118,14 +118,19 @@ def labelled(tmp_path, until, fault=OUTAGE, **gates):
     ("until", "gates", "fails"),
     [
         (7, {}, set()),
-        (7, {"recovery": "1s"}, {"recovery", "labels.source=fallback", "flags.duplicate"}),
-        (10, {}, {"recovery", "labels.source=fallback", "flags.duplicate"}),
+        (7, {"recovery": "1s"}, {"recovery", "labels.source=fallback", "flags.short"}),
+        (10, {}, {"recovery", "labels.source=fallback", "flags.short"}),
     ],
 )
 def test_labels_and_flags_are_excused_only_by_a_timely_recovery(tmp_path, until, gates, fails):
     run = labelled(tmp_path, until, **gates)
     assert failed(run) == fails
     assert recovery_of(run)["seconds"] == (pytest.approx(2, abs=0.02) if until < 10 else None)
+
+
+@pytest.mark.parametrize("flag", ["duplicate", "unrecommendable"])
+def test_no_fault_excuses_a_fallback_that_is_broken(tmp_path, flag):
+    assert failed(labelled(tmp_path, 7, flag=flag, flags={flag: 0.01})) == {f"flags.{flag}"}
 
 
 def test_a_fault_on_the_wire_excuses_the_recovery_from_it(tmp_path):

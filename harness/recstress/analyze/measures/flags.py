@@ -10,6 +10,8 @@ from recstress.taxonomy import ALL_FLAGS, IMPRESSION, KINDS
 
 _DEFAULT = 0.01
 _LEAST_RISE = 0.02
+# A fallback may be short, or offer what the user has seen. No fault makes one of these right.
+_NEVER_RIGHT = ("duplicate", "unknown_item", "wrong_publisher", "unrecommendable", "not_a_candidate")
 
 
 def _read(flag: str, records: Records) -> Tally | Unknown:
@@ -65,7 +67,7 @@ MEASURES = [
         partial(_read, flag),
         gate=f"flags.{flag}",
         default=partial(default_limit, flag),
-        excuses_fallbacks=True,
+        excuses_fallbacks=flag not in _NEVER_RIGHT,
         marks_replies=True,
         margin=_margin,
         avoidable=partial(_is_told, flag),
