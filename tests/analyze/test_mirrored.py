@@ -15,8 +15,9 @@ from recstress.api import Run
 from recstress.errors import Refusal
 from recstress.records.manifest import Busy
 from recstress.report.documents.comparison import compare_document
+from recstress.scenario.read import read_scenario
 from recstress.scenario.tolerances import Tolerances
-from support.commands import cli
+from support.commands import ROOT, cli
 from support.synthetic import LATE, synthetic
 
 REQUESTS = 400
@@ -183,3 +184,8 @@ def test_a_long_run_is_judged_on_its_subset(tmp_path, monkeypatch):
     assert comparison["changes"]["latency"]["found"]["difference"] == 20
     assert comparison["changes"]["common_lists"]["found"]["difference"] == pytest.approx(0.5, abs=0.15)
     assert [entry["item"] for entry in comparison["examples"][0]["candidate"]] == list(map(str, healthy(0)))
+
+
+def test_the_scenario_of_the_ci_examples_is_mirrored():
+    scenario = read_scenario(ROOT / "examples" / "ci" / "release.toml")
+    assert scenario.mirrored and scenario.groups == [[0, 1]]

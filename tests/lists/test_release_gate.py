@@ -100,3 +100,13 @@ def test_a_group_of_users_that_loses_its_hits_fails_though_the_total_holds(tmp_p
     assert failed(well, one_shard_wrong) == ["group_hits"]
     assert failed(one_shard_wrong, well) == []
     assert failed(well, same) == []
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("gone", "expected"), [(7, ["lost_new_items"]), (3, [])])
+def test_a_few_new_items_in_a_row_are_a_stale_index_but_two_or_three_are_not(tmp_path, gone, expected):
+    def with_new_items(user):
+        return [*healthy(user)[:5], 999 - user % gone] if user % 5 == 0 else healthy(user)
+
+    ahead, _ = compared(tmp_path, with_new_items, healthy)
+    assert [gate.name for gate in ahead.comparisons[0].gates if gate.verdict != "pass"] == expected

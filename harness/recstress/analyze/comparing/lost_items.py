@@ -23,6 +23,8 @@ _OVER_THE_REVERSE = 1.5  # times the share of the items that were taken up, whic
 _SURELY = 3  # standard errors
 _SURELY_NEW = 2.5
 _NEW_MARGIN = 1 / 3  # of the margin, since few slots go to the newest items
+_CHANCE = 1e-4
+_TURNOVER = 0.15  # of the newest items, that a retrain may drop if it drops fewer than so many of the others
 _NAMED = 3
 
 
@@ -133,8 +135,12 @@ class LostItems:
         after = self._slots_with(self._newest, self._after) / slots
         found = net_share(self._sample.stretches, after, before, slots)
         newest = self._items[self._newest]
-        margin = max(margin, _by_chance(found, newest["before"] - newest["after"], _SURELY_NEW))
         lost = self._newest & (self._items["before"] > self._items["after"])
+        # Where few older items are gone, a few of the newest in a row are already beyond chance.
+        older_gone = self._gone[~self._newest & (self._items["best_before"] > 0)]
+        is_steady = older_gone.sum() < _TURNOVER * len(older_gone)
+        if not is_steady or _TURNOVER ** lost.sum() > _CHANCE:
+            margin = max(margin, _by_chance(found, newest["before"] - newest["after"], _SURELY_NEW))
         examples = self._names(lost) if found.difference > margin else []
         return Change(found, margin, lost=int(lost.sum()), examples=examples)
 

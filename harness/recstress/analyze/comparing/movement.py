@@ -17,6 +17,7 @@ _LEAST_PERSONAL = 0.25  # by which a typical user's lists overlap their own base
 # Of that margin, what a user has kept whose lists moved all the way, or half as far.
 _MOVED_FAR = 0.25
 _MOVED_HALFWAY = 0.6
+_LEAST_FLOOR = 0.5
 
 
 class Group(Struct, frozen=True):
@@ -43,9 +44,16 @@ class Movement(Struct, frozen=True):
     group: Group | None
 
     @property
+    def baseline_is_erratic(self) -> bool:
+        """Whether it agrees with itself so seldom that allowing for that would excuse anything."""
+        return self.floor is not None and self.floor < _LEAST_FLOOR
+
+    @property
     def kept(self) -> float:
         """The overlap by rank, as a share of what the baseline has with itself."""
-        return min(self.by_rank / self.floor, 1) if self.floor else self.by_rank
+        if self.floor is None or self.baseline_is_erratic:
+            return self.by_rank
+        return min(self.by_rank / self.floor, 1)
 
 
 def movement(paired: PairedLists, floor: Floor | None) -> Movement:

@@ -52,16 +52,19 @@ def mirrored_excuse(gate: Gate, candidate: Side, peers: Sequence[Side]) -> str |
     if own_failures(candidate.summary) > _BEYOND_NOISE or not (is_default or was_busy):
         return None
     for peer in peers:
-        theirs = same_gate(peer, gate)
-        if theirs and _about_as_bad(theirs, gate):
+        if _about_as_bad(peer, gate, gate.measure):
             return f"it missed the limit, but {peer.label} did about as badly at the same time"
     return None
 
 
-def _about_as_bad(theirs: Gate, gate: Gate) -> bool:
+def _about_as_bad(peer: Side, gate: Gate, measure: Measure) -> bool:
     """Two shares on either side of a limit may be all but the same."""
-    if gate.unit != "share" or gate.value is None or theirs.value is None:
-        return theirs.verdict is not Verdict.PASS
+    theirs = same_gate(peer, gate)
+    if gate.unit != "share" or gate.value is None:
+        return theirs is not None and theirs.verdict is not Verdict.PASS
+    figure = theirs or peer.summary.measures.get(measure.name)  # a default gate that may be chance is not judged
+    if figure is None or figure.value is None:
+        return False
     if gate.at_least:
-        return gate.limit - gate.value <= 2 * (1 - theirs.value)
-    return gate.value - gate.limit <= 2 * theirs.value
+        return gate.limit - gate.value <= 2 * (1 - figure.value)
+    return gate.value - gate.limit <= 2 * figure.value

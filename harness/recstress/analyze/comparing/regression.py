@@ -40,8 +40,8 @@ _SPOILT = 0.25  # of the baseline's lists
 _GROUP_CHANCE = 0.001  # that a group of users lost so many hits with lists that are as good
 _FEWEST_ASKERS = 20
 _CLEARLY = 1 / 3  # of its margin, that the whole interval of a difference must exceed where the machine can cause it
-_LEAST_FLOOR = 0.5
 _OWES_TO_SEEN = "the baseline owes its figure to items that users had already seen"
+_ONE_KNEW = "one of the two already knew the log's views; give both a `reset`"
 _LOST_IN_NOISE = "it was worse by more than the margin, but only as much as a busy machine can make it"
 _REASONS = {
     Outcome.MAY_BE_CHANCE: "it is worse by more than the margin, but that may be chance; a longer run would tell",
@@ -118,6 +118,8 @@ class Gating:
             self._timed = sample.requests["seq"][kinds.ordinary]
         if self._spoilt:
             self.not_judged[Kind.LOST_ITEMS] = _OWES_TO_SEEN
+        elif _leftover_hides_items(self._pairing):
+            self.not_judged[Kind.LOST_ITEMS] = _ONE_KNEW
         else:
             lost = LostItems(sample, kinds.ordinary)
             changes |= lost.changes(self._margins.changed_share)
@@ -137,7 +139,10 @@ class Gating:
             return
         changes = paired_latency.latency_changes(baseline, other, self._margins, self._timed)
         for name, change in changes.items():
-            self._check_difference(name, change.found, change.margin, by_machine=True)
+            if self._timed is None or name == Kind.LATENCY:
+                self._check_difference(name, change.found, change.margin, by_machine=True)
+            else:
+                self.not_judged[name] = "the baseline fell back for many users, which spared it their queues"
             self._replaced.update(paired_latency.REPLACED)
         self.changes |= changes
 
@@ -223,13 +228,13 @@ class Gating:
             return
         if not moved:
             self._undecided("overlap", _why_unpaired(None))
-        elif moved.by_rank < least and moved.floor is not None and moved.floor < _LEAST_FLOOR:
+        elif moved.by_rank < least and moved.baseline_is_erratic:
             reason = f"the baseline's lists overlap only {moved.floor:.0%} with its own, so overlap says little of it"
             self._undecided("overlap", reason)
         elif moved.kept >= least:
             self.gates.append(RegressionGate("overlap", None, False, Verdict.PASS))
         elif self._pairing.baseline.summary.knew_the_views != self._pairing.other.summary.knew_the_views:
-            self._undecided("overlap", "one of the two already knew the log's views; give both a `reset`")
+            self._undecided("overlap", _ONE_KNEW)
         else:
             at_most = (moved.by_rank + reach_of(moved.by_rank_interval)) / (moved.floor or 1)
             outcome = Outcome.MISSED if at_most < least else Outcome.MAY_BE_CHANCE
@@ -294,6 +299,14 @@ class Gating:
         else:
             reason = "the baseline fails it too" if baseline_failed else "the baseline did not fail it"
             self.gates.append(RegressionGate(own.title, None, True, Verdict.FAIL, reason, own))
+
+
+def _leftover_hides_items(pairing: Pairing) -> bool:
+    """The items that users are about to view seem lost if the candidate drops them, or the baseline favours them."""
+    before, after = (side.summary.leftover for side in (pairing.baseline, pairing.other))
+    if before and not after:
+        return before.effect == "favours"
+    return bool(after and not before)
 
 
 def _is_mended(found: Difference, margin: float) -> bool:

@@ -95,12 +95,15 @@ def overlap_clause(moved: Movement, baseline: str) -> str:
 
 def allowance(moved: Movement, baseline: str) -> str:
     """What the overlap allows for."""
+    if moved.by_rank == 1:
+        return ""
     if moved.floor is None:
-        return f"That allows nothing for what {baseline} differs from itself; a twin would measure it."
+        return f"Some of the difference may be chance; a twin of {baseline} would measure how much."
     if moved.floor > 0.995:
         return ""
     other = "its twin's" if moved.floor_source == "twin" else "its own when it is asked again"
-    return f"That allows for chance: the lists of {baseline} overlap {whole_percent(moved.floor)} with {other}."
+    start = "That says little" if moved.baseline_is_erratic else "That allows for chance"
+    return f"{start}: the lists of {baseline} overlap {whole_percent(moved.floor)} with {other}."
 
 
 def _overlap(comparison: GatedComparison, moved: Movement) -> Effect:

@@ -38,6 +38,8 @@ _EXPLAINS: dict[str, tuple[str, ...]] = {
     "seen_before": ("already_seen",),
     "group_hits": ("hits",),
 }
+# The first is only a part or an effect of the second, unless it is more than so many times as large.
+_PART_OR_CAUSE = ((Kind.LOST_NEW_ITEMS, Kind.LOST_ITEMS, 0.5), ("seen_before", Kind.COMMON_LISTS, 1.2))
 _TITLES = {
     KINDS_OF_CHANGE: "the kind of change in the lists",
     Kind.COMMON_LISTS: "common lists",
@@ -66,9 +68,11 @@ def _causes(comparison: GatedComparison) -> list[RegressionGate]:
     failed = comparison.with_verdict(Verdict.FAIL)
     names = {gate.name for gate in failed if not gate.own}
     explained = {each for name in names for each in _EXPLAINS.get(name, ())}
-    if {Kind.LOST_ITEMS, Kind.LOST_NEW_ITEMS} <= names:
-        newest, any_age = (comparison.changes[kind].found.difference for kind in (Kind.LOST_NEW_ITEMS, Kind.LOST_ITEMS))
-        explained.add(Kind.LOST_ITEMS if newest > any_age / 2 else Kind.LOST_NEW_ITEMS)
+    for part, whole, least in _PART_OR_CAUSE:
+        of_part, of_whole = comparison.found(part), comparison.found(whole)
+        if {part, whole} <= names and of_part and of_whole:
+            cause, effect = (part, whole) if of_part.difference > least * of_whole.difference else (whole, part)
+            explained = explained - {cause} | {effect}
     causes = []
     for gate in failed:
         said_already = gate.own and gate.own.measure and gate.own.measure.name in names
