@@ -2,13 +2,13 @@
 
 import json
 import random
+import subprocess
+import sys
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from hashlib import md5
 from pathlib import Path
-
-import duckdb
 
 from benchmarks.bench import nginx
 from benchmarks.cases import scenario_file
@@ -28,8 +28,13 @@ _SETTINGS = """
 
 
 def write(query: str, path: Path, options: str = "") -> Path:
-    """Without `options`, in the format that the file's name says."""
-    duckdb.connect().execute(f"copy ({query}) to {literal(str(path))} {options}")
+    """Without `options`, in the format that the file's name says.
+
+    Another process writes it, since the peak memory of this one would count for each command that it starts.
+    """
+    program = "import duckdb, sys; duckdb.execute(sys.argv[1])"
+    copy = f"copy ({query}) to {literal(str(path))} {options}"
+    subprocess.run([sys.executable, "-c", program, copy], check=True, stdout=subprocess.DEVNULL)
     return path
 
 

@@ -31,6 +31,13 @@ def test_the_hypergeometric(total, marked, drawn):
     assert at_least == pytest.approx(stats.hypergeom.sf(counts - 1, total, marked, drawn), rel=1e-10, abs=0)
 
 
+@pytest.mark.parametrize("count", [10, 499_000, 500_000, 503_000, 5_000_000])
+def test_the_hypergeometric_of_a_long_run(count):
+    sizes = 50_000_000, 5_000_000, 5_000_000
+    expected = stats.hypergeom.sf(count - 1, *sizes)
+    assert distributions.hypergeometric_at_least(count, *sizes) == pytest.approx(expected, rel=1e-5, abs=1e-300)
+
+
 def test_the_median_of_waits_that_have_not_all_ended():
     dice = np.random.default_rng(1)
     for size in range(1, 60):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -15,6 +16,14 @@ from recstress.records.folder import RunFolder, requests_to
 
 Places = NDArray[np.intp]
 _AT_ONCE = 1_000_000  # items
+_CATALOGUE_KEYS = WeakKeyDictionary[RunFolder, Keys]()
+
+
+def _catalogue_keys(folder: RunFolder) -> Keys:
+    """Worked out once for all the targets and calls of a run."""
+    if folder not in _CATALOGUE_KEYS:
+        _CATALOGUE_KEYS[folder] = keys_of(folder.catalogue["item"])
+    return _CATALOGUE_KEYS[folder]
 
 
 class Slots(NamedTuple):
@@ -57,7 +66,7 @@ class Lists:
     @cached_property
     def in_catalogue(self) -> Places:
         """For each code, the item's row in the catalogue, or -1."""
-        codes = places_in(self.items, keys_of(self._folder.catalogue["item"]))
+        codes = places_in(self.items, _catalogue_keys(self._folder.whole))
         rows = np.full(len(self.items), -1)
         rows[codes[codes >= 0]] = np.flatnonzero(codes >= 0)
         return rows

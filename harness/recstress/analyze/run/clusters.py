@@ -2,12 +2,12 @@
 
 import numpy as np
 import pandas as pd
-import scipy
 from msgspec import Struct
 
 from recstress.analyze.loading.frames import Records, total
 from recstress.analyze.run.profile import by_code
 from recstress.analyze.run.recovery import rises
+from recstress.analyze.statistics.distributions import hypergeometric_at_least
 
 _SETTLE_S = 4.0  # after the start or a rise, at most
 _SETTLE_SIMULATED_S = 3 * 3600  # after a rise, at most, on the clock of the simulation or the log
@@ -43,10 +43,9 @@ def _stands_out(requests: pd.DataFrame, inside: np.ndarray, steady: np.ndarray) 
     errors = total(requests, inside & failed)
     steady_count = total(requests, steady)
     steady_errors = total(requests, steady & failed)
-    if errors < _FEWEST_ERRORS:
-        return False
-    chance = scipy.stats.hypergeom.sf(errors - 1, count + steady_count, errors + steady_errors, count)
-    return bool(chance < _CHANCE and errors / count >= _LIKELIER * steady_errors / steady_count)
+    chance = hypergeometric_at_least(errors, count + steady_count, errors + steady_errors, count)
+    beyond_chance = errors >= _FEWEST_ERRORS and chance < _CHANCE
+    return bool(beyond_chance and errors / count >= _LIKELIER * steady_errors / steady_count)
 
 
 def clusters(records: Records) -> Clusters:

@@ -43,9 +43,14 @@ def hypergeometric(count: ArrayLike, total: int, marked: ArrayLike, drawn: int) 
 
 
 def hypergeometric_at_least(count: int, total: int, marked: int, drawn: int) -> float:
+    if count > min(marked, drawn):
+        return 0.0
     if count <= max(marked + drawn - total, 0):
         return 1.0
-    counts = np.arange(count, min(marked, drawn) + 1)
+    most = min(marked, drawn)
+    mean = marked * drawn // total
+    reach = 50 + 20 * math.isqrt(most)  # over 40 standard deviations, past which the chances add nothing
+    counts = np.arange(max(count, mean - reach), min(max(count, mean) + reach, most) + 1)
     return min(float(hypergeometric(counts, total, marked, drawn).sum()), 1.0)
 
 
