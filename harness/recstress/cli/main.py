@@ -1,5 +1,6 @@
 """`recstress`: the way in and the way out. All else is imported behind the guard, so that an early Ctrl-C is caught."""
 
+import atexit
 import gc
 import io
 import os
@@ -69,4 +70,5 @@ def main(words: Sequence[str] | None = None) -> int:
     # numpy's threads would spin on the core that the generator or the target needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(20_000)  # imports make many objects and little garbage
+    atexit.register(gc.freeze)  # or else Python searches them all for garbage as it ends, for a fifth of a second
     return guarded(dispatch)
