@@ -1,10 +1,13 @@
-"""A page in Chromium."""
+"""A page in Chromium or Firefox."""
 
 import contextlib
 import shutil
+import socket
 
 import pytest
 from playwright.sync_api import sync_playwright
+
+from recstress.children import free_port
 
 
 @contextlib.contextmanager
@@ -24,3 +27,26 @@ def opened(report, width=1366, touch=False):
         page.wait_for_selector(".chart .main-svg")
         yield page
         assert (asked, complaints) == ([report.as_uri()], [])
+
+
+@contextlib.contextmanager
+def firefox(folder):
+    """Debian's, which Playwright cannot drive. It looks up no name, and its proxy is a port where nothing listens."""
+    from marionette_driver.marionette import Marionette
+
+    if not (program := shutil.which("firefox-esr")):
+        pytest.skip("Firefox is not installed")
+    with socket.socket() as nowhere:
+        nowhere.bind(("127.0.0.1", 0))
+        host, port = nowhere.getsockname()
+        proxy = {"type": 1, "http": host, "http_port": port, "ssl": host, "ssl_port": port}
+        proxy |= {"failover_direct": False, "allow_bypass": False}
+        prefs = {"network.dns.disabled": True} | {f"network.proxy.{key}": value for key, value in proxy.items()}
+        log = str(folder / "firefox.log")
+        browser = Marionette(bin=program, port=free_port(), headless=True, prefs=prefs, workspace=folder, gecko_log=log)
+        try:
+            browser.start_session()
+            browser.set_window_rect(width=1366, height=768)
+            yield browser
+        finally:
+            browser.cleanup()

@@ -9,7 +9,7 @@ from pathlib import Path
 from support.browser import opened
 
 # Whatever sticks out of the page, hides part of itself, or runs into the next cell.
-_CUT_OFF = """() => [...document.querySelectorAll("header, section, .table, td, pre, .chart .main-svg")]
+CUT_OFF = """() => [...document.querySelectorAll("header, section, .table, td, pre, .chart .main-svg")]
     .filter(each => each.getBoundingClientRect().right > innerWidth + 1
         || (each.tagName != "svg" && each.scrollWidth > each.clientWidth + 1)
         || (each.tagName != "svg" && each.scrollHeight > each.clientHeight + 2))
@@ -17,24 +17,29 @@ _CUT_OFF = """() => [...document.querySelectorAll("header, section, .table, td, 
 
 
 def check_page(report, command):
-    """With RECSTRESS_SCREENSHOTS naming a folder, it leaves a picture of each width there."""
     for width in (1366, 390):
         with opened(report, width, touch=width == 390) as page:
             header = page.locator("header").inner_text()
             assert re.search(r"\d{4}-\d\d-\d\d \d\d:\d\d UTC", header) and f"\nrecstress {command} " in header
-            assert (page.evaluate("document.documentElement.scrollWidth"), page.evaluate(_CUT_OFF)) == (width, [])
-            if folder := os.environ.get("RECSTRESS_SCREENSHOTS"):
-                page.screenshot(path=Path(folder) / f"{report.parent.name}-{width}.png", full_page=True)
-            assert page.locator(".verdict:not(:visible)").count() == 0
-            page.evaluate("document.querySelectorAll('.table input').forEach(box => box.click())")
-            assert (page.locator("td:not(:visible)").count(), page.evaluate(_CUT_OFF)) == (0, [])
-            page.evaluate("document.querySelectorAll('.table input').forEach(box => box.click())")
-            _swipe(page) if width == 390 else _print(page, report.with_suffix(".pdf"))
-            page.locator(".values summary").first.focus()
-            page.keyboard.press("Enter")
-            page.wait_for_selector(".values td.figure")
-            assert re.search(r"\d", "".join(page.locator(".values td.figure").all_inner_texts()))
-            assert page.evaluate(_CUT_OFF) == []
+            check_at_width(page, report)
+
+
+def check_at_width(page, report):
+    """With RECSTRESS_SCREENSHOTS naming a folder, it leaves a picture there."""
+    width = page.viewport_size["width"]
+    assert (page.evaluate("document.documentElement.scrollWidth"), page.evaluate(CUT_OFF)) == (width, [])
+    if folder := os.environ.get("RECSTRESS_SCREENSHOTS"):
+        page.screenshot(path=Path(folder) / f"{report.parent.name}-{width}.png", full_page=True)
+    assert page.locator(".verdict:not(:visible)").count() == 0
+    page.evaluate("document.querySelectorAll('.table input').forEach(box => box.click())")
+    assert (page.locator("td:not(:visible)").count(), page.evaluate(CUT_OFF)) == (0, [])
+    page.evaluate("document.querySelectorAll('.table input').forEach(box => box.click())")
+    _swipe(page) if width == 390 else _print(page, report.with_suffix(".pdf"))
+    page.locator(".values summary").first.focus()
+    page.keyboard.press("Enter")
+    page.wait_for_selector(".values td.figure")
+    assert re.search(r"\d", "".join(page.locator(".values td.figure").all_inner_texts()))
+    assert page.evaluate(CUT_OFF) == []
 
 
 def _swipe(page):

@@ -8,6 +8,7 @@ from typing import Any
 from recstress.report.text import plain
 
 Json = dict[str, Any]
+Panel = tuple[Json, list[Json]]  # a y axis, and its traces
 
 # From the palettes of Okabe and Ito and of Paul Tol, which stay apart under colour blindness.
 _TARGETS = ("#0072B2", "#009E73", "#882255", "#999933", "#56B4E9", "#332288", "#44AA99", "#555555")
@@ -56,6 +57,8 @@ def bars(name: str, x: Sequence[Any], y: Sequence[Any], fill: str) -> Json:
 def axis(title: str, unit: str = "", **settings: Any) -> Json:
     """`unit` is no key of Plotly's. It goes into the hovers, and into the table of the chart's values."""
     look = {"gridcolor": "#e8ebef", "zeroline": False, "automargin": True, "exponentformat": "none"}
+    if settings.get("type") not in ("category", "date"):
+        look["hoverformat"] = ",.2~f"
     return {"title": {"text": title, "standoff": 6}, "unit": unit} | look | settings
 
 
@@ -120,13 +123,15 @@ def figure(data: list[Json], height: int = 320, **layout: Any) -> Json:
                 hover += "<br>%{text}"
             trace.setdefault("hovertemplate", hover)
     if xaxis := layout.get("xaxis"):
-        words = f"%{{x}} {xaxis['unit']}" if xaxis["unit"] else f"{xaxis['title']['text']}: %{{x}}"
+        # Plotly leaves the axis's own format out of this title.
+        place = f"%{{x:{xaxis['hoverformat']}}}" if "hoverformat" in xaxis else "%{x}"
+        words = f"{place} {xaxis['unit']}" if xaxis["unit"] else f"{xaxis['title']['text']}: {place}"
         xaxis["unifiedhovertitle"] = {"text": words}
     return {"data": data, "layout": look | layout}
 
 
-def stacked(panels: list[tuple[Json, list[Json]]], xaxis: Json, panel_height: int = 150, **layout: Any) -> Json:
-    """Panels of (y axis, traces), top to bottom, on one x axis."""
+def stacked(panels: list[Panel], xaxis: Json, panel_height: int = 150, **layout: Any) -> Json:
+    """From top to bottom, on one x axis."""
     data, axes = [], {}
     for place, (yaxis, traces) in enumerate(panels):
         suffix = str(place + 1) if place else ""

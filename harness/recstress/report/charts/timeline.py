@@ -1,23 +1,39 @@
-"""A target's run over time. All targets of a run are drawn to the same scales."""
+"""A target's run over time. All targets of a run, and their calls and pages, are drawn to the same scales."""
 
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import groupby
 from typing import NamedTuple
 
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.run.summary import Targets
-from recstress.analyze.run.target import TargetSummary
+from recstress.analyze.run.target import TargetSummary, with_parts
 from recstress.plan.timeline import Timeline
-from recstress.records.manifest import Manifest, RealWindow
-from recstress.report.charts.plots import CAUSES, GREY, INK, Json, axis, bars, label, line, rule, share_axis, stacked
+from recstress.records.manifest import Manifest, RealWindow, Usage
+from recstress.report.charts.plots import (
+    CAUSES,
+    GREY,
+    INK,
+    Json,
+    Panel,
+    axis,
+    bars,
+    label,
+    line,
+    rule,
+    share_axis,
+    stacked,
+)
 from recstress.report.charts.target_charts import latency_axis
 from recstress.report.document import Chart
+from recstress.report.text import secs
 from recstress.scenario.faults.fault import Window
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import TITLES, WARM_UP
 
 _MOST_SHADES = 60
 _NARROWEST = 0.003  # of the run's length
+_ROOM_AFTER_A_STOP = 0.02  # of the same
 # No two series of a timeline have the same colour, whichever the target's own is.
 _PERCENTILES = {"p50": "#b39ddb", "p95": "#7048c0", "p99": INK}
 _LIST_LINES: dict[str, Json] = {
@@ -40,7 +56,8 @@ class _Phase(NamedTuple):
     end: float
 
 
-def _phases(timeline: Timeline, warm_up: float) -> list[_Phase]:
+def _phases(timeline: Timeline, warm_up: float, end: float) -> list[_Phase]:
+    """As far as the load came."""
     phases = []
     if warm_up:
         phases.append(_Phase(WARM_UP, 0, warm_up))
@@ -48,7 +65,7 @@ def _phases(timeline: Timeline, warm_up: float) -> list[_Phase]:
         pieces = list(group)
         if pieces[-1].end > warm_up:
             phases.append(_Phase(name, max(pieces[0].start, warm_up), pieces[-1].end))
-    return phases
+    return [phase._replace(end=min(phase.end, end)) for phase in phases if phase.start < end]
 
 
 def _shade(start: float, end: float, *, low: float, high: float, fill: str, text: str = "", size: int = 11) -> Json:
@@ -57,14 +74,14 @@ def _shade(start: float, end: float, *, low: float, high: float, fill: str, text
     return {"type": "rect", "fillcolor": fill, "line": {"width": 0}, "layer": "below", "label": words} | place
 
 
-def _phase_shades(scenario: Scenario, timeline: Timeline) -> list[Json]:
+def _phase_shades(scenario: Scenario, length: float) -> list[Json]:
     """They alternate in a strip along the top."""
-    phases = _phases(timeline, scenario.warm_up)
+    phases = _phases(Timeline(scenario.load), scenario.warm_up, length)
     if not 1 < len(phases) <= _MOST_SHADES:
         return []
     shapes = []
     for place, (name, start, end) in enumerate(phases):
-        roomy = (end - start) / timeline.length > 0.012 * len(name)
+        roomy = (end - start) / length > 0.012 * len(name)
         fill = "#dfe4ea" if place % 2 else "#eef1f5"
         shapes.append(_shade(start, end, low=1, high=1.04, fill=fill, text=name if roomy else "", size=10))
     return shapes
@@ -78,7 +95,8 @@ def _fault_shades(target: TargetSummary, real: dict[str, list[RealWindow]], leng
         in_lane = partial(_shade, low=top - 0.033, high=top, fill="rgba(120, 94, 240, 0.2)")
         for window in real.get(name, [])[:_MOST_SHADES]:
             shapes += [in_lane(*_visible(span, length)) for span in window.commands]
-        for number, span in enumerate(fault.windows[:_MOST_SHADES]):
+        reached = [Window(span.start, min(span.end, length)) for span in fault.windows if span.start < length]
+        for number, span in enumerate(reached[:_MOST_SHADES]):
             start, end = _visible(span, length)
             if end - start < length:
                 shapes.append(_shade(start, end, low=0, high=1, fill="rgba(120, 94, 240, 0.08)"))
@@ -105,7 +123,7 @@ def _list_lines(target: TargetSummary) -> list[Json]:
 
 def _shared_axes(targets: Targets, scenario: Scenario, deadline_ms: float) -> tuple[Json, Json, Json]:
     """For rates, latencies and errors."""
-    everyone = [target.intervals for target in targets.values()]
+    everyone = [target.intervals for target in with_parts(targets).values()]
     busiest = max(rate for each in everyone for rate in each.planned_per_s + each.answered_per_s)
     headroom = 1.5 if scenario.faults else 1.1  # for the faults' lanes
     latencies = (value for each in everyone for value in each.p50 + each.p99)
@@ -117,36 +135,88 @@ def _shared_axes(targets: Targets, scenario: Scenario, deadline_ms: float) -> tu
     )
 
 
-def over_time(name: str, targets: Targets, scenario: Scenario, manifest: Manifest) -> Chart:
-    usage = manifest.usage.get(name)
-    index = list(targets).index(name)
-    target = targets[name]
-    series = target.intervals
-    deadline_ms = target.deadline_ms or scenario.deadline * 1000
+def _stopped_s(target: TargetSummary, scenario: Scenario) -> float | None:
+    """When its load ended, if that was before its time."""
+    end = target.intervals.end_s[-1]
+    return end if target.recorded < target.planned and end < scenario.load.length else None
 
+
+def _time_shown(targets: Targets, scenario: Scenario) -> float:
+    stops = [_stopped_s(target, scenario) for target in targets.values() if target.recorded]
+    return max(scenario.load.length if stop is None else stop * (1 + _ROOM_AFTER_A_STOP) for stop in stops)
+
+
+def _stop_mark(at_s: float, time_shown: float) -> Json:
+    """Its words stand on the side that has room for them."""
+    mark = rule(f"stopped at {secs(round(at_s, 1))}", "x", "paper", at_s)
+    if at_s > time_shown / 2:
+        mark["label"]["xanchor"] = "right"
+    return mark
+
+
+def _rates(part: TargetSummary, x: list[float], index: int) -> list[Json]:
+    """A call or a page has only its requests, since the notifications belong to the whole target."""
+    series = part.intervals
+    if part.role == "target":
+        return [
+            line("planned", x, series.planned_per_s, color=GREY, dash="dot", width=3),
+            line("answered", x, series.answered_per_s, index),
+        ]
+    spans = zip(series.requests, series.start_s, series.end_s, strict=True)
+    name = "requests" if part.role == "call" else "views of the page"
+    return [line(name, x, [requests / (end - start) for requests, start, end in spans], index)]
+
+
+def _panels(part: TargetSummary, index: int, targets: Targets, scenario: Scenario) -> list[Panel]:
+    series = part.intervals
     x = [round((start + end) / 2, 6) for start, end in zip(series.start_s, series.end_s, strict=True)]
-    rates = [
-        line("planned", x, series.planned_per_s, color=GREY, dash="dot", width=3),
-        line("answered", x, series.answered_per_s, index),
-    ]
     latencies = [line(point, x, getattr(series, point), color=ink, width=1.5) for point, ink in _PERCENTILES.items()]
     errors = [bars(TITLES[code], x, counts, CAUSES[code]) for code, counts in series.errors.items()]
-    of_rates, of_latencies, of_errors = _shared_axes(targets, scenario, deadline_ms)
-    panels = [(of_rates, rates), (of_latencies, latencies), (of_errors, errors)]
-    if lists := _list_lines(target):
+    of_rates, of_latencies, of_errors = _shared_axes(targets, scenario, part.deadline_ms or scenario.deadline * 1000)
+    panels = [(of_rates, _rates(part, x, index)), (of_latencies, latencies), (of_errors, errors)]
+    if lists := _list_lines(part):
         panels.append((share_axis("lists", range=[-0.03, 1.03]), lists))
-    if usage and usage.at_s and not scenario.targets[index].algorithm:
-        cpu = line("CPU", usage.at_s, usage.cpu_percent, color=_CPU)
-        memory = line("memory", usage.at_s, usage.memory_mb, color=_MEMORY)
-        panels.append((axis("CPU, %", "% of a core", rangemode="tozero"), [cpu]))
-        panels.append((axis("MiB", "MiB", rangemode="tozero"), [memory]))
+    return panels
 
-    timeline = Timeline(scenario.load)
-    shapes = _phase_shades(scenario, timeline)
-    shapes += _fault_shades(target, manifest.fault_windows.get(name, {}), timeline.length)
-    shapes.append(rule("deadline", "paper", "y2", deadline_ms))
+
+def _usage_panels(usage: Usage | None) -> list[Panel]:
+    if not usage or not usage.at_s:
+        return []
+    cpu = line("CPU", usage.at_s, usage.cpu_percent, color=_CPU)
+    memory = line("memory", usage.at_s, usage.memory_mb, color=_MEMORY)
+    return [
+        (axis("CPU, %", "% of a core", rangemode="tozero"), [cpu]),
+        (axis("MiB", "MiB", rangemode="tozero"), [memory]),
+    ]
+
+
+def _marks(name: str, target: TargetSummary, scenario: Scenario, manifest: Manifest, time_shown: float) -> list[Json]:
+    """What befell the whole target, and so each of its calls and pages."""
+    stopped_s = _stopped_s(target, scenario)
+    length = stopped_s or scenario.load.length
+    shapes = _phase_shades(scenario, length) + _fault_shades(target, manifest.fault_windows.get(name, {}), length)
     if target.crash:
         shapes.append(rule("crash", "x", "paper", target.crash.at_s))
+    if stopped_s:
+        shapes.append(_stop_mark(stopped_s, time_shown))
+    return shapes
+
+
+def timelines(names: Iterable[str], targets: Targets, scenario: Scenario, manifest: Manifest) -> Iterator[Chart]:
+    """For each of these targets that was sent anything: its own, and then one for each of its pages and calls."""
     legend = {"orientation": "h", "x": 0, "y": 1.05, "yanchor": "bottom", "traceorder": "normal"}
-    xaxis = axis("seconds", "s", range=[0, scenario.load.length])
-    return Chart(name, stacked(panels, xaxis, panel_height=130, shapes=shapes, legend=legend), linked=True)
+    for name in names:
+        target = targets[name]
+        if not target.recorded:
+            continue
+        index = list(targets).index(name)
+        time_shown = _time_shown(targets, scenario)
+        marks = _marks(name, target, scenario, manifest, time_shown)
+        for title, part in with_parts({name: target}).items():
+            panels = _panels(part, index, targets, scenario)
+            if part is target and not scenario.targets[index].algorithm:
+                panels += _usage_panels(manifest.usage.get(name))
+            deadline = [rule("deadline", "paper", "y2", part.deadline_ms)] if part.deadline_ms else []
+            xaxis = axis("seconds", "s", range=[0, time_shown])
+            figure = stacked(panels, xaxis, panel_height=130, shapes=marks + deadline, legend=legend)
+            yield Chart(title, figure, linked=True)

@@ -63,7 +63,7 @@ def _chart(trend: Trend, measure: Measure) -> Chart:
     changes_at = {names.index(change.run) + 0.5 for change in trend.changes if change.measure == measure.name}
     shapes = [rule("", "x", "paper", each) for each in sorted(changes_at)]
     unit = {"ms": "ms", "s": "s", "per_mille": "per mille"}.get(measure.unit, "")
-    yaxis = share_axis("") if measure.unit == "share" else axis(unit, unit, rangemode="tozero")
+    yaxis = share_axis("") if measure.unit == "share" else axis(unit, unit, rangemode="tozero", hoverformat=",.3~r")
     xaxis = axis("run, oldest first", dtick=1 if len(x) <= 20 else None)
     note = "A dashed line marks a change." if changes_at else ""
     return Chart(measure.title, figure(traces, 230, xaxis=xaxis, yaxis=yaxis, shapes=shapes), note)

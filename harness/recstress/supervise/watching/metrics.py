@@ -16,6 +16,7 @@ from recstress.errors import Refusal
 from recstress.records.record import OUTCOME, REASON_CODES, Batch
 from recstress.scenario.faults.fault import Fault
 from recstress.scenario.model import Scenario
+from recstress.supervise.watching.reply_metrics import ReplyMetrics
 from recstress.taxonomy import CODES, REASONS, REQUEST, SKIPPED
 
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
@@ -54,6 +55,7 @@ class Metrics(Collector):
         self._counts = Counter[_Counted]()
         self._latencies = np.zeros((len(self._names), len(self._bounds) + 1), np.int64)
         self._seconds = np.zeros(len(self._names))
+        self._replies = ReplyMetrics(scenario)
         self._lags: deque[_Lag] = deque()
         self._load: _Load | None = None
         self._scrapes: deque[float] = deque(maxlen=10)
@@ -79,6 +81,7 @@ class Metrics(Collector):
                 self._counts[_Counted(*key)] += count
             np.add.at(self._latencies, (targets, np.searchsorted(self._bounds, seconds)), 1)
             np.add.at(self._seconds, targets, seconds)
+            self._replies.add(batch, out, out["usable"] & (out["due"] >= self._scenario.warm_up))
             now = monotonic()
             self._lags.append(_Lag(now, lag))
             while self._lags[0].seen_at < now - _LAG_SECONDS:
@@ -90,7 +93,7 @@ class Metrics(Collector):
             self._unseen = False
             self._scrapes.append(monotonic())
             self._changed.notify_all()
-            return [*self._requests(), self._histogram(), self._faults(), self._lag()]
+            return [*self._requests(), self._histogram(), *self._replies.collect(), self._faults(), self._lag()]
 
     def _requests(self) -> Iterator[Metric]:
         for in_warm_up, name, words in ((False, "requests", "after"), (True, "warm_up_requests", "in")):

@@ -1,5 +1,6 @@
 const charts = [...document.querySelectorAll(".chart")];
-const PRINTED_WIDTH = 660;
+// In pixels. With its title, a chart of this size fits on a sheet of A4 or Letter.
+const PRINTED_WIDTH = 660, MOST_PRINTED_HEIGHT = 820;
 
 function element(parent, tag, text, className) {
   return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text ?? "", className: className ?? "" }));
@@ -73,15 +74,16 @@ for (const chart of charts) {
 }
 
 let folded = [], narrowed = [];
+const heights = new Map(charts.map(chart => [chart, chart.layout.height]));
 addEventListener("beforeprint", () => {
   folded = [...document.querySelectorAll("details:not(.values, [open])")];
   narrowed = [...document.querySelectorAll(".table input:not(:checked)")];
   folded.forEach(details => { details.open = true; });
   narrowed.forEach(box => { box.checked = true; });
-  charts.forEach(chart => Plotly.relayout(chart, { width: PRINTED_WIDTH }));
+  charts.forEach(chart => Plotly.relayout(chart, { width: PRINTED_WIDTH, height: Math.min(heights.get(chart), MOST_PRINTED_HEIGHT) }));
 });
 addEventListener("afterprint", () => {
   folded.forEach(details => { details.open = false; });
   narrowed.forEach(box => { box.checked = false; });
-  charts.forEach(chart => Plotly.relayout(chart, { width: null, autosize: true, height: chart.layout.height }));
+  charts.forEach(chart => Plotly.relayout(chart, { width: null, autosize: true, height: heights.get(chart) }));
 });
