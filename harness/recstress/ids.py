@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from typing import Any
 
 import msgspec
@@ -57,3 +58,12 @@ def _pack_texts(ids: Sequence[Any]) -> Texts:
         return Texts(data.replace(b"\0", b""), (np.diff(separators) - 1).astype("<i4").tobytes(), has_numbers)
     texts = [each.encode(errors="replace") for each in ids]  # an id holds the separator
     return Texts(b"".join(texts), np.array(list(map(len, texts)), "<i4").tobytes(), has_numbers)
+
+
+def unpack_ids(ids: Ids, start: int, end: int) -> list[bytes]:
+    """Those from one place up to another, each spelt out."""
+    if isinstance(ids, bytes):
+        return [b"%d" % number for number in np.frombuffer(ids, np.int64)[start:end].tolist()]
+    lengths = np.frombuffer(ids.lengths, "<i4")
+    edges = accumulate(lengths[start:end].tolist(), initial=int(lengths[:start].sum()))
+    return [ids.data[first:last] for first, last in pairwise(edges)]

@@ -13,10 +13,12 @@ from recstress.analyze.measures import MEASURES
 from recstress.analyze.measures.measure import Unknown
 from recstress.analyze.run.detail import OF_LISTS
 from recstress.analyze.statistics.intervals import time_steps
+from recstress.records.manifest import INTERRUPTED
 from recstress.taxonomy import CODES
 
 _MOST_LIST_INTERVALS = 30
 _LEAST_LISTS = 50  # in each of them
+_AFTER_THE_LAST_S = 1e-6
 
 
 class ListSeries(Struct, frozen=True):
@@ -26,9 +28,9 @@ class ListSeries(Struct, frozen=True):
     values: dict[str, list[float | None]]
 
 
-def _list_series(records: Records) -> ListSeries:
+def _list_series(records: Records, length: float) -> ListSeries:
     count = int(np.clip(len(records.requests) // _LEAST_LISTS, 1, _MOST_LIST_INTERVALS))
-    edges = np.linspace(0, records.timeline.length, count + 1)
+    edges = np.linspace(0, length, count + 1)
     measures = (*OF_LISTS, MEASURES["already_seen"])
     values: dict[str, list[float | None]] = {measure.name: [] for measure in measures}
     for first, end in pairwise(np.searchsorted(records.requests["due_s"], edges)):
@@ -71,10 +73,23 @@ def _percentiles(records: Records, edges: np.ndarray, points: tuple[int, ...]) -
     return found
 
 
+def _length(records: Records) -> float:
+    """A load that was cut short ends just after its last message was due."""
+    manifest = records.folder.manifest
+    planned = records.timeline.length
+    if manifest.finished and INTERRUPTED not in manifest.problems and records.target not in manifest.stopped_early:
+        return planned
+    last = max(
+        np.max(each["due_s"].to_numpy(), initial=0) for each in (records.requests, records.planned_notifications)
+    )
+    return min(float(last) + _AFTER_THE_LAST_S, planned) if last else planned
+
+
 def series(records: Records) -> Series:
     requests = records.requests
     notifications = records.planned_notifications
-    edges = time_steps(records.timeline.length)
+    length = _length(records)
+    edges = time_steps(length)
 
     def counted(frame: pd.DataFrame, chosen: ArrayLike = True, by: str = "due_s") -> np.ndarray:
         weights = frame["count"].to_numpy(np.int64) * np.asarray(chosen)
@@ -98,5 +113,5 @@ def series(records: Records) -> Series:
         late=late,
         unusable=unusable,
         broken=broken,
-        lists=_list_series(records.subset),
+        lists=_list_series(records.subset, length),
     )

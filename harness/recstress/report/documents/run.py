@@ -9,7 +9,7 @@ from recstress.records.folder import RunFolder
 from recstress.records.manifest import Manifest
 from recstress.records.record import Sample
 from recstress.report.charts import target_charts
-from recstress.report.charts.timeline import over_time
+from recstress.report.charts.timeline import timelines
 from recstress.report.document import Block, Bullets, Code, Document, Section
 from recstress.report.documents.experiment import experiment_blocks
 from recstress.report.sentences import findings, verdicts, witness_findings
@@ -114,16 +114,11 @@ def _score_in_detail(targets: Targets) -> list[Block]:
 
 
 def _over_time(targets: Targets, scenario: Scenario, manifest: Manifest) -> list[Block]:
-    timelines = [
-        over_time(name, targets, scenario, manifest)
-        for name, target in findings.worst_first(targets).items()
-        if target.recorded
-    ]
     phases = target_tables.broken_down(with_parts(targets), lambda target: target.phases)
     days = target_tables.broken_down(targets, lambda target: target.days)
     bad_days = "; ".join(f"{name} {target.days_with_errors} of {len(target.days)}" for name, target in targets.items())
     return [
-        *timelines,
+        *timelines(findings.worst_first(targets), targets, scenario, manifest),
         fault_tables.clusters(targets),
         target_tables.errors(phases, ["target", "phase"], title="By phase", latency=True),
         target_tables.errors(
