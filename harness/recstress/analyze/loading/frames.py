@@ -30,6 +30,8 @@ from recstress.scenario.model import Scenario
 from recstress.scenario.recorded import tells_of_views
 from recstress.scenario.targets import Target
 
+_FEW_ROWS = 50_000  # a copy of more would cost memory, and save no time
+
 
 def total(frame: pd.DataFrame, chosen: ArrayLike | None = None) -> int:
     """The messages that these rows stand for."""
@@ -116,7 +118,9 @@ class Records:
             requests = reader_of_all.bundled_requests(requests, edges, store)
             notifications = reader_of_all.bundled_notifications(notifications, edges, store)
 
-        requests = priced(requests, scenario).copy()  # which joins the columns of each type, so rows are taken faster
+        requests = priced(requests, scenario)
+        if len(requests) < _FEW_ROWS:
+            requests = requests.copy()  # which joins the columns of each type, so that rows are taken faster
         step = subset.step if subset else 1
         records = cls(folder, target, timeline, requests, notifications, evidence, score, source, step, store)
         return records._from(scenario.warm_up) if scenario.warm_up else records
