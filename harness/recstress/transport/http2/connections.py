@@ -272,7 +272,7 @@ class Slot(Stream):
             self.fail("stream_refused")
 
     def refuse(self) -> None:
-        """It goes once more, as from gRPC's own clients. A server may still count a stream that it has answered."""
+        """It goes once more, as from gRPC's own clients."""
         assert self.flight
         if self._refused is self.flight:
             self.fail("stream_refused")

@@ -258,11 +258,16 @@ class Session:
 
     def _reset(self, number: int, code: int) -> None:
         unforeseen = self.retiring or len(self.streams) > self.limit  # the server's word was on its way
+        was_full = len(self.streams) == self.limit
         stream = self.streams.pop(number)
         self._blocked.pop(number, None)
         if code != _REFUSED or stream.reply:
             stream.fail("reset")
         elif unforeseen:
+            stream.turn_away(False)
+        elif was_full:  # a busy server still counts a stream that it has answered, and would refuse a second try here
+            self.limit -= 1
+            self.retiring = not self.limit
             stream.turn_away(False)
         else:
             stream.refuse()
