@@ -1,6 +1,7 @@
-"""The paper's three recommenders, and one that is personal."""
+"""The paper's three recommenders, and two that are personal."""
 
 import random
+import zlib
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -8,6 +9,7 @@ from typing import NamedTuple
 Id = int | str
 WINDOW = 100
 REMEMBERED_ITEMS = 200_000
+REMEMBERED_USERS = 50_000
 
 
 class View(NamedTuple):
@@ -15,6 +17,7 @@ class View(NamedTuple):
     item: Id
     region: Id
     user: Id = 0
+    category: Id = 0  # of the item
 
 
 def _window() -> deque[Id]:
@@ -148,9 +151,48 @@ class Batch(Recency):
         return self.distinct(random.Random(str(view.user)).sample(items, len(items)), view, limit)
 
 
+class Learner(Recency):
+    """It learns from each view: what is read now, which categories a user likes, and what the user has seen."""
+
+    HISTORY = 10  # views of each user
+    LIKING = 6  # how much more an item weighs if all of those were of its category
+
+    def __init__(self, seed: int = 0, original_defect: bool = False) -> None:
+        super().__init__(seed, original_defect)
+        self.views: defaultdict[Id, deque[View]] = defaultdict(lambda: deque(maxlen=WINDOW))
+        self.histories: OrderedDict[Id, list[View]] = OrderedDict()
+
+    def view(self, view: View) -> None:
+        super().view(view)
+        if not view.item:
+            return
+        self.views[view.publisher].append(view)
+        if view.user:
+            self.histories[view.user] = [*self.histories.pop(view.user, []), view][-self.HISTORY :]
+            if len(self.histories) > REMEMBERED_USERS:
+                self.histories.popitem(last=False)
+
+    def recommend(self, view: View, limit: int) -> list[Id] | None:
+        """A draw by weight, with dice that are the user's own."""
+        history = self.histories.get(view.user, [view])
+        liked = Counter(each.category for each in history)
+        weights: defaultdict[Id, float] = defaultdict(float)
+        for each in self.views[view.publisher]:
+            weights[each.item] += 1 + self.LIKING * liked[each.category] / len(history)
+
+        def place(item: Id) -> float:
+            luck = zlib.crc32(f"{view.user} {item}".encode()) / 2**32
+            return luck / weights[item]
+
+        seen = {each.item for each in history}
+        unseen_first = sorted(weights, key=lambda item: (item in seen, place(item)))
+        return self.distinct([*unseen_first, *self.recent[view.publisher]], view, limit)
+
+
 ALGORITHMS: dict[str, type[Recency]] = {
     "recency": Recency,
     "recency-random": RecencyRandom,
     "georec": GeoRec,
     "batch": Batch,
+    "learner": Learner,
 }

@@ -25,8 +25,13 @@ class Simple(msgspec.Struct):
     user: Loose = msgspec.field(default=0, name="57")
 
 
+class Lists(msgspec.Struct):
+    categories: list[Loose] = msgspec.field(default=[], name="11")
+
+
 class Context(msgspec.Struct):
     simple: Simple = msgspec.field(default_factory=Simple)
+    lists: Lists = msgspec.field(default_factory=Lists)
 
 
 class Body(msgspec.Struct):
@@ -68,6 +73,7 @@ class Application:
         self.algorithm = ALGORITHMS[algorithm](seed, behaviour.original_defect)
         self.struggle = Struggle(behaviour, seed)
         self.asked = False
+        self.fallbacks = 0
 
     async def __call__(
         self,
@@ -106,12 +112,14 @@ class Application:
         kind = fields.get(b"type")
         body = _decode(fields.get(b"body", b""))
         simple = body.context.simple
-        view = View(_id(simple.publisher), _id(simple.item), _id(simple.region), _id(simple.user))
+        category = next(iter(body.context.lists.categories), 0)
+        view = View(_id(simple.publisher), _id(simple.item), _id(simple.region), _id(simple.user), _id(category))
         if kind == b"recommendation_request":
             self.learn(self.algorithm.view, view)
             self.asked = True
             limit = min(max(body.limit or 6, 1), MAX_LIMIT)
             if self.struggle.falls_back():
+                self.fallbacks += 1
                 return 200, _reply(self.algorithm.fallback(view, limit))
             if self.struggle.active and not await self.struggle.serve():
                 return 503, b'"queue full"'
@@ -124,6 +132,16 @@ class Application:
         elif kind != b"error_notification":
             return 400, b'"unknown message type"'
         return 200, b'"ok"'
+
+
+class _Server(uvicorn.Server):
+    """Its last words are its own count, against which a report can be held."""
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        application = self.config.app
+        if isinstance(application, Application) and application.fallbacks:
+            print(f"{application.fallbacks} requests got the fallback", flush=True)
+        await super().shutdown(sockets)
 
 
 def serve(algorithm: str, listener: socket.socket, behaviour: Behaviour, seed: int = 0) -> None:
@@ -143,4 +161,4 @@ def serve(algorithm: str, listener: socket.socket, behaviour: Behaviour, seed: i
         timeout_graceful_shutdown=1,
     )
     config.load()
-    uvicorn.Server(config).run([listener])
+    _Server(config).run([listener])

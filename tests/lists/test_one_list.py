@@ -5,6 +5,7 @@ import random
 import pytest
 
 from recstress.api import Run
+from support.commands import failed_gates
 from support.learner import listing, target_at, write_views
 from support.synthetic import synthetic
 
@@ -50,7 +51,7 @@ def run_of(path, lists, call="/{user}", target=None, **settings):
 @pytest.mark.parametrize("lists", [same, shuffled_without_the_page, with_an_exploring_slot])
 def test_one_list_for_the_owners_users_fails(tmp_path, lists):
     run = run_of(tmp_path, lists, **OWN)
-    assert run.document.headline.startswith("t failed one_list.")
+    assert failed_gates(run) == ["one_list"] and run.document.headline.startswith("t gave much the same list to ")
     assert "personal = false" in run.findings[0]
 
 
@@ -76,4 +77,4 @@ def test_with_made_up_users_the_verdicts_line_says_what_was_tested(tmp_path):
 def test_a_target_whose_store_is_out_of_reach_fails_on_a_plain_log(run, mock):
     server = mock(lambda request: listing([f"sku-{item}" for item in POPULAR[:6]]))
     load = {"log": write_views(), "rate": 200, "duration": "1s"}
-    assert "failed one_list" in run(load=load, deadline="2s", targets=[target_at(server)]).document.headline
+    assert failed_gates(run(load=load, deadline="2s", targets=[target_at(server)]))[0] == "one_list"

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import cli, scenario_file
+from support.commands import cli, failed_gates, scenario_file
 from support.learner import IMPRESSION, RECOMMEND, Learner, listing, target_at, write_views
 from support.servers import http
 
@@ -59,7 +59,7 @@ def test_each_call_of_a_page_is_judged_by_itself(run, mock):
     calls = {"feed": RECOMMEND, "rail": RECOMMEND | {"path": "/rail?user={user}", "after": ["feed"]}}
     target = {"name": "t", "url": server.url, "protocol": "http", "calls": calls, "impression": IMPRESSION}
     result = run(load=load(), deadline="2s", targets=[target | {"pages": {"home": {"calls": ["feed", "rail"]}}}])
-    assert result.document.headline.startswith("t failed degraded of rail.")
+    assert failed_gates(result) == ["degraded of rail"] and result.document.headline.startswith("t/rail ")
 
 
 @pytest.mark.slow
@@ -110,7 +110,7 @@ def test_a_grpc_target_that_explores_is_judged(run, share):
 def test_a_target_that_takes_250_ms_gets_its_check_within_the_budget(run, mock):
     server = mock(falling_back(Learner(), pause_s=0.25))
     result = run(load=load() | {"duration": "8s"}, deadline="2s", calm_rate=None, targets=[target_at(server)])
-    assert result.document.headline.startswith("t failed degraded.")
+    assert (result.verdict, failed_gates(result)) == ("fail", ["degraded"])
     assert result.summary["targets"]["t"]["witnesses"]["asked_again"] > 300
     assert server.seen[-1].at - server.seen[0].at < 8 + 30 + 5
 
@@ -124,7 +124,7 @@ def test_a_retry_storm_that_outlasts_the_load_fails(run, mock):
         return http(status=503) if began and not loaded() and next(turns) % 4 else learner(request)
 
     result = run(load=load() | {"duration": "3s"}, deadline="2s", targets=[target_at(mock(reply))])
-    assert result.document.headline.startswith("t failed outlasting.")
+    assert failed_gates(result) == ["outlasting"] and result.document.headline.startswith("t did not get well ")
     assert "as in a retry storm" in " ".join(result.findings)
 
 

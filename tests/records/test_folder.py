@@ -71,4 +71,4 @@ def test_a_run_of_format_2_that_failed_on_its_lists_fails_though_no_witness_show
     gate |= {"verdict": "fail", "value": 0.3}
     (folder / "summary.json").write_text(json.dumps(summary))
     for _ in range(2):
-        assert "t failed degraded" in cli("report", folder, status=1).stdout
+        assert "FAIL: t answered 30% of requests with a worse list" in cli("report", folder, status=1).stdout

@@ -15,7 +15,7 @@ GAP = "Not judged: whether the lists degrade under load, because"
 def test_each_form_of_a_runs_verdict_says_that_the_lists_were_not_checked(tmp_path):
     synthetic(tmp_path / "run", calm=False)
     line = cli("report", "run").stdout.splitlines()[-2]
-    assert line.startswith("PASS: t passed the gates that could be judged.")
+    assert line.startswith("PASS: t answered every request in time. Not judged")
     assert GAP in line and "calm = true" in line
     assert GAP in (tmp_path / "run" / "report.html").read_text().partition("</h1>")[0]
     assert GAP in (tmp_path / "run" / "report.md").read_text().partition("\n## ")[0]

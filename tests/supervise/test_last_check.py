@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.commands import cli
+from support.commands import cli, failed_gates
 from support.learner import RECOMMEND, Learner, listing, target_at, write_views
 from support.servers import after, http
 
@@ -31,7 +31,8 @@ def run_on(run, server, **changes):
 @pytest.mark.slow
 def test_a_target_that_stops_serving_during_the_calm_requests_fails(run, mock, reply):
     result = run_on(run, mock(once_the_load_is_over(reply, but_for=8)))
-    assert result.document.headline.startswith("t failed outlasting, crashes.")
+    assert failed_gates(result) == ["outlasting", "crashes"]
+    assert result.document.headline.startswith("t no longer served once the load was over.")
 
 
 def test_a_token_that_has_expired_is_no_death(run, mock):

@@ -111,3 +111,8 @@ def all_gone(processes):
 def within_chance(found, expected, share=0):
     """Five standard deviations of a binomial count with that share, or of a Poisson count."""
     return abs(found - expected) <= 5 * (expected * (1 - share)) ** 0.5 + 1
+
+
+def failed_gates(run, target="t"):
+    gates = run.summary["targets"][target]["gates"]
+    return [" of ".join(filter(None, (gate["name"], gate["part"]))) for gate in gates if gate["verdict"] == "fail"]

@@ -101,6 +101,13 @@ class Opening:
         ]
 
 
+class Story(NamedTuple):
+    """A page's first screen."""
+
+    headline: str
+    opening: Opening
+
+
 def _empty(block: Block) -> bool:
     match block:
         case Table() | Map():

@@ -6,10 +6,10 @@ from recstress.analyze.comparing.compare import Compared, Rankings
 from recstress.analyze.comparing.differences import Comparison
 from recstress.analyze.run.target import TargetSummary, with_parts
 from recstress.report.charts import target_charts
-from recstress.report.document import Block, Bullets, Case, Document, Section, Table
+from recstress.report.document import Block, Bullets, Case, Document, Section, Story, Table
 from recstress.report.documents.experiment import experiment_blocks
 from recstress.report.sentences import findings
-from recstress.report.sentences.release_story import Story, harmless_differences, story
+from recstress.report.sentences.release_story import harmless_differences, story
 from recstress.report.tables import click_tables, comparison_tables, list_tables, score_tables, target_tables
 from recstress.report.text import listed, number, per_mille, percent
 from recstress.verdict import Verdict

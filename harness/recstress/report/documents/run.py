@@ -1,8 +1,10 @@
 """The report of a run."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import groupby
 
+from recstress.analyze.run.early_ends import early_ends
 from recstress.analyze.run.summary import Summary, Targets
 from recstress.analyze.run.target import with_parts
 from recstress.records.folder import RunFolder
@@ -13,6 +15,7 @@ from recstress.report.charts.timeline import timelines
 from recstress.report.document import Block, Bullets, Code, Document, Section
 from recstress.report.documents.experiment import experiment_blocks
 from recstress.report.sentences import findings, verdicts, witness_findings
+from recstress.report.sentences.run_story import run_story, stop_in_words
 from recstress.report.tables import click_tables, fault_tables, list_tables, provenance, score_tables, target_tables
 from recstress.report.tables.comparison_tables import differences_table
 from recstress.report.tables.inside_tables import inside_tables
@@ -24,24 +27,25 @@ from recstress.taxonomy import status_name
 
 
 def run_document(folder: RunFolder, summary: Summary) -> Document:
+    ends = early_ends(folder, summary)
+    told = run_story(summary, folder.scenario, ends)
     return Document(
         title=f"recstress run {folder.scenario.name}",
-        headline=verdicts.headline(summary),
-        sections=_sections(folder, summary),
+        headline=told.headline,
+        sections=told.opening.sections() + _sections(folder, summary),
         verdict=summary.verdict,
-        subtitle=_subtitle(folder, summary),
+        subtitle=_subtitle(folder, summary, ends),
         cases=list(verdicts.cases(summary)),
         command=folder.manifest.command,
     )
 
 
-def _subtitle(folder: RunFolder, summary: Summary) -> str:
-    load = folder.scenario.load
-    facts = [
-        moment(folder.manifest.started),
-        f"{secs(load.length)} of {load.shape} load",
-        f"seed {folder.scenario.seed}",
-    ]
+def _subtitle(folder: RunFolder, summary: Summary, ends: dict[str, float]) -> str:
+    scenario = folder.scenario
+    load = f"{secs(scenario.load.length)} of {scenario.load.shape} load"
+    if ends:
+        load = f"{scenario.load.shape} load, {stop_in_words(max(ends.values()), scenario)}"
+    facts = [moment(folder.manifest.started), load, f"seed {scenario.seed}"]
     if summary.tags:
         facts.append(tags(summary.tags))
     return " · ".join(facts)
@@ -53,20 +57,20 @@ def _sections(folder: RunFolder, summary: Summary) -> list[Section]:
     and_parts = with_parts(targets)
     simulated = {} if scenario.load.log else targets  # a log's hits say more
     found = findings.sentences(summary, scenario)
-    main_findings = summary.problems + found.main + summary.notes + witness_findings.outside_notes(targets)
+    notes = summary.notes + witness_findings.outside_notes(targets)
     samples = folder.publishable(manifest.samples)
     return [
         Section("Gates", [verdicts.gates_table(targets)], brief=True),
-        Section("Findings", [Bullets(main_findings)], brief=True),
+        Section("Findings", [Bullets(summary.problems + found.main), Bullets(notes, "Notes")], brief=True),
         Section("Errors and latency", _overview(targets), basis="measured", brief=True),
         Section("Lists", _lists(and_parts), basis="measured", brief=True),
+        Section("Faults and recovery", _faults(and_parts, scenario), basis="measured", brief=True),
         Section("Over time", _over_time(targets, scenario, manifest), basis="measured"),
         Section("Lists in detail", _lists_in_detail(and_parts), basis="measured"),
         Section("Response times", _response_times(targets, scenario), basis="measured"),
         Section("Inside the target", inside_tables(and_parts), basis="measured"),
         Section("The slowest requests", slowest_requests(findings.worst_first(targets)), basis="measured"),
         Section("Errors in detail", _errors_in_detail(targets, found.further, samples), basis="measured"),
-        Section("Faults and recovery", _faults(and_parts, scenario), basis="measured"),
         Section("Clicks", _clicks(simulated, scenario), basis="simulated", brief=True),
         Section("Where the clicks went", _clicks_in_detail(simulated), basis="simulated"),
         Section("Offline score", [score_tables.totals(and_parts)], basis="measured", brief=True),
@@ -89,9 +93,10 @@ def _overview(targets: Targets) -> list[Block]:
     note = target_tables.CODES_NOTE
     if any(target.calls for target in targets.values()):
         note += " A target's own row adds up its calls, and a page's row counts its views."
+    latencies = target_tables.latencies([(words, each.latency_ms) for words, each in rows], ["latency"])
     return [
         target_tables.errors(rows, ["target"], note=note),
-        target_tables.latencies([(words, each.latency_ms) for words, each in rows], ["latency"]),
+        replace(latencies, note="p50, p95 and p99 are the times within which 50%, 95% and 99% of requests ended."),
         target_tables.statuses(targets),
         target_tables.by_label(targets),
     ]
@@ -179,6 +184,8 @@ def _faults(targets: Targets, scenario: Scenario) -> list[Block]:
 
 def _clicks(targets: Targets, scenario: Scenario) -> list[Block]:
     note = (
+        "CTR is clicks for each request. Worse lists lower the potential CTR; "
+        "clicks lost are the share of it that failures and waiting took. "
         f"Assumes that {percent(scenario.clicks.loss_per_100ms)} of clicks go with each 100 ms; "
         "report.html lists all assumptions."
     )

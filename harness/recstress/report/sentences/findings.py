@@ -15,6 +15,7 @@ from recstress.report.sentences import (
     recall_findings,
     recovery_findings,
     slice_findings,
+    timing,
     witness_findings,
 )
 from recstress.report.sentences.bottleneck_findings import bottleneck
@@ -100,9 +101,8 @@ def _about(target: TargetSummary, scenario: Scenario) -> Iterable[str]:
     return chain(
         _crash(target),
         slice_findings.groups(target),
-        _degraded(target),
-        [_errors(target, target.deadline_ms or scenario.deadline * 1000)],
         bottleneck(target),
+        _errors_and_lists(target, scenario),
         _hits(target),
         _statuses(target),
         _accepted(target),
@@ -114,6 +114,15 @@ def _about(target: TargetSummary, scenario: Scenario) -> Iterable[str]:
         _notifications(target),
         _catalogue(target),
     )
+
+
+def _errors_and_lists(target: TargetSummary, scenario: Scenario) -> list[str]:
+    """Whichever harmed more requests comes first."""
+    errors = _errors(target, target.deadline_ms or scenario.deadline * 1000)
+    lists = list(_degraded(target))
+    degraded = (target.lists["degraded"] or 0) * target.ok
+    has_failed = any(gate.key == "error_rate" and gate.verdict is Verdict.FAIL for gate in target.gates)
+    return [errors, *lists] if has_failed and target.failed - target.doomed > degraded else [*lists, errors]
 
 
 def _crash(target: TargetSummary) -> Iterator[str]:
@@ -168,9 +177,9 @@ def _errors(target: TargetSummary, deadline_ms: float) -> str:
         return f"all {requests} got {got} within {ms(deadline_ms)}; p99 was {ms(target.latency_ms.p99)}."
     sentence = f"{target.failed:,} of {requests} failed ({percent(target.error_rate)})"
     if not target.offline:
-        sentence += f", and {percent(target.ctr.relative_loss)} of simulated clicks were lost"
+        sentence += f", and {percent(target.ctr.relative_loss)} of simulated clicks were lost to failures and waiting"
     elif target.offline.lost["408"] is not None:
-        sentence += f", which cost {percent(_lost_to_errors(target.offline), 2)} of the hits"
+        sentence += f", which cost {percent(lost_to_errors(target.offline), 2)} of the hits"
     return f"{sentence}.{_why_they_failed(target)}"
 
 
@@ -215,7 +224,7 @@ def _page(target: TargetSummary) -> Iterator[str]:
     yield f"{how}; from its start to its last reply, p99 was {ms(target.latency_ms.p99)}."
 
 
-def _lost_to_errors(score: DetailScore | RunScore) -> float:
+def lost_to_errors(score: DetailScore | RunScore) -> float:
     return sum(score.lost[str(code)] or 0 for code in CODES)
 
 
@@ -244,9 +253,21 @@ def _faults(targets: Targets, scenario: Scenario) -> Iterator[str]:
                     hit.setdefault(fault, {})[name] = figures
     failures = {fault: sum(each.failed for each in by_target.values()) for fault, by_target in hit.items()}
     if any(failures.values()):
-        fault, _ = _commonest(failures)
-        shares = [f"{each.failed:,} of {each.requests:,} requests to {name}" for name, each in hit[fault].items()]
-        yield f"Under the fault {fault}, {listed(shares)} failed."
+        name, _ = _commonest(failures)
+        yield _under_a_fault(name, hit[name])
+
+
+def _under_a_fault(name: str, by_target: Mapping[str, FaultDetail]) -> str:
+    """All that a reset hits will fail, so "53 of 53" would make one that hit a tenth of the requests an outage."""
+    fault = next(iter(by_target.values()))
+    when = f" {timing.of_windows(fault.windows)}" if fault.windows else ""
+    if fault.share < 1:
+        setting = f"which was set to hit {percent(fault.share)} of the traffic{when}"
+        counts = [f"{counted(each.failed, 'request')} to {target}" for target, each in by_target.items()]
+    else:
+        setting = f"which was on{when}"
+        counts = [f"{each.failed:,} of {each.requests:,} requests to {target}" for target, each in by_target.items()]
+    return f"Under the fault {name}, {setting}, {listed(counts)} failed."
 
 
 def _what_a_hit_is(targets: Targets) -> Iterator[str]:

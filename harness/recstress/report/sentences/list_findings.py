@@ -12,9 +12,10 @@ from recstress.report.text import number, percent, rounded_percent, secs
 from recstress.verdict import Verdict
 
 _LARGE_CHANGE = 0.2
+_MOST_FAULTS = 2  # with a finding of their own; a table has them all
 
 
-def _about(value: float | None, interval: list[float] | None) -> str:
+def about(value: float | None, interval: list[float] | None) -> str:
     text = rounded_percent(value, decimals=3, digits=2)
     if not interval:
         return text
@@ -36,13 +37,23 @@ def _cost(score: DetailScore | RunScore | None) -> str:
     least, most = interval
     if least <= 0:
         return f" No loss of hits is shown: it is at most {percent(max(round(most, 2), 0))}."
-    return f" That cost {_about(lost, interval)} of the hits."
+    return f" That cost {about(lost, interval)} of the hits."
+
+
+def _at_least(found: Estimate) -> str:
+    return "at least " if isinstance(found, TestedEstimate) and found.at_least else ""
 
 
 def _share(found: Estimate) -> str:
-    if isinstance(found, TestedEstimate) and found.at_least:
-        return f"at least {_about(found.value, found.interval)}"
-    return _about(found.value, found.interval)
+    return _at_least(found) + about(found.value, found.interval)
+
+
+def rough_share(found: Estimate) -> str:
+    return _at_least(found) + about(found.value, interval=None)
+
+
+def is_degraded(target: TargetSummary) -> bool:
+    return _clearly_over(target.measures["degraded"], LIMIT / 5)
 
 
 def _known(groups: Mapping[str, ScoredDetail], measure: str) -> dict[str, float]:
@@ -71,13 +82,15 @@ def degraded(target: TargetSummary) -> Iterator[str]:
     found = target.measures["degraded"]
     were = witness_findings.what_they_were(target)
     harmful = {name: each for name, each in target.faults.items() if _clearly_over(each.measures["degraded"], LIMIT)}
-    if _clearly_over(found, LIMIT / 5):
+    if is_degraded(target):
         sentence = f"{_share(found)} of its lists were degraded.{were}"
         if not harmful:
             sentence += _worst_phase(target, found.value or 0)
         yield sentence + _cost(target.offline)
         were = ""  # it has been said
-    for name, figures in harmful.items():
+    worst_first = sorted(harmful, key=lambda name: -(harmful[name].lists["degraded"] or 0))
+    for name in worst_first[:_MOST_FAULTS]:
+        figures = harmful[name]
         share = _share(figures.measures["degraded"])
         yield f"under the fault {name}, {share} of its lists were degraded.{were}{_cost(figures.offline)}"
     for name, figures in target.faults.items():

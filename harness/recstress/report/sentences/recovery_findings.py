@@ -9,17 +9,17 @@ from recstress.report.text import percent, secs, with_interval
 _WORTH_A_WORD_S = 1
 
 
-def _event(each: Recovery) -> str:
+def event(each: Recovery) -> str:
     what = "load rose" if each.after == RISE else f"the fault {each.after} ended"
     return f"{what} at {secs(each.at_s)}"
 
 
 def errors(target: TargetSummary) -> Iterator[str]:
     if never := [each for each in target.recoveries if each.errors_s is None]:
-        yield f"did not recover after {_event(never[0])}: errors stayed above the gate until the end."
+        yield f"did not recover after {event(never[0])}: errors stayed above the gate until the end."
     elif slow := [each for each in target.recoveries if (each.errors_s or 0) >= _WORTH_A_WORD_S]:
         slowest = max(slow, key=lambda each: each.errors_s or 0)
-        yield f"took {secs(slowest.errors_s, 2)} to recover after {_event(slowest)}."
+        yield f"took {secs(slowest.errors_s, 2)} to recover after {event(slowest)}."
 
 
 def hits_lost(each: Recovery) -> str:
@@ -32,10 +32,10 @@ def lists(target: TargetSummary) -> Iterator[str]:
         return
     worst = max(lingering, key=lambda each: (each.stuck, each.lists_s))
     if worst.stuck:
-        sentence = f"its lists did not recover after {_event(worst)}: they stayed degraded until the end."
+        sentence = f"its lists did not recover after {event(worst)}: they stayed degraded until the end."
     else:
         least = "at least " if worst.at_least else ""
-        sentence = f"its lists stayed degraded for {least}{secs(worst.lists_s, 2)} after {_event(worst)}."
+        sentence = f"its lists stayed degraded for {least}{secs(worst.lists_s, 2)} after {event(worst)}."
     if worst.hits_lost and worst.hits_lost > 0:
         sentence += f" That cost {hits_lost(worst)} of the run's hits."
     if worst.stuck:

@@ -1,14 +1,13 @@
 """The one story of a gated comparison: what the release does to users, what it costs, what is open, and what to do."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from recstress.analyze.comparing.changes import OF_LISTS, Kind
 from recstress.analyze.comparing.compare import Compared
 from recstress.analyze.comparing.differences import Difference
 from recstress.analyze.comparing.regression import KINDS_OF_CHANGE, GatedComparison, RegressionGate
 from recstress.analyze.measures import MEASURES
-from recstress.report.document import Opening
+from recstress.report.document import Opening, Story
 from recstress.report.sentences import findings
 from recstress.report.sentences.gaps import gap_sentences, question_of
 from recstress.report.sentences.release_effects import (
@@ -49,11 +48,6 @@ _TITLES = {
     Kind.MUCH_SLOWER_REQUESTS: "much slower requests",
     "hits": "hits",
 }
-
-
-class Story(NamedTuple):
-    headline: str
-    opening: Opening
 
 
 def _title(comparison: GatedComparison, gate: str) -> str:

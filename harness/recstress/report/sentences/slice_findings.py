@@ -7,9 +7,12 @@ from recstress.analyze.run.column_groups import group_in_words
 from recstress.analyze.run.slices import Slice
 from recstress.analyze.run.target import TargetSummary
 from recstress.report.text import listed, ms, percent
+from recstress.verdict import Verdict
+
+_NEAR_THE_DEADLINE = 0.5
 
 
-def _group(found: Slice) -> str:
+def group_of(found: Slice) -> str:
     """To follow "the requests"."""
     by, value = found.by, found.value
     if value == NOBODY:
@@ -47,13 +50,16 @@ def _sentence(found: Slice, target: TargetSummary) -> str:
         "slow": (f"slow requests (over {ms(found.slow_ms, 2)})", "were slow"),
         "degraded": ("degraded lists that were found", "were degraded"),
     }[found.trouble]
-    if found.troubled == found.all_troubled:
+    where = "in a sample, " if target.sampled_one_in > 1 else ""
+    if found.trouble == "failed" and found.all_troubled != target.failed:  # its count would stand against the total
+        how_many = f"{percent(found.troubled / found.all_troubled, 2)} of the"
+        where = where or "leaving aside what an injected fault or a delay of the generator may explain, "
+    elif found.troubled == found.all_troubled:
         how_many = f"all {found.troubled:,}"
     else:
         how_many = f"{found.troubled:,} of the {found.all_troubled:,}"
-    where = "in a sample, " if target.sampled_one_in > 1 else ""
     return (
-        f"{where}{how_many} {what} {_group(found)}. Of that group's requests, "
+        f"{where}{how_many} {what} {group_of(found)}. Of that group's requests, "
         f"{percent(found.troubled / found.requests, 2)} {verb}, against {percent(found.others_share, 2)} of the others."
     )
 
@@ -69,15 +75,24 @@ def few_hits(target: TargetSummary) -> Iterator[str]:
         if found.trouble == "no_hit":
             with_a_hit = percent(1 - found.troubled / found.requests, 2)
             yield (
-                f"{with_a_hit} of the {found.requests:,} requests that {_group(found)} had a hit, against "
+                f"{with_a_hit} of the {found.requests:,} requests that {group_of(found)} had a hit, against "
                 f"{percent(1 - found.others_share, 2)} of the others. Either their lists are worse, or less is viewed "
                 "after them; `recstress compare` with an earlier release tells which."
             )
+
+
+def _slowness_matters(target: TargetSummary) -> bool:
+    if any(gate.unit == "ms" and gate.verdict is not Verdict.PASS for gate in target.gates):
+        return True
+    p99 = (target.unfaulted or target).latency_ms.p99 or 0
+    return p99 > _NEAR_THE_DEADLINE * (target.deadline_ms or 0)
 
 
 def moments(target: TargetSummary) -> Iterator[str]:
     """Errors after a start or a rise in load have a finding of their own."""
     told = any(each and each.clustered for each in (target.clusters.start, target.clusters.rise))
     for found in target.slices:
+        if found.trouble == "slow" and not _slowness_matters(target):
+            continue
         if found.by == "time" and (found.trouble == "degraded" or not told):
             yield _sentence(found, target)

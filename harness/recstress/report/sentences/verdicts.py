@@ -1,4 +1,4 @@
-"""A run's verdict and gates, as a headline, a table and JUnit cases."""
+"""A run's gates, as a table and as JUnit cases."""
 
 from collections.abc import Iterator
 
@@ -6,13 +6,11 @@ from recstress.analyze.run.gates import Gate
 from recstress.analyze.run.summary import Summary, Targets
 from recstress.analyze.run.target import TargetSummary
 from recstress.report.document import Case, Table
-from recstress.report.sentences.gaps import gap_sentences, with_gaps
+from recstress.report.sentences.gaps import gap_sentences
 from recstress.report.sentences.statuses import failing
-from recstress.report.text import BY_UNIT, counted, listed
+from recstress.report.text import BY_UNIT, counted, listed, percent
 from recstress.taxonomy import KINDS, REQUEST
 from recstress.verdict import Verdict
-
-_INCOMPLETE = "The run is incomplete."
 
 
 def gate_texts(gate: Gate) -> tuple[str, str]:
@@ -27,31 +25,6 @@ def gate_texts(gate: Gate) -> tuple[str, str]:
     return show(gate.value, digits), limit
 
 
-def headline(summary: Summary) -> str:
-    targets = summary.targets
-    if summary.verdict is Verdict.INCONCLUSIVE:
-        return summary.problems[0] if summary.complete else f"{_INCOMPLETE} {summary.problems[0]}"
-    sentence = _all_passed(targets) if summary.verdict is Verdict.PASS else _failures(summary)
-    passed = {name: target if target.verdict is Verdict.PASS else None for name, target in targets.items()}
-    return with_gaps(sentence, passed)
-
-
-def _all_passed(targets: Targets) -> str:
-    who = next(iter(targets)) if len(targets) == 1 else f"All {len(targets)} targets"
-    which = "the gates that could be judged" if any(each.not_judged for each in targets.values()) else "every gate"
-    return f"{who} passed {which}."
-
-
-def _failures(summary: Summary) -> str:
-    clauses = []
-    for name, target in summary.targets.items():
-        failed = [gate.title for gate in target.gates if gate.verdict is Verdict.FAIL]
-        if failed:
-            clauses.append(f"{name} failed {', '.join(failed)}")
-    sentence = "; ".join(clauses) + "."
-    return sentence if summary.complete else f"{sentence} {_INCOMPLETE}"
-
-
 def stands_out(gate: Gate) -> bool:
     """There are many default gates, so those that hold get no row of their own."""
     if not gate.by_default or gate.verdict is not Verdict.PASS:
@@ -59,15 +32,25 @@ def stands_out(gate: Gate) -> bool:
     return gate.measure is not None and gate.measure.gate_always_shown
 
 
-def _held_by_excusing_fallbacks(target: TargetSummary, gate: Gate) -> bool:
-    """Whether the report shows a figure beyond the limit, though the gate's own is within it."""
+def _excuses_fallbacks(target: TargetSummary, gate: Gate) -> bool:
     measure = gate.measure
-    if not measure or not measure.excuses_fallbacks or gate.part or gate.phase or gate.value is None:
+    if not measure or not measure.excuses_fallbacks or gate.value is None:
         return False
-    if gate.key == "labels":
-        return bool(target.faults)
-    of_whole_run = target.measures[measure.name].value if measure.name in target.measures else None
-    return of_whole_run is not None and of_whole_run > gate.limit >= gate.value
+    return bool(target.faults) if gate.key == "labels" else bool(_of_the_whole_run(target, gate))
+
+
+def _of_the_whole_run(target: TargetSummary, gate: Gate) -> str:
+    """The share that the findings give, if the gate's own is another."""
+    judged = (target.pages | target.calls).get(gate.part or "", target)
+    if gate.phase or gate.value is None:
+        return ""
+    if gate.key == "error_rate":
+        whole = judged.error_rate
+    elif gate.measure and gate.measure.excuses_fallbacks and gate.measure.name in judged.measures:
+        whole = judged.measures[gate.measure.name].value
+    else:
+        return ""
+    return "" if whole is None or percent(whole) == percent(gate.value) else percent(whole)
 
 
 def gates_table(targets: Targets) -> Table:
@@ -75,17 +58,24 @@ def gates_table(targets: Targets) -> Table:
     for name, target in targets.items():
         gates += [(name, gate) for gate in target.gates]
     rows = [[name, gate.title, *gate_texts(gate), gate.verdict] for name, gate in gates if stands_out(gate)]
-    notes = []
+    notes = ["A gate is a limit that a target must keep."]
     if held := [gate.key for _, gate in gates if not stands_out(gate)]:
         notes.append(f"{counted(len(held), 'further default gate')} held, on {', '.join(dict.fromkeys(held))}.")
     if any(each.doomed for each in targets.values()):
         notes.append("Gates leave out the requests that an injected fault doomed.")
-    excusing = [gate.name for name, gate in gates if _held_by_excusing_fallbacks(targets[name], gate)]
+    excusing = [gate.name for name, gate in gates if _excuses_fallbacks(targets[name], gate)]
     if excusing:
         notes.append(
             "Falling back is right while a service is in trouble, and for a short time after any fault. "
             f"That time is left out of {listed(list(dict.fromkeys(excusing)))}."
         )
+    wholes = [
+        f"{whole} for {gate.title} of {name}"
+        for name, gate in gates
+        if (whole := _of_the_whole_run(targets[name], gate))
+    ]
+    if wholes:
+        notes.append(f"With nothing left out, the share is {listed(wholes)}.")
     if any(gate.unbounded and gate.unit == "ms" for _, gate in gates):
         notes.append("A failed request counts as slower than any limit, so failing fast cannot pass a latency gate.")
     notes += gap_sentences({name: target.not_judged for name, target in targets.items()})

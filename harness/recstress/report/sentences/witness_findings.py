@@ -57,9 +57,18 @@ def example(target: TargetSummary) -> Iterator[str]:
     )
 
 
+def only_mixed_up(target: TargetSummary) -> bool:
+    """Then the share of degraded lists is that of the leak."""
+    return target.witnesses is not None and set(target.witnesses.kinds) == {Kind.MIXED_UP}
+
+
 def leak(target: TargetSummary) -> Iterator[str]:
     found = target.measures["leaked"]
-    if found.above_chance:
+    if not found.above_chance:
+        return
+    if only_mixed_up(target) and target.measures["degraded"].above_chance:
+        yield "a list that goes to another user is a leak. The gate leaked gives a lower bound of that share."
+    else:
         yield f"at least {percent(found.value, 2)} of requests got another user's list, which is a leak."
 
 

@@ -36,7 +36,7 @@ def injected(targets: Targets, scenario: Scenario) -> Table:
         ["target", "fault", "setting", "share set", "share hit"],
         title="Injected and observed",
         latency=True,
-        note="A request under two faults counts for both.",
+        note="A row has only the requests that its fault hit. A request under two faults counts for both.",
     )
 
 
