@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 
 from benchmarks.bench import machine, table
-from benchmarks.peers import COUNTED_S, PEERS, WARM_UP_S, Pace
+from benchmarks.peers import COUNTED_S, DURATION_S, PEERS, Pace
 from benchmarks.replies import LIMIT, LISTS
 from benchmarks.shop_files import HISTORY
 from benchmarks.trial import SECONDS, Trial
@@ -27,9 +27,9 @@ _METHOD = (
     at most {STEP - 1:.0%} faster did not. Reading the log before the load, and the analysis after it, are not
     timed.""",
     f"""**The others** send requests of the same form, for {PREPARED:,} views. Theirs are all made beforehand, and
-    go round in a closed loop, as fast as the tool can. Their figure is nginx's count over {COUNTED_S} s, from
-    {WARM_UP_S} s after their first request. FastHttpUser, k6 and ghz parse the reply. Vegeta cannot, so it discards
-    the body, and never looks at a list.""",
+    go round in a closed loop, as fast as the tool can. Their figure is nginx's count in the best {COUNTED_S} s of
+    {DURATION_S}, so a slow start costs them nothing. FastHttpUser, k6 and ghz parse the reply. Vegeta cannot, so it
+    discards the body, and never looks at a list.""",
     "**The latency fault** comes from a Toxiproxy on the generator's core, for every tool.",
 )
 

@@ -13,9 +13,10 @@ from benchmarks.bench import BIN, GENERATOR, measure, watching_cpu
 from benchmarks.replies import METHOD
 from benchmarks.workloads import Request, Workload
 
-WARM_UP_S, COUNTED_S = 0.6, 2.2
+DURATION_S, COUNTED_S = 3, 2
 CONNECTIONS = 32
-_DURATION = "3s"
+_DURATION = f"{DURATION_S}s"
+_COUNT_EVERY_S = 0.1
 _MOST_FAILED = 0.01  # as for recstress
 
 
@@ -45,11 +46,15 @@ def fast_http_user(folder: Path, work: Workload, requests: list[Request]) -> Loa
     call = post if requests[0].body else 'get(url, name="recs")'
     items = '["recs"]["ints"]["3"]' if work.is_orp else '["data"]'
     (folder / "user.py").write_text(f"""
-import itertools, json, pathlib
+import itertools, json, pathlib, gevent.ssl
 from locust import FastHttpUser, task
 prepared = json.loads(pathlib.Path(__file__).with_name("prepared.json").read_text())
 requests = itertools.cycle([(url, body.encode()) for url, body in prepared])
+context = gevent.ssl.create_default_context(cafile={str(folder / "cert.pem")!r})
 class User(FastHttpUser):
+    @staticmethod
+    def ssl_context_factory(cafile=None):  # else each user loads every public authority, which is slow
+        return context
     @task
     def ask(self):
         url, body = next(requests)
@@ -155,19 +160,24 @@ PEERS: dict[str, Callable[[Path, Workload, list[Request]], Load | None]] = {
 }
 
 
+class _Count(NamedTuple):
+    at: float
+    requests: int
+
+
 def pace(work: Workload, load: Load) -> Pace:
-    """By nginx's count once the tool is warm, so that neither its start nor its end counts against it."""
-    server = work.server
-    idle = server.requests()
+    """By nginx's count in the tool's best stretch, so that neither its start nor its end counts against it."""
+    counts = []
     with watching_cpu() as cpu, ThreadPoolExecutor() as threads:
         running = threads.submit(measure, [*GENERATOR, *load.command])
-        while server.requests() == idle and not running.done():
-            time.sleep(0.02)
-        time.sleep(WARM_UP_S)
-        before, start = server.requests(), time.time()
-        time.sleep(COUNTED_S)
-        after, end = server.requests(), time.time()
-        output = running.result().output
-    if after == before or load.failed(output) > _MOST_FAILED:
+        while not running.done():
+            counts.append(_Count(time.time(), work.server.requests()))
+            time.sleep(_COUNT_EVERY_S)
+    output = running.result().output
+    paces = []
+    for start, end in zip(counts, counts[round(COUNTED_S / _COUNT_EVERY_S) :], strict=False):
+        seconds = end.at - start.at
+        paces.append(Pace((end.requests - start.requests) / seconds, cpu.seconds("nginx", start.at, end.at) / seconds))
+    if not paces or load.failed(output) > _MOST_FAILED:
         raise SystemExit(f"{load.command[0]} failed on {work.title}:\n{output[:2000]}")
-    return Pace((after - before) / (end - start), cpu.seconds("nginx", start, end) / (end - start))
+    return max(paces)
