@@ -52,9 +52,9 @@ def _on_its_folder(folder: Path, runs_in_trend: int) -> Iterator[Row]:
 
 def small_run(folder: Path, _shrink: int) -> Iterator[Row]:
     yield from _with_load(folder, rate=200, seconds=3)
-    yield from _on_its_folder(folder, runs_in_trend=10)
+    yield from _on_its_folder(folder, runs_in_trend=5)
 
 
 def large_run(folder: Path, shrink: int) -> Iterator[Row]:
-    yield from _with_load(folder, rate=2000, seconds=max(20 // shrink, 1))
+    yield from _with_load(folder, rate=2000, seconds=max(15 // shrink, 1))
     yield from _on_its_folder(folder, runs_in_trend=2)

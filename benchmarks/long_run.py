@@ -40,7 +40,7 @@ def repeated(short: Path, out: Path, times: int) -> int:
 def reporting(folder: Path, shrink: int) -> Iterator[Row]:
     with workloads(folder) as known:
         run(folder / "short", known["json"].target, _RATE / shrink, _SECONDS, **known["json"].settings)
-    for times in (14, 40, 120):
+    for times in (14, 30, 90):
         records = repeated(folder / "short", folder / "long", times)
         job = f"`report`, {records:,} records with 20 items each"
         yield timed(job, [RECSTRESS, "report", folder / "long"], "under 1.5 GiB, in linear time")

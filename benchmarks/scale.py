@@ -1,6 +1,6 @@
 """What grows with the size of a job: reading a log, each command, the report, and a worker's memory.
 
-It takes about 7 minutes on a quiet machine, and 3 GB of disk.
+It takes about 6 minutes on a quiet machine.
 """
 
 import argparse
