@@ -15,6 +15,7 @@ from benchmarks.bench import table
 from benchmarks.cases import scenario_file
 from benchmarks.example import EXAMPLE, running_shop
 from recstress.analyze.comparing.compare import Compared, compare_runs
+from recstress.analyze.comparing.own_gates import own_failures
 from recstress.analyze.comparing.regression import GatedComparison
 from recstress.analyze.run.summary import Summary, summarise
 from recstress.children import Child
@@ -174,10 +175,11 @@ def noisy_table(folder: Path) -> str:
     for name, description in (("twin", "is identical"), ("slower", "takes 20 ms longer")):
         found = [_compared([run], "main", name) for run in runs]
         verdicts = Counter(each.verdict for each in found)
-        gaps = [each.comparisons[0].changes["latency"].found.difference for each in found]
+        borne = [each for each in found if own_failures(each.targets["main"]) <= 0.5]
+        gaps = [each.comparisons[0].changes["latency"].found.difference for each in borne]
         counts = [str(verdicts[verdict]) for verdict in Verdict]
-        rows.append([description, *counts, f"{min(gaps):+.1f} to {max(gaps):+.1f} ms"])
-    return table(["the build", *Verdict, "median difference in latency"], rows)
+        rows.append([description, *counts, str(len(found) - len(borne)), f"{min(gaps):+.1f} to {max(gaps):+.1f} ms"])
+    return table(["the build", *Verdict, "`main` was overloaded", "median difference in latency, in the others"], rows)
 
 
 def text(folder: Path) -> str:
@@ -193,15 +195,18 @@ log, each of the two gets simulated users for 3 s. The cause is right if the hea
 
 A shop that already knows the day's views has no hits to compare. So it is inconclusive as a candidate, and the headline
 names `reset`. The reverse of the lower `ef_search` has no `least_overlap`, which would fail either way round.
-Two rules were mended after the first three seeds had been judged: that on lost items for a shop that knows the views,
-and that on the latency of a mended fallback.
+In the runs of this table, the shops and recstress had a higher priority than the machine's other work. Two rules were
+mended after the first three seeds had been judged: that on lost items for a shop that knows the views, and that
+on the latency of a mended fallback.
 
 ## Mirrored on a noisy machine
 
 {noisy_table(folder)}
 
 These are {len(NOISY_SEEDS)} measured runs of three example shops, at 70 page views a second for 3 s, with no twin and
-no witnesses. Another process burns one of the two cores for half of the time, in random spells of 0.4 s on average."""
+no witnesses. Another process burns one of the two cores for half of the time, in random spells of 0.4 s on average.
+The machine had further work of its own. `main` was overloaded if it failed over half of its requests, which makes a run
+inconclusive."""
 
 
 def section(folder: Path) -> str:

@@ -245,6 +245,8 @@ def story(result: Compared) -> Story:
         costs += _costs(comparison)
     if not costs and not any("hits" in each.not_judged or "ctr" in each.measures for each in result.comparisons):
         costs = ["That is not known. With a log under [load], the change is priced in hits."]
+    elif not costs and any("hits" in each.not_judged for each in result.comparisons):
+        costs = ["That is not known, since hits were not compared."]
     if result.verdict is Verdict.PASS:
         advice = ["Nothing here stands in the way of the release."]
     elif result.verdict is Verdict.INCONCLUSIVE:
