@@ -18,6 +18,7 @@ class View(NamedTuple):
     region: Id
     user: Id = 0
     category: Id = 0  # of the item
+    time_ms: int = 0
 
 
 def _window() -> deque[Id]:
@@ -155,18 +156,22 @@ class Learner(Recency):
     """It learns from each view: what is read now, which categories a user likes, and what the user has seen."""
 
     HISTORY = 10  # views of each user
+    TOO_OLD_MS = 3_600_000  # a view so far behind the newest says nothing of what is read now
     LIKING = 6  # how much more an item weighs if all of those were of its category
 
     def __init__(self, seed: int = 0, original_defect: bool = False) -> None:
         super().__init__(seed, original_defect)
         self.views: defaultdict[Id, deque[View]] = defaultdict(lambda: deque(maxlen=WINDOW))
         self.histories: OrderedDict[Id, list[View]] = OrderedDict()
+        self.newest_ms = 0
 
     def view(self, view: View) -> None:
         super().view(view)
         if not view.item:
             return
-        self.views[view.publisher].append(view)
+        self.newest_ms = max(self.newest_ms, view.time_ms)
+        if view.time_ms > self.newest_ms - self.TOO_OLD_MS:
+            self.views[view.publisher].append(view)
         if view.user:
             self.histories[view.user] = [*self.histories.pop(view.user, []), view][-self.HISTORY :]
             if len(self.histories) > REMEMBERED_USERS:

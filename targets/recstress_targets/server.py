@@ -44,6 +44,7 @@ class Body(msgspec.Struct):
     domainid: Loose = 0
     flag: Loose = 0
     url: str | None = None
+    timestamp: Loose = 0
 
 
 _decode = msgspec.json.Decoder(Body, strict=False).decode
@@ -53,6 +54,13 @@ def _id(value: Loose) -> Id:
     if isinstance(value, str):
         return int(value) if value.isascii() and value.isdigit() and str(int(value)) == value else value
     return int(value or 0)
+
+
+def _view(body: Body) -> View:
+    simple = body.context.simple
+    category = next(iter(body.context.lists.categories), 0)
+    time_ms = body.timestamp if isinstance(body.timestamp, int) else 0
+    return View(_id(simple.publisher), _id(simple.item), _id(simple.region), _id(simple.user), _id(category), time_ms)
 
 
 def _fields(form: bytes) -> dict[bytes, bytes]:
@@ -111,9 +119,7 @@ class Application:
         fields = _fields(form)
         kind = fields.get(b"type")
         body = _decode(fields.get(b"body", b""))
-        simple = body.context.simple
-        category = next(iter(body.context.lists.categories), 0)
-        view = View(_id(simple.publisher), _id(simple.item), _id(simple.region), _id(simple.user), _id(category))
+        view = _view(body)
         if kind == b"recommendation_request":
             self.learn(self.algorithm.view, view)
             self.asked = True

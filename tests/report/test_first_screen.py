@@ -72,6 +72,15 @@ def test_an_interrupted_run_says_when_it_stopped(tmp_path):
     assert "stopped after 9.9 s" in document.subtitle and "60 s of" not in document.subtitle
 
 
+@pytest.mark.parametrize(
+    ("fails", "when"),
+    [(lambda due: due >= 6.2, "from 6 s to 10 s."), (lambda due: due in (1, 3, 6), "at scattered moments.")],
+)
+def test_trouble_neither_ends_too_soon_nor_fills_the_time_between_failures(tmp_path, fails, when):
+    run = Run(synthetic(tmp_path, 200, lambda index, due: LATE if fails(due) else {}))
+    assert run.document.headline.endswith(when)
+
+
 def test_a_crash_comes_before_the_failures_that_it_caused(tmp_path):
     run = Run(synthetic(tmp_path, 200, every(2, reason="refused", status=0), manifest={"dead": {"t": "refused"}}))
     assert first_screen(run)[1].startswith("t no longer served once the load was over. t failed 100 of 200 requests")

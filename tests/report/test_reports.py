@@ -69,9 +69,15 @@ def test_the_demo_shows_a_loud_failure_and_a_silent_one(tmp_path):
     cli("run", "demo", "--out", "run", status=None)
     targets = summary_of(tmp_path / "run")["targets"]
     missed = {name: {g["name"] for g in each["gates"] if g["verdict"] == "fail"} for name, each in targets.items()}
-    assert not missed["recency"]
-    assert "degraded" in missed["batch"]
-    assert targets["georec"]["errors"]["408"] > 3 * targets["batch"]["errors"]["408"]
+    assert not missed["healthy"]
+    assert "degraded" in missed["falls-back"]
+    silent = targets["falls-back"]
+    assert targets["scales-late"]["errors"]["408"] > 3 * silent["errors"]["408"]
+    (log,) = (tmp_path / "run" / "logs").glob("*falls-back.log")
+    fallbacks = int(re.search(r"(\d+) requests got the fallback", log.read_text())[1])
+    assert silent["lists"]["degraded"] == pytest.approx(fallbacks / silent["requests"], abs=0.1)
+    cost = r"Through its worse lists, falls-back earned [\d.]+% .*fewer simulated clicks than healthy"
+    assert re.search(cost, (tmp_path / "run" / "report.md").read_text())
     with opened(tmp_path / "run" / "report.html") as page:
         assert page.locator(".chart").count() == 6
         assert page.locator("#section-2 li").first.bounding_box()["y"] < 768

@@ -50,19 +50,22 @@ def sentences(summary: Summary, scenario: Scenario) -> Findings:
     targets = with_parts(summary.targets)
     leading: list[str] = []
     by_target = []
+    of_note = []  # a call or page that passed with no failure says little
     never_left_out: list[str] = []
     for name, target in worst_first(targets).items():
         leading += _named(name, chain(_crash(target), slice_findings.groups(target)))
         leading += _named(name, fault_findings.during_faults(target, scenario))
         by_target.append(_named(name, _about(target, scenario)))
+        if target.role == "target" or target.failed or target.verdict is not Verdict.PASS:
+            of_note.append(by_target[-1])
         never_left_out += _named(name, _never_left_out(target))
     shared = [*_faults(targets, scenario), *_what_a_hit_is(targets)]
     twins_first = sorted(summary.comparisons, key=lambda pair: not pair.twins)
     differences = [line for pair in twins_first for line in about_difference(pair)]
 
     main_differences = differences[:_MOST_DIFFERENCES]
-    room = max(_MOST_FINDINGS - len(main_differences), len(targets))
-    main = {*leading, *_in_turn(by_target)[:room], *never_left_out, *shared, *main_differences}
+    room = max(_MOST_FINDINGS - len(main_differences), len(of_note))
+    main = {*leading, *_in_turn(of_note)[:room], *never_left_out, *shared, *main_differences}
     everything = dict.fromkeys(chain(leading, *by_target, shared, differences))
     return Findings(
         main=[line for line in everything if line in main],

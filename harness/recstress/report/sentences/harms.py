@@ -24,6 +24,7 @@ from recstress.verdict import Verdict, worst
 _CRASH, _LEAK, _OTHER = 3, 2, 0
 _NEARLY_ALL = 0.95
 _MOST_REASONS = 2
+_WORTH_A_WORD = 0.1  # of the failures
 
 
 class Harm(NamedTuple):
@@ -125,7 +126,8 @@ def _how_they_failed(target: TargetSummary) -> str:
             way += f" of {ms(target.deadline_ms)}"
         ways.append(way)
     sentences = [f"Of the failures, {listed(ways)}."]
-    if doubted := target.generator.errors_in_doubt:
+    doubted = target.generator.errors_in_doubt
+    if doubted >= _WORTH_A_WORD * (target.failed - target.doomed):
         sentences.append(f"Delays of the generator may explain {doubted:,} of them.")
     if target.doomed:
         sentences.append(f"Injected faults made {target.doomed:,} more fail, which is not held against it.")

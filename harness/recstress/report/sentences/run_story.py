@@ -87,7 +87,7 @@ class _Run:
         name, *others = self._targets
         if not others and not self._harms and not self._targets[name].doomed:
             return _all_was_well(name, self._targets[name])
-        who = f"All {len(self._targets)} targets" if others else name
+        who = "Each target" if others else name
         unjudged = any(each.not_judged for each in self._targets.values())
         kept = f"{who} kept {'the limits that could be judged' if unjudged else 'every limit'}"
         if self._harms:
@@ -180,7 +180,7 @@ class _Run:
         return [*sentences, self._scope()]
 
     def _scope(self) -> str:
-        sentence = "No longer or heavier load was tried"
+        sentence = "A longer or heavier load was not tried"
         if not self._scenario.faults:
             sentence += ", and no fault was injected"
         if not self._scenario.load.log:

@@ -11,6 +11,7 @@ from recstress.scenario.faults.fault import Window
 
 _MOST = 0.85  # of the trouble
 _ALL = 0.98
+_GOES_ON = 0.3  # of the trouble in a usual interval of its span
 _THROUGHOUT = 0.7  # of the run
 _HIGH_LOAD = 1.5  # times that in the rest of the run
 
@@ -81,21 +82,33 @@ def _sent_by(target: TargetSummary, moments: np.ndarray) -> np.ndarray:
     return np.asarray(np.interp(moments, [0, *series.end_s], np.cumsum([0, *series.requests])))
 
 
+def _densest(trouble: np.ndarray) -> slice:
+    """The fewest intervals in a row that hold most of the trouble, and their neighbours in which it went on."""
+    held = np.append(0, np.cumsum(trouble)) / trouble.sum()
+    ends = np.searchsorted(held, held + _MOST)
+    first = int(min(np.flatnonzero(ends < len(held)), key=lambda place: ends[place] - place))
+    end = int(ends[first])
+    goes_on = trouble >= _GOES_ON * trouble[first:end].mean()
+    while first > 0 and goes_on[first - 1]:
+        first -= 1
+    while end < len(trouble) and goes_on[end]:
+        end += 1
+    return slice(first, end)
+
+
 def _in_time(target: TargetSummary, trouble: np.ndarray, edges: np.ndarray) -> str:
-    """The shortest span that holds most of the trouble, which is given for the intervals between the edges."""
+    """The trouble is given for each interval between the edges."""
     if not trouble.any():
         return ""
-    held = np.append(0, np.cumsum(trouble)) / trouble.sum()
-    lasts = np.searchsorted(held, held + _MOST)
-    first = int(min(np.flatnonzero(lasts < len(held)), key=lambda place: lasts[place] - place))
-    last = int(lasts[first])
-    span = Window(float(edges[first]), float(edges[last]))
+    densest = _densest(trouble)
+    if np.mean(trouble[densest] > 0) <= 0.5:
+        return "at scattered moments"
+    span = Window(float(edges[densest.start]), float(edges[densest.stop]))
     length = target.intervals.end_s[np.flatnonzero(target.intervals.requests)[-1]]
     inside = span.end - span.start
     if inside >= _THROUGHOUT * length:
-        is_steady = np.count_nonzero(trouble[first:last]) > (last - first) / 2
-        return "throughout the run" if is_steady else "at scattered moments"
-    words = _mostly(_from_to(span), held[last] - held[first])
+        return "throughout the run"
+    words = _mostly(_from_to(span), trouble[densest].sum() / trouble.sum())
     before, after, in_all = _sent_by(target, np.array([*span, length]))
     rate_outside = (in_all - after + before) / (length - inside)
     if (after - before) / inside >= _HIGH_LOAD * rate_outside:
