@@ -9,6 +9,8 @@ from recstress.analyze.statistics.change_points import steps
 from support.commands import cli
 from support.synthetic import nights
 
+P50 = "the time in which 50% of requests are answered"
+
 
 def found_in(values):
     return [
@@ -41,7 +43,7 @@ def test_noisy_nights_show_no_step():
 def test_the_run_at_which_latency_rose_is_named_with_its_tags(tmp_path):
     rising, level = nights(tmp_path / "a", [20] * 7 + [24] * 5), nights(tmp_path / "b", [20] * 12)
     said = cli("trend", *rising[::-1], "--out", "up").stdout
-    assert "t: from the run night-8 (commit=c8) on, p50 rose from 20" in said
+    assert f"From the run night-8 (commit=c8) on, t got worse: {P50} rose from 20" in said
     changes = json.loads((tmp_path / "up" / "trend.json").read_text())["changes"]
     assert {(each["run"], each["worse"]) for each in changes} == {("night-8", True)}
     assert json.loads(cli("trend", *level, "--json").stdout)["changes"] == []
@@ -51,7 +53,7 @@ def test_the_run_at_which_latency_rose_is_named_with_its_tags(tmp_path):
 @pytest.mark.parametrize("earlier", [1, 8])
 def test_a_newest_run_that_is_far_slower_is_named(tmp_path, earlier):
     line = cli("trend", *nights(tmp_path / "a", [2] * earlier + [60])).stdout.splitlines()[-2]
-    assert f"in the newest run, night-{earlier + 1}" in line and "p50 rose from" in line
+    assert f"In the newest run, night-{earlier + 1}" in line and f"{P50} rose from" in line
 
 
 def test_a_damaged_folder_is_left_out(tmp_path):

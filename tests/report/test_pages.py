@@ -40,9 +40,10 @@ _HOVERS = """() => [...document.querySelectorAll(".chart")].flatMap(chart => {
     const places = chart.data.filter(trace => trace.hoverinfo != "skip" && trace.orientation != "h")
         .flatMap(trace => trace.x.slice(1, 4));
     return [...new Set(places)].map(place => {
-        Plotly.Fx.unhover(chart);
         Plotly.Fx.hover(chart, {xval: chart._fullLayout.xaxis.d2c(place)}, "xy");
-        return [...chart.querySelectorAll(".hoverlayer text")].map(text => text.textContent).join(" ");
+        const hover = [...chart.querySelectorAll(".hoverlayer text")].map(text => text.textContent).join(" ");
+        Plotly.Fx.unhover(chart);
+        return hover;
     });
 })"""
 _MARKS = """() => [...document.querySelectorAll(".chart")]

@@ -1,52 +1,14 @@
 """The document of many runs over time."""
 
-from collections.abc import Iterator
-from itertools import groupby
-
-from recstress.analyze.comparing.trend import Change, Series, Trend
+from recstress.analyze.comparing.trend import Series, Trend
 from recstress.analyze.measures import MEASURES
 from recstress.analyze.measures.measure import Measure
 from recstress.report.charts.plots import Json, axis, band, figure, label, line, rule, share_axis
 from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
-from recstress.report.text import BY_UNIT, NONE, counted, moment, percent, signed, tags
-from recstress.verdict import Verdict
+from recstress.report.sentences.trend_story import all_changes, trend_story
+from recstress.report.text import BY_UNIT, NONE, moment, tags
 
 _IN_TABLE = ("error_rate", "p50", "p95", "p99", "degraded", "personalisation", "hits")
-
-
-def _what(change: Change) -> str:
-    measure = MEASURES[change.measure]
-    show = BY_UNIT[measure.unit]
-    verb = "rose" if change.after > change.before else "fell"
-    clause = f"{measure.title} {verb} from {show(change.before)} to {show(change.after)}"
-    if measure.unit == "ms":
-        clause += f" ({signed(change.after / change.before - 1, lambda value: percent(value, 2))})"
-    return clause
-
-
-def _sentences(trend: Trend) -> Iterator[str]:
-    """The latest first."""
-    for run, changes in groupby(trend.changes, lambda change: change.run):
-        for target, group in groupby(sorted(changes, key=lambda change: change.target), lambda change: change.target):
-            first, *rest = group
-            named = f"{run} ({tags(first.tags)})" if first.tags else run
-            when = f"from the run {named} on" if first.confirmed else f"in the newest run, {named}"
-            sentence = f"{target}: {when}, {'; '.join(map(_what, (first, *rest)))}."
-            if first.scenario_changed:
-                sentence += f" The scenario changed there too ({', '.join(first.scenario_changed)})."
-            yield sentence
-
-
-def _headline(trend: Trend, sentences: list[str]) -> str:
-    if sentences:
-        headline = sentences[0]
-    else:
-        headline = f"No measure changed beyond chance in these {counted(len(trend.runs), 'run')}."
-    if trend.runs[-1].verdict is not Verdict.PASS:
-        headline += f" The newest run's verdict is {trend.runs[-1].verdict}."
-    if trend.left_out:
-        headline += " Some runs are left out, as the findings say."
-    return headline
 
 
 def _chart(trend: Trend, measure: Measure) -> Chart:
@@ -87,7 +49,7 @@ def _target_table(trend: Trend, target: str, series: Series) -> Table:
 
 
 def trend_document(trend: Trend) -> Document:
-    sentences = list(_sentences(trend))
+    told = trend_story(trend)
     changed = {change.measure for change in trend.changes}
     charts_changed: list[Block] = []
     charts_held: list[Block] = []
@@ -99,14 +61,11 @@ def trend_document(trend: Trend) -> Document:
         elif measure.margin or measure.by_level or measure.of_lists:
             charts_held.append(_chart(trend, measure))
     tables = [_target_table(trend, target, series) for target, series in trend.series.items()]
-    method = (
-        "A change is a step to a new level that holds for two runs or more, beyond the noise from run to run. "
-        "The newest run is also named if it stands out alone."
-    )
     sections = [
-        Section("Findings", [Bullets([*sentences, *trend.notes, method])], brief=True),
+        *told.opening.sections(),
+        Section("Every change", [Bullets(all_changes(trend))], brief=True),
         Section("Measures that changed", charts_changed),
         Section("Runs", [_runs_table(trend), *tables], "measured", brief=True),
         Section("Measures that held", charts_held),
     ]
-    return Document("recstress trend", _headline(trend, sentences), sections)
+    return Document("recstress trend", told.headline, sections)

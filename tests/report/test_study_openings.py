@@ -1,0 +1,50 @@
+"""The first screens of `capacity`, `sweep` and `trend`."""
+
+from support.pages import capacity, nightly, sweep
+
+
+def answers(document):
+    """What happened, what it cost, what to do and what was not checked."""
+    return [" ".join(block.items) for section in document.sections if section.opens for block in section.blocks]
+
+
+def test_capacity_says_what_broke_what_that_cost_and_what_rate_to_keep_below(tmp_path):
+    document = capacity(tmp_path, highest=425)
+    happened, cost, advice, unchecked = answers(document)
+    assert document.headline.startswith("t holds 400 messages a second")
+    assert "At 425 a second it failed 20% of requests." in document.headline
+    assert "At 425 a second, t failed 20% of requests (the limit is 1%)." in happened
+    assert "cost t 20% of its simulated clicks" in cost and "are not measured" in cost
+    assert "well below 400 messages a second" in advice and "--rate 425" in advice
+    assert "whether the lists degrade under load" in unchecked
+
+
+def test_a_search_that_never_broke_its_target_prices_nothing(tmp_path):
+    _, cost, advice, _ = answers(capacity(tmp_path, highest=200))
+    assert "no harm to price" in cost and "a higher --max-rate" in advice
+
+
+def test_a_sweep_tells_of_its_first_failure_and_keeps_the_other_levels_for_later(tmp_path):
+    document = sweep(tmp_path)
+    happened, cost, advice, unchecked = answers(document)
+    assert document.headline.startswith("t passed only at rate = 200 and 400. At 800 it failed 20% of requests.")
+    assert "At rate = 800, t failed 20% of requests" in happened
+    assert "rate = 800 costs 20" in cost and "rate = 400" not in cost
+    assert "rate = 400" in document.sections[-1].blocks[0].items[0]
+    assert "away from rate = 800" in advice and "Only rate was varied" in unchecked
+
+
+def test_a_study_that_is_interrupted_at_once_claims_nothing(tmp_path):
+    def interrupted(scenario, options, out):
+        raise KeyboardInterrupt
+
+    for document in (sweep(tmp_path, interrupted), capacity(tmp_path, interrupted)):
+        assert document.verdict == "inconclusive"
+        assert "no firm result. It was interrupted." in document.headline
+
+
+def test_a_trend_names_the_two_runs_to_look_between_and_makes_up_no_cost(tmp_path):
+    happened, cost, advice, unchecked = answers(nightly(tmp_path, [2, 60]))
+    assert happened.startswith("In the newest run, night-2 (commit=c2), t got worse: the time in which 50%")
+    assert "run that again first" in advice and "between night-1 (commit=c1) and night-2 (commit=c2)" in advice
+    assert cost.startswith("That is not known.") and "how many lists get worse" in unchecked
