@@ -115,8 +115,12 @@ def which(gate: str) -> str:
     return rest
 
 
+def topic_of(gate: str) -> str:
+    return words_for(gate).topic.format(which=which(gate))
+
+
 def the_limit(gate: str) -> str:
-    return f"the limit on {words_for(gate).topic.format(which=which(gate))}"
+    return f"the limit on {topic_of(gate)}"
 
 
 def in_its_phase(gate: Gate) -> str:

@@ -191,17 +191,33 @@ def _why_it_is_quiet(share: float, gates: list[Gate]) -> str:
     return "Such answers look like good ones, so no count of errors shows them."
 
 
+class GateFigures(NamedTuple):
+    value: str
+    limit: str
+
+
+def gate_figures(gate: Gate) -> GateFigures:
+    """As they stand in a sentence."""
+    return GateFigures(*(text.lstrip("≤≥ ").rstrip("‰") for text in gate_texts(gate)))
+
+
+def miss_in_words(gate: Gate) -> str:
+    """It follows the target's name."""
+    words = gate_words.words_for(gate.name)
+    value = gate_figures(gate).value
+    if gate.unbounded and gate.unit == "ms":
+        return f"gave no list to so many requests that it missed {gate_words.the_limit(gate.name)}"
+    if words.miss:
+        return words.miss.format(value=value, which=gate_words.which(gate.name))
+    return f"missed {gate_words.the_limit(gate.name)} ({value})"
+
+
 def _missed(name: str, target: TargetSummary, gate: Gate) -> Harm:
     words = gate_words.words_for(gate.name)
-    value, limit = (text.lstrip("≤≥ ").rstrip("‰") for text in gate_texts(gate))
+    value, limit = gate_figures(gate)
+    clause = miss_in_words(gate)
     if gate.key == "recovery" and target.recoveries:
         clause = _slow_recovery(target, gate, value)
-    elif gate.unbounded and gate.unit == "ms":
-        clause = f"gave no list to so many requests that it missed {gate_words.the_limit(gate.name)}"
-    elif words.miss:
-        clause = words.miss.format(value=value, which=gate_words.which(gate.name))
-    else:
-        clause = f"missed {gate_words.the_limit(gate.name)} ({value})"
     is_latency = gate.unit == "ms"
     return Harm(
         name,

@@ -37,22 +37,22 @@ def stop_in_words(at_s: float, scenario: Scenario) -> str:
 
 def run_story(summary: Summary, scenario: Scenario, early_ends: Mapping[str, float]) -> Story:
     run = _Run(summary, scenario, early_ends)
-    answers = [run.happened(), _few(run.cost()), _few(run.advice()), run.unchecked()]
-    return Story(run.headline(), Opening(*_explained(answers)))
+    return Story(run.headline(), explained(run.happened(), _few(run.cost()), _few(run.advice()), run.unchecked()))
 
 
 def _few(sentences: list[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, sentences)))[:_MOST_SENTENCES]
 
 
-def _explained(answers: list[list[str]]) -> list[list[str]]:
+def explained(*answers: list[str]) -> Opening:
+    """The opening with these answers, in which each term is explained where it first stands."""
     terms = dict(_TERMS)
 
     def explain(sentence: str) -> str:
         meanings = [terms.pop(term) for term in list(terms) if re.search(term, sentence)]
         return " ".join([sentence, *meanings])
 
-    return [list(map(explain, sentences)) for sentences in answers]
+    return Opening(*(list(map(explain, sentences)) for sentences in answers))
 
 
 def _worst_first(harms: list[Harm]) -> list[Harm]:
