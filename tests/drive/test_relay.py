@@ -44,7 +44,7 @@ class Supervisor:
 serving, uplink = gevent.spawn(relay.Relay(Runner()).serve, Supervisor()), relay.Uplink(Runner())
 gevent.sleep(0)
 for name in "abc":
-    uplink.send(Batch(name.encode(), [], [], [], [], []))
+    uplink.send(Batch(name.encode(), b"", b"", b"", b"", []))
 with gevent.Timeout(5, False):
     while uplink.backlog:
         gevent.sleep(0.01)

@@ -37,7 +37,7 @@ def test_the_measures_of_lists(tmp_path):
 
     found = target(tmp_path / "run", 1000, change, **OWN)
     expected = {"degraded": None, "personalisation": 0.5, "commonest": 0.5, "coverage": 0.14, "new_items": 0.125}
-    assert found["lists"] == found["phases"]["late"]["lists"] == expected
+    assert found["lists"] == found["phases"]["late"]["lists"] == expected | {"recall": None}
 
 
 def test_a_list_is_not_judged_by_tastes_that_were_made_up(tmp_path):
