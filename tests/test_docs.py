@@ -7,6 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -22,11 +23,12 @@ from support.grpc_server import GrpcShop
 from support.servers import http
 from support.shop import CLIENT, Shop
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-# These have tests of their own. Here their arguments are only parsed.
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# These, or the examples that they use, have tests of their own. Here their arguments are only parsed.
 RUN_ELSEWHERE = re.compile(
-    r"recstress (paper|worker|serve|link|run (demo|examples/)|compare mlserver|.*--remote-workers)"
+    r"recstress (paper|worker|serve|link|run demo|\w+ examples/|compare mlserver|.*--remote-workers)"
 )
+SETS_UP = re.compile(r"pip |python examples/|examples/mlserver/prepare.sh")
 BLOCKS = re.compile(r"^```(\w+) ?(\S*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 BUSY_MACHINE = re.compile(r".*(generator|of the machine|may be chance).*")
 
@@ -55,7 +57,7 @@ def test_what_a_page_shows_works(page, tmp_path, mock, monkeypatch, request):
     for language, name, block in BLOCKS.findall(text):
         if language in ("py", "diff"):
             continue
-        (file := tmp_path / (name or f"block.{language}")).write_text(block)
+        (file := tmp_path / Path(name or f"block.{language}").name).write_text(block)
         if language == "toml":
             assert read_scenario(file).targets
         elif language == "python" and not name:
@@ -66,7 +68,7 @@ def test_what_a_page_shows_works(page, tmp_path, mock, monkeypatch, request):
                 subprocess.run(["make", "--dry-run", "-C", ROOT, *words], capture_output=True, check=True)
             elif RUN_ELSEWHERE.match(line):
                 assert parser().parse_args(words).command == words[0]
-            elif program not in ("pip", "examples/mlserver/prepare.sh"):
+            elif not SETS_UP.match(line):
                 run_line(line)
 
 
@@ -77,6 +79,20 @@ def test_every_link_leads_somewhere(page):
         assert file.exists(), link
         headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings], link
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_what_a_page_takes_from_the_examples_is_there(page):
+    for language, name, block in BLOCKS.findall(page.read_text()):
+        if name.startswith("examples/"):
+            assert block in (ROOT / name).read_text()
+        if language == "sh":
+            assert [path for path in re.findall(r"\bexamples/\S+", block) if not (ROOT / path).exists()] == []
+
+
+def test_the_readme_leads_to_every_page():
+    linked = re.findall(r"\]\((docs/[^)#]*\.md)", part("../README", "Manual"))
+    assert sorted(ROOT / link for link in linked) == PAGES[1:]
 
 
 def keys(*tables):
@@ -95,18 +111,18 @@ DOCUMENTED = {
     "load": (keys(*load_shapes.SHAPES, load_shapes.Step, load_shapes.Burst), [("scenarios", "`[load]`")]),
     "mix": (keys(mix.Mix), [("scenarios", "`[mix]`")]),
     "world": (keys(world.World, world.Publisher), [("scenarios", "`[world]`")]),
-    "gates": (keys(gates.Gates) - {"percentiles"}, [("scenarios", "`[gates]`")]),
-    "behaviour": (keys(targets.Behaviour), [("scenarios", "`[[targets]]`")]),
-    "targets": (keys(targets.Target), [("scenarios", "`[[targets]]`"), ("your-recommender",), ("calls",), ("grpc",)]),
+    "gates": (keys(gates.Gates) - {"percentiles"}, [("gates", "`[gates]`")]),
+    "behaviour": (keys(targets.Behaviour), [("targets", "Reference recommenders")]),
+    "targets": (keys(targets.Target), [("targets",), ("calls",), ("grpc",)]),
     "calls": (keys(calls.Recommend, calls.Page), [("calls",)]),
-    "login": (keys(login.Login), [("calls", "Logins")]),
+    "login": (keys(login.Login), [("targets", "Logins")]),
     "placeholders": ({f"{{{name}{':N' * (name in LISTS)}}}" for name in FIELDS}, [("calls", "Placeholders")]),
     "services": (keys(targets.Service) - keys(targets.Started), [("faults", "Faults behind the recommender")]),
-    "faults": (keys(Fault, *faults.KINDS), [("faults",), ("deploys", "The keys")]),
+    "faults": (keys(Fault, *faults.KINDS), [("faults",)]),
     "toxiproxy": (keys(model.Toxiproxy), [("faults", "Getting Toxiproxy")]),
-    "clicks": (keys(world.Clicks), [("clicks", "The click model")]),
-    "offline": (keys(offline.Offline), [("clicks", "Offline scores")]),
-    "reasons and flags": ({*REASONS, *ALL_FLAGS}, [("errors",)]),
+    "clicks": (keys(world.Clicks), [("scores", "The click model")]),
+    "offline": (keys(offline.Offline), [("scores", "Hits")]),
+    "reasons and flags": ({*REASONS, *ALL_FLAGS}, [("gates", "Errors"), ("gates", "Flags")]),
     "records": (set(SCHEMA.names) - set(ALL_FLAGS), [("run-folder", "Records")]),
     "built-ins": (set(built_ins()), [("scenarios", "Built in")]),
 }
@@ -115,7 +131,7 @@ DOCUMENTED = {
 @pytest.mark.parametrize("topic", DOCUMENTED)
 def test_every_public_name_is_in_its_part_of_the_manual(topic):
     names, places = DOCUMENTED[topic]
-    text = " ".join(part(*place) for place in places)
+    text = " ".join(part(f"reference/{page}", *heading) for page, *heading in places)
     assert sorted(name for name in names if not re.search(rf"`{name}`|\b{name} = |\.{name}\]", text)) == []
 
 

@@ -20,7 +20,7 @@ from support.shop import items_for, reply
 from support.synthetic import synthetic
 
 KEY, SECRET, SESSION = "AKIATESTTESTTESTTEST", "a-secret-of-the-test", "a-session-token-of-the-test"
-MANUAL = blocks_of("hooks")
+MANUAL = blocks_of("reference/hooks")
 
 
 def is_signed(request):

@@ -102,7 +102,7 @@ def test_the_manuals_ranker_orders_its_candidates_by_packed_scores(run):
     handler = grpc.unary_unary_rpc_method_handler(predict, Request.FromString, Response.SerializeToString)
     service, method = PREDICT.split("/")
     server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, {method: handler})])
-    (target,) = tomllib.loads(blocks_of("grpc")["tf-serving.toml"])["targets"]
+    (target,) = tomllib.loads(blocks_of("reference/grpc")["tf-serving.toml"])["targets"]
     target |= {"url": f"grpc://127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}", "proto": PROTO}
     target["recommend"]["accept_status"] = ["NOT_FOUND"]
     server.start()
