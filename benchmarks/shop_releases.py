@@ -205,8 +205,7 @@ on the latency of a mended fallback.
 
 These are {len(NOISY_SEEDS)} measured runs of three example shops, at 70 page views a second for 3 s, with no twin and
 no witnesses. Another process burns one of the two cores for half of the time, in random spells of 0.4 s on average.
-The machine had further work of its own. `main` was overloaded if it failed over half of its requests, which makes a run
-inconclusive."""
+`main` was overloaded if it failed over half of its requests, which makes a run inconclusive."""
 
 
 def section(folder: Path) -> str:

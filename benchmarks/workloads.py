@@ -22,6 +22,7 @@ from recstress.secret import Secrets
 from recstress.transport.address import Address
 
 _CALM_RATE = 3000  # nginx is calm at any rate, and the witnesses are as many as ever
+_CALM_BUDGET = "3s"  # with more, a slow TLS handshake has them ask one at a time
 PREPARED = 2000  # views, for whose requests the other tools take turns
 _RECORDED = 200_000
 _ONLY_REQUESTS = {"recommendation_request": 1}
@@ -69,7 +70,7 @@ class Workload:
     def settings(self) -> dict[str, Any]:
         """Those that need no file."""
         faults = [{"kind": "latency", "latency": f"{self.latency_ms}ms"}] if self.latency_ms else []
-        return {"world": {"limit": self.limit}, "faults": faults, "calm_rate": _CALM_RATE}
+        return {"world": {"limit": self.limit}, "faults": faults, "calm_rate": _CALM_RATE, "calm_budget": _CALM_BUDGET}
 
     def scenario(self, folder: Path, rate: float, seconds: float) -> Path:
         """Writes it, with the files that the folder lacks. The rate counts each call of a page, and each target."""

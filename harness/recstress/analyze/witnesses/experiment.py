@@ -87,6 +87,8 @@ class Experiment:
         loaded = self.later.signs_of(testimony.loaded, first_lists(testimony.loaded))
         if min(len(calm.places), len(loaded.places)) < FEWEST:
             return
+        if self.later.went_back_in_time:
+            return
         may_drift = testimony.told or calm.signs[DIFFERS].mean() > _STILL
         if may_drift and not testimony.calm_came_first:
             return  # a calm group that came after the load does not bound the drift

@@ -7,7 +7,7 @@ from recstress.analyze.comparing.compare import Compared
 from recstress.analyze.comparing.differences import Difference
 from recstress.analyze.comparing.regression import KINDS_OF_CHANGE, GatedComparison, RegressionGate
 from recstress.analyze.measures import MEASURES
-from recstress.report.document import Opening, Story
+from recstress.report.document import Story
 from recstress.report.sentences import findings
 from recstress.report.sentences.gaps import gap_sentences, question_of
 from recstress.report.sentences.release_effects import (
@@ -18,7 +18,8 @@ from recstress.report.sentences.release_effects import (
     overlap_clause,
     whole_percent,
 )
-from recstress.report.text import listed, ms, number, signed
+from recstress.report.sentences.run_story import explained
+from recstress.report.text import counted, listed, ms, number, signed
 from recstress.verdict import Verdict
 
 _SAME_ANSWERS = 0.97  # of overlap
@@ -96,7 +97,7 @@ def harmless_differences(comparison: GatedComparison) -> Iterator[str]:
 
 
 def _change_in_hits(hits: Difference) -> str:
-    figures = f"{number(hits.value)} per mille against {number(hits.baseline)}"
+    figures = f"{number(hits.value)} for each thousand places against {number(hits.baseline)}"
     ends = [round(end / hits.baseline, 2) for end in hits.interval]
     if not hits.real:
         low, high = (signed(end, whole_percent) for end in ends)
@@ -116,7 +117,7 @@ def _costs(comparison: GatedComparison) -> Iterator[str]:
     for gate in _causes(comparison)[:1]:
         if of_those := _hits_of_those_affected(comparison, gate):
             before, after = of_those
-            sentence += f" The lists concerned had {after:,} hits in place of {before:,}."
+            sentence += f" The lists concerned had {counted(after, 'hit')} in place of {before:,}."
     yield sentence
 
 
@@ -253,4 +254,4 @@ def story(result: Compared) -> Story:
         advice.insert(0, "Do not take this for a pass. Remove the cause above, and run it again.")
     unchecked = _undecided(result) + _unchecked(result) + result.notes
     advice += _about_twins(result)
-    return Story(_headline(result), Opening(effects + harmless, costs, list(dict.fromkeys(advice)), unchecked))
+    return Story(_headline(result), explained(effects + harmless, costs, list(dict.fromkeys(advice)), unchecked))
