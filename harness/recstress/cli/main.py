@@ -48,7 +48,8 @@ def _outcome(action: Callable[[], int]) -> int:
 def guarded(action: Callable[[], int]) -> int:
     """The exit status of an action. Status 1 means a failed gate, so nothing else may end with it."""
     try:
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        for number in (signal.SIGINT, signal.SIGTERM):  # a shell starts a background job with SIGINT ignored
+            signal.signal(number, signal.default_int_handler)
         _mend_streams()
         return _outcome(action)
     except KeyboardInterrupt:
