@@ -1,6 +1,6 @@
 """recstress against Locust's FastHttpUser, k6, Vegeta and ghz: requests a second from one core.
 
-It takes about 14 minutes. Name some workloads to run only those. `benchmarks.tune` runs one at a fixed rate.
+It takes about 15 minutes. Name some workloads to run only those. `benchmarks.tune` runs one at a fixed rate.
 """
 
 import math
@@ -25,7 +25,6 @@ from recstress.scenario.model import Scenario
 from recstress.toxiproxy.server import Server
 
 HEADLINES = ("default", "https", "get")
-_PREDICTING_S = 2
 _STARTED = time.monotonic()
 
 
@@ -83,12 +82,12 @@ def time_peers(folder: Path, name: str, result: Result) -> None:
 
 
 def _one_round(folder: Path, name: str, result: Result) -> None:
-    def attempt(rate: float, seconds: float = SECONDS) -> Trial:
-        found = trial(folder, result.work, rate, seconds)
-        _say(f"{name}: recstress for {seconds} s at {found}")
+    def attempt(rate: float) -> Trial:
+        found = trial(folder, result.work, rate)
+        _say(f"{name}: recstress at {found}")
         return found
 
-    start = result.rate if result.best else attempt(result.work.first_try, _PREDICTING_S).full_core
+    start = result.rate if result.best else result.work.first_try
     best = top_rate(attempt, start)
     if best.requests < 0.97 * best.rate * SECONDS or not math.isclose(best.sent, best.received, rel_tol=0.01):
         raise SystemExit(f"{name}: the counts do not bear out the rate: {best!r}")

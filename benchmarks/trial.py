@@ -9,7 +9,7 @@ import pyarrow.dataset as ds
 from benchmarks.bench import run_scenario, watching_cpu
 from benchmarks.workloads import Workload
 
-SECONDS = 5
+SECONDS = 3  # as for the other tools
 
 
 class Trial(NamedTuple):

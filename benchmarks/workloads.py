@@ -45,7 +45,7 @@ class Workload:
     limit: int = LIMIT
     latency_ms: int = 0  # of a fault on every message
     mirror: str | None = None  # the url of a second target
-    first_try: float = 15_000  # requests a second
+    first_try: float = 16_000  # requests a second
     recorded_as: dict[str, Any] = field(default_factory=dict)  # the call that made the recorded requests
 
     @property
@@ -141,7 +141,7 @@ def _of_a_shop(server: Nginx, shops: Shops) -> dict[str, Workload]:
     query = {"item": "{item}", "n": "{limit}"}
     usual = _described(url, path=path, json=body, labels=labels)
     default = Workload("**the default case**", server, usual, shops.text, users="history")
-    get = Workload("**a plain GET**", server, _described(url, path=path, query=query), shops.text, first_try=25_000)
+    get = Workload("**a plain GET**", server, _described(url, path=path, query=query), shops.text, first_try=20_000)
     paths = {"feed": path, "deals": "/text/users/{user}/deals", "similar": "/text/items/{item}/similar"}
     calls = {name: {"path": path, "query": query, "items": _ITEMS} for name, path in paths.items()}
     page = {"url": url, "protocol": "http", "calls": calls, "pages": {"home": {"calls": list(calls)}}}
@@ -149,7 +149,10 @@ def _of_a_shop(server: Nginx, shops: Shops) -> dict[str, Workload]:
     return {
         "default": default,
         "https": replace(
-            default, title="**the default case over HTTPS**", target=usual | {"url": server.secure, "ca": "cert.pem"}
+            default,
+            title="**the default case over HTTPS**",
+            target=usual | {"url": server.secure, "ca": "cert.pem"},
+            first_try=12_000,
         ),
         "get": get,
         "simulated": replace(get, title="a plain GET for simulated users", traffic="simulated", users="users"),
@@ -169,14 +172,14 @@ def _of_a_shop(server: Nginx, shops: Shops) -> dict[str, Workload]:
         ),
         "mirror": replace(default, title="the default case, mirrored to two targets", mirror=server.second),
         "page": replace(get, title="a page of three GETs", target=page, first_try=15_000),
-        "ranker": Workload(f"a ranker's {CANDIDATES} candidates", server, ranker, shops.text, first_try=6000),
+        "ranker": Workload(f"a ranker's {CANDIDATES} candidates", server, ranker, shops.text, first_try=9000),
         "vector": Workload(
             f"a vector of {DIMENSIONS} floats",
             server,
             _described(url, path=path, json={"vector": "{user.vector}", "n": "{limit}"}),
             shops.vectors,
             users="vectors",
-            first_try=6000,
+            first_try=9000,
         ),
     }
 
@@ -190,7 +193,7 @@ def _of_one_reply(server: Nginx, shops: Shops) -> dict[str, Workload]:
     def get(path: str, url: str = server.plain) -> dict[str, Any]:
         return _described(url, path=path, query=query)
 
-    def case(title: str, target: dict[str, Any], first_try: float = 28_000, **more: Any) -> Workload:
+    def case(title: str, target: dict[str, Any], first_try: float = 24_000, **more: Any) -> Workload:
         return Workload(f"numeric ids: {title}", server, target, shops.numbers, "made up", first_try=first_try, **more)
 
     return {
