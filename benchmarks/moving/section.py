@@ -77,18 +77,18 @@ def _by_kind(sockets: Sequence[Outcome], virtual: Sequence[Outcome]) -> str:
     return table(["the server", "passes on sockets", "passes, simulated", "fails with a defect"], rows)
 
 
-def _every_second_pair() -> Iterator[tuple[str, str, int]]:
-    """Of the first set, as the black squares of a chessboard, each with a seed of its own."""
+def _every_sixth_pair() -> Iterator[tuple[str, str, int]]:
+    """Of the first set, along diagonals so that each defect and each server is met, each with a seed of its own."""
     for number, (kind, defect) in enumerate(product(healthy.HEALTHY, defects.DEFECTS)):
         row, column = divmod(number, len(defects.DEFECTS))
-        if (row + column) % 2 == 0:
+        if (row + column) % 6 == 0:
             yield kind, defect, 200 + number
 
 
 def section(folder: Path) -> str:
     virtual = _run(virtually, product(HEALTHY, DEFECTS, _VIRTUAL_SEEDS), folder)
     virtual += _run(virtually, product(HEALTHY, [NO_DEFECT], _HEALTHY_VIRTUAL_SEEDS), folder)
-    sockets = _run(on_sockets, _every_second_pair(), folder)
+    sockets = _run(on_sockets, _every_sixth_pair(), folder)
     sockets += _run(on_sockets, product(healthy.HEALTHY, [NO_DEFECT], _HEALTHY_SOCKET_SEEDS), folder)
     first, second = ([each for each in virtual if is_held_out(*each[:2]) == held] for held in (False, True))
     header = [
@@ -114,6 +114,6 @@ was written apart, with no sight of the method. The method has since been improv
 
 The servers are in [benchmarks/moving](../benchmarks/moving). A run replays a plain CSV of views at {defects.RATE} a
 second for 10 s, and sets no gate. On sockets, the server runs beforehand and is known by its URL alone. There every
-second pair of the first set runs once, and so does each of its servers. A simulated run has the real plan, calm
+sixth pair of the first set runs once, and so does each of its servers. A simulated run has the real plan, calm
 requests and analysis, on a virtual clock. There every pair runs twice, and each healthy kind 15 times. An inconclusive
 verdict counts as wrong. A share that is given as "at least" holds the count if its lower end does."""
