@@ -66,7 +66,7 @@ class Run:
     def findings(self) -> list[str]:
         found = sentences(self._summary, self._folder.scenario)
         of_the_release = story(self._release).opening.happened if self._release else []
-        return [*self._summary.problems, *of_the_release, *found.main, *found.further]
+        return [*self._summary.problems, *of_the_release, *found.every]
 
     @cached_property
     def document(self) -> Document:

@@ -100,7 +100,7 @@ def test_real_runs_against_a_baseline(run, tmp_path):
     assert re.search(r"FAIL: \S+ fails [\d.]+% of the requests, against 0% for", shown)
     assert "had different scenarios (faults)" in shown
     assert "<failure" in (tmp_path / "page" / "junit.xml").read_text()
-    assert "is slower: its p50 is" in cli("compare", base, slow, status=1).stdout
+    assert "is slower: the time in which 50% of requests are answered is" in cli("compare", base, slow, status=1).stdout
 
 
 @pytest.mark.slow

@@ -47,7 +47,9 @@ def test_a_replay_of_pages_of_calls(tmp_path, mock):
     }
     file = scenario_file(tmp_path, targets=[target], deadline="1s")
     said = cli("run", file, "--replay", "views.csv", "--speed", 200, "--out", "replay", status=1).stdout
-    assert "A hit is an item in one of a list's first 6 slots" in said and "shop/first: its lists had " in said
+    page = (tmp_path / "replay" / "report.html").read_text()
+    assert "FAIL: shop/first failed 10 of 400 requests" in said
+    assert "first 6 slots that its user went on to view" in page and "shop/first: its lists had " in page
     check_page(tmp_path / "replay" / "report.html", "run")
 
 

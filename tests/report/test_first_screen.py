@@ -44,7 +44,7 @@ def test_a_loud_failure_says_what_when_the_cost_and_the_remedy_in_every_format(t
 def test_a_fault_on_a_tenth_of_the_requests_is_no_outage(tmp_path):
     run = Run(synthetic(tmp_path, 1000, reset, faults=[RESET]))
     assert run.verdict == "pass"
-    assert "The other 20 were made to fail by the injected fault reset (from 2 s to 4 s)" in first_screen(run)[1]
+    assert 'The other 20 were made to fail by the injected fault "reset" (from 2 s to 4 s)' in first_screen(run)[1]
     text = markdown(run.document)
     assert "set to hit 10% of the traffic from 2 s to 4 s, 20 requests to t failed" in text
     assert "20 of 20" not in text and "Injected and observed" in text

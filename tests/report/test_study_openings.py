@@ -13,7 +13,7 @@ def test_capacity_says_what_broke_what_that_cost_and_what_rate_to_keep_below(tmp
     happened, cost, advice, unchecked = answers(document)
     assert document.headline.startswith("t holds 400 messages a second")
     assert "At 425 a second it failed 20% of requests." in document.headline
-    assert "At 425 a second, t failed 20% of requests (the limit is 1%)." in happened
+    assert "At 425 messages a second, t failed 20% of requests (the limit is 1%)." in happened
     assert "cost t 20% of its simulated clicks" in cost and "are not measured" in cost
     assert "well below 400 messages a second" in advice and "--rate 425" in advice
     assert "whether the lists degrade under load" in unchecked
@@ -31,7 +31,7 @@ def test_a_sweep_tells_of_its_first_failure_and_keeps_the_other_levels_for_later
     assert "At rate = 800, t failed 20% of requests" in happened
     assert "rate = 800 costs 20" in cost and "rate = 400" not in cost
     assert "rate = 400" in document.sections[-1].blocks[0].items[0]
-    assert "away from rate = 800" in advice and "Only rate was varied" in unchecked
+    assert "If rate = 800 can happen" in advice and "Only rate was varied" in unchecked
 
 
 def test_a_study_that_is_interrupted_at_once_claims_nothing(tmp_path):

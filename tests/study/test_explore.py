@@ -64,7 +64,7 @@ def test_a_call_with_no_time_out_and_no_fallback_fails(explore):
     found, page = explore(Caller(timeout_ms=math.inf, defect=None))
     (store,) = found.services
     assert (found.verdict, store.fails_from_ms, outcomes(store)) == ("fail", 100, dict.fromkeys(ALL, "fails"))
-    assert store.timeout_ms is None and "No time-out guards this call" in page
+    assert store.timeout_ms is None and "No time-out guards the call to store" in page
 
 
 @pytest.mark.slow

@@ -48,5 +48,5 @@ def test_the_fragile_shop_shows_its_time_outs_the_call_with_none_and_its_stuck_b
     found = services_in(tmp_path / "out")
     assert found["redis"]["timeout_ms"] == pytest.approx(40, rel=0.25)
     assert found["retrieval"]["timeout_ms"] == pytest.approx(50, rel=0.25)
-    assert "features: No time-out guards this call" in shown.stdout
+    assert "No time-out guards the call to features" in shown.stdout
     assert {cell["fault"] for cell in found["retrieval"]["cells"] if cell["outcome"] == "stuck"} >= {"latency", "down"}

@@ -1,7 +1,7 @@
 """A document, in no format yet. All text in it is plain; each renderer escapes it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from recstress.verdict import Verdict
@@ -87,17 +87,13 @@ class Opening:
     advice: list[str] = field(default_factory=list)
     unchecked: list[str] = field(default_factory=list)
 
-    def sections(self, beside: Section | None = None) -> list[Section]:
-        """The first two of a document. If a picture is to stand `beside` the answers, they share one section."""
-        happened = Bullets(self.happened, "What happened to users")
-        cost = Bullets(self.cost, "What it cost")
-        next_steps = [Bullets(self.advice, "What to do"), Bullets(self.unchecked, "What was not checked")]
-        if beside:
-            answers = Section("In short", [happened, cost, *next_steps], brief=True, opens=True)
-            return [answers, replace(beside, opens=True)]
+    def sections(self) -> list[Section]:
+        """The first two of a document."""
+        past: list[Block] = [Bullets(self.happened), Bullets(self.cost, "What it cost")]
+        next_steps: list[Block] = [Bullets(self.advice), Bullets(self.unchecked, "What was not checked")]
         return [
-            Section(happened.title, [Bullets(self.happened), cost], brief=True, opens=True),
-            Section("What now", [*next_steps], brief=True, opens=True),
+            Section("What happened to users", past, brief=True, opens=True),
+            Section("What to do", next_steps, brief=True, opens=True),
         ]
 
 

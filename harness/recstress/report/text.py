@@ -17,6 +17,11 @@ def plain(text: str, lines: bool = False) -> str:
     return text if lines else re.sub(r"[\n\t]", " ", text)
 
 
+def code_pieces(text: str) -> list[str]:
+    """Prose and code by turns. Code is a command or a key in backticks, with no character that a format acts on."""
+    return re.split(r"(?<!`)`([\w-][\w =.-]*)`(?!`)", plain(text), flags=re.ASCII)
+
+
 def number(value: float | None, digits: int = 3) -> str:
     """At least `digits` significant digits, with no exponent and no zeros at the end."""
     if value is None:
@@ -85,10 +90,10 @@ def tags(given: Mapping[str, str]) -> str:
     return ", ".join(f"{key}={value}" for key, value in given.items())
 
 
-def listed(words: Sequence[str]) -> str:
+def listed(words: Sequence[str], conjunction: str = "and") -> str:
     """As in "a, b and c"."""
     all_but_last = ", ".join(words[:-1])
-    return " and ".join(filter(None, [all_but_last, *words[-1:]]))
+    return f" {conjunction} ".join(filter(None, [all_but_last, *words[-1:]]))
 
 
 def p_value(value: float) -> str:

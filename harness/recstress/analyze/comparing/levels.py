@@ -51,19 +51,19 @@ class Level(Struct, frozen=True):
     def shift_from(self, first: "Level") -> Shift | None:
         """The first sign that its lists are of another kind than that level's."""
         for measure in MEASURES.values():
-            pair = self._pair(first, measure.name) if measure.shows_fallback else None
+            pair = self.pair(first, measure.name) if measure.shows_fallback else None
             if pair and pair.apart and abs(pair.after.value - pair.before.value) > LIMIT:
                 return Shift(measure, pair.before.value, pair.after.value)
         return None
 
     def worth_against(self, first: "Level") -> float | None:
         """The change in what its lists are worth in simulated clicks, if that is surely enough to matter."""
-        pair = self._pair(first, "ctr_from_lists")
+        pair = self.pair(first, "ctr_from_lists")
         if not pair or not pair.before.value or not pair.after.value:
             return None
         return pair.relative if pair.apart and abs(pair.relative) > LIMIT else None
 
-    def _pair(self, first: "Level", measure: str) -> TallyPair | None:
+    def pair(self, first: "Level", measure: str) -> TallyPair | None:
         before = first.measures[measure]
         after = self.measures[measure]
         if before.value is None or after.value is None:

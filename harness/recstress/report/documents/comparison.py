@@ -9,7 +9,7 @@ from recstress.report.charts import target_charts
 from recstress.report.document import Block, Bullets, Case, Document, Section, Story, Table
 from recstress.report.documents.experiment import experiment_blocks
 from recstress.report.sentences import findings
-from recstress.report.sentences.release_story import harmless_differences, story
+from recstress.report.sentences.release_story import harmless_differences, roles, story
 from recstress.report.tables import click_tables, comparison_tables, list_tables, score_tables, target_tables
 from recstress.report.text import listed, number, per_mille, percent
 from recstress.verdict import Verdict
@@ -128,7 +128,7 @@ def compare_document(result: Compared) -> Document:
         return _without_gates(result, further)
     told = story(result)
     sections = _story_sections(result, told) + further
-    return Document("recstress compare", told.headline, sections, result.verdict, cases=_cases(result))
+    return Document("recstress compare", told.headline, sections, result.verdict, roles(result), cases=_cases(result))
 
 
 def release_document(of_the_run: Document, release: Compared) -> Document:
@@ -143,6 +143,7 @@ def release_document(of_the_run: Document, release: Compared) -> Document:
     return replace(
         of_the_run,
         headline=told.headline,
+        subtitle=f"{of_the_run.subtitle} · {roles(release)}",
         sections=_story_sections(release, told) + own,
         verdict=release.verdict,
         cases=_cases(release) + held,

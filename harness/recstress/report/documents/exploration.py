@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from recstress.analyze.exploring.services import FAULTS, LATENCY, Cell, Exploration, Outcome, ServiceMap
 from recstress.report.charts.plots import Json, line, log_axis, share_axis, stacked
-from recstress.report.document import Block, Bullets, Case, Chart, Code, Document, Map, Opening, Section, Table, Tile
+from recstress.report.document import Block, Bullets, Case, Chart, Code, Document, Map, Section, Table, Tile
 from recstress.report.sentences import exploration_findings as findings
 from recstress.report.sentences.exploration_findings import share
+from recstress.report.sentences.terms import explained
 from recstress.report.text import NONE, counted, ms, number, secs, with_interval
 from recstress.verdict import Verdict
 
@@ -131,19 +132,19 @@ def _cases(exploration: Exploration) -> Iterator[Case]:
 
 def exploration_document(exploration: Exploration) -> Document:
     tried = [service for service in exploration.services if service.cells]
-    opening = Opening(
-        happened=[findings.finding(exploration, service) for service in tried],
-        advice=findings.what_to_do(exploration),
-        unchecked=findings.not_checked(exploration),
+    happened = [findings.finding(exploration, service) for service in tried] or ["No fault was tried."]
+    opening = explained(
+        happened, findings.cost(exploration), findings.what_to_do(exploration), findings.not_checked(exploration)
     )
     took = f"{counted(exploration.trials, 'trial')} in {findings.minutes(exploration.seconds)}"
     return Document(
-        title=f"What {exploration.target} can take",
+        title=f"What {exploration.target} can take when the services behind it fail",
         headline=findings.headline(exploration),
         verdict=exploration.verdict,
         subtitle=f"{took} · {number(exploration.rate)} a second · deadline {ms(exploration.deadline_ms)}",
         sections=[
-            *opening.sections(beside=Section("The map, worst first", [_map(exploration)], basis="measured")),
+            *opening.sections(),
+            Section("The map, worst first", [_map(exploration)], basis="measured"),
             Section("Each fault", [_table(exploration), Bullets(exploration.notes)], basis="measured", brief=True),
             Section("As a service gets slower", [_ladders(exploration)], basis="measured"),
             Section("Scenario lines that repeat a fault", _repeats(exploration)),

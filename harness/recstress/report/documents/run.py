@@ -21,7 +21,7 @@ from recstress.report.tables.comparison_tables import differences_table
 from recstress.report.tables.inside_tables import inside_tables
 from recstress.report.tables.slowest_requests import slowest_requests
 from recstress.report.tables.witness_tables import witness_tables
-from recstress.report.text import moment, ms, percent, secs, tags
+from recstress.report.text import moment, ms, number, percent, secs, tags
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import status_name
 
@@ -45,10 +45,19 @@ def _subtitle(folder: RunFolder, summary: Summary, ends: dict[str, float]) -> st
     load = f"{secs(scenario.load.length)} of {scenario.load.shape} load"
     if ends:
         load = f"{scenario.load.shape} load, {stop_in_words(max(ends.values()), scenario)}"
+    elif summary.complete:
+        load += f", on average {_request_rates(summary.targets, scenario)} requests a second"
     facts = [moment(folder.manifest.started), load, f"seed {scenario.seed}"]
     if summary.tags:
         facts.append(tags(summary.tags))
     return " · ".join(facts)
+
+
+def _request_rates(targets: Targets, scenario: Scenario) -> str:
+    """That of each target, or their range."""
+    counts = [target.requests + (target.warm_up.requests if target.warm_up else 0) for target in targets.values()]
+    lowest, highest = (number(each / scenario.load.length, 2) for each in (min(counts), max(counts)))
+    return highest if lowest == highest else f"{lowest} to {highest}"
 
 
 def _sections(folder: RunFolder, summary: Summary) -> list[Section]:
@@ -60,8 +69,8 @@ def _sections(folder: RunFolder, summary: Summary) -> list[Section]:
     notes = summary.notes + witness_findings.outside_notes(targets)
     samples = folder.publishable(manifest.samples)
     return [
+        Section("Findings", [Bullets(found.main), Bullets(summary.problems + notes, "Notes")], brief=True),
         Section("Gates", [verdicts.gates_table(targets)], brief=True),
-        Section("Findings", [Bullets(summary.problems + found.main), Bullets(notes, "Notes")], brief=True),
         Section("Errors and latency", _overview(targets), basis="measured", brief=True),
         Section("Lists", _lists(and_parts), basis="measured", brief=True),
         Section("Faults and recovery", _faults(and_parts, scenario), basis="measured", brief=True),
@@ -70,7 +79,7 @@ def _sections(folder: RunFolder, summary: Summary) -> list[Section]:
         Section("Response times", _response_times(targets, scenario), basis="measured"),
         Section("Inside the target", inside_tables(and_parts), basis="measured"),
         Section("The slowest requests", slowest_requests(findings.worst_first(targets)), basis="measured"),
-        Section("Errors in detail", _errors_in_detail(targets, found.further, samples), basis="measured"),
+        Section("Errors in detail", _errors_in_detail(targets, samples), basis="measured"),
         Section("Clicks", _clicks(simulated, scenario), basis="simulated", brief=True),
         Section("Where the clicks went", _clicks_in_detail(simulated), basis="simulated"),
         Section("Offline score", [score_tables.totals(and_parts)], basis="measured", brief=True),
@@ -82,6 +91,7 @@ def _sections(folder: RunFolder, summary: Summary) -> list[Section]:
             basis="simulated",
             brief=True,
         ),
+        Section("Further findings", [Bullets(found.further)]),
         Section("The generator", provenance.generator(targets, manifest), basis="measured"),
         Section("Assumptions", provenance.assumptions(scenario), basis="assumed"),
         Section("Repeat this run", provenance.repeat(manifest)),
@@ -145,9 +155,8 @@ def _response_times(targets: Targets, scenario: Scenario) -> list[Block]:
     ]
 
 
-def _errors_in_detail(targets: Targets, further_findings: list[str], samples: list[Sample]) -> list[Block]:
+def _errors_in_detail(targets: Targets, samples: list[Sample]) -> list[Block]:
     return [
-        Bullets(further_findings),
         target_tables.reasons(targets),
         *_samples(list(targets), samples),
         target_tables.publishers(targets),

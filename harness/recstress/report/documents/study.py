@@ -11,7 +11,7 @@ from recstress.report.charts.target_charts import latency_axis
 from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
 from recstress.report.sentences.capacity_story import capacity_story
 from recstress.report.sentences.sweep_story import further_costs, signed_change, sweep_story
-from recstress.report.text import BY_UNIT, NONE, count, number
+from recstress.report.text import BY_UNIT, NONE, count, counted, number
 from recstress.taxonomy import TITLES
 from recstress.verdict import Verdict
 
@@ -113,7 +113,8 @@ def sweep_document(sweep: Sweep) -> Document:
         Section("Further findings", [Bullets([*further_costs(sweep), *sweep.notes])], brief=True),
     ]
     verdict = Verdict.INCONCLUSIVE if sweep.problems else None
-    return Document(f"recstress sweep {sweep.scenario}", told.headline, sections, verdict)
+    subtitle = f"the same test at each level of {varied}"
+    return Document(f"recstress sweep {sweep.scenario}", told.headline, sections, verdict, subtitle)
 
 
 def _ranking_table(ranked: Mapping[str, TargetCapacity]) -> Table:
@@ -154,4 +155,6 @@ def capacity_document(capacity: Capacity) -> Document:
         Section("Trials", _trial_blocks(capacity), _BASIS, brief=True),
     ]
     verdict = None if capacity.verdict is Verdict.PASS else capacity.verdict
-    return Document(f"recstress capacity {capacity.scenario}", told.headline, sections, verdict)
+    trials = counted(sum(len(each.trials) for each in ranked.values()), "trial")
+    subtitle = f"a search for the highest rate that keeps every limit, in {trials}"
+    return Document(f"recstress capacity {capacity.scenario}", told.headline, sections, verdict, subtitle)

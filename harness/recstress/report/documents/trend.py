@@ -6,7 +6,7 @@ from recstress.analyze.measures.measure import Measure
 from recstress.report.charts.plots import Json, axis, band, figure, label, line, rule, share_axis
 from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
 from recstress.report.sentences.trend_story import all_changes, trend_story
-from recstress.report.text import BY_UNIT, NONE, moment, tags
+from recstress.report.text import BY_UNIT, NONE, counted, moment, tags
 
 _IN_TABLE = ("error_rate", "p50", "p95", "p99", "degraded", "personalisation", "hits")
 
@@ -68,4 +68,4 @@ def trend_document(trend: Trend) -> Document:
         Section("Runs", [_runs_table(trend), *tables], "measured", brief=True),
         Section("Measures that held", charts_held),
     ]
-    return Document("recstress trend", told.headline, sections)
+    return Document("recstress trend", told.headline, sections, subtitle=f"{counted(len(trend.runs), 'run')} over time")

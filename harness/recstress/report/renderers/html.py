@@ -6,7 +6,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from recstress.report.document import Document, Table
-from recstress.report.text import plain
+from recstress.report.text import code_pieces, plain
 
 _WIDTHS = range(20, 201, 2)  # in characters, for each of which the style sheet has a rule
 _WRAPPED = 22  # a cell of words that is longer may wrap
@@ -70,6 +70,7 @@ def html(document: Document) -> str:
     )
     environment.filters |= {
         "plain": plain,
+        "code_pieces": code_pieces,
         "width": _width,
         "lines": _lines,
         "main_columns": _main_columns,

@@ -4,7 +4,7 @@ import re
 from enum import StrEnum
 
 from recstress.report.document import Block, Bullets, Code, Document, Table, Text
-from recstress.report.text import plain
+from recstress.report.text import code_pieces, plain
 
 _MARKS = {"pass": "✅", "fail": "❌", "inconclusive": "⚠️"}
 
@@ -16,9 +16,13 @@ def escape(text: str) -> str:
     return re.sub(r"^#|[@#!](?=\w)|:(?=//)|www(?=\.)", lambda match: match[0] + "\u2060", text)
 
 
+def _sentence(text: str) -> str:
+    return "".join(f"`{piece}`" if place % 2 else escape(piece) for place, piece in enumerate(code_pieces(text)))
+
+
 def markdown(document: Document) -> str:
     verdict = f"{_MARKS[document.verdict]} **{document.verdict.upper()}**: " if document.verdict else ""
-    paragraphs = [f"## {escape(document.title)}", verdict + escape(document.headline), escape(document.subtitle)]
+    paragraphs = [f"## {escape(document.title)}", verdict + _sentence(document.headline), escape(document.subtitle)]
     for section in document.brief_sections:
         basis = f" ({section.basis})" if section.basis else ""
         paragraphs.append(f"### {escape(section.title)}{basis}")
@@ -33,13 +37,13 @@ def _block(block: Block) -> list[str]:
     title = f"**{escape(block.title)}**" if isinstance(block, Table | Bullets | Code) and block.title else ""
     match block:
         case Text():
-            return [escape(block.text)]
+            return [_sentence(block.text)]
         case Bullets():
-            return [title, "\n".join(f"- {escape(item)}" for item in block.items)]
+            return [title, "\n".join(f"- {_sentence(item)}" for item in block.items)]
         case Code():
             return [title, "\n".join(f"    {line}" for line in plain(block.text, lines=True).split("\n"))]
         case Table():
-            return [title, _table(block), escape(block.note)]
+            return [title, _table(block), _sentence(block.note)]
     return []
 
 

@@ -20,9 +20,9 @@ def about_bottleneck(found: Bottleneck, usually: str) -> str:
 def _evidence(found: Bottleneck, usually: str) -> Iterator[str]:
     grown, left_out = found.grown, found.left_out
     if grown:
-        clause = f"Server-Timing gave {ms(grown.ms)} for that step, against {ms(grown.usual_ms)} {usually}"
+        clause = f"that step took {ms(grown.ms)} by the Server-Timing header, against {ms(grown.usual_ms)} {usually}"
         if left_out:
-            clause += f", and {percent(left_out.share, 2)} of those replies lacked it, as they do if a breaker is open"
+            clause += f". {percent(left_out.share, 2)} of those replies skipped it, as they do if a breaker is open"
         yield clause
     elif left_out:
         yield (

@@ -6,10 +6,10 @@ from recstress.analyze.comparing.levels import Capacity, RateLevel, TargetCapaci
 from recstress.report.document import Story
 from recstress.report.sentences import level_words
 from recstress.report.sentences.bottleneck_findings import about_bottleneck
-from recstress.report.sentences.gaps import gap_sentences, with_gaps
+from recstress.report.sentences.gaps import gap_sentences, unseen, with_gaps
 from recstress.report.sentences.gate_words import kind_of
-from recstress.report.sentences.run_story import explained
-from recstress.report.text import number, percent, with_interval
+from recstress.report.sentences.terms import explained
+from recstress.report.text import number, percent
 from recstress.verdict import Verdict
 
 _PRICED_IN_CLICKS = ("error_rate", "codes", "percentiles", "ctr_loss")  # the kinds of gate
@@ -43,11 +43,10 @@ def _headline(capacity: Capacity, ranked: Mapping[str, TargetCapacity]) -> str:
     sentences = ["; ".join(_holds(name, each) for name, each in ranked.items()) + "."]
     for name, each in ranked.items():
         if edge := _broken(each):
-            first, *_ = level_words.missed_gates(edge)
             who = name if len(ranked) > 1 else "it"
-            sentence = f"At {number(edge.rate)} a second {who} {level_words.miss(edge, first)}"
+            sentence = f"At {number(edge.rate)} a second {who} {level_words.first_misses(edge)}"
             if each.bottleneck and each.bottleneck.name:
-                sentence += f", and the bottleneck was {each.bottleneck.name}"
+                sentence += f". The bottleneck was {each.bottleneck.name}"
             sentences.append(f"{sentence}.")
     if capacity.verdict is Verdict.INCONCLUSIVE:
         sentences += ["The search has no firm result.", *capacity.problems[-1:]]
@@ -56,16 +55,24 @@ def _headline(capacity: Capacity, ranked: Mapping[str, TargetCapacity]) -> str:
 
 def _happened(name: str, each: TargetCapacity) -> Iterator[str]:
     for level in filter(None, (each.held, each.edge)):
-        yield f"At {number(level.rate)} a second, {name} {level_words.outcome(level)}."
+        yield f"At {number(level.rate)} {each.unit} a second, {name} {level_words.outcome(level)}."
     if found := each.bottleneck:
         usually = f"at {number(found.usual_rate)} a second" if found.usual_rate else "otherwise"
-        yield f"{name}: at {number(found.rate)} a second, {about_bottleneck(found, usually)}"
+        yield f"For {name} at {number(found.rate)} a second, {about_bottleneck(found, usually)}"
 
 
-def _hits(level: RateLevel | None) -> str:
-    """Empty if the trial has none."""
-    found = level.measures["hits"] if level else None
-    return with_interval(found.value, found.interval, number) if found and found.value is not None else ""
+def _in_hits(name: str, edge: RateLevel, held: RateLevel | None) -> str:
+    """Empty if the trial that broke has none."""
+    after = edge.measures["hits"].value
+    if after is None:
+        return ""
+    sentence = f"At {number(edge.rate)} a second, {name} had {number(after)} hits for each thousand recommended items"
+    pair = edge.pair(held, "hits") if held else None
+    if not held or not pair or not pair.before.value:
+        return f"{sentence}."
+    change = f"{percent(abs(pair.relative), 2)} {'fewer' if pair.relative < 0 else 'more'}"
+    doubt = "That is only a rough price." if pair.apart else "The trials are too short to be sure of that difference."
+    return f"{sentence}, which is {change} than the {number(pair.before.value)} at {number(held.rate)}. {doubt}"
 
 
 def _cost(name: str, each: TargetCapacity) -> Iterator[str]:
@@ -73,12 +80,8 @@ def _cost(name: str, each: TargetCapacity) -> Iterator[str]:
     if not edge:
         return
     at_the_edge = f"At {number(edge.rate)} a second"
-    if hits := _hits(edge):
-        against = f", against {_hits(held)} at {number(each.rate)}" if _hits(held) else ""
-        yield (
-            f"{at_the_edge}, {name} had {hits} hits for each thousand places in its lists{against}. "
-            "The brackets hold 95% intervals. Each trial had other requests, so that is only a rough price."
-        )
+    if in_hits := _in_hits(name, edge, held):
+        yield in_hits
         return
     priced = [kind_of(gate) in _PRICED_IN_CLICKS for gate in each.broke_first]
     if any(priced) and edge.ctr.relative_loss is not None:
@@ -112,5 +115,6 @@ def _unchecked(capacity: Capacity, ranked: Mapping[str, TargetCapacity]) -> list
         *capacity.problems,
         *gap_sentences({name: each.held.not_judged if each.held else {} for name, each in ranked.items()}),
         *level_words.known_views({name: each.trials for name, each in ranked.items()}),
-        "Each trial had a steady rate and the scenario's length. No sudden peak or longer load was tried.",
+        *unseen({name: each.held for name, each in ranked.items()}),
+        "Each trial had a steady rate. No sudden peak was tried, and no load that lasts longer than one trial.",
     ]

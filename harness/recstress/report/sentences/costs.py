@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from recstress.analyze.comparing.differences import Comparison
 from recstress.analyze.run.target import RunScore, TargetSummary
-from recstress.report.sentences.findings import lost_to_errors
+from recstress.report.sentences.findings import falls_short_of_its_twin, lost_to_errors
 from recstress.report.sentences.list_findings import about, is_degraded
 from recstress.report.text import percent
 from recstress.verdict import Verdict
@@ -19,8 +19,8 @@ def costs(name: str, target: TargetSummary, comparisons: list[Comparison]) -> li
     if target.offline:
         return list(_in_hits(name, target, target.offline))
     for comparison in comparisons:
-        if comparison.target == name and (sentence := _against_its_twin(comparison)):
-            return [sentence]
+        if comparison.target == name and falls_short_of_its_twin(comparison):
+            return [_against_its_twin(comparison)]
     return list(_in_clicks(name, target))
 
 
@@ -28,7 +28,7 @@ def _in_hits(name: str, target: TargetSummary, score: RunScore) -> Iterator[str]
     if not target.failed and not is_degraded(target):
         return
     if target.leftover:
-        yield f"That is not known for {name}: it already knew the log's views, so its hits say nothing."
+        yield f"That is not known: {name} remembered the log's views from an earlier run. A `reset` makes it forget."
         return
     if score.lost["408"] is None:
         yield f"That is not known for {name}: its lists had too few hits to tell."
@@ -55,9 +55,8 @@ def _with_the_doomed(target: TargetSummary) -> str:
 
 def _against_its_twin(comparison: Comparison) -> str:
     """A twin has the same build, so it shows what the target's users would have had."""
-    ctr = comparison.measures.get("ctr")
-    if not comparison.twins or not comparison.cause or not ctr or ctr.difference >= 0:
-        return ""
+    assert comparison.cause
+    ctr = comparison.measures["ctr"]
     lost = -ctr.difference / ctr.baseline
     interval = sorted(-end / ctr.baseline for end in ctr.interval)
     return (

@@ -22,11 +22,18 @@ from recstress.report.text import listed, ms, rounded_percent, secs
 from recstress.verdict import Verdict
 
 FAULTS = {LATENCY: "slowness", RESET: "resets", SILENCE: "silence", OUTAGE: "an outage", KILL: "a kill"}
+_STATES = {
+    LATENCY: "was slow",
+    RESET: "reset its connections",
+    SILENCE: "stopped answering",
+    OUTAGE: "was down",
+    KILL: "was killed",
+}
 _STAYS = {
-    Lingering.FAILING: "it went on failing",
-    Lingering.STUCK: "it never stopped falling back",
-    Lingering.CACHED: "its users kept getting the fallback, as from a cache",
-    Lingering.CHANGED: "its lists never changed back",
+    Lingering.FAILING: "went on failing",
+    Lingering.STUCK: "never stopped falling back",
+    Lingering.CACHED: "kept giving its users the fallback, as from a cache",
+    Lingering.CHANGED: "never went back to its former lists",
 }
 _BUSY = 0.3  # of the machine
 _MOST_IN_HEADLINE = 2  # services
@@ -64,70 +71,81 @@ def _most_failing(cells: list[Cell]) -> Cell:
     return max(cells, key=lambda cell: (cell.failed == "requests", _failed_share(cell)))
 
 
+def _when(name: str, cells: list[Cell], from_ms: int | None) -> str:
+    """As in "When redis was at least 40 ms slower or was down"."""
+    states = [f"was at least {ms(from_ms)} slower"] if from_ms else []
+    states += dict.fromkeys(_STATES[cell.fault] for cell in cells if not (cell.dose and from_ms))
+    return f"When {name} {listed(states, 'or')}"
+
+
 def _time_out(target: str, service: ServiceMap) -> Iterator[str]:
     if service.no_timeout_within_ms:
         silent = secs(service.no_timeout_within_ms / 1000, 2)
-        yield f"No time-out guards this call: {target} waited out the whole {silent} of silence."
+        yield f"No time-out guards the call to {service.name}: {target} waited the whole {silent} for an answer."
     elif service.timeout_ms:
-        yield f"{target} gives up on it after about {ms(round(service.timeout_ms))}."
+        yield f"{target} waits about {ms(round(service.timeout_ms))} for {service.name}."
 
 
 def _fallback(service: ServiceMap) -> Iterator[str]:
     cells = [cell for cell in service.cells if cell.degraded and cell.outcome is not Outcome.HOLDS]
     if not cells or not (service.fallbacks or _with(service, Outcome.DEGRADES)):
         return
-    if service.degrades_from_ms:
-        when = f"From {ms(service.degrades_from_ms)} of added latency"
-    else:
-        when = f"Under {_faults(_with(service, Outcome.DEGRADES) or cells)}"
+    cells = [cell for cell in cells if cell.failed != "requests"] or cells
     what = listed([KINDS[kind] for kind in service.fallbacks]) or "a fallback"
-    costs = [cell.hits_lost for cell in cells if cell.hits_lost is not None and cell.failed != "requests"]
-    cost = f", which costs up to {share(max(costs))} of the hits" if costs and max(costs) > 0 else ""
-    yield f"{when}, users get {what}{cost}."
+    yield f"{_when(service.name, cells, service.degrades_from_ms)}, users got {what}."
 
 
 def _failures(service: ServiceMap) -> Iterator[str]:
-    cells = [cell for cell in service.cells if cell.failed]
-    if not cells:
-        return
-    worst = _most_failing(cells)
-    when = []
-    if service.fails_from_ms:
-        when.append(f"from {ms(service.fails_from_ms)} of added latency")
-    if others := [cell for cell in cells if not cell.dose]:
-        when.append(f"under {_faults(others)}")
-    why = EXPLANATIONS[worst.reason or ""]
-    yield f"Up to {share(_failed_share(worst))} of {worst.failed} fail {', and '.join(when)}; most {why}."
+    if cells := [cell for cell in service.cells if cell.failed]:
+        worst = _most_failing(cells)
+        when = _when(service.name, cells, service.fails_from_ms)
+        why = EXPLANATIONS[worst.reason or ""]
+        yield f"{when}, up to {share(_failed_share(worst))} of {worst.failed} failed; most {why}."
 
 
 def _recovery(exploration: Exploration, service: ServiceMap) -> Iterator[str]:
     if stuck := _with(service, Outcome.STUCK):
         outlasts = next((cell.outlasts for cell in stuck if cell.outlasts), None)
-        stays = _STAYS[outlasts] if outlasts else f"it took over {secs(exploration.recovery_limit_s)} to recover"
-        yield f"After {_faults(stuck)} had ended, {stays}."
+        stays = _STAYS[outlasts] if outlasts else f"took over {secs(exploration.recovery_limit_s)} to recover"
+        after_each = len({cell.fault for cell in stuck}) == len({cell.fault for cell in service.cells}) > 1
+        yield f"After {'each fault' if after_each else _faults(stuck)} had ended, {exploration.target} {stays}."
     elif slowest := max((cell.recovery_s or 0 for cell in service.cells), default=0):
-        yield f"It recovers within {secs(max(slowest, 0.1), 1)}."
+        yield f"{exploration.target} recovered within {secs(max(slowest, 0.1), 1)}."
 
 
 def finding(exploration: Exploration, service: ServiceMap) -> str:
-    sentences = [
-        *_time_out(exploration.target, service),
-        *_failures(service),
-        *_fallback(service),
-        *_recovery(exploration, service),
-    ]
     if not service.felt:
-        sentences = ["No fault changed the replies or their latency."]
-    elif service.worst and service.worst.outcome is Outcome.HOLDS:
-        sentences.append("No fault did harm.")
-    return f"{service.name}: {' '.join(sentences)}"
+        return f"No fault of {service.name} changed the replies or their latency."
+    sentences = [*_failures(service), *_fallback(service), *_recovery(exploration, service)]
+    if service.worst and service.worst.outcome is Outcome.HOLDS:
+        sentences = [f"No fault of {service.name} did harm."]
+    return " ".join([*sentences, *_time_out(exploration.target, service)])
+
+
+def _most_hits_lost(exploration: Exploration, failed: bool) -> float:
+    """Under the faults that made requests fail, or under the others."""
+    cells = [cell for service in exploration.services for cell in service.cells if cell.outcome is not Outcome.HOLDS]
+    return max((cell.hits_lost or 0 for cell in cells if (cell.failed == "requests") == failed), default=0)
+
+
+def cost(exploration: Exploration) -> list[str]:
+    if not exploration.has_log:
+        return ["That is not known. Replay a log of your users' views to have each fault priced."]
+    losses = []
+    for failed, state in ((False, "falls back"), (True, "fails requests")):
+        if (lost := _most_hits_lost(exploration, failed)) > 0:
+            losses.append(f"up to {share(lost)} of its hits for as long as it {state}")
+    if losses:
+        return [f"{exploration.target} loses {', and '.join(losses)}."]
+    harmed = any(each.worst and each.worst.outcome is not Outcome.HOLDS for each in exploration.services)
+    return ["That is not known: the faults could not be priced in hits." if harmed else "No loss was seen."]
 
 
 def _remedies(exploration: Exploration, service: ServiceMap) -> Iterator[str]:
     name = service.name
     failing = [cell for cell in service.cells if cell.failed]
     of_requests = [cell for cell in failing if cell.failed == "requests"]
-    room = f", of less than {ms(round(service.fails_from_ms / STEP))}" if service.fails_from_ms else ""
+    room = f" of less than {ms(round(service.fails_from_ms / STEP))}" if service.fails_from_ms else ""
     if service.no_timeout_within_ms:
         yield f"Give the call to {name} a time-out{room}, and fall back when it passes."
     elif any(cell.reason == "late" for cell in of_requests):
@@ -149,10 +167,12 @@ def what_to_do(exploration: Exploration) -> list[str]:
             stuck.append(service.name)
     if stuck:
         remedies.append(
-            f"Look for a breaker that never closes, on the call to {' or '.join(stuck)}, or on another that is tripped "
-            f"in turn. If it is meant to take over {secs(exploration.recovery_limit_s)}, "
+            f"Look for a circuit breaker that never closes, on the call to {listed(stuck, 'or')}, or on a call that "
+            f"is held up by it. If a recovery is meant to take over {secs(exploration.recovery_limit_s)}, "
             "raise `recovery` under [gates]."
         )
+    if exploration.verdict is Verdict.INCONCLUSIVE:
+        remedies.insert(0, "Do not take this for a pass. Mend what the headline names, and run it again.")
     if remedies or exploration.verdict is not Verdict.PASS:
         return remedies
     if any(_with(service, Outcome.DEGRADES) for service in exploration.services):
@@ -183,18 +203,16 @@ def not_checked(exploration: Exploration) -> list[str]:
             f"How {exploration.target} fares on a quiet machine: other programs took {share(exploration.busy)} of this "
             "one, so harm may show sooner than it would."
         )
-    if not exploration.has_log:
-        found.append("The cost in hits, which takes a log as the traffic.")
     unkilled = [it.name for it in services if it.cells and not it.worst_under(KILL) and KILL not in it.not_tried]
     if unkilled:
-        found.append(f"A kill of {listed(unkilled)}, since only a service that the run starts can be killed.")
-    return found
+        found.append(f"A crash of {listed(unkilled, 'or')} was not tried: the run can only kill what it has started.")
+    return [*found, "Each fault was short, and hit one service alone."]
 
 
 def _harms(exploration: Exploration) -> Iterator[str]:
     """As sentences without their subject."""
     if stuck := [service.name for service in exploration.services if _with(service, Outcome.STUCK)]:
-        yield f"does not recover from trouble with {listed(stuck)}."
+        yield f"stays broken once trouble with {listed(stuck, 'or')} is over."
     failing = [service for service in exploration.services if any(cell.failed for cell in service.cells)]
     for service in failing[:_MOST_IN_HEADLINE]:
         worst = _most_failing([cell for cell in service.cells if cell.failed])
@@ -208,14 +226,12 @@ def headline(exploration: Exploration) -> str:
     target = exploration.target
     if exploration.verdict is Verdict.INCONCLUSIVE:
         return f"The exploration is incomplete. {exploration.problems[0]}"
-    cells = [cell for service in exploration.services for cell in service.cells]
     if exploration.verdict is Verdict.FAIL:
         sentence = f"{target} {' It '.join(_harms(exploration))}"
     else:
         sentence = f"{target} kept answering under every fault that was tried, and recovered from each."
-    costs = [cell.hits_lost or 0 for cell in cells if cell.outcome is Outcome.DEGRADES]
-    if max(costs, default=0) > 0:
-        sentence += f" While it falls back, it loses up to {share(max(costs))} of the hits."
+    if (lost := _most_hits_lost(exploration, failed=False)) > 0:
+        sentence += f" While it falls back, it loses up to {share(lost)} of the hits."
     if exploration.lists_not_judged:
         sentence += " Its lists were not judged."
     if any(service.not_tried or not service.felt for service in exploration.services):

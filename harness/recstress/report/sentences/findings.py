@@ -26,7 +26,7 @@ from recstress.scenario.model import Scenario
 from recstress.taxonomy import ALL_FLAGS, CLASSES, CODES
 from recstress.verdict import Verdict
 
-_MOST_FINDINGS = 6
+_MOST_FINDINGS = 5
 _MOST_DIFFERENCES = 2
 _WORTH_A_WORD = 0.01
 _DOWN_TO = {
@@ -37,8 +37,12 @@ _DOWN_TO = {
 
 
 class Findings(NamedTuple):
-    main: list[str]
-    further: list[str]
+    every: list[str]  # the most important first
+    main: list[str]  # a few that add to the first screen
+
+    @property
+    def further(self) -> list[str]:
+        return [line for line in self.every if line not in self.main]
 
 
 def worst_first(targets: Targets) -> Targets:
@@ -49,28 +53,28 @@ def worst_first(targets: Targets) -> Targets:
 def sentences(summary: Summary, scenario: Scenario) -> Findings:
     targets = with_parts(summary.targets)
     leading: list[str] = []
-    by_target = []
-    of_note = []  # a call or page that passed with no failure says little
-    never_left_out: list[str] = []
+    of_targets: list[str] = []
+    adding = []  # for each target
     for name, target in worst_first(targets).items():
         leading += _named(name, chain(_crash(target), slice_findings.groups(target)))
         leading += _named(name, fault_findings.during_faults(target, scenario))
-        by_target.append(_named(name, _about(target, scenario)))
-        if target.role == "target" or target.failed or target.verdict is not Verdict.PASS:
-            of_note.append(by_target[-1])
-        never_left_out += _named(name, _never_left_out(target))
-    shared = [*_faults(targets, scenario), *_what_a_hit_is(targets)]
+        of_targets += _named(name, _about(target, scenario))
+        adding.append(_named(name, _beyond_the_first_screen(target)))
+    faults = list(_faults(targets, scenario))
     twins_first = sorted(summary.comparisons, key=lambda pair: not pair.twins)
     differences = [line for pair in twins_first for line in about_difference(pair)]
+    unpriced = [line for pair in twins_first if not falls_short_of_its_twin(pair) for line in about_difference(pair)]
 
-    main_differences = differences[:_MOST_DIFFERENCES]
-    room = max(_MOST_FINDINGS - len(main_differences), len(of_note))
-    main = {*leading, *_in_turn(of_note)[:room], *never_left_out, *shared, *main_differences}
-    everything = dict.fromkeys(chain(leading, *by_target, shared, differences))
-    return Findings(
-        main=[line for line in everything if line in main],
-        further=[line for line in everything if line not in main],
-    )
+    every = list(dict.fromkeys([*leading, *of_targets, *faults, *_what_a_hit_is(targets), *differences]))
+    ranked = [line for line in dict.fromkeys([*leading, *faults, *_in_turn(adding)]) if line in every]
+    main_differences = unpriced[:_MOST_DIFFERENCES]
+    return Findings(every, main=ranked[: _MOST_FINDINGS - len(main_differences)] + main_differences)
+
+
+def falls_short_of_its_twin(comparison: Comparison) -> bool:
+    """That is the cost which the first screen gives."""
+    ctr = comparison.measures.get("ctr")
+    return bool(comparison.twins and comparison.cause and ctr and ctr.difference < 0)
 
 
 def _named(name: str, lines: Iterable[str]) -> list[str]:
@@ -82,15 +86,23 @@ def _in_turn(by_target: list[list[str]]) -> list[str]:
     return [line for turn in zip_longest(*by_target) for line in turn if line]
 
 
-def _never_left_out(target: TargetSummary) -> Iterator[str]:
-    yield from _hits(target)
-    yield from _degraded(target)
+def _beyond_the_first_screen(target: TargetSummary) -> Iterator[str]:
+    """Causes and evidence, by the harm that they tell of. How much failed or was degraded has been said."""
     yield from bottleneck(target)
-    yield from _statuses(target)
+    yield from witness_findings.outlasting(target)
+    yield from recall_findings.recall(target)
+    yield from list_findings.less_personal(target)
+    yield from list_findings.under_faults(target)
+    yield from recovery_findings.lists(target)
+    yield from witness_findings.example(target)
     yield from _accepted(target)
-    yield from _labels(target)
-    yield from _flags(target)
+    yield from _clusters(target)
+    yield from recovery_findings.errors(target)
+    yield from slice_findings.few_hits(target)
+    yield from slice_findings.moments(target, troubles=["slow"])
     yield from _notifications(target)
+    yield from _flags(target)
+    yield from _catalogue(target)
 
 
 def _about(target: TargetSummary, scenario: Scenario) -> Iterable[str]:
@@ -112,7 +124,7 @@ def _about(target: TargetSummary, scenario: Scenario) -> Iterable[str]:
         _labels(target),
         _clusters(target),
         recovery_findings.errors(target),
-        slice_findings.moments(target),
+        slice_findings.moments(target, troubles=["failed", "slow", "degraded"]),
         _flags(target),
         _notifications(target),
         _catalogue(target),
@@ -160,6 +172,7 @@ def _degraded(target: TargetSummary) -> Iterator[str]:
     yield from recall_findings.recall(target)
     yield from list_findings.one_list(target)
     yield from list_findings.degraded(target)
+    yield from list_findings.under_faults(target)
     yield from recovery_findings.lists(target)
     yield from witness_findings.leak(target)
     yield from witness_findings.outlasting(target)

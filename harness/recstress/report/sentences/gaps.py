@@ -1,15 +1,18 @@
 """What a verdict leaves open, in the words that stand in its own line."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from recstress.analyze.comparing.levels import Level
 from recstress.analyze.measures import gated_by
 from recstress.analyze.run.target import TargetSummary
+from recstress.analyze.witnesses.judgement import WitnessSummary
+from recstress.report.sentences import witness_findings
 from recstress.report.sentences.gate_words import the_limit
-from recstress.report.sentences.witness_findings import sight_sentences
 from recstress.report.text import listed
 
 _MOST = 3  # sentences
+
+Passes = Mapping[str, TargetSummary | Level | None]  # every target, with None for one that did not pass
 
 
 def question_of(gate: str) -> str:
@@ -32,19 +35,35 @@ def gap_sentences(not_judged: Mapping[str, Mapping[str, str]]) -> list[str]:
     return sentences
 
 
-def sights(passes: Mapping[str, TargetSummary | Level | None]) -> list[str]:
-    """What each pass rules out. `passes` has every target, with None for one that did not pass."""
-    witnesses = {}
+def _witnesses(passes: Passes) -> dict[str, WitnessSummary]:
+    """Those that found no harm, by the words that open a sentence about them."""
+    named = {}
     for name, each in passes.items():
         if each:
             for call, found in each.witnesses_by_call.items():
-                witnesses[f"{name}/{call}" if call else name] = found
-    return sight_sentences(witnesses, several=len(passes) > 1 or len(witnesses) > 1)
+                named[f"{name}/{call}" if call else name] = found
+    several = len(passes) > 1 or len(named) > 1
+    return {f"For {name}, " if several else "": found for name, found in named.items() if not found.kinds}
 
 
-def with_gaps(headline: str, passes: Mapping[str, TargetSummary | Level | None]) -> str:
+def _about_witnesses(passes: Passes, in_words: Callable[[WitnessSummary], str]) -> list[str]:
+    sentences = [opening + words for opening, found in _witnesses(passes).items() if (words := in_words(found))]
+    return [sentence[0].upper() + sentence[1:] for sentence in sentences]
+
+
+def sights(passes: Passes) -> list[str]:
+    """What each pass rules out."""
+    return _about_witnesses(passes, witness_findings.ruled_out)
+
+
+def unseen(passes: Passes) -> list[str]:
+    """What each pass does not rule out."""
+    return _about_witnesses(passes, witness_findings.not_ruled_out)
+
+
+def with_gaps(headline: str, passes: Passes, further: Sequence[str] = ()) -> str:
     not_judged = {name: each.not_judged if each else {} for name, each in passes.items()}
-    sentences = gap_sentences(not_judged) + sights(passes)
+    sentences = [*gap_sentences(not_judged), *further]
     if len(sentences) > _MOST:
         sentences[_MOST:] = ["The report says what else was judged, and what was not."]
     return " ".join([headline, *sentences])

@@ -13,14 +13,16 @@ FIND_THE_DELAY = (
     "`recstress capacity` finds the highest rate that it holds."
 )
 FIND_THE_SHORTCUT = (
-    "Find what makes {name} cut its work short under load, such as a time-out, a full pool or an open breaker. "
+    "Find what makes {name} cut its work short under load, such as a time-out, a full pool or an open circuit breaker. "
     "`recstress capacity` finds the highest rate at which its lists hold."
 )
 STOP_THE_LEAK = (
     "Treat this as a leak of personal data. Look for state that the requests to {name} share, "
     "such as a reused buffer or a cache key without the user."
 )
-_FIND_THE_BREAKER = "Look in {name} for a breaker that never closes, retries that pile up, or a cache of bad lists."
+_FIND_THE_BREAKER = (
+    "Look in {name} for a circuit breaker that never closes, retries that pile up, or a cache of bad lists."
+)
 _CHECK_THE_MODEL = "Check the model and the index of {name}, or change that limit under [gates]."
 
 
@@ -84,7 +86,7 @@ _BY_KEY = {
     "commonest": GateWords("the commonest list", "answered {value} of requests with one and the same list"),
     "coverage": GateWords("the share of the catalogue that is shown", "showed only {value} of the catalogue"),
     "new_items": GateWords("the share of new items in the lists"),
-    "hits": GateWords("hits", "had only {value} hits for each thousand places in its lists"),
+    "hits": GateWords("hits", "had only {value} hits for each thousand recommended items"),
     "recall": GateWords("the share of the right items in the lists", "listed only {value} of the right items"),
 }
 

@@ -125,10 +125,12 @@ def _how_they_failed(target: TargetSummary) -> str:
         elif reason == "late" and target.deadline_ms:
             way += f" of {ms(target.deadline_ms)}"
         ways.append(way)
-    sentences = [f"Of the failures, {listed(ways)}."]
+    own = target.failed - target.doomed
+    all_alike = own > 1 and ways[0].startswith(f"{own:,} ")
+    sentences = [f"All {ways[0]}." if all_alike else f"Of the failures, {listed(ways)}."]
     doubted = target.generator.errors_in_doubt
-    if doubted >= _WORTH_A_WORD * (target.failed - target.doomed):
-        sentences.append(f"Delays of the generator may explain {doubted:,} of them.")
+    if doubted >= _WORTH_A_WORD * own:
+        sentences.append(f"Delays of the generator may explain {doubted:,} of them, and those are not held against it.")
     if target.doomed:
         sentences.append(f"Injected faults made {target.doomed:,} more fail, which is not held against it.")
     return _joined(*sentences)
@@ -150,7 +152,7 @@ def _about_a_fault(name: str | None, scenario: Scenario) -> str:
     fault = next((each for each in scenario.faults if each.name == name), None)
     if fault and fault.kind == "command":
         return (
-            "Check how {name} gets through what that fault's command does. In a deploy, drain each instance "
+            "Find why {name} loses requests while that fault's command runs. In a deploy, drain each instance "
             "before it stops, and send it traffic only once it is ready."
         )
     if fault and fault.on_service:
@@ -188,7 +190,7 @@ def _worse_lists(name: str, target: TargetSummary, scenario: Scenario) -> Iterat
 def _why_it_is_quiet(share: float, gates: list[Gate]) -> str:
     if all(gate.verdict is Verdict.PASS for gate in gates) and any(share > gate.limit for gate in gates):
         return "Falling back is right while a service is in trouble and just after, so that is not held against it."
-    return "Such answers look like good ones, so no count of errors shows them."
+    return "Those replies came in time and with no error, so a count of errors does not show them."
 
 
 class GateFigures(NamedTuple):

@@ -11,6 +11,7 @@ from recstress.report.text import counted, listed, ms, percent
 from recstress.verdict import Verdict
 
 _MOST_MISSES = 3
+_MOST_IN_HEADLINE = 2
 
 
 def missed_gates(level: Level) -> list[Gate]:
@@ -33,6 +34,11 @@ def miss(level: Level, gate: Gate) -> str:
     if gate.key == "error_rate" and not gate.phase and percent(gate.value) != percent(level.error_rate):
         return f"{clause} beyond those that injected faults made fail"
     return clause
+
+
+def first_misses(level: Level) -> str:
+    """For a headline."""
+    return listed([miss(level, gate) for gate in missed_gates(level)[:_MOST_IN_HEADLINE]])
 
 
 def _with_its_limit(level: Level, gate: Gate) -> str:

@@ -1,11 +1,12 @@
 """The findings about a target's lists, and about how they moved from a baseline's."""
 
 from collections.abc import Iterator, Mapping
+from itertools import islice
 
 from recstress.analyze.comparing.differences import Comparison
 from recstress.analyze.measures.degraded import LIMIT
 from recstress.analyze.measures.measure import Estimate, TestedEstimate
-from recstress.analyze.run.detail import FRESHNESS, DetailScore, ScoredDetail
+from recstress.analyze.run.detail import FRESHNESS, DetailScore, FaultDetail, ScoredDetail
 from recstress.analyze.run.target import RunScore, TargetSummary
 from recstress.report.sentences import witness_findings
 from recstress.report.text import number, percent, rounded_percent, secs
@@ -78,21 +79,29 @@ def _clearly_lost_hits(score: DetailScore | None) -> bool:
     return least > 0
 
 
-def degraded(target: TargetSummary) -> Iterator[str]:
-    found = target.measures["degraded"]
-    were = witness_findings.what_they_were(target)
+def _harmful_faults(target: TargetSummary) -> dict[str, FaultDetail]:
+    """The worst first."""
     harmful = {name: each for name, each in target.faults.items() if _clearly_over(each.measures["degraded"], LIMIT)}
+    return {name: harmful[name] for name in sorted(harmful, key=lambda name: -(harmful[name].lists["degraded"] or 0))}
+
+
+def degraded(target: TargetSummary) -> Iterator[str]:
     if is_degraded(target):
-        sentence = f"{_share(found)} of its lists were degraded.{were}"
-        if not harmful:
+        found = target.measures["degraded"]
+        sentence = f"{_share(found)} of its lists were degraded.{witness_findings.what_they_were(target)}"
+        if not _harmful_faults(target):
             sentence += _worst_phase(target, found.value or 0)
         yield sentence + _cost(target.offline)
-        were = ""  # it has been said
-    worst_first = sorted(harmful, key=lambda name: -(harmful[name].lists["degraded"] or 0))
-    for name in worst_first[:_MOST_FAULTS]:
-        figures = harmful[name]
-        share = _share(figures.measures["degraded"])
-        yield f"under the fault {name}, {share} of its lists were degraded.{were}{_cost(figures.offline)}"
+
+
+def under_faults(target: TargetSummary) -> Iterator[str]:
+    """Lists that were as bad without a fault are not told of as its doing."""
+    in_all = (target.lists["degraded"] or 0) if is_degraded(target) else 0
+    were = "" if in_all else witness_findings.what_they_were(target)
+    for name, figures in islice(_harmful_faults(target).items(), _MOST_FAULTS):
+        if (figures.lists["degraded"] or 0) > in_all:
+            share = _share(figures.measures["degraded"])
+            yield f"under the fault {name}, {share} of its lists were degraded.{were}{_cost(figures.offline)}"
     for name, figures in target.faults.items():
         if figures.lists["degraded"] is None and _clearly_lost_hits(figures.offline):
             yield f"under the fault {name}, the lists that came were worse than without it.{_cost(figures.offline)}"

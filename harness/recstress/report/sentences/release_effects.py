@@ -6,12 +6,14 @@ from recstress.analyze.comparing.changes import Change, Kind
 from recstress.analyze.comparing.movement import Group, Movement
 from recstress.analyze.comparing.regression import GatedComparison, RegressionGate
 from recstress.analyze.measures import MEASURES
+from recstress.analyze.run.gates import Gate
+from recstress.report.sentences import gate_words
 from recstress.report.sentences.explanations import EXPLANATIONS
-from recstress.report.sentences.verdicts import gate_texts
+from recstress.report.sentences.harms import gate_figures, miss_in_words
 from recstress.report.text import BY_UNIT, counted, listed, ms, percent
 
-_PROFILE = "Profile the new build. If the time is well spent, raise latency_margin."
-_IF_INTENDED = "If that is intended, raise change_margin."
+_PROFILE = "Profile the new build. If the time is well spent, raise `latency_margin` under [compare]."
+_IF_INTENDED = "If that is intended, raise `change_margin` under [compare]."
 
 
 class Effect(NamedTuple):
@@ -109,7 +111,7 @@ def allowance(moved: Movement, baseline: str) -> str:
 def _overlap(comparison: GatedComparison, moved: Movement) -> Effect:
     return Effect(
         f"{overlap_clause(moved, comparison.baseline)}, where at least {percent(comparison.least_overlap)} is asked",
-        "Look at the settings of the index and the runtime. If the lists are meant to change, drop least_overlap.",
+        "Look at the settings of the index and the runtime. If the lists are meant to change, drop `least_overlap`.",
         allowance(moved, comparison.baseline),
     )
 
@@ -134,7 +136,8 @@ def _of_measure(comparison: GatedComparison, name: str) -> Effect:
             f"fails {show(found.value)} of the requests, {against}", "See the tables of errors for the reasons."
         )
     if measure.timed:
-        return Effect(f"is slower: its {measure.title} is {show(found.value)}, {against}", _PROFILE)
+        what = gate_words.topic_of(name) if measure.unit == "ms" else f"its {measure.title}"
+        return Effect(f"is slower: {what} is {show(found.value)}, {against}", _PROFILE)
     advice = "Look at the lists side by side, and at what changed in the model and its filters."
     if measure.counts_seen_items:
         return Effect(
@@ -146,13 +149,19 @@ def _of_measure(comparison: GatedComparison, name: str) -> Effect:
     return Effect(f"is {direction} in {measure.title}: {show(found.value)}, {against}", advice)
 
 
+def _of_own_gate(name: str, gate: Gate, reason: str | None) -> Effect:
+    clause = miss_in_words(gate) + gate_words.in_its_phase(gate)
+    if gate.part:
+        clause += f" in {gate.part}"
+    advice = gate_words.words_for(gate.name).advice.format(name=name)
+    return Effect(clause, advice, f"The limit is {gate_figures(gate).limit}, and {reason}.")
+
+
 def effect_of(comparison: GatedComparison, gate: RegressionGate) -> Effect:
     """For a gate that failed."""
     moved = comparison.movement
     if gate.own:
-        value, limit = gate_texts(gate.own)
-        clause = f"fails its own gate {gate.name} with {value} (limit {limit}), and {gate.reason}"
-        return Effect(clause, f"Read what the report of its run finds about {gate.name}.")
+        return _of_own_gate(comparison.target, gate.own, gate.reason)
     if gate.name in comparison.changes:
         return _OF_KIND[Kind(gate.name)](comparison.changes[gate.name], comparison.baseline)
     if gate.name in comparison.measures:

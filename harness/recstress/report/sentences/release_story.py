@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from recstress.analyze.comparing.changes import OF_LISTS, Kind
+from recstress.analyze.comparing.changes import Kind
 from recstress.analyze.comparing.compare import Compared
 from recstress.analyze.comparing.differences import Difference
 from recstress.analyze.comparing.regression import KINDS_OF_CHANGE, GatedComparison, RegressionGate
@@ -10,6 +10,7 @@ from recstress.analyze.measures import MEASURES
 from recstress.report.document import Story
 from recstress.report.sentences import findings
 from recstress.report.sentences.gaps import gap_sentences, question_of
+from recstress.report.sentences.gate_words import the_limit
 from recstress.report.sentences.release_effects import (
     Effect,
     allowance,
@@ -18,11 +19,13 @@ from recstress.report.sentences.release_effects import (
     overlap_clause,
     whole_percent,
 )
-from recstress.report.sentences.run_story import explained
+from recstress.report.sentences.terms import explained
 from recstress.report.text import counted, listed, ms, number, signed
 from recstress.verdict import Verdict
 
 _SAME_ANSWERS = 0.97  # of overlap
+_MOST_IN_HEADLINE = 2  # candidates
+_SCOPE = "Only this traffic was compared. A longer or heavier load was not tried."
 _AVERAGES = ("personalisation", "coverage", "new_items", "overlap", "group_hits", "hits", "ctr")
 # By gate, the others that only say the same again once it has failed.
 _EXPLAINS: dict[str, tuple[str, ...]] = {
@@ -55,6 +58,10 @@ def _title(comparison: GatedComparison, gate: str) -> str:
     """Of something that was not judged."""
     if gate == "hits" and gate in comparison.measures:
         return "whether hits fell by more than the margin"
+    return _in_words(gate)
+
+
+def _in_words(gate: str) -> str:
     return _TITLES.get(gate) or (MEASURES[gate].title if gate in MEASURES else gate)
 
 
@@ -68,12 +75,21 @@ def _causes(comparison: GatedComparison) -> list[RegressionGate]:
         if {part, whole} <= names and of_part and of_whole:
             cause, effect = (part, whole) if of_part.difference > least * of_whole.difference else (whole, part)
             explained = explained - {cause} | {effect}
+    explained |= _same_harm({gate.name: gate.own.value or 0 for gate in failed if gate.own})
     causes = []
     for gate in failed:
         said_already = gate.own and gate.own.measure and gate.own.measure.name in names
         if gate.name not in explained and not said_already:
             causes.append(gate)
     return causes
+
+
+def _same_harm(shares: dict[str, float]) -> set[str]:
+    """Of the candidate's own failed gates, those that count the same lists as another does."""
+    if "degraded" not in shares:
+        return set()
+    mostly_leaked = shares.get("leaked", 0) > shares["degraded"] / 2
+    return {"collapsed", "degraded"} if mostly_leaked else {"collapsed"}
 
 
 def _sentence(comparison: GatedComparison, effect: Effect) -> str:
@@ -96,16 +112,15 @@ def harmless_differences(comparison: GatedComparison) -> Iterator[str]:
         yield f"{name} answers a typical request in {ms(latency.value, 2)}, against {ms(latency.baseline, 2)}."
 
 
-def _change_in_hits(hits: Difference) -> str:
-    figures = f"{number(hits.value)} for each thousand places against {number(hits.baseline)}"
+def _change_in_hits(name: str, hits: Difference) -> str:
     ends = [round(end / hits.baseline, 2) for end in hits.interval]
     if not hits.real:
         low, high = (signed(end, whole_percent) for end in ends)
-        return f"shows no clear change in hits (95% interval {low} to {high}), with {figures}"
+        return f"The test cannot tell whether {name} gains or loses hits: the change lies between {low} and {high}."
     low, high = map(whole_percent, sorted(map(abs, ends)))
     share = whole_percent(abs(hits.difference) / hits.baseline)
     verb = "gains" if hits.difference > 0 else "loses"
-    return f"{verb} {share} of the hits (95% interval {low} to {high}), with {figures}"
+    return f"{name} {verb} {share} of the hits (95% interval {low} to {high})."
 
 
 def _costs(comparison: GatedComparison) -> Iterator[str]:
@@ -113,11 +128,16 @@ def _costs(comparison: GatedComparison) -> Iterator[str]:
     if not hits or not hits.baseline:
         yield from findings.about_difference(comparison)
         return
-    sentence = f"{comparison.target} {_change_in_hits(hits)}."
+    name, baseline = comparison.target, comparison.baseline
+    yield _change_in_hits(name, hits)
+    sentence = (
+        f"{name} had {number(hits.value)} hits for each thousand recommended items, "
+        f"and {baseline} {number(hits.baseline)}."
+    )
     for gate in _causes(comparison)[:1]:
         if of_those := _hits_of_those_affected(comparison, gate):
             before, after = of_those
-            sentence += f" The lists concerned had {counted(after, 'hit')} in place of {before:,}."
+            sentence += f" The lists that it made worse had {counted(after, 'hit')} in all, in place of {before:,}."
     yield sentence
 
 
@@ -132,8 +152,7 @@ def _may_be_less_accurate(comparison: GatedComparison) -> bool:
     moved = comparison.movement
     if not moved or comparison.least_overlap or "recall" in comparison.measures:
         return False
-    changed_in_kind = any(gate.name in OF_LISTS for gate in comparison.with_verdict(Verdict.FAIL))
-    return moved.kept < _SAME_ANSWERS and not changed_in_kind
+    return moved.kept < _SAME_ANSWERS and not comparison.with_verdict(Verdict.FAIL)
 
 
 def _unchecked(result: Compared) -> list[str]:
@@ -145,8 +164,8 @@ def _unchecked(result: Compared) -> list[str]:
             reasons.pop("hits", None)
         gaps = [(_title(comparison, gate), reason) for gate, reason in reasons.items()]
         if _may_be_less_accurate(comparison):
-            remedy = "if the release should not change the answers, set least_overlap or give an ideal"
-            gaps.append(("whether the changed lists are as accurate", remedy))
+            remedy = "if this release should not change the lists at all, set `least_overlap` under [compare]"
+            gaps.append(("a small loss of accuracy in the lists that changed", remedy))
         for gap in gaps:
             whose.setdefault(gap, []).append(comparison.target)
     sentences = []
@@ -170,11 +189,15 @@ def _about_twins(result: Compared) -> Iterator[str]:
             )
 
 
+def _name_of(gate: RegressionGate) -> str:
+    return the_limit(gate.own.name) if gate.own else _in_words(gate.name)
+
+
 def _undecided(result: Compared) -> list[str]:
     sentences = list(result.problems)
     for comparison in result.comparisons:
         for gate in comparison.with_verdict(Verdict.INCONCLUSIVE):
-            sentences.append(f"{comparison.target}, {gate.name}: {gate.reason}.")
+            sentences.append(f"{comparison.target} could not be judged on {_name_of(gate)}: {gate.reason}.")
     return sentences
 
 
@@ -190,11 +213,10 @@ def _headline(result: Compared) -> str:
 
 def _failures(result: Compared) -> str:
     failed = [comparison for comparison in result.comparisons if _causes(comparison)]
-    if len(failed) == 1:
-        (only,) = failed
-        return f"{only.target} {effect_of(only, _causes(only)[0]).clause}."
-    clauses = [f"{each.target} fails {listed([gate.name for gate in _causes(each)])}" for each in failed]
-    return f"{'; '.join(clauses)}."
+    sentences = [f"{each.target} {effect_of(each, _causes(each)[0]).clause}." for each in failed[:_MOST_IN_HEADLINE]]
+    if further := failed[_MOST_IN_HEADLINE:]:
+        sentences.append(f"{listed([each.target for each in further])} failed too.")
+    return " ".join(sentences)
 
 
 def _no_worse(result: Compared) -> str:
@@ -231,6 +253,22 @@ def _wholes(labels: list[str], result: Compared) -> list[str]:
     return [label for label in dict.fromkeys(labels) if label in result.targets]
 
 
+def _why_no_cost(result: Compared) -> str:
+    for each in result.comparisons:
+        if "hits" in each.not_judged or any(gate.name == "hits" for gate in each.gates):
+            return "That is not known, since hits were not compared."
+        if "ctr" in each.measures:
+            return "No clear loss of simulated clicks was seen. With a log under [load], the change is priced in hits."
+    return "That is not known. With a log under [load], the change is priced in hits."
+
+
+def roles(result: Compared) -> str:
+    """For a subtitle."""
+    baselines = listed(_wholes([comparison.baseline for comparison in result.comparisons], result))
+    candidates = listed(_wholes([comparison.target for comparison in result.comparisons], result))
+    return f"{candidates} against the baseline {baselines}" if candidates else ""
+
+
 def story(result: Compared) -> Story:
     """Of a comparison that has a verdict. What failed comes first."""
     effects: list[str] = []
@@ -244,14 +282,11 @@ def story(result: Compared) -> Story:
         if not found:
             harmless += harmless_differences(comparison)
         costs += _costs(comparison)
-    if not costs and not any("hits" in each.not_judged or "ctr" in each.measures for each in result.comparisons):
-        costs = ["That is not known. With a log under [load], the change is priced in hits."]
-    elif not costs and any("hits" in each.not_judged for each in result.comparisons):
-        costs = ["That is not known, since hits were not compared."]
+    costs = costs or [_why_no_cost(result)]
     if result.verdict is Verdict.PASS:
         advice = ["Nothing here stands in the way of the release."]
     elif result.verdict is Verdict.INCONCLUSIVE:
-        advice.insert(0, "Do not take this for a pass. Remove the cause above, and run it again.")
-    unchecked = _undecided(result) + _unchecked(result) + result.notes
+        advice.insert(0, "Do not take this for a pass. Mend what the headline names, and run it again.")
+    unchecked = _undecided(result) + _unchecked(result) + result.notes + [_SCOPE]
     advice += _about_twins(result)
     return Story(_headline(result), explained(effects + harmless, costs, list(dict.fromkeys(advice)), unchecked))

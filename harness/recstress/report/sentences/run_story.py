@@ -1,17 +1,17 @@
 """A run's first screen: its headline, what happened to users and when, the cost, what to do, and what is open."""
 
-import re
 from collections.abc import Iterator, Mapping
 
 from recstress.analyze.run.summary import Summary
 from recstress.analyze.run.target import TargetSummary, with_parts
 from recstress.records.manifest import INTERRUPTED
-from recstress.report.document import Opening, Story
+from recstress.report.document import Story
 from recstress.report.sentences import gate_words, timing
 from recstress.report.sentences.costs import costs
-from recstress.report.sentences.gaps import gap_sentences, sights, with_gaps
+from recstress.report.sentences.gaps import gap_sentences, sights, unseen, with_gaps
 from recstress.report.sentences.harms import Harm, harms_of
 from recstress.report.sentences.list_findings import is_degraded
+from recstress.report.sentences.terms import explained
 from recstress.report.text import counted, listed, ms, secs
 from recstress.scenario.model import Scenario
 from recstress.verdict import Verdict
@@ -19,16 +19,6 @@ from recstress.verdict import Verdict
 _MOST_HARMS = 4
 _MOST_TARGETS = 2  # of which a headline tells, or whose health has a sentence of its own
 _MOST_SENTENCES = 3  # of each of the other answers
-# Each follows the first sentence that has its term.
-_TERMS = {
-    r"\ba (popular )?fallback\b": "A fallback is a stock list that stands in for the user's own.",
-    r"\bhits\b": "A hit is a recommended item that the user went on to view, according to the log.",
-    r"\bsimulated clicks\b": "Those clicks come from a model of users, and are not measured.",
-    r"\bgenerator\b": "The generator is the part of recstress that sends the load.",
-    r"\bToxiproxy\b": "Toxiproxy injects the faults.",
-    r"\bcalm\b": "Calm requests ask for lists before and after the load, for comparison.",
-    r"\bwitnesses\b": "Witnesses are users whose lists are asked for again after the load, for comparison.",
-}
 
 
 def stop_in_words(at_s: float, scenario: Scenario) -> str:
@@ -42,17 +32,6 @@ def run_story(summary: Summary, scenario: Scenario, early_ends: Mapping[str, flo
 
 def _few(sentences: list[str]) -> list[str]:
     return list(dict.fromkeys(filter(None, sentences)))[:_MOST_SENTENCES]
-
-
-def explained(*answers: list[str]) -> Opening:
-    """The opening with these answers, in which each term is explained where it first stands."""
-    terms = dict(_TERMS)
-
-    def explain(sentence: str) -> str:
-        meanings = [terms.pop(term) for term in list(terms) if re.search(term, sentence)]
-        return " ".join([sentence, *meanings])
-
-    return Opening(*(list(map(explain, sentences)) for sentences in answers))
 
 
 def _worst_first(harms: list[Harm]) -> list[Harm]:
@@ -75,7 +54,7 @@ class _Run:
 
     def headline(self) -> str:
         if self._summary.verdict is Verdict.PASS:
-            return with_gaps(self._passed(), self._passes)
+            return with_gaps(self._passed(), self._passes, sights(self._passes))
         if self._summary.verdict is Verdict.FAIL:
             return " ".join([*self._failed(), *self._incomplete()])
         cause = self._problems()[0]
@@ -126,9 +105,15 @@ class _Run:
         return problems
 
     def happened(self) -> list[str]:
+        recorded = self._recorded()
+        if self._summary.verdict is Verdict.INCONCLUSIVE:
+            return ["The run cannot say for sure, for the reason above. Below is only what it recorded.", *recorded]
+        return recorded
+
+    def _recorded(self) -> list[str]:
         sentences = [_judged(harm) for harm in self._harms[:_MOST_HARMS]]
         if further := self._harms[_MOST_HARMS:]:
-            sentences.append(f"The gates and findings below tell of {len(further):,} more.")
+            sentences.append(f"The gates and tables below tell of {len(further):,} more.")
         sound = {
             name: each
             for name, each in self._targets.items()
@@ -143,16 +128,17 @@ class _Run:
         harmed = [harm.name for harm in self._harms] or list(self._parts)
         sentences = []
         for name in dict.fromkeys(harmed):
-            sentences += costs(name, self._parts[name], self._summary.comparisons)
+            if _answers_for_its_figures(self._parts[name]):
+                sentences += costs(name, self._parts[name], self._summary.comparisons)
         if sentences:
             return sentences
-        if self._harms:
-            return ["The run has no price for harm of this kind."]
-        return ["No loss was seen." if self._summary.verdict is Verdict.PASS else "That is not known."]
+        if self._summary.verdict is Verdict.INCONCLUSIVE:
+            return ["That is not known."]
+        return ["The run has no price for harm of this kind." if self._harms else "No loss was seen."]
 
     def advice(self) -> list[str]:
         if self._summary.verdict is Verdict.INCONCLUSIVE:
-            remedy = "Remove the cause above, and run it again."
+            remedy = "Mend what the headline names, and run it again."
             if INTERRUPTED in self._summary.problems[0].lower():
                 remedy = "Run it again, and let it finish."
             return [f"Do not take this for a pass or a failure. {remedy}"]
@@ -172,9 +158,7 @@ class _Run:
         if self._summary.verdict is Verdict.INCONCLUSIVE:
             problems = problems[1:]  # the first is the headline
         gaps = gap_sentences({name: target.not_judged for name, target in self._targets.items()})
-        if self._summary.verdict is Verdict.FAIL:
-            gaps += sights(self._passes)
-        sentences = problems + gaps
+        sentences = problems + gaps + unseen(self._passes)
         if len(sentences) > _MOST_SENTENCES:
             sentences[_MOST_SENTENCES:] = ["The gates and findings below say what else is open."]
         return [*sentences, self._scope()]
@@ -186,6 +170,12 @@ class _Run:
         if not self._scenario.load.log:
             sentence += ". The traffic was made up, and not replayed from your log"
         return f"{sentence}."
+
+
+def _answers_for_its_figures(target: TargetSummary) -> bool:
+    """It does not if its run broke down, or if the generator's delays made it miss a limit."""
+    excused = any(gate.verdict is Verdict.INCONCLUSIVE and not gate.reason for gate in target.gates)
+    return not excused and (target.trusted or target.verdict is Verdict.FAIL)
 
 
 def _judged(harm: Harm) -> str:
@@ -213,7 +203,7 @@ def _lists_held(target: TargetSummary) -> bool:
 def _faults(target: TargetSummary, names: list[str]) -> str:
     if len(names) > _MOST_SENTENCES:
         return f"{len(names):,} injected faults"
-    with_times = [f"{name} ({timing.of_windows(target.faults[name].windows)})" for name in names]
+    with_times = [f'"{name}" ({timing.of_windows(target.faults[name].windows)})' for name in names]
     return f"the injected {'faults' if len(names) > 1 else 'fault'} {listed(with_times)}"
 
 
@@ -232,5 +222,5 @@ def _health(name: str, target: TargetSummary) -> str:
         if met:
             sentence += f" None failed during {_faults(target, met)}."
     if _lists_held(target):
-        sentence += " No sign was seen that the load made its lists worse, as a fallback does."
+        sentence += " Its lists were as good under the load as without it, as far as the run could see."
     return sentence

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from recstress.analyze.loading.traits import NO_ITEM, NOBODY
 from recstress.analyze.run.column_groups import group_in_words
-from recstress.analyze.run.slices import Slice
+from recstress.analyze.run.slices import Slice, Trouble
 from recstress.analyze.run.target import TargetSummary
 from recstress.report.text import listed, ms, percent
 from recstress.verdict import Verdict
@@ -51,6 +51,8 @@ def _sentence(found: Slice, target: TargetSummary) -> str:
         "degraded": ("degraded lists that were found", "were degraded"),
     }[found.trouble]
     where = "in a sample, " if target.sampled_one_in > 1 else ""
+    if found.by == "time" and found.trouble != "failed" and target.faults:
+        where += "leaving aside the requests that met a fault, "
     if found.trouble == "failed" and found.all_troubled != target.failed:  # its count would stand against the total
         how_many = f"{percent(found.troubled / found.all_troubled, 2)} of the"
         where = where or "leaving aside what an injected fault or a delay of the generator may explain, "
@@ -88,11 +90,11 @@ def _slowness_matters(target: TargetSummary) -> bool:
     return p99 > _NEAR_THE_DEADLINE * (target.deadline_ms or 0)
 
 
-def moments(target: TargetSummary) -> Iterator[str]:
+def moments(target: TargetSummary, troubles: list[Trouble]) -> Iterator[str]:
     """Errors after a start or a rise in load have a finding of their own."""
     told = any(each and each.clustered for each in (target.clusters.start, target.clusters.rise))
     for found in target.slices:
         if found.trouble == "slow" and not _slowness_matters(target):
             continue
-        if found.by == "time" and (found.trouble == "degraded" or not told):
+        if found.by == "time" and found.trouble in troubles and (found.trouble == "degraded" or not told):
             yield _sentence(found, target)

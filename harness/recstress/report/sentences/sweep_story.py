@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from recstress.analyze.comparing.levels import Level, Sweep, SweepLevel
 from recstress.report.document import Story
 from recstress.report.sentences import level_words
-from recstress.report.sentences.gaps import gap_sentences, with_gaps
-from recstress.report.sentences.run_story import explained
+from recstress.report.sentences.gaps import gap_sentences, unseen, with_gaps
+from recstress.report.sentences.terms import explained
 from recstress.report.text import listed, percent, signed, with_interval
 from recstress.verdict import Verdict
 
@@ -22,7 +22,7 @@ def sweep_story(sweep: Sweep) -> Story:
                 cost.append(_sentence(sweep, name, each))
         advice += _advice(sweep, name)
     if sweep.problems:
-        advice = ["Do not rely on this sweep. Remove the cause above, and run it again."]
+        advice = ["Do not rely on this sweep. Mend what the headline names, and run it again."]
     opening = explained(
         happened or ["No level ran to its end."],
         [*cost, _method(sweep)] if cost else ["That is not known, as it takes two levels."],
@@ -42,8 +42,9 @@ def further_costs(sweep: Sweep) -> Iterator[str]:
 def _happened(sweep: Sweep, name: str, level: SweepLevel) -> str:
     first = sweep.targets[name][0]
     sentence = f"At {sweep.varied} = {level.level}, {name} {level_words.outcome(level)}."
-    if level is not first and _about_lists(first, level):
-        sentence += f" Its users got other lists than at {first.level}."
+    said = any(gate.key == "degraded" for gate in level_words.missed_gates(level))
+    if level is not first and not said and (changed := _about_lists(first, level)):
+        sentence += f" That level {changed}."
     return sentence
 
 
@@ -86,8 +87,7 @@ def _standing(sweep: Sweep, name: str) -> Iterator[str]:
     else:
         yield f"{name} passed at no level of {varied}."
     if failure := _first_failure(levels):
-        first, *_ = level_words.missed_gates(failure)
-        yield f"At {failure.level} it {level_words.miss(failure, first)}."
+        yield f"At {failure.level} it {level_words.first_misses(failure)}."
     elif costliest := _costliest(sweep, name):
         noun = "hits" if sweep.priced_in == "hits" else "simulated clicks"
         lost = percent(abs(costliest.change.value or 0), 2)
@@ -107,7 +107,7 @@ def _advice(sweep: Sweep, name: str) -> Iterator[str]:
         if failure is levels[0]:
             yield f"Mend {name} first: it misses a limit at the first level, against which the others are priced."
         else:
-            yield f"Keep {name} away from {varied} = {failure.level}, or mend it if your users may meet that."
+            yield f"If {varied} = {failure.level} can happen in production, mend {name} first."
         yield "`recstress report` on that level's folder in runs/ shows when it went wrong, and for whom."
     elif costliest := _costliest(sweep, name):
         yield f"Decide whether {name} can bear the cost of {varied} = {costliest.level}, if your users may meet that."
@@ -121,6 +121,7 @@ def _unchecked(sweep: Sweep) -> list[str]:
         *sweep.problems[1:],  # the first is in the headline
         *gap_sentences(not_judged),
         *level_words.known_views(sweep.targets),
+        *unseen(_weakest_passes(sweep)),
         f"Only {sweep.varied} was varied. Nothing between or beyond these levels was tried.",
     ]
 
@@ -148,13 +149,11 @@ def _cost(level: SweepLevel, noun: str) -> str:
 
 def _sentence(sweep: Sweep, name: str, level: SweepLevel) -> str:
     first = sweep.targets[name][0]
-    start = f"{name}: against {first.level}, {sweep.varied} = {level.level}"
-    changed = _about_lists(first, level)
+    start = f"For {name}, going from {first.level} to {sweep.varied} = {level.level}"
     if sweep.priced_in == "hits":
         cost = "cannot be priced in hits" if first.knew_the_views or level.knew_the_views else _cost(level, "hits")
-        sentence = f"{start} {cost}."
-        return f"{sentence} It {changed}." if changed else sentence
-    if changed:
+        return f"{start} {cost}."
+    if changed := _about_lists(first, level):
         return f"{start} {changed}. Simulated clicks cannot price that; give a log to see what it costs."
     sentence = f"{start} {_cost(level, 'clicks')} through errors and waiting."
     if worth := level.worth_against(first):
@@ -164,7 +163,7 @@ def _sentence(sweep: Sweep, name: str, level: SweepLevel) -> str:
 
 def _method(sweep: Sweep) -> str:
     if sweep.priced_in == "hits":
-        return "Only the lists that came in time count. The brackets hold 95% intervals."
+        return "The brackets hold 95% intervals. A list that came too late earns no hits."
     return (
         "Clicks are simulated, with 95% intervals in brackets. It is assumed that a failed request earns none, and "
         f"that each 100 ms of waiting loses {percent(sweep.loss_per_100ms)} of them (clicks.loss_per_100ms)."

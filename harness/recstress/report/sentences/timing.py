@@ -68,7 +68,7 @@ def _under_one_fault(target: TargetSummary, shares: Mapping[str, float]) -> Timi
     for name in sorted(shares, key=lambda name: -shares[name]):
         fault = target.faults[name]
         if shares[name] >= _MOST and fault.windows and fault.requests < _THROUGHOUT * target.requests:
-            words = f"during the injected fault {name} ({of_windows(fault.windows)})"
+            words = f'during the injected fault "{name}" ({of_windows(fault.windows)})'
             return Timing(_mostly(words, shares[name]), name)
     return None
 

@@ -7,13 +7,13 @@ from recstress.analyze.comparing.trend import Change, Trend, TrendRun
 from recstress.analyze.measures import MEASURES
 from recstress.report.document import Story
 from recstress.report.sentences import gate_words
-from recstress.report.sentences.run_story import explained
+from recstress.report.sentences.terms import explained
 from recstress.report.text import BY_UNIT, counted, number, percent, signed, tags
 from recstress.verdict import Verdict
 
 _MOST_STEPS = 3  # on the first screen
 _MOST_MEASURES = 3  # in a sentence there
-_PRICES = {"hits": "hits for each thousand places in its lists", "ctr": "simulated clicks for each request"}
+_PRICES = {"hits": "hits for each thousand recommended items", "ctr": "simulated clicks for each request"}
 _METHOD = (
     "Only a step beyond the noise from run to run counts as a change. "
     "What was as bad in the first run as in the last does not show here."

@@ -1,13 +1,13 @@
 """What the witnesses showed, in words: the kind of harm, an example, and what a pass rules out."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 from recstress.analyze.run.summary import Targets
 from recstress.analyze.run.target import TargetSummary
 from recstress.analyze.witnesses.aftermath import Lingering
 from recstress.analyze.witnesses.judgement import WitnessSummary
 from recstress.analyze.witnesses.kinds_of_harm import Kind
-from recstress.analyze.witnesses.planting import Planted
+from recstress.analyze.witnesses.planting import BLIND, Planted
 from recstress.report.text import counted, listed, percent, secs
 
 KINDS = {
@@ -77,29 +77,34 @@ def outlasting(target: TargetSummary) -> Iterator[str]:
         yield _OUTLASTS[target.witnesses.outlasts].format(percent(target.measures["outlasting"].value, 2))
 
 
-def _ruled_out(witnesses: WitnessSummary) -> str:
-    sights = witnesses.rules_out
-    seen = {}
-    for kind in (Planted.FALLBACK, Planted.MIX_UP):
-        if share := sights.get(kind):
-            seen[kind] = share
-    if not seen:  # then the lists are among what was not judged
+def _least_seen(witnesses: WitnessSummary) -> tuple[str, str] | None:
+    """The main kinds of harm that it could see, and on what share. With none, the lists were not judged."""
+    shares = {kind: witnesses.rules_out.get(kind) for kind in (Planted.FALLBACK, Planted.MIX_UP)}
+    seen = {PLANTED[kind]: share for kind, share in shares.items() if share}
+    return (" or ".join(seen), percent(max(seen.values()))) if seen else None
+
+
+def _blind_to(witnesses: WitnessSummary) -> str:
+    return listed([PLANTED[kind] for kind, share in witnesses.rules_out.items() if share is None])
+
+
+def ruled_out(witnesses: WitnessSummary) -> str:
+    if not (seen := _least_seen(witnesses)):
         return ""
-    what = " or ".join(PLANTED[kind] for kind in seen)
-    sentence = f"{what} on {percent(max(seen.values()))} of requests would have been seen"
-    if blind := [PLANTED[kind] for kind, share in sights.items() if share is None]:
-        return f"{sentence}, but the run was blind to {listed(blind)}."
-    return f"{sentence}."
+    what, share = seen
+    sentence = f"{what} on {share} of requests would have been seen"
+    blind = _blind_to(witnesses)
+    return f"{sentence}, but the run was blind to {blind}." if blind else f"{sentence}."
 
 
-def sight_sentences(witnesses: Mapping[str, WitnessSummary], several: bool) -> list[str]:
-    """For those that passed, by the name of their target or call."""
-    sentences = []
-    for name, each in witnesses.items():
-        sentence = _ruled_out(each)
-        if sentence and not each.kinds:
-            sentences.append(f"For {name}, {sentence}" if several else sentence[0].upper() + sentence[1:])
-    return sentences
+def not_ruled_out(witnesses: WitnessSummary) -> str:
+    if not (seen := _least_seen(witnesses)):
+        return ""
+    what, share = seen
+    sentence = f"{what} on fewer than {share} of requests may have gone unseen."
+    if blind := _blind_to(witnesses):
+        sentence += f" So may {blind}, even on {percent(BLIND)} of them."
+    return sentence
 
 
 def _sent_outside(target: TargetSummary) -> str:
@@ -107,8 +112,13 @@ def _sent_outside(target: TargetSummary) -> str:
 
 
 def outside_notes(targets: Targets) -> list[str]:
+    """Targets that were sent the same share a note."""
+    names_by_messages: dict[str, list[str]] = {}
+    for name, target in targets.items():
+        if target.witnesses_by_call and target.outside:
+            names_by_messages.setdefault(_sent_outside(target), []).append(name)
     return [
-        f"Outside the load, {name} was sent {_sent_outside(target)}, which no other figure counts."
-        for name, target in targets.items()
-        if target.witnesses_by_call and target.outside
+        f"Outside the load, {listed(names)} {'were each' if len(names) > 1 else 'was'} sent {messages}, "
+        "which no other figure counts."
+        for messages, names in names_by_messages.items()
     ]
