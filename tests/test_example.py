@@ -18,7 +18,7 @@ pytestmark = [
 def test_the_healthy_shop_passes_and_says_what_that_rules_out(tmp_path):
     run, truth = run_case(CASES["healthy"], tmp_path / "shop")
     assert run.verdict == "pass" and truth < 0.05
-    assert "A fallback or a mix-up on" in run.document.headline
+    assert "would have noticed a fallback or a mix-up on" in run.document.headline
 
 
 @pytest.mark.parametrize(

@@ -47,7 +47,7 @@ def test_a_flag_that_is_a_defect_fails_and_any_common_one_is_a_finding(run, flag
     result = run(1000, every(4, **{flag: True}), catalogue=pa.table(catalogue), **settings)
     assert failed(result) == ([f"flags.{flag}"] if fails else [])
     result.write_reports()
-    assert f"250 lists (25%) {EXPLANATIONS[flag]}" in (result.path / "report.md").read_text()
+    assert f"25% of its lists {EXPLANATIONS[flag]}" in (result.path / "report.md").read_text()
 
 
 def test_a_rare_kind_of_notification_cannot_fail_unseen(run):

@@ -1,6 +1,7 @@
 """The verdict of a mirrored run, on records that are made to order."""
 
 import json
+import subprocess
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,7 @@ from recstress.api import Run
 from recstress.errors import Refusal
 from recstress.records.manifest import Busy
 from recstress.report.documents.comparison import compare_document
+from recstress.report.renderers.markdown import markdown
 from recstress.scenario.read import read_scenario
 from recstress.scenario.tolerances import Tolerances
 from support.commands import ROOT, cli
@@ -189,3 +191,24 @@ def test_a_long_run_is_judged_on_its_subset(tmp_path, monkeypatch):
 def test_the_scenario_of_the_ci_examples_is_mirrored():
     scenario = read_scenario(ROOT / "examples" / "ci" / "release.toml")
     assert scenario.mirrored and scenario.groups == [[0, 1]]
+
+
+def test_each_target_of_the_ci_examples_starts_in_its_own_checkout(tmp_path):
+    checkouts = [tmp_path / "main", tmp_path]
+    checkouts[0].mkdir()
+    for checkout in checkouts:
+        (checkout / "serve.sh").write_text("#!/bin/sh\npwd\n")
+        (checkout / "serve.sh").chmod(0o755)
+    targets = read_scenario(ROOT / "examples" / "ci" / "release.toml").targets
+    started_in = [subprocess.check_output(target.command, cwd=tmp_path, text=True).strip() for target in targets]
+    assert started_in == list(map(str, checkouts))
+
+
+def test_a_pass_with_the_very_same_lists_asks_whether_one_build_ran_twice(tmp_path):
+    def retrained(seq):
+        first, second, *others = healthy(seq)
+        return {"items": [second, first, *others]}
+
+    same, changed = (Run(mirrored(tmp_path / name, each)) for name, each in (("a", lambda _: {}), ("b", retrained)))
+    assert same.verdict == changed.verdict == "pass"
+    assert "runs its own build" in markdown(same.document) and "runs its own build" not in markdown(changed.document)

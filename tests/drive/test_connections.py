@@ -114,7 +114,7 @@ def test_a_cap_that_makes_a_healthy_target_late_is_inconclusive(run, mock):
     load = {"rate": 100, "duration": "1s"}
     result = run(connections=5, load=load, targets=[{"url": mock(after(0.1)).url}], **settings)
     assert result.verdict == "inconclusive"
-    assert "Raise `connections`" in (result.path / "report.html").read_text()
+    assert "Raise <code>connections</code>" in (result.path / "report.html").read_text()
 
 
 @pytest.mark.slow

@@ -46,7 +46,7 @@ def failed(target):
 def test_a_healthy_target_passes_and_says_what_that_rules_out(judged, kind):
     run, found, _ = judged(server_of(kind, "none", 1))
     assert (run.verdict, found["measures"]["degraded"]["interval"][0]) == ("pass", 0)
-    assert "of requests would have been seen" in run.document.headline
+    assert "The test would have noticed a fallback" in run.document.headline
 
 
 @pytest.mark.parametrize(

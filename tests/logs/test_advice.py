@@ -33,6 +33,9 @@ READ_AS_ADVISED = {
     "a person beside a session": table(
         "timestamp,contentId,personId,sessionId,userAgent", "{seconds},{item},{user},1,A"
     ),
+    "a person beside a visit and a device": table(
+        "Viewed At,Visit ID,Customer Ref,Product SKU,Device", "{time},v{item},{user},{item},web{user}"
+    ),
     "one time in two spellings": table("uts,utc_time,listener,track", "{seconds},{time},{user},{item}"),
     "the time of loading": table(
         "etl_tstamp,derived_tstamp,domain_userid,contexts_product", '2024-04-01,{time},{user},"[{{""id"": {item}}}]"'

@@ -3,9 +3,12 @@
 import re
 
 import pytest
+from markdown_it import MarkdownIt
 
 from recstress.api import Run
 from recstress.records.manifest import INTERRUPTED
+from recstress.report.document import Bullets, Document, Section
+from recstress.report.renderers.html import html
 from recstress.report.renderers.markdown import markdown
 from recstress.report.renderers.terminal import show
 from recstress.report.sentences.gate_words import the_limit
@@ -84,6 +87,47 @@ def test_trouble_neither_ends_too_soon_nor_fills_the_time_between_failures(tmp_p
 def test_a_crash_comes_before_the_failures_that_it_caused(tmp_path):
     run = Run(synthetic(tmp_path, 200, every(2, reason="refused", status=0), manifest={"dead": {"t": "refused"}}))
     assert first_screen(run)[1].startswith("t no longer served once the load was over. t failed 100 of 200 requests")
+
+
+def test_the_findings_are_few_and_do_not_repeat_the_first_screen(tmp_path):
+    names = list("abcdefg")
+
+    def record(index, due):
+        row = {"target": names[index % 7], "seq": index // 7, "duplicate": index % 5 == 0}
+        return row | LATE if 8 <= due < 9 else row | reset(index, due)
+
+    targets = [{"name": name, "url": "http://127.0.0.1:1"} for name in names]
+    run = Run(synthetic(tmp_path, 2800, record, targets=targets, assignment="mirror", faults=[RESET]))
+    sections = {section.title: section.blocks[0] for section in run.document.sections}
+    shown = (sections.get("Findings") or sections["Findings on each target"]).items
+    assert 0 < len(shown) <= 5 < len(run.findings)
+    assert not [line for line in shown if "of 400 requests failed" in line]
+    assert "of 400 requests failed" in " ".join(sections["Further findings"].items)
+
+
+def test_a_run_that_the_generator_held_up_gives_the_remedy_and_no_cost(tmp_path):
+    held_up = LATE | {"latency_ms": 150.0, "send_lag_ms": 145.0}
+    run = Run(synthetic(tmp_path, 1000, lambda index, due: held_up if 6 <= due < 7 else {}))
+    headline, happened, cost, advice, _ = first_screen(run)
+    assert run.verdict == "inconclusive" and "Toxiproxy" not in headline
+    assert happened.startswith("The run cannot say for sure") and cost == "That is not known."
+    assert "add --workers" in advice
+
+
+def test_a_page_gives_the_rate_and_sets_off_names_and_commands(tmp_path):
+    document = Run(synthetic(tmp_path, 1000)).document
+    assert "10 s of constant load, on average 100 requests a second" in document.subtitle
+    page = html(document).partition("<script>")[0]
+    assert "<strong>t</strong> answered" in page and "<code>recstress capacity</code>" in page and "`" not in page
+    assert "- `recstress capacity` finds" in markdown(document)
+
+
+@pytest.mark.parametrize("text", ["`<b>x</b>`", "`a|b` and `c", "``[l](u)``", "`@all`", "\\`a`*b*"])
+def test_foreign_text_in_backticks_stays_text(text):
+    document = Document("title", text, [Section("Findings", [Bullets([text])], brief=True)], names=["<b>"])
+    tokens = [child for token in MarkdownIt().parse(markdown(document)) for child in token.children or []]
+    assert {token.type for token in tokens} <= {"text", "code_inline"}
+    assert "<b>x" not in html(document).partition("<script>")[0]
 
 
 def test_no_limit_goes_by_the_name_of_its_gate():

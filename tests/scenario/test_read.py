@@ -94,3 +94,13 @@ def test_a_built_in_says_what_it_reveals_and_survives_the_manifest(name):
 def test_a_long_text_is_searched_for_secrets_without_delay():
     """A search that began again at each letter would take minutes."""
     assert conceal("x" * 500_000 + " token=abcd") == "x" * 500_000 + " token=***"
+
+
+@pytest.mark.parametrize(
+    ("line", "home"),
+    [('reset = "true"', r"above the line \[targets.recommend\]"), ('assignment = "mirror"', "at the top of the file")],
+)
+def test_a_key_that_was_added_at_the_end_of_the_file_is_told_where_it_belongs(tmp_path, line, home):
+    target = '[[targets]]\nurl = "http://127.0.0.1:1"\nprotocol = "http"\n[targets.recommend]\npath = "/"\nitems = "@"'
+    with pytest.raises(Refusal, match=home):
+        read(tmp_path, f"{target}\n{line}")

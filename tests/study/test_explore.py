@@ -1,6 +1,7 @@
 """`explore` on a virtual clock, against targets whose time-outs and breakers are known."""
 
 import math
+import re
 import tomllib
 
 import pytest
@@ -12,6 +13,7 @@ from recstress.report.documents.exploration import exploration_document
 from recstress.report.renderers.html import html
 from recstress.scenario.model import Scenario
 from recstress.study.explore import Explorer
+from recstress.study.injections import Layout
 from recstress.study.search import Search
 from support.commands import cli, scenario_file
 from support.synthetic import LATE, synthetic
@@ -32,7 +34,7 @@ def explore(log, tmp_path):
         given["load"]["rate"] = 120
         given["targets"][0]["reset"] = list(reset)
         found = Explorer(Scenario.model_validate(given), VirtualRunner(tmp_path, server, **options)).run()
-        return found, html(exploration_document(found)).partition("<script>")[0]
+        return found, re.sub("</?(strong|code)>", "", html(exploration_document(found)).partition("<script>")[0])
 
     return go
 
@@ -57,6 +59,7 @@ def test_a_guarded_call_behind_a_cache_is_mapped_and_a_hiccup_is_tried_again(exp
     repeated = {"kind": "down", "link": "store", "from": "2s", "until": "4s"}
     assert tomllib.loads(down.repeat) == {"faults": [repeated]}
     assert outcomes(unused) == dict.fromkeys(ALL, "holds") and "calls &lt;idle&gt; through its link" in page
+    assert re.search(r"What it cost.*t loses up to \d\d% of its hits for as long as it falls back", page, re.DOTALL)
 
 
 @pytest.mark.slow
@@ -120,6 +123,11 @@ def test_of_several_calls_the_worst_counts_and_a_stalled_machine_is_not_blamed_o
     down, reset = observe(folder).readings
     assert (down.fails, down.requests.share, down.tail.seconds) == (True, 1, pytest.approx(0.5, abs=0.02))
     assert (reset.fails, reset.in_doubt) == (False, True)
+
+
+def test_a_fault_is_as_long_as_the_requests_of_a_target_that_takes_nothing_else_need():
+    target = {"url": URL, "protocol": "http", "recommend": {"path": "/", "items": "@"}}
+    assert Layout.of(Scenario.model_validate({"load": {"rate": 100}, "targets": [target]})).requests_per_s == 100
 
 
 def test_a_ladder_goes_on_below_the_least_dose_that_missed():

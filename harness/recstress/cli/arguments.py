@@ -218,7 +218,7 @@ def parser() -> argparse.ArgumentParser:
     _add_load(sub, "capacity")
     sub.add_argument("--max-rate", type=_positive, default=100_000, metavar="R", help="try no more (default: 100000)")
 
-    sub = command("studies", "sweep", "vary a fault or the rate, and show errors and CTR at each level")
+    sub = command("studies", "sweep", "vary a fault or the rate, and show the errors and the cost at each level")
     _add_load(sub, "smoke")
     sub.add_argument("--vary", required=True, metavar="rate|FAULT[.KEY]", help="such as latency, reset.share or rate")
     sub.add_argument("--values", required=True, nargs="+", metavar="LEVEL", help="such as 0ms,50ms,100ms")

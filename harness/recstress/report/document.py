@@ -134,6 +134,7 @@ class Document:
     subtitle: str = ""
     cases: list[Case] = field(default_factory=list)
     command: str = ""  # that made it
+    names: Sequence[str] = ()  # of targets and services, which a page's first screen sets off from ordinary words
 
     def __post_init__(self) -> None:
         self.sections = [section for section in self.sections if section.blocks]

@@ -90,6 +90,10 @@ def tags(given: Mapping[str, str]) -> str:
     return ", ".join(f"{key}={value}" for key, value in given.items())
 
 
+def capitalised(sentence: str) -> str:
+    return sentence[:1].upper() + sentence[1:]
+
+
 def listed(words: Sequence[str], conjunction: str = "and") -> str:
     """As in "a, b and c"."""
     all_but_last = ", ".join(words[:-1])

@@ -115,6 +115,11 @@ class Scenario(LogSettings):
         """The click model may judge lists only of the news that it made up, for the users that it made up."""
         return not (self.load.log or self.world.catalogue or self.world.users)
 
+    def share_of_requests(self, target: Target) -> float:
+        """Among the messages of the mix that the target takes."""
+        taken = [weight for kind, weight in enumerate(self.mix.weights) if target.takes(kind)]
+        return self.mix.recommendation_request / sum(taken)
+
     def target_named(self, name: str) -> Target:
         return next(target for target in self.targets if target.name == name)
 

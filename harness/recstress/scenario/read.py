@@ -12,6 +12,7 @@ from pydantic_core import ErrorDetails
 from recstress.errors import Refusal, suggest
 from recstress.scenario.model import Scenario
 from recstress.scenario.overrides import Overrides
+from recstress.scenario.targets import Target
 from recstress.scenario.units import VARIANT, tidy_keys
 from recstress.secret import conceal
 
@@ -97,7 +98,9 @@ def _explain(problem: ErrorDetails) -> str:
     steps = [step for step in problem["loc"] if _is_written(step)]
     place = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in steps).lstrip(".")
     message = problem["msg"].removeprefix("Value error, ")
-    if problem["type"] == "literal_error":
+    if home := _home_of_unknown_key(message, steps):
+        message += f". {home}"
+    elif problem["type"] == "literal_error":
         choices = re.findall(r"'([^']+)'", problem["ctx"]["expected"])
         message = f"unknown value {problem['input']!r:.60}; {suggest(str(problem['input']), choices)}"
     elif problem["type"] == "missing":
@@ -109,6 +112,19 @@ def _explain(problem: ErrorDetails) -> str:
     elif problem["type"].startswith(("greater", "less")):
         message = f"{message.replace('Input should', 'must')}, not {problem['input']}"
     return f"{place}: {message.replace('Input should', 'must')}" if place else message
+
+
+def _home_of_unknown_key(message: str, steps: list[str | int]) -> str:
+    """TOML gives a key to the last table above it, so one that is added at the end of a file lands in the wrong one."""
+    unknown = re.match(r"unknown key '(\w+)'", message)
+    if not unknown or not steps:
+        return ""
+    key = unknown[1]
+    if steps[0] == "targets" and len(steps) > 2 and key in Target.fields():
+        return f"{key} is a key of the target, so put it above the line [targets.{steps[2]}]"
+    if key in Scenario.fields():
+        return f"{key} is a key of the scenario, so put it at the top of the file, above the first table"
+    return ""
 
 
 def _anchor_paths(scenario: Scenario, folder: Path) -> None:

@@ -46,7 +46,14 @@ def find_capacity(scenario: Scenario, highest: float, runner: Runner) -> Capacit
     verdict = Verdict.INCONCLUSIVE if runner.stopped else worst(each.verdict for each in targets.values())
     ranking = sorted(targets, key=lambda name: -(targets[name].rate or 0))
     return Capacity(
-        scenario.name, verdict, scenario.deadline * 1000, problems, ranking, targets, notes + runner.users.notes
+        scenario=scenario.name,
+        verdict=verdict,
+        deadline_ms=scenario.deadline * 1000,
+        trial_s=scenario.load.length,
+        problems=problems,
+        ranking=ranking,
+        targets=targets,
+        notes=notes + runner.users.notes,
     )
 
 
@@ -63,14 +70,6 @@ def _at_rate(scenario: Scenario, index: int, rate: float) -> Scenario:
     )
 
 
-def _share_of_requests(scenario: Scenario, index: int) -> float:
-    """Among the messages that the target takes. That of a log shows only in a trial."""
-    if scenario.load.log:
-        return 1
-    taken = [weight for kind, weight in enumerate(scenario.mix.weights) if scenario.targets[index].takes(kind)]
-    return scenario.mix.recommendation_request / sum(taken)
-
-
 def _inside(side: Side, call: str | None) -> Inside:
     if call:
         return Inside(Records.of(parts_of(side.folder, side.target)[call], side.target), side.summary.calls[call].gates)
@@ -85,7 +84,8 @@ class _RateTrials:
         self._index = index
         self._runner = runner
         self._unit = "messages"
-        self._requests_per_unit = _share_of_requests(scenario, index)
+        # That of a log shows only in a trial.
+        self._requests_per_unit: float = 1 if scenario.load.log else scenario.share_of_requests(scenario.targets[index])
         self._levels: dict[float, RateLevel] = {}
         self._sides: dict[float, Side] = {}
         length = scenario.load.length
@@ -143,8 +143,8 @@ class _RateTrials:
         if not edge or not busy or busy.others + busy.stolen < _CROWDED:
             return []
         return [
-            f"Other work took {busy.others + busy.stolen:.0%} of this machine at the lowest rate that {edge.target} "
-            "did not pass. If it runs on this machine too, it may hold more when that is quiet."
+            f"Other programs took {busy.others + busy.stolen:.0%} of this machine when {edge.target} first failed. "
+            f"If {edge.target} runs here too, it may hold more on a machine of its own."
         ]
 
     def _bottleneck(self) -> LimitingPart | None:

@@ -145,7 +145,7 @@ class Explorer:
             raise _NotItself(f"{name} was in trouble before a trial's first fault. Restart it, or lower --rate.")
         if found.usual.error_rate > self._scenario.gates.error_rate + _UNHEALTHY:
             failed = percent(found.usual.error_rate, 2)
-            raise _Spoilt(f"{name} failed {failed} of its requests with no fault on. Mend that, or lower --rate.")
+            raise _Spoilt(f"{name} failed {failed} of its requests with no fault on. Fix that, or lower --rate.")
         if found.usual.one_list:
             raise _Spoilt(
                 f"{name} gave nearly all users one list with no fault on. See that it reaches its services, or set "

@@ -58,7 +58,7 @@ class Layout:
     def of(cls, scenario: Scenario) -> Self:
         load = scenario.load
         rate = round(float(Timeline(load).expected[-1]) / load.length, 3)
-        share = load.request_share if load.log else scenario.mix.recommendation_request / sum(scenario.mix.weights)
+        share = load.request_share if load.log else scenario.share_of_requests(scenario.targets[0])
         return cls(scenario, rate, rate * share)
 
     @property

@@ -45,6 +45,7 @@ def run_sweep(variants: dict[str, Scenario], varied: str, runner: Runner) -> Swe
         varied=varied,
         priced_in="hits" if has_log else "clicks",
         deadline_ms=scenario.deadline * 1000,
+        trial_s=scenario.load.length,
         loss_per_100ms=scenario.clicks.loss_per_100ms,
         problems=problems,
         targets=targets,

@@ -259,7 +259,7 @@ def _broken_baselines(pairings: list[Pairing]) -> Iterator[str]:
     for side in dict.fromkeys(pairing.baseline for pairing in pairings if pairing.mirrored):
         failed = own_failures(side.summary)
         if failed > 0.5:
-            yield f"The baseline {side.label} failed {failed:.0%} of its requests. Mend it, or lower the rate."
+            yield f"The baseline {side.label} failed {failed:.0%} of its requests. Fix it, or lower the rate."
 
 
 def _about_scenarios(first: _Run, run: _Run) -> str | None:

@@ -96,6 +96,7 @@ class Sweep(Struct, frozen=True):
     varied: str
     priced_in: Literal["hits", "clicks"]
     deadline_ms: float
+    trial_s: float
     loss_per_100ms: float
     problems: list[str]
     targets: dict[str, list[SweepLevel]]
@@ -158,6 +159,7 @@ class Capacity(Struct, frozen=True):
     scenario: str
     verdict: Verdict
     deadline_ms: float
+    trial_s: float
     problems: list[str]
     ranking: list[str]
     targets: dict[str, TargetCapacity]

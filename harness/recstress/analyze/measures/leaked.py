@@ -7,7 +7,7 @@ from recstress.analyze.witnesses.planting import Planted
 from recstress.analyze.witnesses.shares import Excess
 
 _LIMIT = 0.005
-_BLIND = Unknown("one user's own answers differ about as much as two users' do; check the reply's user with expect")
+_BLIND = Unknown("the lists change too much to tell whose they are; if a reply names its user, check it with `expect`")
 
 
 def _read(records: Records) -> Tally | Unknown:

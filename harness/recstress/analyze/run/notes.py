@@ -56,8 +56,8 @@ def _leftover(name: str, target: TargetSummary, scenario: Scenario) -> Iterator[
         return
     if leftover.effect == "drops":
         evidence = (
-            f"only {leftover.offered:.1%} of their own users' next views, but {leftover.control:.1%} of what other "
-            "users viewed next. So it leaves those items out as seen"
+            f"only {leftover.offered:.1%} of the items that their user was about to view, against "
+            f"{leftover.control:.1%} of those that other users were. So it hides them, as if they had been seen"
         )
     else:
         evidence = (
@@ -69,7 +69,7 @@ def _leftover(name: str, target: TargetSummary, scenario: Scenario) -> Iterator[
         remedy = "Check that its `reset` makes it forget earlier runs, and that it was not trained on this log"
     yield (
         f"{name} already knew the views that the log was about to send, so its hits are not judged or compared. "
-        f"Its lists had {evidence}. {remedy}."
+        f"The sign is that its lists had {evidence}. {remedy}."
     )
 
 

@@ -278,4 +278,5 @@ def _why_undecided(records: Records, gate: Gate) -> str:
         return f"{name}: the gate {gate.title} cannot be judged: {gate.reason}."
     capped = records.folder.manifest.held_up.get(records.target)
     advice = "Raise `connections` or the limit on open files (ulimit -n), or add --workers" if capped else ADVICE
-    return f"{name} missed the gate {gate.title} only through delays of the generator or Toxiproxy. {advice}."
+    culprit = "the generator or Toxiproxy" if records.scenario.faults else "the generator"
+    return f"{name} missed the gate {gate.title}, but delays in {culprit} may be the whole cause. {advice}."

@@ -81,7 +81,7 @@ class Damage:
             return []
         return [
             f"{self.count:,} of the {total:,} rows of {path.name} could not be read, so the load is not the one in the "
-            f"file. Mend or remove them; the first is {self._places()[0]}."
+            f"file. Fix or remove them; the first is {self._places()[0]}."
         ]
 
     def _places(self) -> list[str]:

@@ -26,7 +26,7 @@ _THINGS = (
     "item|product|prod|article|movie|film|book|song|track|video|content|story|news|episode|game|anime|recipe|listing"
     "|offer|business|venue|course|stock|goods"
 )
-_ID = "(id|uuid|guid|key|no|nr|number|code|hash|idx|index)"
+_ID = "(id|uuid|guid|key|no|nr|number|code|hash|idx|index|ref|reference)"
 # By field, what a plain name ends with. The first that fits some column counts.
 _NAMES = {
     "user": [

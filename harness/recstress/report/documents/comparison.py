@@ -128,7 +128,10 @@ def compare_document(result: Compared) -> Document:
         return _without_gates(result, further)
     told = story(result)
     sections = _story_sections(result, told) + further
-    return Document("recstress compare", told.headline, sections, result.verdict, roles(result), cases=_cases(result))
+    names = list(with_parts(result.targets))
+    return Document(
+        "recstress compare", told.headline, sections, result.verdict, roles(result), _cases(result), names=names
+    )
 
 
 def release_document(of_the_run: Document, release: Compared) -> Document:

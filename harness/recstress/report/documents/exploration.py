@@ -141,7 +141,7 @@ def exploration_document(exploration: Exploration) -> Document:
         title=f"What {exploration.target} can take when the services behind it fail",
         headline=findings.headline(exploration),
         verdict=exploration.verdict,
-        subtitle=f"{took} · {number(exploration.rate)} a second · deadline {ms(exploration.deadline_ms)}",
+        subtitle=f"{took} · a load of {number(exploration.rate)} a second · deadline {ms(exploration.deadline_ms)}",
         sections=[
             *opening.sections(),
             Section("The map, worst first", [_map(exploration)], basis="measured"),
@@ -150,4 +150,5 @@ def exploration_document(exploration: Exploration) -> Document:
             Section("Scenario lines that repeat a fault", _repeats(exploration)),
         ],
         cases=list(_cases(exploration)),
+        names=[exploration.target, *(service.name for service in exploration.services)],
     )

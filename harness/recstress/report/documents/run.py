@@ -25,6 +25,8 @@ from recstress.report.text import moment, ms, number, percent, secs, tags
 from recstress.scenario.model import Scenario
 from recstress.taxonomy import status_name
 
+_SHAPES = {"diurnal": "load that follows a day's curve", "steps": "load in steps", "replay": "a log at its own pace"}
+
 
 def run_document(folder: RunFolder, summary: Summary) -> Document:
     ends = early_ends(folder, summary)
@@ -37,14 +39,16 @@ def run_document(folder: RunFolder, summary: Summary) -> Document:
         subtitle=_subtitle(folder, summary, ends),
         cases=list(verdicts.cases(summary)),
         command=folder.manifest.command,
+        names=[*with_parts(summary.targets), *(service.name for service in folder.scenario.services)],
     )
 
 
 def _subtitle(folder: RunFolder, summary: Summary, ends: dict[str, float]) -> str:
     scenario = folder.scenario
-    load = f"{secs(scenario.load.length)} of {scenario.load.shape} load"
+    shape = _SHAPES.get(scenario.load.shape, f"{scenario.load.shape} load")
+    load = f"{secs(scenario.load.length)} of {shape}"
     if ends:
-        load = f"{scenario.load.shape} load, {stop_in_words(max(ends.values()), scenario)}"
+        load = f"{shape}, {stop_in_words(max(ends.values()), scenario)}"
     elif summary.complete:
         load += f", on average {_request_rates(summary.targets, scenario)} requests a second"
     facts = [moment(folder.manifest.started), load, f"seed {scenario.seed}"]

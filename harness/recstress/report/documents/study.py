@@ -11,7 +11,7 @@ from recstress.report.charts.target_charts import latency_axis
 from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
 from recstress.report.sentences.capacity_story import capacity_story
 from recstress.report.sentences.sweep_story import further_costs, signed_change, sweep_story
-from recstress.report.text import BY_UNIT, NONE, count, counted, number
+from recstress.report.text import BY_UNIT, NONE, count, counted, listed, number, secs
 from recstress.taxonomy import TITLES
 from recstress.verdict import Verdict
 
@@ -113,8 +113,10 @@ def sweep_document(sweep: Sweep) -> Document:
         Section("Further findings", [Bullets([*further_costs(sweep), *sweep.notes])], brief=True),
     ]
     verdict = Verdict.INCONCLUSIVE if sweep.problems else None
-    subtitle = f"the same test at each level of {varied}"
-    return Document(f"recstress sweep {sweep.scenario}", told.headline, sections, verdict, subtitle)
+    tried = listed(list(dict.fromkeys(each.level for levels in targets.values() for each in levels)))
+    subtitle = f"the same test of {secs(sweep.trial_s)} at {varied} = {tried}" if tried else ""
+    title = f"recstress sweep {sweep.scenario}"
+    return Document(title, told.headline, sections, verdict, subtitle, names=list(targets))
 
 
 def _ranking_table(ranked: Mapping[str, TargetCapacity]) -> Table:
@@ -151,10 +153,11 @@ def capacity_document(capacity: Capacity) -> Document:
     told = capacity_story(capacity, ranked)
     sections = [
         *told.opening.sections(),
-        Section("Capacity", [_ranking_table(ranked), Bullets(capacity.notes)], "measured", brief=True),
+        Section("Capacity", [_ranking_table(ranked)], "measured", brief=True),
         Section("Trials", _trial_blocks(capacity), _BASIS, brief=True),
     ]
     verdict = None if capacity.verdict is Verdict.PASS else capacity.verdict
     trials = counted(sum(len(each.trials) for each in ranked.values()), "trial")
-    subtitle = f"a search for the highest rate that keeps every limit, in {trials}"
-    return Document(f"recstress capacity {capacity.scenario}", told.headline, sections, verdict, subtitle)
+    subtitle = f"a search for the highest rate that passes, in {trials} of {secs(capacity.trial_s)}"
+    names = [*ranked, *(each.bottleneck.name for each in ranked.values() if each.bottleneck and each.bottleneck.name)]
+    return Document(f"recstress capacity {capacity.scenario}", told.headline, sections, verdict, subtitle, names=names)

@@ -68,4 +68,10 @@ def trend_document(trend: Trend) -> Document:
         Section("Runs", [_runs_table(trend), *tables], "measured", brief=True),
         Section("Measures that held", charts_held),
     ]
-    return Document("recstress trend", told.headline, sections, subtitle=f"{counted(len(trend.runs), 'run')} over time")
+    return Document(
+        "recstress trend",
+        told.headline,
+        sections,
+        subtitle=f"{counted(len(trend.runs), 'run')} over time",
+        names=list(trend.series),
+    )

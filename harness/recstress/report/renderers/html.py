@@ -1,5 +1,7 @@
 """A document as one HTML file that needs no network."""
 
+import re
+from collections.abc import Sequence
 from enum import StrEnum
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -60,6 +62,14 @@ def _width(table: Table, only_main: bool = False) -> int:
     return next((width for width in _WIDTHS if width >= needed), _WIDTHS[-1])
 
 
+def _name_pieces(text: str, names: Sequence[str]) -> list[str]:
+    """Other words and names by turns."""
+    if not names:
+        return [text]
+    longest_first = sorted(map(plain, names), key=len, reverse=True)
+    return re.split(rf"(?<![\w'/-])({'|'.join(map(re.escape, longest_first))})(?![\w/-])", text)
+
+
 def html(document: Document) -> str:
     environment = Environment(
         loader=PackageLoader("recstress.report.renderers", "html_files"),
@@ -71,6 +81,7 @@ def html(document: Document) -> str:
     environment.filters |= {
         "plain": plain,
         "code_pieces": code_pieces,
+        "name_pieces": _name_pieces,
         "width": _width,
         "lines": _lines,
         "main_columns": _main_columns,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from recstress.analyze.run.bottleneck import DEGRADED, SLOW, Bottleneck
 from recstress.analyze.run.target import TargetSummary
+from recstress.report.sentences.gate_words import the_limit
 from recstress.report.text import ms, percent
 
 _WHEN = {DEGRADED: "When lists were degraded", SLOW: "When latency rose"}
@@ -12,7 +13,7 @@ _WHEN = {DEGRADED: "When lists were degraded", SLOW: "When latency rose"}
 def about_bottleneck(found: Bottleneck, usually: str) -> str:
     """It starts in lower case. `usually` says what the troubled requests were held against."""
     evidence = list(_evidence(found, usually))
-    when = _WHEN.get(found.trouble, f"When requests missed the gate {found.trouble}")
+    when = _WHEN.get(found.trouble) or f"When requests missed {the_limit(found.trouble)}"
     opening = f"the bottleneck was {found.name}." if found.name else "it cut its work short."
     return f"{opening} {when}, {'. Meanwhile '.join(evidence)}."
 
@@ -20,9 +21,10 @@ def about_bottleneck(found: Bottleneck, usually: str) -> str:
 def _evidence(found: Bottleneck, usually: str) -> Iterator[str]:
     grown, left_out = found.grown, found.left_out
     if grown:
-        clause = f"that step took {ms(grown.ms)} by the Server-Timing header, against {ms(grown.usual_ms)} {usually}"
+        clause = f"the Server-Timing header gave that step {ms(grown.ms)}, against {ms(grown.usual_ms)} {usually}"
         if left_out:
-            clause += f". {percent(left_out.share, 2)} of those replies skipped it, as they do if a breaker is open"
+            share = percent(left_out.share, 2)
+            clause += f". For {share} of those replies the step did not run at all, as when a circuit breaker is open"
         yield clause
     elif left_out:
         yield (

@@ -31,7 +31,7 @@ def _holds(name: str, each: TargetCapacity) -> str:
     if each.rate is None:
         return f"{name} passed at no rate that was tried"
     rate = f"at least {number(each.rate)}" if each.at_least else number(each.rate)
-    return f"{name} holds {rate} {each.unit} a second ({number(each.requests_per_s)} requests)"
+    return f"{name} holds {rate} {each.unit} a second ({number(each.requests_per_s)} requests for a list)"
 
 
 def _broken(each: TargetCapacity) -> RateLevel | None:
@@ -57,7 +57,7 @@ def _happened(name: str, each: TargetCapacity) -> Iterator[str]:
     for level in filter(None, (each.held, each.edge)):
         yield f"At {number(level.rate)} {each.unit} a second, {name} {level_words.outcome(level)}."
     if found := each.bottleneck:
-        usually = f"at {number(found.usual_rate)} a second" if found.usual_rate else "otherwise"
+        usually = f"in the trial at {number(found.usual_rate)} a second" if found.usual_rate else "otherwise"
         yield f"For {name} at {number(found.rate)} a second, {about_bottleneck(found, usually)}"
 
 
@@ -103,9 +103,9 @@ def _advice(name: str, each: TargetCapacity) -> Iterator[str]:
     if each.rate:
         yield f"Keep the peak load on {name} well below {number(each.rate)} {each.unit} a second."
     else:
-        yield f"Mend {name} first: it misses a limit even at the lowest rate, so the load may not be the cause."
+        yield f"Fix {name} first: it misses a limit even at the lowest rate, so the load may not be the cause."
     if each.bottleneck and each.bottleneck.name:
-        yield f"For {name} to hold more, start with {each.bottleneck.name}: give it more room, or less work."
+        yield f"For {name} to hold more, start with {each.bottleneck.name}: scale it up, or give it less work."
     else:
         yield f"`recstress run` with --rate {edge.rate:g} shows when {name} goes wrong, and for which requests."
 
@@ -113,6 +113,7 @@ def _advice(name: str, each: TargetCapacity) -> Iterator[str]:
 def _unchecked(capacity: Capacity, ranked: Mapping[str, TargetCapacity]) -> list[str]:
     return [
         *capacity.problems,
+        *capacity.notes,
         *gap_sentences({name: each.held.not_judged if each.held else {} for name, each in ranked.items()}),
         *level_words.known_views({name: each.trials for name, each in ranked.items()}),
         *unseen({name: each.held for name, each in ranked.items()}),

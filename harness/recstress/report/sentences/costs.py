@@ -28,13 +28,14 @@ def _in_hits(name: str, target: TargetSummary, score: RunScore) -> Iterator[str]
     if not target.failed and not is_degraded(target):
         return
     if target.leftover:
-        yield f"That is not known: {name} remembered the log's views from an earlier run. A `reset` makes it forget."
+        yield f"That is not known: {name} had learnt these views in an earlier run. Give it a `reset` in the scenario."
         return
     if score.lost["408"] is None:
         yield f"That is not known for {name}: its lists had too few hits to tell."
         return
     if target.failed:
-        yield f"Failed requests cost {name} {percent(lost_to_errors(score), 2)} of its hits{_with_the_doomed(target)}."
+        lost = percent(lost_to_errors(score), 2)
+        yield f"Failed requests cost {name} {lost} of the run's hits{_with_the_doomed(target)}."
     if is_degraded(target):
         yield _of_worse_lists(name, score)
 
@@ -45,8 +46,8 @@ def _of_worse_lists(name: str, score: RunScore) -> str:
         return f"There are too few hits to tell what the worse lists cost {name}."
     least, most = interval
     if least <= 0:
-        return f"The worse lists cost {name} at most {percent(max(round(most, 2), 0))} of its hits, and perhaps none."
-    return f"The worse lists cost {name} {about(lost, interval)} of its hits."
+        return f"The worse lists cost {name} at most {percent(max(round(most, 2), 0))} of the hits, and perhaps none."
+    return f"The worse lists cost {name} {about(lost, interval)} of the run's hits."
 
 
 def _with_the_doomed(target: TargetSummary) -> str:
@@ -61,7 +62,7 @@ def _against_its_twin(comparison: Comparison) -> str:
     interval = sorted(-end / ctr.baseline for end in ctr.interval)
     return (
         f"Through {_THROUGH[comparison.cause]}, {comparison.target} earned {about(lost, interval)} fewer simulated "
-        f"clicks than {comparison.baseline}, which has the same build."
+        f"clicks than {comparison.baseline}, which runs the same algorithm."
     )
 
 

@@ -25,7 +25,7 @@ EXPLANATIONS = {
     "short": "had fewer items than asked for",
     "over_limit": "had more items than asked for",
     "duplicate": "held an item twice",
-    "current_item": "held the page being read",
+    "current_item": "held the very item that the user was viewing",
     "unknown_item": "held an item that is not in the catalogue",
     "wrong_publisher": "held another publisher's item",
     "unrecommendable": "held an item that must not be recommended",

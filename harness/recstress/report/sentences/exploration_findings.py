@@ -26,14 +26,14 @@ _STATES = {
     LATENCY: "was slow",
     RESET: "reset its connections",
     SILENCE: "stopped answering",
-    OUTAGE: "was down",
+    OUTAGE: "refused connections",
     KILL: "was killed",
 }
 _STAYS = {
     Lingering.FAILING: "went on failing",
-    Lingering.STUCK: "never stopped falling back",
+    Lingering.STUCK: "was still falling back when the trial ended",
     Lingering.CACHED: "kept giving its users the fallback, as from a cache",
-    Lingering.CHANGED: "never went back to its former lists",
+    Lingering.CHANGED: "did not go back to its former lists",
 }
 _BUSY = 0.3  # of the machine
 _MOST_IN_HEADLINE = 2  # services
@@ -72,7 +72,7 @@ def _most_failing(cells: list[Cell]) -> Cell:
 
 
 def _when(name: str, cells: list[Cell], from_ms: int | None) -> str:
-    """As in "When redis was at least 40 ms slower or was down"."""
+    """As in "When redis was at least 40 ms slower or refused connections"."""
     states = [f"was at least {ms(from_ms)} slower"] if from_ms else []
     states += dict.fromkeys(_STATES[cell.fault] for cell in cells if not (cell.dose and from_ms))
     return f"When {name} {listed(states, 'or')}"
@@ -83,7 +83,7 @@ def _time_out(target: str, service: ServiceMap) -> Iterator[str]:
         silent = secs(service.no_timeout_within_ms / 1000, 2)
         yield f"No time-out guards the call to {service.name}: {target} waited the whole {silent} for an answer."
     elif service.timeout_ms:
-        yield f"{target} waits about {ms(round(service.timeout_ms))} for {service.name}."
+        yield f"The whole call to {service.name} times out after about {ms(round(service.timeout_ms))}."
 
 
 def _fallback(service: ServiceMap) -> Iterator[str]:
@@ -147,7 +147,7 @@ def _remedies(exploration: Exploration, service: ServiceMap) -> Iterator[str]:
     of_requests = [cell for cell in failing if cell.failed == "requests"]
     room = f" of less than {ms(round(service.fails_from_ms / STEP))}" if service.fails_from_ms else ""
     if service.no_timeout_within_ms:
-        yield f"Give the call to {name} a time-out{room}, and fall back when it passes."
+        yield f"Give the call to {name} a time-out{room}, so that replies stay in time, and then fall back."
     elif any(cell.reason == "late" for cell in of_requests):
         yield f"Wait less for {name}: all of a request's calls and retries must fit into {ms(exploration.deadline_ms)}."
     elif of_requests:
@@ -167,19 +167,17 @@ def what_to_do(exploration: Exploration) -> list[str]:
             stuck.append(service.name)
     if stuck:
         remedies.append(
-            f"Look for a circuit breaker that never closes, on the call to {listed(stuck, 'or')}, or on a call that "
-            f"is held up by it. If a recovery is meant to take over {secs(exploration.recovery_limit_s)}, "
-            "raise `recovery` under [gates]."
+            f"Look for a circuit breaker that never closes, on the call to {listed(stuck, 'or')} or on one that "
+            f"follows it. If a recovery is meant to take over {secs(exploration.recovery_limit_s)}, "
+            "raise `recovery` under [gates] in the scenario."
         )
     if exploration.verdict is Verdict.INCONCLUSIVE:
-        remedies.insert(0, "Do not take this for a pass. Mend what the headline names, and run it again.")
+        remedies.insert(0, "Do not take this for a pass. Fix the cause that the headline gives, and run it again.")
     if remedies or exploration.verdict is not Verdict.PASS:
         return remedies
     if any(_with(service, Outcome.DEGRADES) for service in exploration.services):
-        return [
-            "Nothing has to be mended. A better fallback would lower the cost of the faults that degrade the lists."
-        ]
-    return ["Nothing has to be mended."]
+        return ["Nothing has to be fixed. A better fallback would lower the cost of the faults that degrade the lists."]
+    return ["Nothing has to be fixed."]
 
 
 def not_checked(exploration: Exploration) -> list[str]:
@@ -205,14 +203,14 @@ def not_checked(exploration: Exploration) -> list[str]:
         )
     unkilled = [it.name for it in services if it.cells and not it.worst_under(KILL) and KILL not in it.not_tried]
     if unkilled:
-        found.append(f"A crash of {listed(unkilled, 'or')} was not tried: the run can only kill what it has started.")
+        found.append(f"Killing {listed(unkilled, 'or')} was not tried: the run can only kill what it has started.")
     return [*found, "Each fault was short, and hit one service alone."]
 
 
 def _harms(exploration: Exploration) -> Iterator[str]:
     """As sentences without their subject."""
     if stuck := [service.name for service in exploration.services if _with(service, Outcome.STUCK)]:
-        yield f"stays broken once trouble with {listed(stuck, 'or')} is over."
+        yield f"does not recover after the service {listed(stuck, 'or')} has been in trouble."
     failing = [service for service in exploration.services if any(cell.failed for cell in service.cells)]
     for service in failing[:_MOST_IN_HEADLINE]:
         worst = _most_failing([cell for cell in service.cells if cell.failed])

@@ -309,11 +309,11 @@ def _flags(target: TargetSummary) -> Iterator[str]:
         flag = gate.name.removeprefix("flags.")
         if gate.key == "flags" and flag not in ALL_FLAGS and gate.value and not gate.phase:
             yield f"the hook's check flagged {percent(gate.value)} of its lists as {flag}, counting any in calm."
-    for flag, lists in target.flags.items():
+    for flag in target.flags:
         share = target.measures[flag].value if flag in ALL_FLAGS and flag in target.measures else None
         its_own_items = flag == "unknown_item" and target.foreign_catalogue and "flags.unknown_item" not in gated
         if share and share >= _WORTH_A_WORD and not its_own_items:
-            yield f"{counted(lists, 'list')} ({percent(share)}) {EXPLANATIONS[flag]} ({flag})."
+            yield f"{percent(share)} of its lists {EXPLANATIONS[flag]} ({flag})."
 
 
 def _notifications(target: TargetSummary) -> Iterator[str]:

@@ -8,7 +8,7 @@ from recstress.analyze.run.target import TargetSummary
 from recstress.analyze.witnesses.judgement import WitnessSummary
 from recstress.report.sentences import witness_findings
 from recstress.report.sentences.gate_words import the_limit
-from recstress.report.text import listed
+from recstress.report.text import capitalised, listed
 
 _MOST = 3  # sentences
 
@@ -47,8 +47,7 @@ def _witnesses(passes: Passes) -> dict[str, WitnessSummary]:
 
 
 def _about_witnesses(passes: Passes, in_words: Callable[[WitnessSummary], str]) -> list[str]:
-    sentences = [opening + words for opening, found in _witnesses(passes).items() if (words := in_words(found))]
-    return [sentence[0].upper() + sentence[1:] for sentence in sentences]
+    return [capitalised(start + words) for start, found in _witnesses(passes).items() if (words := in_words(found))]
 
 
 def sights(passes: Passes) -> list[str]:

@@ -7,9 +7,11 @@ from recstress.report.sentences.explanations import explanation
 from recstress.scenario.gates import percentile_of
 from recstress.taxonomy import MEANINGS
 
-READ_THE_SAMPLES = 'Read the samples under "Errors in detail" in report.html, and look them up in the log of {name}.'
+READ_THE_SAMPLES = (
+    'Read the samples under "Errors in detail" in the HTML report, and look them up in the logs of {name}.'
+)
 FIND_THE_DELAY = (
-    'Find where the time goes in {name}: "The slowest requests" in report.html has trace ids for its log. '
+    'Find where the time goes in {name}. The HTML report lists "The slowest requests" with their trace ids. '
     "`recstress capacity` finds the highest rate that it holds."
 )
 FIND_THE_SHORTCUT = (
@@ -17,7 +19,7 @@ FIND_THE_SHORTCUT = (
     "`recstress capacity` finds the highest rate at which its lists hold."
 )
 STOP_THE_LEAK = (
-    "Treat this as a leak of personal data. Look for state that the requests to {name} share, "
+    "Treat this as a leak of personal data. Look in {name} for state that is shared between requests, "
     "such as a reused buffer or a cache key without the user."
 )
 _FIND_THE_BREAKER = (
@@ -51,7 +53,7 @@ _BY_KEY = {
     "delivery": GateWords(
         "lost {which}",
         "accepted {value} of the {which}, so it may learn less than it should",
-        "Find in the log of {name} why it did not accept those messages.",
+        "Find in the logs of {name} why it did not accept those messages.",
     ),
     "flags": GateWords(
         "lists that {which}",
@@ -81,7 +83,7 @@ _BY_KEY = {
         "the time to act on {which} items",
         advice="Look for a backlog or a cache between what {name} is told and what it serves.",
     ),
-    "crashes": GateWords("crashes", advice="Find in the log of {name} why it stopped serving, and mend that first."),
+    "crashes": GateWords("crashes", advice="Find in the logs of {name} why it stopped serving, and fix that first."),
     "personalisation": GateWords("how much the lists differ between users"),
     "commonest": GateWords("the commonest list", "answered {value} of requests with one and the same list"),
     "coverage": GateWords("the share of the catalogue that is shown", "showed only {value} of the catalogue"),

@@ -15,8 +15,8 @@ from recstress.report.sentences.explanations import EXPLANATIONS
 from recstress.report.sentences.slice_findings import group_of
 from recstress.report.sentences.statuses import failing
 from recstress.report.sentences.verdicts import gate_texts
-from recstress.report.sentences.witness_findings import KINDS, only_mixed_up
-from recstress.report.text import counted, listed, ms, percent, secs
+from recstress.report.sentences.witness_findings import kinds_in_words, only_mixed_up
+from recstress.report.text import capitalised, counted, listed, ms, percent, secs
 from recstress.scenario.model import Scenario
 from recstress.verdict import Verdict, worst
 
@@ -112,8 +112,16 @@ def _failures(name: str, target: TargetSummary, scenario: Scenario) -> Iterator[
         weight=_OTHER if is_page else share,  # a page fails through its calls
         gates=gates,
         cause=_cause(target, "failed"),
-        evidence=_how_they_failed(target),
+        evidence=_joined(_during(target, when.fault), _how_they_failed(target)),
     )
+
+
+def _during(target: TargetSummary, fault: str | None) -> str:
+    """The share that failed while that fault lasted, since the share of the whole run makes it look mild."""
+    figures = target.faults.get(fault or "")
+    if not figures or figures.doomed:
+        return ""
+    return f"While that fault lasted, {percent(figures.failed / figures.requests, 2)} of the requests failed."
 
 
 def _how_they_failed(target: TargetSummary) -> str:
@@ -127,7 +135,7 @@ def _how_they_failed(target: TargetSummary) -> str:
         ways.append(way)
     own = target.failed - target.doomed
     all_alike = own > 1 and ways[0].startswith(f"{own:,} ")
-    sentences = [f"All {ways[0]}." if all_alike else f"Of the failures, {listed(ways)}."]
+    sentences = [f"Of the failures, all {ways[0]}." if all_alike else f"Of the failures, {listed(ways)}."]
     doubted = target.generator.errors_in_doubt
     if doubted >= _WORTH_A_WORD * own:
         sentences.append(f"Delays of the generator may explain {doubted:,} of them, and those are not held against it.")
@@ -152,7 +160,7 @@ def _about_a_fault(name: str | None, scenario: Scenario) -> str:
     fault = next((each for each in scenario.faults if each.name == name), None)
     if fault and fault.kind == "command":
         return (
-            "Find why {name} loses requests while that fault's command runs. In a deploy, drain each instance "
+            "Find why {name} loses requests while the command of that fault runs. In a deploy, drain each instance "
             "before it stops, and send it traffic only once it is ready."
         )
     if fault and fault.on_service:
@@ -166,7 +174,7 @@ def _worse_lists(name: str, target: TargetSummary, scenario: Scenario) -> Iterat
     found = target.measures["degraded"]
     share = found.value or 0
     kinds = list(target.witnesses.kinds) if target.witnesses else []
-    what = listed([KINDS[kind] for kind in kinds]) or "worse lists than it gives without load"
+    what = kinds_in_words([target.witnesses]) or "worse lists than it gives without load"
     clause = f"answered {list_findings.rough_share(found)} of requests with {what}"
     if target.ok < _NEARLY_ALL * target.requests:  # the share is of lists, which many requests did not get
         clause = f"sent {what} in place of {list_findings.rough_share(found)} of its lists"
@@ -189,7 +197,7 @@ def _worse_lists(name: str, target: TargetSummary, scenario: Scenario) -> Iterat
 
 def _why_it_is_quiet(share: float, gates: list[Gate]) -> str:
     if all(gate.verdict is Verdict.PASS for gate in gates) and any(share > gate.limit for gate in gates):
-        return "Falling back is right while a service is in trouble and just after, so that is not held against it."
+        return "It still passes, since falling back is right while a service is in trouble and just after."
     return "Those replies came in time and with no error, so a count of errors does not show them."
 
 
@@ -201,6 +209,10 @@ class GateFigures(NamedTuple):
 def gate_figures(gate: Gate) -> GateFigures:
     """As they stand in a sentence."""
     return GateFigures(*(text.lstrip("≤≥ ").rstrip("‰") for text in gate_texts(gate)))
+
+
+def limit_in_words(gate: Gate) -> str:
+    return f"the {'least allowed' if gate.at_least else 'limit'} is {gate_figures(gate).limit}"
 
 
 def miss_in_words(gate: Gate) -> str:
@@ -216,10 +228,9 @@ def miss_in_words(gate: Gate) -> str:
 
 def _missed(name: str, target: TargetSummary, gate: Gate) -> Harm:
     words = gate_words.words_for(gate.name)
-    value, limit = gate_figures(gate)
     clause = miss_in_words(gate)
     if gate.key == "recovery" and target.recoveries:
-        clause = _slow_recovery(target, gate, value)
+        clause = _slow_recovery(target, gate, gate_figures(gate).value)
     is_latency = gate.unit == "ms"
     return Harm(
         name,
@@ -228,7 +239,7 @@ def _missed(name: str, target: TargetSummary, gate: Gate) -> Harm:
         weight=_LEAK if gate.key == "leaked" else _OTHER,
         gates=[gate],
         cause=_cause(target, "slow") if is_latency else "",
-        evidence=f"The limit is {limit}.",
+        evidence=f"{capitalised(limit_in_words(gate))}.",
     )
 
 

@@ -6,7 +6,8 @@ from recstress.analyze.comparing.levels import Level
 from recstress.analyze.measures.hits import KNEW_THE_VIEWS
 from recstress.analyze.run.gates import Gate
 from recstress.report.sentences.gate_words import in_its_phase
-from recstress.report.sentences.harms import gate_figures, miss_in_words
+from recstress.report.sentences.harms import limit_in_words, miss_in_words
+from recstress.report.sentences.witness_findings import kinds_in_words
 from recstress.report.text import counted, listed, ms, percent
 from recstress.verdict import Verdict
 
@@ -29,6 +30,8 @@ def miss(level: Level, gate: Gate) -> str:
     if gate.key == "crashes":
         return "stopped serving"
     clause = miss_in_words(gate) + in_its_phase(gate)
+    if gate.key == "degraded" and not gate.part and (kinds := kinds_in_words(level.witnesses_by_call.values())):
+        clause = clause.replace("a worse list", kinds)
     if gate.part:
         return f"{clause} in {gate.part}"
     if gate.key == "error_rate" and not gate.phase and percent(gate.value) != percent(level.error_rate):
@@ -43,11 +46,11 @@ def first_misses(level: Level) -> str:
 
 def _with_its_limit(level: Level, gate: Gate) -> str:
     clause = miss(level, gate)
-    return clause if gate.key == "crashes" else f"{clause} (the limit is {gate_figures(gate).limit})"
+    return clause if gate.key == "crashes" else f"{clause} ({limit_in_words(gate)})"
 
 
 def kept(levels: Sequence[Level]) -> str:
-    return "kept the limits that could be judged" if any(each.not_judged for each in levels) else "kept every limit"
+    return "passed what could be judged" if any(each.not_judged for each in levels) else "passed"
 
 
 def outcome(level: Level) -> str:

@@ -13,6 +13,7 @@ from recstress.report.text import number, percent, rounded_percent, secs
 from recstress.verdict import Verdict
 
 _LARGE_CHANGE = 0.2
+_MEANWHILE = " while it lasted"
 _MOST_FAULTS = 2  # with a finding of their own; a table has them all
 
 
@@ -28,7 +29,7 @@ def _clearly_over(found: Estimate, least: float) -> bool:
     return found.above_chance and (found.value or 0) > least
 
 
-def _cost(score: DetailScore | RunScore | None) -> str:
+def _cost(score: DetailScore | RunScore | None, when: str = "") -> str:
     if not score:
         return ""
     lost = score.lost["degraded"]
@@ -38,7 +39,7 @@ def _cost(score: DetailScore | RunScore | None) -> str:
     least, most = interval
     if least <= 0:
         return f" No loss of hits is shown: it is at most {percent(max(round(most, 2), 0))}."
-    return f" That cost {about(lost, interval)} of the hits."
+    return f" That cost {about(lost, interval)} of the hits{when}."
 
 
 def _at_least(found: Estimate) -> str:
@@ -101,10 +102,12 @@ def under_faults(target: TargetSummary) -> Iterator[str]:
     for name, figures in islice(_harmful_faults(target).items(), _MOST_FAULTS):
         if (figures.lists["degraded"] or 0) > in_all:
             share = _share(figures.measures["degraded"])
-            yield f"under the fault {name}, {share} of its lists were degraded.{were}{_cost(figures.offline)}"
+            cost = _cost(figures.offline, _MEANWHILE)
+            yield f"under the fault {name}, {share} of its lists were degraded.{were}{cost}"
     for name, figures in target.faults.items():
         if figures.lists["degraded"] is None and _clearly_lost_hits(figures.offline):
-            yield f"under the fault {name}, the lists that came were worse than without it.{_cost(figures.offline)}"
+            cost = _cost(figures.offline, _MEANWHILE)
+            yield f"under the fault {name}, the lists that came were worse than without it.{cost}"
 
 
 def one_list(target: TargetSummary) -> Iterator[str]:

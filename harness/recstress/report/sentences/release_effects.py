@@ -9,11 +9,11 @@ from recstress.analyze.measures import MEASURES
 from recstress.analyze.run.gates import Gate
 from recstress.report.sentences import gate_words
 from recstress.report.sentences.explanations import EXPLANATIONS
-from recstress.report.sentences.harms import gate_figures, miss_in_words
-from recstress.report.text import BY_UNIT, counted, listed, ms, percent
+from recstress.report.sentences.harms import limit_in_words, miss_in_words
+from recstress.report.text import BY_UNIT, capitalised, counted, listed, ms, percent
 
-_PROFILE = "Profile the new build. If the time is well spent, raise `latency_margin` under [compare]."
-_IF_INTENDED = "If that is intended, raise `change_margin` under [compare]."
+_PROFILE = "Profile the new build. If the time is well spent, raise `latency_margin` under [compare] in the scenario."
+_IF_INTENDED = "If the change is intended, raise `change_margin` under [compare] in the scenario."
 
 
 class Effect(NamedTuple):
@@ -143,6 +143,9 @@ def _of_measure(comparison: GatedComparison, name: str) -> Effect:
         return Effect(
             f"offers an item that the user has already seen in {show(found.value)} of its lists, {against}", advice
         )
+    if name == "hits":
+        fewer = whole_percent(-found.difference / found.baseline)
+        return Effect(f"recommends worse than {comparison.baseline}: its lists get {fewer} fewer hits", advice)
     if name in EXPLANATIONS:
         return Effect(f"gave lists of which {show(found.value)} {EXPLANATIONS[name]}, {against}", advice)
     direction = "lower" if measure.higher_is_better else "higher"
@@ -154,7 +157,7 @@ def _of_own_gate(name: str, gate: Gate, reason: str | None) -> Effect:
     if gate.part:
         clause += f" in {gate.part}"
     advice = gate_words.words_for(gate.name).advice.format(name=name)
-    return Effect(clause, advice, f"The limit is {gate_figures(gate).limit}, and {reason}.")
+    return Effect(clause, advice, f"{capitalised(limit_in_words(gate))}, and {reason}.")
 
 
 def effect_of(comparison: GatedComparison, gate: RegressionGate) -> Effect:

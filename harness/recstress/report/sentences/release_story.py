@@ -20,7 +20,8 @@ from recstress.report.sentences.release_effects import (
     whole_percent,
 )
 from recstress.report.sentences.terms import explained
-from recstress.report.text import counted, listed, ms, number, signed
+from recstress.report.text import capitalised, counted, listed, ms, number, signed
+from recstress.taxonomy import ALL_FLAGS
 from recstress.verdict import Verdict
 
 _SAME_ANSWERS = 0.97  # of overlap
@@ -81,7 +82,7 @@ def _causes(comparison: GatedComparison) -> list[RegressionGate]:
         said_already = gate.own and gate.own.measure and gate.own.measure.name in names
         if gate.name not in explained and not said_already:
             causes.append(gate)
-    return causes
+    return sorted(causes, key=lambda gate: gate.name in ALL_FLAGS and not gate.own)  # a flag is only a symptom
 
 
 def _same_harm(shares: dict[str, float]) -> set[str]:
@@ -107,9 +108,8 @@ def harmless_differences(comparison: GatedComparison) -> Iterator[str]:
         yield " ".join(filter(None, sentences))
         if moved.group:
             yield _sentence(comparison, group_effect(moved.group, baseline))
-    latency = comparison.found(Kind.LATENCY) or comparison.found("p50")
-    if latency:
-        yield f"{name} answers a typical request in {ms(latency.value, 2)}, against {ms(latency.baseline, 2)}."
+    if latency := comparison.found("p50"):
+        yield f"{name} answers half of the requests within {ms(latency.value, 2)}, against {ms(latency.baseline, 2)}."
 
 
 def _change_in_hits(name: str, hits: Difference) -> str:
@@ -132,12 +132,12 @@ def _costs(comparison: GatedComparison) -> Iterator[str]:
     yield _change_in_hits(name, hits)
     sentence = (
         f"{name} had {number(hits.value)} hits for each thousand recommended items, "
-        f"and {baseline} {number(hits.baseline)}."
+        f"where {baseline} had {number(hits.baseline)}."
     )
     for gate in _causes(comparison)[:1]:
         if of_those := _hits_of_those_affected(comparison, gate):
             before, after = of_those
-            sentence += f" The lists that it made worse had {counted(after, 'hit')} in all, in place of {before:,}."
+            sentence += f" For the users concerned, {baseline} had {counted(before, 'hit')} and {name} had {after:,}."
     yield sentence
 
 
@@ -171,7 +171,7 @@ def _unchecked(result: Compared) -> list[str]:
     sentences = []
     for (what, why), names in whose.items():
         of = "" if len(names) == len(result.comparisons) else f", for {listed(names)}"
-        sentences.append(f"{what[0].upper()}{what[1:]}{of}: {why}.")
+        sentences.append(f"{capitalised(what)}{of}: {why}.")
     return sentences + gap_sentences(_own_gaps(result))
 
 
@@ -191,6 +191,16 @@ def _about_twins(result: Compared) -> Iterator[str]:
 
 def _name_of(gate: RegressionGate) -> str:
     return the_limit(gate.own.name) if gate.own else _in_words(gate.name)
+
+
+def _about_sameness(result: Compared) -> Iterator[str]:
+    """A gate that starts one build twice passes every release."""
+    same = [each for each in result.comparisons if each.movement and each.movement.kept >= _SAME_ANSWERS]
+    if same and len(same) == len(result.comparisons):
+        yield (
+            "The lists are all but the same as the baseline's. If this release was meant to change them, check that "
+            "each target really runs its own build."
+        )
 
 
 def _undecided(result: Compared) -> list[str]:
@@ -284,9 +294,9 @@ def story(result: Compared) -> Story:
         costs += _costs(comparison)
     costs = costs or [_why_no_cost(result)]
     if result.verdict is Verdict.PASS:
-        advice = ["Nothing here stands in the way of the release."]
+        advice = ["Nothing here stands in the way of the release.", *_about_sameness(result)]
     elif result.verdict is Verdict.INCONCLUSIVE:
-        advice.insert(0, "Do not take this for a pass. Mend what the headline names, and run it again.")
+        advice.insert(0, "Do not take this for a pass. Fix the cause that the headline gives, and run it again.")
     unchecked = _undecided(result) + _unchecked(result) + result.notes + [_SCOPE]
     advice += _about_twins(result)
     return Story(_headline(result), explained(effects + harmless, costs, list(dict.fromkeys(advice)), unchecked))

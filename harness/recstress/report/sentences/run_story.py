@@ -68,7 +68,7 @@ class _Run:
             return _all_was_well(name, self._targets[name])
         who = "Each target" if others else name
         unjudged = any(each.not_judged for each in self._targets.values())
-        kept = f"{who} kept {'the limits that could be judged' if unjudged else 'every limit'}"
+        kept = f"{who} passed what could be judged" if unjudged else f"{who} passed"
         if self._harms:
             worst = self._harms[0]
             return f"{kept}, though {'it' if worst.name == who else worst.name} {worst.clause}."
@@ -138,20 +138,25 @@ class _Run:
 
     def advice(self) -> list[str]:
         if self._summary.verdict is Verdict.INCONCLUSIVE:
-            remedy = "Mend what the headline names, and run it again."
-            if INTERRUPTED in self._summary.problems[0].lower():
-                remedy = "Run it again, and let it finish."
-            return [f"Do not take this for a pass or a failure. {remedy}"]
+            return [f"Do not take this for a pass or a failure. {self._remedy()}"]
         if self._summary.verdict is Verdict.FAIL:
             return [harm.advice for harm in self._harms if harm.verdict is Verdict.FAIL]
-        first = "Nothing that was checked needs mending."
+        first = "Nothing that was checked has to be fixed."
         if self._harms:
-            first = "Decide whether your users can bear what happened, although it passes."
+            first = "Nothing has to be fixed to pass. Decide whether your users can bear what happened."
         return [
             first,
-            "`recstress capacity` finds the highest rate that holds, and `recstress explore` breaks each service "
-            "behind a target in turn.",
+            "`recstress capacity` finds the highest rate that holds, and `recstress explore` shows what users get "
+            "when a service behind it is slow or down.",
         ]
+
+    def _remedy(self) -> str:
+        """A problem of more than one sentence ends with its remedy."""
+        problem = self._problems()[0]
+        if INTERRUPTED in problem.lower():
+            return "Run it again, and let it finish."
+        cause, _, remedy = problem.rpartition(". ")
+        return f"{remedy} Then run it again." if cause else "Fix the cause that the headline gives, and run it again."
 
     def unchecked(self) -> list[str]:
         problems = self._problems()

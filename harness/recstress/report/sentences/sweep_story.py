@@ -22,7 +22,7 @@ def sweep_story(sweep: Sweep) -> Story:
                 cost.append(_sentence(sweep, name, each))
         advice += _advice(sweep, name)
     if sweep.problems:
-        advice = ["Do not rely on this sweep. Mend what the headline names, and run it again."]
+        advice = ["Do not rely on this sweep. Fix the cause that the headline gives, and run it again."]
     opening = explained(
         happened or ["No level ran to its end."],
         [*cost, _method(sweep)] if cost else ["That is not known, as it takes two levels."],
@@ -105,9 +105,9 @@ def _advice(sweep: Sweep, name: str) -> Iterator[str]:
     levels, varied = sweep.targets[name], sweep.varied
     if failure := _first_failure(levels):
         if failure is levels[0]:
-            yield f"Mend {name} first: it misses a limit at the first level, against which the others are priced."
+            yield f"Fix {name} first: it misses a limit at the first level, against which the others are priced."
         else:
-            yield f"If {varied} = {failure.level} can happen in production, mend {name} first."
+            yield f"If {varied} = {failure.level} can happen in production, fix {name} first."
         yield "`recstress report` on that level's folder in runs/ shows when it went wrong, and for whom."
     elif costliest := _costliest(sweep, name):
         yield f"Decide whether {name} can bear the cost of {varied} = {costliest.level}, if your users may meet that."

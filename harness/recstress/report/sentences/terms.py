@@ -6,8 +6,10 @@ from recstress.report.document import Opening
 
 _TERMS = {
     r"\bfallback\b|\bfalls back\b": "A fallback is a stock list that stands in for the user's own.",
+    r"\bfallback by group\b": "By group means that similar users get the same one.",
+    r"\bcached fallback\b": "A cached one is still served after the load.",
     r"\bmix-up\b": "A mix-up gives a user someone else's list.",
-    r"\bhits\b": "A hit is a recommended item that the user went on to view, according to the log.",
+    r"\bhits\b": "A hit is a recommended item that the user really went on to view, in the log that was replayed.",
     r"\bsimulated clicks\b": "Those clicks come from a model of users, and are not measured.",
     r"\bgenerator\b": "The generator is the part of recstress that sends the load.",
     r"\bToxiproxy\b": "Toxiproxy injects the faults.",
@@ -16,7 +18,7 @@ _TERMS = {
     r"\bimpression messages\b": "Those messages tell it what a user viewed.",
     r"\bevents a second\b": "An event is a row of the log, such as a page view.",
     r"\bmessages a second\b": "Messages are the requests for a list, and all else that it is sent, such as views.",
-    r"\brate = ": "The rate is the load that is sent each second.",
+    r"\brate = ": "The rate counts the rows of a log, or else the messages, that are sent each second.",
     r"\blatency = ": "That latency is a delay that recstress added.",
 }
 

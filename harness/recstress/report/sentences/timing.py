@@ -69,12 +69,8 @@ def _under_one_fault(target: TargetSummary, shares: Mapping[str, float]) -> Timi
         fault = target.faults[name]
         if shares[name] >= _MOST and fault.windows and fault.requests < _THROUGHOUT * target.requests:
             words = f'during the injected fault "{name}" ({of_windows(fault.windows)})'
-            return Timing(_mostly(words, shares[name]), name)
+            return Timing(f"{'all' if shares[name] >= _ALL else 'mostly'} {words}", name)
     return None
-
-
-def _mostly(words: str, share: float) -> str:
-    return words if share >= _ALL else f"mostly {words}"
 
 
 def _sent_by(target: TargetSummary, moments: np.ndarray) -> np.ndarray:
@@ -108,7 +104,9 @@ def _in_time(target: TargetSummary, trouble: np.ndarray, edges: np.ndarray) -> s
     inside = span.end - span.start
     if inside >= _THROUGHOUT * length:
         return "throughout the run"
-    words = _mostly(_from_to(span), trouble[densest].sum() / trouble.sum())
+    words = _from_to(span)
+    if trouble[densest].sum() < _ALL * trouble.sum():
+        words = f"mostly {words}"
     before, after, in_all = _sent_by(target, np.array([*span, length]))
     rate_outside = (in_all - after + before) / (length - inside)
     if (after - before) / inside >= _HIGH_LOAD * rate_outside:

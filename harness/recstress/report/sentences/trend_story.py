@@ -15,7 +15,7 @@ _MOST_STEPS = 3  # on the first screen
 _MOST_MEASURES = 3  # in a sentence there
 _PRICES = {"hits": "hits for each thousand recommended items", "ctr": "simulated clicks for each request"}
 _METHOD = (
-    "Only a step beyond the noise from run to run counts as a change. "
+    "A change that is no larger than the noise between runs does not count. "
     "What was as bad in the first run as in the last does not show here."
 )
 
@@ -32,6 +32,8 @@ def trend_story(trend: Trend) -> Story:
     if not happened:
         first, *_, last = trend.runs
         happened = [f"Users fared much the same in each run from {_named(first)} to {_named(last)}."]
+    if all(run.verdict is Verdict.PASS for run in trend.runs):
+        happened.append("Each run passed by itself.")
     opening = explained(happened, _cost(trend), list(_advice(trend)), [*trend.notes, *_unjudged(trend), _METHOD])
     return Story(_headline(trend, steps), opening)
 
@@ -130,12 +132,12 @@ def _advice(trend: Trend) -> Iterator[str]:
         place = [run.name for run in trend.runs].index(latest.run)
         yield (
             f"Look at what changed between {_named(trend.runs[place - 1])} and {_named(trend.runs[place])}. "
-            "`recstress compare` on those two folders shows the difference in full."
+            "`recstress compare` on the folders of those two runs shows the difference in full."
         )
     if trend.runs[-1].verdict is not Verdict.PASS:
         yield f"Read the report of {trend.runs[-1].name}, which says why it did not pass."
     elif not latest:
-        yield "Nothing that was checked needs mending."
+        yield "Nothing that was checked has to be fixed."
 
 
 def _unjudged(trend: Trend) -> Iterator[str]:

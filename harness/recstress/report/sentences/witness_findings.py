@@ -1,6 +1,6 @@
 """What the witnesses showed, in words: the kind of harm, an example, and what a pass rules out."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from recstress.analyze.run.summary import Targets
 from recstress.analyze.run.target import TargetSummary
@@ -20,11 +20,11 @@ KINDS = {
     Kind.SEEN: "lists that offer the item just viewed",
     Kind.PADDED: "lists that are padded with popular items",
     Kind.LOST_ITEMS: "lists without a part of the catalogue, as when a shard is lost",
-    Kind.OTHER: "lists with other items than in calm",
+    Kind.OTHER: "other lists than it gives without load",
 }
 PLANTED = {
     Planted.FALLBACK: "a fallback",
-    Planted.CACHED_FALLBACK: "a fallback that a cache keeps",
+    Planted.CACHED_FALLBACK: "a cached fallback",
     Planted.MIX_UP: "a mix-up",
     Planted.LOST_ITEMS: "a lost shard",
     Planted.ORDER: "a skipped ranker",
@@ -40,10 +40,15 @@ _OUTLASTS = {
 }
 
 
+def kinds_in_words(witnesses: Iterable[WitnessSummary | None]) -> str:
+    """Empty if no kind of harm was found."""
+    return listed(list(dict.fromkeys(KINDS[kind] for each in witnesses if each for kind in each.kinds)))
+
+
 def what_they_were(target: TargetSummary) -> str:
     """A sentence that follows the share of degraded lists."""
-    kinds = [KINDS[kind] for kind in target.witnesses.kinds] if target.witnesses else []
-    return f" Those requests got {listed(kinds)}." if kinds else ""
+    kinds = kinds_in_words([target.witnesses])
+    return f" Those requests got {kinds}." if kinds else ""
 
 
 def example(target: TargetSummary) -> Iterator[str]:
@@ -53,7 +58,7 @@ def example(target: TargetSummary) -> Iterator[str]:
     in_calm = f"got {', '.join(shown.in_calm)}" if shown.in_calm else "still got that"
     yield (
         f"for example, a user got {', '.join(shown.under_load)} at {secs(shown.due_s, 2)} into the load, "
-        f"and {in_calm} when asked again in calm."
+        f"and {in_calm} when asked again after the load."
     )
 
 
@@ -92,18 +97,18 @@ def ruled_out(witnesses: WitnessSummary) -> str:
     if not (seen := _least_seen(witnesses)):
         return ""
     what, share = seen
-    sentence = f"{what} on {share} of requests would have been seen"
+    sentence = f"the test would have noticed {what} on {share} of requests or more"
     blind = _blind_to(witnesses)
-    return f"{sentence}, but the run was blind to {blind}." if blind else f"{sentence}."
+    return f"{sentence}, but it was blind to {blind}." if blind else f"{sentence}."
 
 
 def not_ruled_out(witnesses: WitnessSummary) -> str:
     if not (seen := _least_seen(witnesses)):
         return ""
     what, share = seen
-    sentence = f"{what} on fewer than {share} of requests may have gone unseen."
+    sentence = f"the test checked too few lists to notice {what} on under {share} of requests; a longer one sees more."
     if blind := _blind_to(witnesses):
-        sentence += f" So may {blind}, even on {percent(BLIND)} of them."
+        sentence += f" It could have missed {blind} even on {percent(BLIND)} of them."
     return sentence
 
 

@@ -87,6 +87,8 @@ def gates_table(comparisons: list[GatedComparison]) -> Table:
             rows.append([*row, gate.verdict])
     rows.sort(key=lambda row: row[-1] is Verdict.PASS)
     note = "A gate fails on a difference that is both beyond chance and larger than is allowed."
+    if any(Kind.LOST_ITEMS in comparison.changes for comparison in comparisons):
+        note += " More lost items are allowed where the lists change by themselves, or take up as many new ones."
     header = ["target", "gate", "found", "allowed"]
     if has_twin:
         header.append("the twin")

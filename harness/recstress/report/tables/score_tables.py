@@ -48,7 +48,10 @@ def totals(targets: Targets) -> Table:
     for name, target in targets.items():
         if score := target.offline:
             rows.append([name, *_cells(score.all, score.within_deadline.all)])
-    note = "A miss is a slot without a hit, and a request with no list is invalid. Per mille is of all slots."
+    note = (
+        "A slot is a place in a list, and a miss is a slot without a hit. A request with no list is invalid. "
+        "Per mille is for each thousand slots. Only the log's own requests count, and not those of witnesses."
+    )
     return Table(["target", *_HEADER], rows, note=note, deciding=["hits", "per mille", "per mille in time"])
 
 
