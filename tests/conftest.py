@@ -22,6 +22,7 @@ SEND_NO_LOAD = (
     *("tests/analyze/", "tests/logs/", "tests/plan/", "tests/records/", "tests/scenario/"),
     *("tests/lists/test_witnesses.py", "tests/lists/test_measures.py", "tests/lists/test_release_gate.py"),
     *("tests/lists/test_recovery.py", "tests/lists/test_news_day.py", "tests/study/test_explore.py"),
+    "tests/lists/test_trends.py",
     *("tests/calls/test_figures.py", "tests/report/test_gaps.py", "tests/http2/test_streams.py"),
     *("tests/drive/test_pacer.py", "tests/drive/test_relay.py", "tests/calls/test_content.py"),
 )

@@ -14,6 +14,7 @@ What was answered
 Whether there was harm
     signs           what marks a degraded list: against its reference (paired), or against other lists (unpaired)
     later_answers   the witnesses' references, and how much of each can be relied on
+    trends          what the load made popular, which a healthy target may follow
     chance          whether a sign is commoner in one group, and by how much
     experiment      tests every sign, and picks the clearest as the evidence
     leaks           other users' lists, of which a few are proof

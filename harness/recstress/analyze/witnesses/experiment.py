@@ -11,6 +11,7 @@ from recstress.analyze.witnesses.chance import chance_in_clusters, chances_over_
 from recstress.analyze.witnesses.later_answers import LaterAnswers
 from recstress.analyze.witnesses.signs import DIFFERS, SHORT, allowing_for_trends, unpaired_signs
 from recstress.analyze.witnesses.testimony import FEWEST, Testimony, asked_again, first_lists, later_lists
+from recstress.analyze.witnesses.trends import but_for_trends
 from recstress.plan.witnesses.visits import Group
 
 # The chances of a false alarm add up to 1%, with those of the tests for leaks and for what outlasts the load.
@@ -87,8 +88,6 @@ class Experiment:
         loaded = self.later.signs_of(testimony.loaded, first_lists(testimony.loaded))
         if min(len(calm.places), len(loaded.places)) < FEWEST:
             return
-        if self.later.went_back_in_time:
-            return
         may_drift = testimony.told or calm.signs[DIFFERS].mean() > _STILL
         if may_drift and not testimony.calm_came_first:
             return  # a calm group that came after the load does not bound the drift
@@ -102,6 +101,7 @@ class Experiment:
             return
         calm = unpaired_signs(first_lists(testimony.calm), testimony.calm, testimony.calm)
         loaded = unpaired_signs(first_lists(testimony.loaded), testimony.loaded, testimony.calm)
+        loaded = but_for_trends(loaded, testimony.loaded, first_lists(testimony.loaded))
         follows_the_views = testimony.told and not testimony.personal  # so its one list may come and go
         for sign, marks in loaded.items():
             if sign == SHORT or not follows_the_views:

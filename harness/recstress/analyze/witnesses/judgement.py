@@ -26,6 +26,7 @@ from recstress.analyze.witnesses.shares import Excess, Likenesses, Shares
 from recstress.analyze.witnesses.signs import BECAME_FEW_ITEMS, FEW_ITEMS, ONE_LIST
 from recstress.analyze.witnesses.testimony import FEWEST, asked_again, first_lists, gather_testimony
 from recstress.analyze.witnesses.traffic import Traffic
+from recstress.analyze.witnesses.trends import note_trends
 from recstress.analyze.witnesses.unjudged import why_blind, why_too_few
 from recstress.plan.witnesses.visits import Group
 from recstress.records.folder import RunFolder, lists_of
@@ -110,6 +111,7 @@ class Judgement:
         requests = self._requests
         self._listed = listed = requests[requests["usable"] & (requests["signature"] != 0)]
         self._traffic = traffic = Traffic(self.testimony, listed, self._lists)
+        note_trends(self.testimony, traffic)
         due = listed["due_s"].to_numpy()
         troubles = Troubles(self._folder, self._target.name)
         excused = within(troubles.excused, due)

@@ -19,13 +19,13 @@ from recstress.analyze.witnesses.signs import (
     paired_signs,
     unpaired_signs,
 )
-from recstress.analyze.witnesses.testimony import Testimony, Witness, asked_again, first_lists, later_lists
+from recstress.analyze.witnesses.testimony import Testimony, Witness, asked_again, later_lists
+from recstress.analyze.witnesses.trends import but_for_trends
 
 _EVERYONES = 0.5  # of the answers hold an item that is not personal
 _LEAST_CROWD = 0.15  # of the answers are one list, for that list to count as general
 _LEAST_PERSONAL = 0.1  # of the answers; if fewer are personal, then none is
 _STILL = 0.95  # of the calm witnesses got the very same list twice, if the target stands still
-_LEAST_AGEING = 0.1  # of the slots, by which the later answers have fewer new items if they have gone back in time
 
 
 class GroupSigns(NamedTuple):
@@ -64,18 +64,6 @@ class LaterAnswers:
             return False
         return float(np.mean(same)) >= _STILL
 
-    @property
-    def went_back_in_time(self) -> bool:
-        """Whether asking again has taught a target that follows recent views the items of the run's beginning.
-
-        The calm group's two answers are then close together, and bound no drift. Harm seldom makes a list newer.
-        """
-        loaded = asked_again(self._testimony.loaded)
-        if not self._testimony.told or not loaded:
-            return False
-        new = self._testimony.new_items
-        return _share_of(new, first_lists(loaded)) - _share_of(new, later_lists(loaded)) > _LEAST_AGEING
-
     def signs_of(self, group: Sequence[Witness], lists: Sequence[Items]) -> GroupSigns:
         """`lists` has one for each witness: its first list, or one with harm planted in it."""
         places = [place for place, each in enumerate(group) if each.seq in self._personal_items]
@@ -89,7 +77,8 @@ class LaterAnswers:
             unpaired={name: marks[places] for name, marks in unpaired.items()},
             popular=commonest_items(lists, usual_length(lists)),
         )
-        return GroupSigns(np.array(places, int), paired_signs(pairs, circumstances))
+        signs = but_for_trends(paired_signs(pairs, circumstances), witnesses, [lists[place] for place in places])
+        return GroupSigns(np.array(places, int), signs)
 
     def _trend_slots(self, lists: Sequence[Items], place: int, later: Items) -> int:
         """The slots of a list that went to what everyone got at that moment, if they are less than half of it."""
@@ -104,10 +93,6 @@ class LaterAnswers:
             return 0
         gave_way = self._general_items.intersection(later).difference(first)
         return max(len(trend) - len(gave_way), 0)
-
-
-def _share_of(items: set[int], lists: Sequence[Items]) -> float:
-    return float(np.mean([item in items for each in lists for item in each]))
 
 
 def _everyones_items(lists: Sequence[Items]) -> set[int]:

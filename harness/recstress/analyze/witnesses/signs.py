@@ -25,6 +25,8 @@ SHORT = "short"  # it is shorter than the calm group's lists
 
 # The paired signs that other files ask for.
 DIFFERS = "differs"
+CUT = "cut"
+REPEATS = "repeats the current item"
 LACKS_HALF = "lacks 50%"
 BECAME_FEW_ITEMS = f"became {FEW_ITEMS}"
 
@@ -112,8 +114,8 @@ def paired_signs(pairs: Pairs, circumstances: Circumstances) -> Signs:
     for share in _DISORDER:
         signs[f"disordered {share:.0%}"] = disorder >= share
     signs["padded"] = _padding(pairs, circumstances) >= _PADDED
-    signs["cut"] = cut
-    signs["repeats the current item"] = repeats
+    signs[CUT] = cut
+    signs[REPEATS] = repeats
     signs[DIFFERS] = (lost >= LEAST_MISSING) | (disorder >= LEAST_DISORDER) | cut | repeats
     for name in (FEW_ITEMS, SHARED):
         signs[f"became {name}"] = (lost > 0) & circumstances.unpaired[name]

@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from recstress.analyze.lists.keys import NO_KEY, Keys, keys_of
 from recstress.analyze.lists.reference import Items, Pairs
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.witnesses.likeness import crowd_sizes
-from recstress.plan.timeline import Timeline
 from recstress.plan.witnesses.visits import MOST_TOLD, Group
 from recstress.records.calm import CalmAnswer, Stage
 from recstress.records.folder import RunFolder, notifications_to
@@ -40,6 +38,7 @@ class Witness:
     again: Items = ()  # a probe's list when it was asked again at once
     place: int = -1  # of a loaded witness, among the run's requests
     next_views: Items = ()
+    trend: set[int] = field(default_factory=set)  # the items that the load had made popular when it visited
 
     def is_stranger_to(self, other: "Witness") -> bool:
         """Whether the two have no reason to get the same list."""
@@ -77,7 +76,6 @@ class Testimony:
     apart: bool  # the loaded witnesses made visits of their own, and were not requests of the run's traffic
     calm_came_first: bool
     personal: bool  # its owner expects different users or items to get different lists
-    new_items: set[int] = field(default_factory=set)  # the keys of those that came out during the run
     groups: dict[Group, list[Witness]] = field(default_factory=lambda: {group: [] for group in Group})
     answers: list[CalmAnswer] = field(default_factory=list)  # those outside the load, in order
     names: dict[int, str] = field(default_factory=dict)  # the ids of the items, by key
@@ -123,7 +121,6 @@ def gather_testimony(folder: RunFolder, target: Target, requests: pd.DataFrame, 
         apart=bool(draw and draw.apart),
         calm_came_first=not folder.scenario.cold_start,
         personal=_is_personal(target),
-        new_items=_new_items(folder),
     )
     call = folder.call or ""
     answers = [each for each in folder.whole.calm_answers if each.target == target.name and each.call == call]
@@ -143,14 +140,6 @@ def gather_testimony(folder: RunFolder, target: Target, requests: pd.DataFrame, 
             gathering.witnesses[answer.seq].publisher = answer.publisher
     testimony.loaded.sort(key=lambda witness: witness.place)
     return testimony
-
-
-def _new_items(folder: RunFolder) -> set[int]:
-    """Only the simulated news tells when an item came out. A log tells when it was first viewed."""
-    if not folder.scenario.world_is_ours or not folder.manifest.witnesses:
-        return set()
-    start_ms = Timeline(folder.scenario.load).start_ms
-    return set(keys_of(folder.catalogue.filter(pc.field("added_ms") >= start_ms)["item"]).tolist())
 
 
 def _is_personal(target: Target) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from recstress.analyze.lists.keys import NO_KEY
 from recstress.analyze.lists.reference import Items, Marks
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.witnesses.likeness import HEAD, MADE_OF, Sketches, sketches, sketches_of
@@ -60,6 +61,11 @@ class Traffic:
     def far(self) -> int:
         """How many requests away the control begins. Below NEAR, the run is too short to have one."""
         return min(FAR, len(self) // 2 - NEAR)
+
+    def viewed_up_to(self, position: int, count: int) -> list[int]:
+        """The current items of so many requests, of which this one is the last."""
+        items = self._lists.current_items[self._rows[: position + 1][-count:]]
+        return list(items[items != NO_KEY].tolist())
 
     def distances(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
         """Around a circle, so that every request has as many far neighbours as near ones."""
