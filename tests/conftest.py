@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 import trustme
+from benchmarks.moving.shop import write_log
 from hypothesis import settings
 
 import recstress
@@ -51,6 +52,14 @@ def data():
 @pytest.fixture(scope="session")
 def real_log(data):
     return data / "2014-07-01.data.idomaar_1k.txt.gz"
+
+
+@pytest.fixture(scope="session")
+def log(tmp_path_factory):
+    """The views of a made-up shop, as a plain CSV file."""
+    path = tmp_path_factory.mktemp("shop") / "views.csv"
+    write_log(path, seed=0, users=2500)
+    return path
 
 
 @pytest.fixture

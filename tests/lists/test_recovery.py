@@ -6,7 +6,6 @@ import math
 import pytest
 from benchmarks.moving.defects import Sound
 from benchmarks.moving.kinds import DEFECTS, HEALTHY, settings
-from benchmarks.moving.shop import write_log
 from benchmarks.moving.virtual import virtual_run
 
 from recstress.api import Run
@@ -28,13 +27,6 @@ class Breaker(Sound):
     def answer(self, now, user, unlucky):
         share = sum(share for start, end, share in self._spans if start <= now - self.load_began < end)
         return self._defect.harmed(now, user) if self.dice.random() < share else self.own(now, user)
-
-
-@pytest.fixture(scope="module")
-def log(tmp_path_factory):
-    path = tmp_path_factory.mktemp("shop") / "views.csv"
-    write_log(path, seed=0, users=2000)
-    return path
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import pytest
 from benchmarks.moving import defects, healthy
 from benchmarks.moving.kinds import server_of, settings
-from benchmarks.moving.shop import write_log
 from benchmarks.moving.virtual import virtual_run
 
 from recstress.plan.witnesses.visits import Group
@@ -14,13 +13,6 @@ SLOW_STORE = {
     "services": [{"name": "store", "address": "127.0.0.1:1"}],
     "faults": [{"name": "slow", "kind": "latency", "latency": "200ms", "link": "store", "from": "4s", "until": "5s"}],
 }
-
-
-@pytest.fixture(scope="module")
-def log(tmp_path_factory):
-    path = tmp_path_factory.mktemp("shop") / "views.csv"
-    write_log(path, seed=0, users=2000)
-    return path
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import tomllib
 
 import pytest
 from benchmarks.moving.kinds import settings
-from benchmarks.moving.shop import write_log
 
 from recstress.analyze.exploring.readings import observe
 from recstress.report.documents.exploration import exploration_document
@@ -18,13 +17,6 @@ from recstress.study.search import Search
 from support.commands import cli, scenario_file
 from support.synthetic import LATE, synthetic
 from support.virtual_trials import STORE, URL, Caller, VirtualRunner
-
-
-@pytest.fixture(scope="module")
-def log(tmp_path_factory):
-    path = tmp_path_factory.mktemp("shop") / "views.csv"
-    write_log(path, seed=0, users=2500)
-    return path
 
 
 @pytest.fixture
