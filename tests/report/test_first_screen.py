@@ -106,7 +106,7 @@ def test_the_findings_are_few_and_do_not_repeat_the_first_screen(tmp_path):
 
 
 def test_a_run_that_the_generator_held_up_gives_the_remedy_and_no_cost(tmp_path):
-    held_up = LATE | {"latency_ms": 150.0, "send_lag_ms": 145.0}
+    held_up = LATE | {"latency_ms": 150.0, "send_lag_ms": 145.0, "lag_ms": 145.0}
     run = Run(synthetic(tmp_path, 1000, lambda index, due: held_up if 6 <= due < 7 else {}))
     headline, happened, cost, advice, _ = first_screen(run)
     assert run.verdict == "inconclusive" and "Toxiproxy" not in headline

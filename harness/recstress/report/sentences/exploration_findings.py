@@ -31,7 +31,7 @@ _STATES = {
 }
 _STAYS = {
     Lingering.FAILING: "went on failing",
-    Lingering.STUCK: "was still falling back when the trial ended",
+    Lingering.STUCK: "went on falling back for the rest of the trial",
     Lingering.CACHED: "kept giving its users the fallback, as from a cache",
     Lingering.CHANGED: "did not go back to its former lists",
 }

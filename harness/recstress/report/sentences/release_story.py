@@ -116,7 +116,8 @@ def _change_in_hits(name: str, hits: Difference) -> str:
     ends = [round(end / hits.baseline, 2) for end in hits.interval]
     if not hits.real:
         low, high = (signed(end, whole_percent) for end in ends)
-        return f"The test cannot tell whether {name} gains or loses hits: the change lies between {low} and {high}."
+        span = "" if low == high else f": the change lies between {low} and {high}"
+        return f"{name} shows no clear gain or loss of hits{span}."
     low, high = map(whole_percent, sorted(map(abs, ends)))
     share = whole_percent(abs(hits.difference) / hits.baseline)
     verb = "gains" if hits.difference > 0 else "loses"

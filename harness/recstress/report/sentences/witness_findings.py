@@ -106,7 +106,7 @@ def not_ruled_out(witnesses: WitnessSummary) -> str:
     if not (seen := _least_seen(witnesses)):
         return ""
     what, share = seen
-    sentence = f"the test checked too few lists to notice {what} on under {share} of requests; a longer one sees more."
+    sentence = f"the test checked too few lists to be sure of noticing {what} on under {share} of requests."
     if blind := _blind_to(witnesses):
         sentence += f" It could have missed {blind} even on {percent(BLIND)} of them."
     return sentence
