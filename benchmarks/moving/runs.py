@@ -32,7 +32,7 @@ class Outcome(NamedTuple):
     def of(cls, kind: str, defect: str, run: Run, truth: float) -> "Outcome":
         found = run.summary["targets"]["t"]
         share, witnesses = found["measures"]["degraded"], found["witnesses"]
-        admits = bool(found["not_judged"]) or "blind" in run.document.headline
+        admits = bool(found["not_judged"]) or "could not check for" in run.document.headline
         at_least, named = share.get("at_least", False), list(witnesses["kinds"]) if witnesses else []
         return cls(kind, defect, run.verdict, truth, share["value"], share["interval"], at_least, admits, named)
 

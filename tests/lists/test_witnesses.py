@@ -1,5 +1,7 @@
 """The witnesses' verdict on servers that know their own truth. They run on a virtual clock."""
 
+import re
+
 import pytest
 from benchmarks.moving import defects, healthy
 from benchmarks.moving.kinds import server_of, settings
@@ -61,15 +63,24 @@ def test_a_healthy_target_passes_and_says_what_that_rules_out(judged, kind):
 def test_a_defect_fails_with_its_name_and_its_share(judged, kind, defect, gates, words):
     run, found, truth = judged(server_of(kind, defect, 1))
     assert failed(found) == gates
-    assert words in " ".join(run.findings) and "for example, a user got sku-" in " ".join(run.findings)
+    assert words in " ".join(run.findings) and re.search(r"the user \S+ got sku-", " ".join(run.findings))
     assert found["lists"]["degraded"] == pytest.approx(truth, abs=0.07)
     assert found["measures"]["degraded"]["at_least"] or defects.DEFECTS[defect].whole or defect == "cut"
+
+
+def test_the_example_of_a_mix_up_names_whose_list_it_was(judged):
+    run, found, _ = judged(server_of("learns", "mix-up", 1))
+    example = found["witnesses"]["example"]
+    owner = example["same_list"]
+    assert owner["user"] != example["user"] and owner["items"] == example["under_load"] != example["in_calm"]
+    assert abs(owner["due_s"] - example["due_s"]) < 0.5
+    assert f"That list also went to the user {owner['user']} at" in " ".join(run.findings)
 
 
 def test_a_run_that_could_not_have_seen_a_mix_up_says_so(judged):
     run, found, _ = judged(server_of("frequency-cap", "none", 1))
     assert (run.verdict, list(found["not_judged"])) == ("pass", ["leaked"])
-    assert "blind to a mix-up" in run.document.headline
+    assert re.search("could not check for [^.]*a mix-up", run.document.headline)
 
 
 @pytest.mark.parametrize("told", [True, False])

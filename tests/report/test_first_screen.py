@@ -110,7 +110,7 @@ def test_a_run_that_the_generator_held_up_gives_the_remedy_and_no_cost(tmp_path)
     run = Run(synthetic(tmp_path, 1000, lambda index, due: held_up if 6 <= due < 7 else {}))
     headline, happened, cost, advice, _ = first_screen(run)
     assert run.verdict == "inconclusive" and "Toxiproxy" not in headline
-    assert happened.startswith("The run cannot say for sure") and cost == "That is not known."
+    assert happened.startswith("The run cannot say for sure") and cost.startswith("That is not known")
     assert "add --workers" in advice
 
 

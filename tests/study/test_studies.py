@@ -96,7 +96,7 @@ def test_capacity_ranks_and_says_at_least(tmp_path, mock):
         tmp_path, deadline="2s", mix=REQUESTS_ONLY, load={"rate": 30, "duration": "1s"}, targets=targets
     )
     shown = cli("capacity", file, "--max-rate", 60, "--out", "out", status=1).stdout
-    assert "recency holds at least 60 messages a second (60 requests for a list); broken passed at no rate" in shown
+    assert "recency holds at least 60 messages a second (60 requests a second); broken passed at no rate" in shown
     assert result_of(tmp_path, "capacity")["ranking"] == ["recency", "broken"]
 
 

@@ -18,7 +18,6 @@ from recstress.study.trials import Runner
 from recstress.verdict import Verdict, worst
 
 _FEWEST_REQUESTS = 20  # in a trial; below this a pass would mean little
-_CROWDED = 0.5  # of the machine, taken by other work
 _LIGHTER = 0.75  # of the limit, at most, for a trial that shows what is usual
 
 
@@ -32,14 +31,12 @@ def find_capacity(scenario: Scenario, highest: float, runner: Runner) -> Capacit
     if scenario.gates.phases:
         problems.append("Trials run at a constant rate, so the gates on phases were left out.")
     targets: dict[str, TargetCapacity] = {}
-    notes: list[str] = []
     for index, target in enumerate(scenario.targets):
         trials = _RateTrials(scenario, index, highest, runner)
         with runner.until_stopped():
             trials.run()
         targets[target.name] = trials.result()
         problems += targets[target.name].problems
-        notes += trials.notes()
         if runner.stopped:
             problems.append(runner.stopped)
             break
@@ -53,7 +50,7 @@ def find_capacity(scenario: Scenario, highest: float, runner: Runner) -> Capacit
         problems=problems,
         ranking=ranking,
         targets=targets,
-        notes=notes + runner.users.notes,
+        notes=runner.users.notes,
     )
 
 
@@ -133,19 +130,15 @@ class _RateTrials:
             broke_first=broke,
             limited_by="the target" if broke else self._other_limit(),
             bottleneck=self._bottleneck() if broke else None,
+            busy=self._busy(),
             problems=edge.problems if edge else [],
             trials=[self._levels[rate] for rate in sorted(self._levels)],
         )
 
-    def notes(self) -> list[str]:
+    def _busy(self) -> float | None:
         edge = self._sides.get(self._search.missed or 0)
         busy = edge.folder.manifest.busy.get(edge.target) if edge else None
-        if not edge or not busy or busy.others + busy.stolen < _CROWDED:
-            return []
-        return [
-            f"Other programs took {busy.others + busy.stolen:.0%} of this machine when {edge.target} first failed. "
-            f"If {edge.target} runs here too, it may hold more on a machine of its own."
-        ]
+        return busy.others + busy.stolen if busy else None
 
     def _bottleneck(self) -> LimitingPart | None:
         """From the lowest failed trial that shows one. The very first may have failed too narrowly for that."""

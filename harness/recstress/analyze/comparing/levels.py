@@ -130,6 +130,7 @@ class TargetCapacity(Struct, frozen=True):
     broke_first: list[str]
     limited_by: str
     bottleneck: LimitingPart | None
+    busy: float | None  # the share of this machine that other programs took, at the lowest rate that did not pass
     problems: list[str]
     trials: list[RateLevel]
 

@@ -56,8 +56,8 @@ def _leftover(name: str, target: TargetSummary, scenario: Scenario) -> Iterator[
         return
     if leftover.effect == "drops":
         evidence = (
-            f"only {leftover.offered:.1%} of the items that their user was about to view, against "
-            f"{leftover.control:.1%} of those that other users were. So it hides them, as if they had been seen"
+            f"only {leftover.offered:.1%} of the items that their user would view next, where {leftover.control:.1%} "
+            "is usual. It leaves them out, since it takes them for seen"
         )
     else:
         evidence = (

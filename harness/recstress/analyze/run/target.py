@@ -279,4 +279,4 @@ def _why_undecided(records: Records, gate: Gate) -> str:
     capped = records.folder.manifest.held_up.get(records.target)
     advice = "Raise `connections` or the limit on open files (ulimit -n), or add --workers" if capped else ADVICE
     culprit = "the generator or Toxiproxy" if records.scenario.faults else "the generator"
-    return f"{name} missed the gate {gate.title}, but delays in {culprit} may be the whole cause. {advice}."
+    return f"{name} did not keep the gate {gate.title}, but delays in {culprit} may be the whole cause. {advice}."

@@ -24,6 +24,7 @@ What the harm was
     kinds_of_harm   its name, such as a popular fallback or a cut list
     recognising     how to know such a list among all the run's requests
     shares          from the witnesses to the share of degraded lists among any requests
+    example         one such list, which a reader can look up
     cost            the hits that a degraded list loses
 
 What a pass is worth

@@ -8,7 +8,6 @@ import pandas as pd
 from msgspec import Struct
 
 from recstress.analyze.lists.after_faults import Troubles, within
-from recstress.analyze.lists.reference import Pairs
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.statistics.distributions import binomial_at_most
 from recstress.analyze.statistics.tails import Marked
@@ -16,6 +15,7 @@ from recstress.analyze.witnesses import aftermath
 from recstress.analyze.witnesses.aftermath import Aftermath, Lingering
 from recstress.analyze.witnesses.chance import Rate, chance_of_marks, excess
 from recstress.analyze.witnesses.cost import Loss, hits_lost_by_a_list
+from recstress.analyze.witnesses.example import Example, example_of
 from recstress.analyze.witnesses.experiment import Evidence, Experiment
 from recstress.analyze.witnesses.kinds_of_harm import WHOLE, Diagnosis, Kind, diagnose
 from recstress.analyze.witnesses.leaks import Leak, find_leak
@@ -24,12 +24,12 @@ from recstress.analyze.witnesses.planting import Planted, Sight, sight
 from recstress.analyze.witnesses.recognising import Look, find_look
 from recstress.analyze.witnesses.shares import Excess, Likenesses, Shares
 from recstress.analyze.witnesses.signs import BECAME_FEW_ITEMS, FEW_ITEMS, ONE_LIST
-from recstress.analyze.witnesses.testimony import FEWEST, asked_again, first_lists, gather_testimony
+from recstress.analyze.witnesses.testimony import FEWEST, first_lists, gather_testimony
 from recstress.analyze.witnesses.traffic import Traffic
 from recstress.analyze.witnesses.trends import note_trends
 from recstress.analyze.witnesses.unjudged import why_blind, why_too_few
 from recstress.plan.witnesses.visits import Group
-from recstress.records.folder import RunFolder, lists_of
+from recstress.records.folder import RunFolder
 from recstress.scenario.targets import Target
 
 # Evidence that is not one of the experiment's signs.
@@ -45,13 +45,6 @@ _DISAGREE = 0.001  # the chance below which the witnesses have the look more rar
 _LEAK_OUTWEIGHS = 1.5  # times as many lists as the clearest sign marks
 _ONE_LIST_GAIN = 0.9  # which stands for that sign's sensitivity
 _COST_OF_NOISE = 5  # how much more a sign's share in calm weighs than its sensitivity
-_SHOWN = 12  # items of an example
-
-
-class Example(Struct, frozen=True):
-    due_s: float
-    under_load: list[str]
-    in_calm: list[str] | None  # None if it still got the same
 
 
 class WitnessSummary(Struct, frozen=True):
@@ -312,19 +305,6 @@ class Judgement:
         )
 
     def _example(self) -> Example | None:
-        """One of the commonest kind, neither the mildest nor the worst."""
         if not self._diagnosis.kinds:
             return None
-        of_that_kind = next(iter(self._diagnosis.kinds.values()))
-        changed = [each for each in asked_again(of_that_kind) if each.later != each.first]
-        candidates = changed if changed else of_that_kind
-        overlaps = Pairs(first_lists(candidates), [each.later or each.first for each in candidates]).overlap()
-        witness = candidates[np.argsort(overlaps, kind="stable")[len(candidates) // 2]]
-
-        (first,) = lists_of(self._folder, self._target.name, [witness.seq]).values()
-        later = [self.testimony.names[key] for key in witness.later]
-        return Example(
-            due_s=float(self._requests["due_s"][witness.place]),
-            under_load=first[:_SHOWN],
-            in_calm=later[:_SHOWN] if later and later != first else None,
-        )
+        return example_of(self._diagnosis, self.testimony, self._traffic, self._listed, self._folder)

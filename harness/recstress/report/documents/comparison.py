@@ -11,7 +11,7 @@ from recstress.report.documents.experiment import experiment_blocks
 from recstress.report.sentences import findings
 from recstress.report.sentences.release_story import harmless_differences, roles, story
 from recstress.report.tables import click_tables, comparison_tables, list_tables, score_tables, target_tables
-from recstress.report.text import listed, number, per_mille, percent
+from recstress.report.text import counted, listed, number, per_mille, percent
 from recstress.verdict import Verdict
 
 
@@ -129,9 +129,9 @@ def compare_document(result: Compared) -> Document:
     told = story(result)
     sections = _story_sections(result, told) + further
     names = list(with_parts(result.targets))
-    return Document(
-        "recstress compare", told.headline, sections, result.verdict, roles(result), _cases(result), names=names
-    )
+    requests = max(target.requests for target in result.targets.values())
+    subtitle = f"{roles(result)}, on {counted(requests, 'request')}"
+    return Document("recstress compare", told.headline, sections, result.verdict, subtitle, _cases(result), names=names)
 
 
 def release_document(of_the_run: Document, release: Compared) -> Document:

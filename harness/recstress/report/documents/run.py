@@ -52,6 +52,8 @@ def _subtitle(folder: RunFolder, summary: Summary, ends: dict[str, float]) -> st
     elif summary.complete:
         load += f", on average {_request_rates(summary.targets, scenario)} requests a second"
     facts = [moment(folder.manifest.started), load, f"seed {scenario.seed}"]
+    if len(summary.targets) > 1 and not scenario.mirrored:
+        facts.append(f"{len(summary.targets):,} recommenders")
     if summary.tags:
         facts.append(tags(summary.tags))
     return " · ".join(facts)

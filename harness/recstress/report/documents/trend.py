@@ -68,10 +68,11 @@ def trend_document(trend: Trend) -> Document:
         Section("Runs", [_runs_table(trend), *tables], "measured", brief=True),
         Section("Measures that held", charts_held),
     ]
+    subtitle = f"{counted(len(trend.runs), 'run')} of a load test, over time"
     return Document(
         "recstress trend",
         told.headline,
         sections,
-        subtitle=f"{counted(len(trend.runs), 'run')} over time",
+        subtitle=subtitle,
         names=list(trend.series),
     )

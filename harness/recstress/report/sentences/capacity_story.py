@@ -13,6 +13,7 @@ from recstress.report.text import number, percent
 from recstress.verdict import Verdict
 
 _PRICED_IN_CLICKS = ("error_rate", "codes", "percentiles", "ctr_loss")  # the kinds of gate
+_CROWDED = 0.5  # of the machine, taken by other programs
 
 
 def capacity_story(capacity: Capacity, ranked: Mapping[str, TargetCapacity]) -> Story:
@@ -31,7 +32,7 @@ def _holds(name: str, each: TargetCapacity) -> str:
     if each.rate is None:
         return f"{name} passed at no rate that was tried"
     rate = f"at least {number(each.rate)}" if each.at_least else number(each.rate)
-    return f"{name} holds {rate} {each.unit} a second ({number(each.requests_per_s)} requests for a list)"
+    return f"{name} holds {rate} {each.unit} a second ({number(each.requests_per_s)} requests a second)"
 
 
 def _broken(each: TargetCapacity) -> RateLevel | None:
@@ -48,6 +49,8 @@ def _headline(capacity: Capacity, ranked: Mapping[str, TargetCapacity]) -> str:
             if each.bottleneck and each.bottleneck.name:
                 sentence += f". The bottleneck was {each.bottleneck.name}"
             sentences.append(f"{sentence}.")
+    if (busy := max((each.busy or 0 for each in ranked.values()), default=0)) >= _CROWDED:
+        sentences.append(f"Other programs took {percent(busy, 2)} of this machine, so the capacity may be higher.")
     if capacity.verdict is Verdict.INCONCLUSIVE:
         sentences += ["The search has no firm result.", *capacity.problems[-1:]]
     return with_gaps(" ".join(sentences), {name: each.held for name, each in ranked.items()})

@@ -28,7 +28,7 @@ def _in_hits(name: str, target: TargetSummary, score: RunScore) -> Iterator[str]
     if not target.failed and not is_degraded(target):
         return
     if target.leftover:
-        yield f"That is not known: {name} had learnt these views in an earlier run. Give it a `reset` in the scenario."
+        yield f"That could not be measured, since {name} remembers an earlier run. Clear its state with a `reset`."
         return
     if score.lost["408"] is None:
         yield f"That is not known for {name}: its lists had too few hits to tell."

@@ -46,7 +46,10 @@ def first_misses(level: Level) -> str:
 
 def _with_its_limit(level: Level, gate: Gate) -> str:
     clause = miss(level, gate)
-    return clause if gate.key == "crashes" else f"{clause} ({limit_in_words(gate)})"
+    if gate.key == "crashes":
+        return clause
+    mostly_late = gate.key == "error_rate" and 2 * level.errors["408"] > sum(level.errors.values())
+    return f"{clause} ({'most were late; ' if mostly_late else ''}{limit_in_words(gate)})"
 
 
 def kept(levels: Sequence[Level]) -> str:

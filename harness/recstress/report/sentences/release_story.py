@@ -8,7 +8,7 @@ from recstress.analyze.comparing.differences import Difference
 from recstress.analyze.comparing.regression import KINDS_OF_CHANGE, GatedComparison, RegressionGate
 from recstress.analyze.measures import MEASURES
 from recstress.report.document import Story
-from recstress.report.sentences import findings
+from recstress.report.sentences import findings, witness_findings
 from recstress.report.sentences.gaps import gap_sentences, question_of
 from recstress.report.sentences.gate_words import the_limit
 from recstress.report.sentences.release_effects import (
@@ -20,7 +20,7 @@ from recstress.report.sentences.release_effects import (
     whole_percent,
 )
 from recstress.report.sentences.terms import explained
-from recstress.report.text import capitalised, counted, listed, ms, number, signed
+from recstress.report.text import capitalised, counted, listed, ms, number, percent, signed
 from recstress.taxonomy import ALL_FLAGS
 from recstress.verdict import Verdict
 
@@ -104,12 +104,18 @@ def harmless_differences(comparison: GatedComparison) -> Iterator[str]:
         sentences = [f"{name} {overlap_clause(moved, baseline)}.", allowance(moved, baseline)]
         passed = {gate.name for gate in comparison.with_verdict(Verdict.PASS)}
         if passed >= {Kind.COMMON_LISTS, Kind.SHORT_LISTS, Kind.LOST_ITEMS}:
-            sentences.append("It shows no shift to popular, shared or short lists, and no loss of items.")
+            sentences.append("They show no sign of a fallback, of shorter lists or of a partial index.")
         yield " ".join(filter(None, sentences))
         if moved.group:
             yield _sentence(comparison, group_effect(moved.group, baseline))
-    if latency := comparison.found("p50"):
-        yield f"{name} answers half of the requests within {ms(latency.value, 2)}, against {ms(latency.baseline, 2)}."
+    clauses = []
+    for measure, how_many in (("p50", "half of the requests"), ("p99", "99%")):
+        if latency := comparison.found(measure):
+            clauses.append(f"answers {how_many} within {ms(latency.value, 2)} ({baseline}: {ms(latency.baseline, 2)})")
+    if errors := comparison.found("error_rate"):
+        clauses.append(f"fails {percent(errors.value, 2)} ({baseline}: {percent(errors.baseline, 2)})")
+    if clauses:
+        yield f"{name} {listed(clauses)}."
 
 
 def _change_in_hits(name: str, hits: Difference) -> str:
@@ -166,7 +172,7 @@ def _unchecked(result: Compared) -> list[str]:
         gaps = [(_title(comparison, gate), reason) for gate, reason in reasons.items()]
         if _may_be_less_accurate(comparison):
             remedy = "if this release should not change the lists at all, set `least_overlap` under [compare]"
-            gaps.append(("a small loss of accuracy in the lists that changed", remedy))
+            gaps.append(("whether the lists that changed are slightly less accurate", remedy))
         for gap in gaps:
             whose.setdefault(gap, []).append(comparison.target)
     sentences = []
@@ -264,6 +270,12 @@ def _wholes(labels: list[str], result: Compared) -> list[str]:
     return [label for label in dict.fromkeys(labels) if label in result.targets]
 
 
+def _example_of_its_own(result: Compared, name: str) -> list[str]:
+    """Of a list that the load made worse, which lists side by side need not show."""
+    target = result.targets.get(name)
+    return list(map(capitalised, witness_findings.example(target))) if target else []
+
+
 def _why_no_cost(result: Compared) -> str:
     for each in result.comparisons:
         if "hits" in each.not_judged or any(gate.name == "hits" for gate in each.gates):
@@ -289,6 +301,8 @@ def story(result: Compared) -> Story:
     for comparison in sorted(result.comparisons, key=lambda each: not _causes(each)):
         found = [effect_of(comparison, gate) for gate in _causes(comparison)]
         effects += [_sentence(comparison, effect) for effect in found]
+        if any(gate.own for gate in _causes(comparison)):
+            effects += _example_of_its_own(result, comparison.target)
         advice += [effect.advice for effect in found]
         if not found:
             harmless += harmless_differences(comparison)

@@ -133,7 +133,7 @@ class _Run:
         if sentences:
             return sentences
         if self._summary.verdict is Verdict.INCONCLUSIVE:
-            return ["That is not known."]
+            return ["That is not known, since the run has no verdict."]
         return ["The run has no price for harm of this kind." if self._harms else "No loss was seen."]
 
     def advice(self) -> list[str]:

@@ -21,6 +21,9 @@ def sweep_story(sweep: Sweep) -> Story:
             if each is not levels[0]:
                 cost.append(_sentence(sweep, name, each))
         advice += _advice(sweep, name)
+    if happened and sweep.varied == "rate":
+        sent = "rows of the log, such as page views," if sweep.priced_in == "hits" else "messages"
+        happened.append(f"The rate counts the {sent} that are sent each second.")
     if sweep.problems:
         advice = ["Do not rely on this sweep. Fix the cause that the headline gives, and run it again."]
     opening = explained(
@@ -108,7 +111,7 @@ def _advice(sweep: Sweep, name: str) -> Iterator[str]:
             yield f"Fix {name} first: it misses a limit at the first level, against which the others are priced."
         else:
             yield f"If {varied} = {failure.level} can happen in production, fix {name} first."
-        yield "`recstress report` on that level's folder in runs/ shows when it went wrong, and for whom."
+        yield "To see what to fix, and when and for whom it went wrong, run `recstress report` on that level in runs/."
     elif costliest := _costliest(sweep, name):
         yield f"Decide whether {name} can bear the cost of {varied} = {costliest.level}, if your users may meet that."
     else:

@@ -6,8 +6,9 @@ from recstress.report.document import Opening
 
 _TERMS = {
     r"\bfallback\b|\bfalls back\b": "A fallback is a stock list that stands in for the user's own.",
+    r"\bpopular fallback\b": "This one holds the same popular items for everyone.",
     r"\bfallback by group\b": "By group means that similar users get the same one.",
-    r"\bcached fallback\b": "A cached one is still served after the load.",
+    r"\bcached fallback\b": "A cached one would go on being served after the load.",
     r"\bmix-up\b": "A mix-up gives a user someone else's list.",
     r"\bhits\b": "A hit is a recommended item that the user really went on to view, in the log that was replayed.",
     r"\bsimulated clicks\b": "Those clicks come from a model of users, and are not measured.",
@@ -18,7 +19,6 @@ _TERMS = {
     r"\bimpression messages\b": "Those messages tell it what a user viewed.",
     r"\bevents a second\b": "An event is a row of the log, such as a page view.",
     r"\bmessages a second\b": "Messages are the requests for a list, and all else that it is sent, such as views.",
-    r"\brate = ": "The rate counts the rows of a log, or else the messages, that are sent each second.",
     r"\blatency = ": "That latency is a delay that recstress added.",
 }
 

@@ -15,8 +15,7 @@ _MOST_STEPS = 3  # on the first screen
 _MOST_MEASURES = 3  # in a sentence there
 _PRICES = {"hits": "hits for each thousand recommended items", "ctr": "simulated clicks for each request"}
 _METHOD = (
-    "A change that is no larger than the noise between runs does not count. "
-    "What was as bad in the first run as in the last does not show here."
+    "A change that is no larger than the noise between runs does not count. Nor does a problem that every run had."
 )
 
 _Step = list[Change]  # the changes of one target at one run, those for the worse first

@@ -7,7 +7,7 @@ from recstress.analyze.run.target import TargetSummary
 from recstress.analyze.witnesses.aftermath import Lingering
 from recstress.analyze.witnesses.judgement import WitnessSummary
 from recstress.analyze.witnesses.kinds_of_harm import Kind
-from recstress.analyze.witnesses.planting import BLIND, Planted
+from recstress.analyze.witnesses.planting import Planted
 from recstress.report.text import counted, listed, percent, secs
 
 KINDS = {
@@ -26,8 +26,8 @@ PLANTED = {
     Planted.FALLBACK: "a fallback",
     Planted.CACHED_FALLBACK: "a cached fallback",
     Planted.MIX_UP: "a mix-up",
-    Planted.LOST_ITEMS: "a lost shard",
-    Planted.ORDER: "a skipped ranker",
+    Planted.LOST_ITEMS: "a lost part of the catalogue",
+    Planted.ORDER: "items in the wrong order",
 }
 _OUTLASTS = {
     Lingering.FAILING: "once the load was over, {} of calm requests still failed or came late, as in a retry storm.",
@@ -55,11 +55,17 @@ def example(target: TargetSummary) -> Iterator[str]:
     if not target.witnesses or not target.witnesses.example:
         return
     shown = target.witnesses.example
-    in_calm = f"got {', '.join(shown.in_calm)}" if shown.in_calm else "still got that"
-    yield (
-        f"for example, a user got {', '.join(shown.under_load)} at {secs(shown.due_s, 2)} into the load, "
-        f"and {in_calm} when asked again after the load."
-    )
+    sentence = f"for example, {_user(shown.user)} got {', '.join(shown.under_load)} at {secs(shown.due_s)}"
+    if shown.request_id:
+        sentence += f" (trace id {shown.request_id})"
+    if other := shown.same_list:
+        sentence += f". That list also went to {_user(other.user, 'another')} at {secs(other.due_s)}"
+    later = f"got {', '.join(shown.in_calm)}" if shown.in_calm else "still got that"
+    yield f"{sentence}. Asked again after the load, {_user(shown.user, 'the')} {later}."
+
+
+def _user(name: str | None, article: str = "a") -> str:
+    return f"the user {name}" if name else f"{article} user"
 
 
 def only_mixed_up(target: TargetSummary) -> bool:
@@ -90,7 +96,7 @@ def _least_seen(witnesses: WitnessSummary) -> tuple[str, str] | None:
 
 
 def _blind_to(witnesses: WitnessSummary) -> str:
-    return listed([PLANTED[kind] for kind, share in witnesses.rules_out.items() if share is None])
+    return listed([PLANTED[kind] for kind, share in witnesses.rules_out.items() if share is None], "or")
 
 
 def ruled_out(witnesses: WitnessSummary) -> str:
@@ -99,7 +105,7 @@ def ruled_out(witnesses: WitnessSummary) -> str:
     what, share = seen
     sentence = f"the test would have noticed {what} on {share} of requests or more"
     blind = _blind_to(witnesses)
-    return f"{sentence}, but it was blind to {blind}." if blind else f"{sentence}."
+    return f"{sentence}, but could not check for {blind}." if blind else f"{sentence}."
 
 
 def not_ruled_out(witnesses: WitnessSummary) -> str:
@@ -108,7 +114,7 @@ def not_ruled_out(witnesses: WitnessSummary) -> str:
     what, share = seen
     sentence = f"the test checked too few lists to be sure of noticing {what} on under {share} of requests."
     if blind := _blind_to(witnesses):
-        sentence += f" It could have missed {blind} even on {percent(BLIND)} of them."
+        sentence += f" It could not check for {blind} at all."
     return sentence
 
 

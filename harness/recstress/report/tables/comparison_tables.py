@@ -126,9 +126,10 @@ def _example_table(comparison: GatedComparison, example: Example) -> Table:
 
 
 def examples_tables(comparisons: list[GatedComparison]) -> list[Table]:
-    """Of the candidates that failed, if any did."""
-    with_examples = [each for each in comparisons if each.examples]
-    shown = [each for each in with_examples if each.with_verdict(Verdict.FAIL)] or with_examples
+    """Of the candidates that failed, if any did. One that only its own load made worse has an example of that."""
+    failed = [each for each in comparisons if each.with_verdict(Verdict.FAIL)]
+    differing = [each for each in failed if not all(gate.own for gate in each.with_verdict(Verdict.FAIL))]
+    shown = [each for each in (differing if failed else comparisons) if each.examples]
     tables = []
     for comparison in shown[:_MOST_EXAMPLES]:
         for example in comparison.examples[: max(_MOST_EXAMPLES // len(shown), 1)]:
