@@ -1,5 +1,6 @@
 """The regression gate: is a target worse than its baseline, beyond chance and by enough to matter?"""
 
+import numpy as np
 import pandas as pd
 import scipy
 from msgspec import Struct
@@ -29,7 +30,7 @@ from recstress.analyze.measures.hits import KNEW_THE_VIEWS
 from recstress.analyze.measures.measure import SAME_TRAFFIC, Margins, Measure, Unknown
 from recstress.analyze.run.gates import Gate
 from recstress.analyze.run.target import TargetSummary
-from recstress.analyze.statistics.intervals import reach_of
+from recstress.analyze.statistics.intervals import STRETCHES, reach_of
 from recstress.analyze.statistics.tally import Ratio, Tally
 from recstress.analyze.witnesses.cost import FEWEST_HITS
 from recstress.verdict import Verdict
@@ -40,6 +41,8 @@ _SPOILT = 0.25  # of the baseline's lists
 _GROUP_CHANCE = 0.001  # that a group of users lost so many hits with lists that are as good
 _FEWEST_ASKERS = 20
 _CLEARLY = 1 / 3  # of its margin, that the whole interval of a difference must exceed where the machine can cause it
+_FIFTHS = np.repeat(np.eye(5), STRETCHES // 5, axis=1)  # as resamples, each of which draws one fifth of a run
+_IN_A_SPELL = "it was clearly slower only in part of the run, as a busy machine can make it; run it again"
 _OWES_TO_SEEN = "the baseline owes its figure to items that users had already seen"
 _ONE_KNEW = "one of the two already knew the log's views; give both a `reset`"
 _LOST_IN_NOISE = "it was worse by more than the margin, but only as much as a busy machine can make it"
@@ -194,7 +197,7 @@ class Gating:
         if not by_machine or gate.verdict is Verdict.PASS:
             self.gates.append(gate)
         elif not self._pairing.mirrored:
-            self.gates.append(self._allowing_for_machine(gate))
+            self.gates.append(self._allowing_for_spells(self._allowing_for_machine(gate), margin))
         elif outcome is Outcome.MISSED and min(sign * end for end in found.interval) > _CLEARLY * margin:
             self.gates.append(gate)
         else:
@@ -221,6 +224,24 @@ class Gating:
             return gate
         reason = f"other work took {after:.0%} of the machine, against {before:.0%} for the baseline; run it again"
         return replace(gate, verdict=Verdict.INCONCLUSIVE, reason=reason)
+
+    def _allowing_for_spells(self, gate: RegressionGate, margin: float) -> RegressionGate:
+        """Any two runs differ by a little. So an interval can exclude zero though one spell makes all the rest."""
+        if gate.verdict is not Verdict.FAIL or gate.name not in paired_latency.REPLACED:
+            return gate
+        least = _CLEARLY * margin
+        if min(self._found[gate.name].interval) > least and self._is_slower_throughout(gate.name, least):
+            return gate
+        return replace(gate, verdict=Verdict.INCONCLUSIVE, reason=_IN_A_SPELL)
+
+    def _is_slower_throughout(self, percentile: str, least_ms: float) -> bool:
+        """In all fifths of the run but one. That is asked only if the scenario treats all of them alike."""
+        scenario = self._pairing.other.folder.scenario
+        if scenario.load.shape != "constant" or scenario.faults:
+            return True
+        before, after = (side.tallies[percentile] for side in (self._pairing.baseline, self._pairing.other))
+        assert not isinstance(before, Unknown) and not isinstance(after, Unknown)
+        return bool(np.sum(after.resampled(_FIFTHS) - before.resampled(_FIFTHS) <= least_ms) <= 1)
 
     def check_overlap(self, moved: Movement | None) -> None:
         least = self._margins.least_overlap
