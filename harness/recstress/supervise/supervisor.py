@@ -143,6 +143,8 @@ class Supervisor:
         lines = _WaitingLines(self.options.quiet)
         probe = self.probe.watched_by(self._refuse_if_cut_short)
         admission.wait(probe, lambda reason: lines.offer(target.name, f"{_WAITING}: {reason}"))
+        if process := servers.targets.get(target.name):
+            process.why_not_ready = admission.why_not_ready
         if admission.descriptors:
             self._files.descriptors[index] = admission.descriptors
         if tokens := admission.tokens:

@@ -69,6 +69,15 @@ class Admission:
             reason = f"not ready within {target.ready_within:g} s: {reason}"
         raise self._refusal(reason)
 
+    def why_not_ready(self) -> str | None:
+        """None if its `ready` check passes now, or if it has none."""
+        try:
+            if self._target.ready:
+                self._check_ready(self._target.ready)
+        except Refusal as refusal:
+            return self._secrets.mask(str(refusal))
+        return None
+
     def _refusal(self, reason: str) -> Refusal:
         return Refusal(self._secrets.mask(f"target {self._target.name}: {reason}"))
 

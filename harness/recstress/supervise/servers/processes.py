@@ -46,6 +46,7 @@ class Process:
         self._log = log
         self._lock = threading.Lock()  # a fault's thread ends and starts it while the run watches it
         self._end_is_ours = False
+        self.why_not_ready: Callable[[], str | None] = lambda: None  # a target's `ready` check takes its place
         self.meter = Meter(self.family)
         self._launch()
 
@@ -98,13 +99,19 @@ class Process:
     def start_again(self, interrupted: Callable[[], bool]) -> None:
         """If it ends by itself this time, that is a crash like any other."""
         self._launch()
+        limit = monotonic() + self._spec.ready_within
         failure = self._wait_for_its_port(interrupted)
         self._end_is_ours = False
-        if failure and self.status is None and not interrupted():
-            raise Refusal(
-                f"{self._spec.name} was started again, but accepted no connection within "
-                f"{self._spec.ready_within:g} s; if it needs longer, raise ready_within"
-            )
+        while self.status is None and not interrupted():
+            reason = failure or self.why_not_ready()
+            if not reason:
+                return
+            if failure or monotonic() > limit:
+                raise Refusal(
+                    f"{self._spec.name} was started again, but was not ready within {self._spec.ready_within:g} s "
+                    f"({reason}); if it needs longer, raise ready_within"
+                )
+            sleep(0.03)
 
     def refuse_if_ended(self) -> None:
         if self.status is not None:
