@@ -81,7 +81,7 @@ def test_a_slow_breaker_gets_room_and_a_personal_fallback_is_seen(explore):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("defect", "reset", "why"), [("popular", [], "give it a `reset`"), ("no-ranker", ["true"], "still stuck after its")]
+    ("defect", "reset", "why"), [("popular", [], "give it a reset"), ("no-ranker", ["true"], "still stuck after its")]
 )
 def test_a_stuck_target_that_is_not_restarted_ends_it_with_that_said(explore, defect, reset, why):
     found, page = explore(Caller(open_s=math.inf, defect=defect), reset=reset, reset_restarts=False)
