@@ -190,4 +190,4 @@ def test_a_target_that_lacks_the_check_of_its_lists_cannot_pass(run, mock):
     settings = {"load": {"rate": 300, "duration": "1s"}, "deadline": "2s", "targets": [target]}
     checked, unchecked = (run(calm=calm, **settings).path for calm in (True, False))
     shown = cli("compare", checked, unchecked, "--latency-margin", 500, status=3).stdout
-    assert "degraded: the baseline was judged on this and the target was not" in shown
+    assert "could not be judged on worse lists: the baseline was judged on this and the target was not" in shown

@@ -191,7 +191,12 @@ def test_hostile_text_stays_text(tmp_path, mock):
         for token in MarkdownIt().enable("table").parse((folder / "report.md").read_text())
         for child in token.children or []
     ]
-    assert {token.type for token in tokens} <= {"text", "strong_open", "strong_close"}
+    assert {token.type for token in tokens} <= {"text", "strong_open", "strong_close", "code_inline"}
+    assert all(
+        token.content.startswith("recstress ") or token.content.isidentifier()
+        for token in tokens
+        if token.type == "code_inline"
+    )
     assert visible + "0" in [token.content.replace("\u2060", "") for token in tokens]
     with (tmp_path / "records.csv").open() as exported:
         cells = [cell for row in csv.reader(exported) for cell in row]

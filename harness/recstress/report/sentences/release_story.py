@@ -10,7 +10,7 @@ from recstress.analyze.measures import MEASURES
 from recstress.report.document import Story
 from recstress.report.sentences import findings, witness_findings
 from recstress.report.sentences.gaps import gap_sentences, question_of
-from recstress.report.sentences.gate_words import the_limit
+from recstress.report.sentences.gate_words import topic_of
 from recstress.report.sentences.release_effects import (
     Effect,
     allowance,
@@ -52,6 +52,7 @@ _TITLES = {
     Kind.SLOWER_REQUESTS: "slower requests",
     Kind.MUCH_SLOWER_REQUESTS: "much slower requests",
     "hits": "hits",
+    "same_traffic": "equal terms",
 }
 
 
@@ -197,7 +198,7 @@ def _about_twins(result: Compared) -> Iterator[str]:
 
 
 def _name_of(gate: RegressionGate) -> str:
-    return the_limit(gate.own.name) if gate.own else _in_words(gate.name)
+    return topic_of(gate.own.name) if gate.own else _in_words(gate.name)
 
 
 def _about_sameness(result: Compared) -> Iterator[str]:
