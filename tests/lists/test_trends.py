@@ -47,7 +47,7 @@ class DrawsThree(Recent):
 class Boosts(Recent):
     def scores(self, now, user, seen):
         counts = np.bincount(list(self.counts(now).elements()), minlength=ITEMS)
-        return super().scores(now, user, seen) + 0.1 * np.log1p(counts)
+        return super().scores(now, user, seen) + 0.25 * np.log1p(counts)
 
 
 class TrendingFallback(defects.Sound):

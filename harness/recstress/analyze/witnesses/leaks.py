@@ -8,7 +8,7 @@ import pandas as pd
 from recstress.analyze.lists.reference import Marks
 from recstress.analyze.statistics.distributions import binomial_at_least
 from recstress.analyze.witnesses.experiment import Experiment
-from recstress.analyze.witnesses.likeness import sketches_of
+from recstress.analyze.witnesses.likeness import made_of, sketches_of
 from recstress.analyze.witnesses.signs import FEW_ITEMS, LACKS_HALF, like_a_neighbour
 from recstress.analyze.witnesses.testimony import Testimony, Witness, crowds_among, first_lists, later_lists
 from recstress.analyze.witnesses.traffic import NEAR, RARE, Matches, Traffic
@@ -39,7 +39,7 @@ def find_leak(experiment: Experiment, traffic: Traffic) -> Leak | None:
     loaded = testimony.loaded
     first = _sightings(traffic.matches(loaded, first_lists(loaded)), traffic)
     later = _sightings(traffic.matches(loaded, [each.later or each.first for each in loaded]), traffic)
-    from_a_pool = _drawn_from_a_pool(experiment)
+    from_a_pool = _drawn_from_a_pool(experiment) | _made_of_the_trend(loaded)
     first = _Sightings(*(marks & ~from_a_pool for marks in first))
     found = [_changed_to_anothers(experiment, first, later), _twins_at_one_time(experiment, first)]
     return max(filter(None, found), key=lambda leak: leak.marks.mean(), default=None)
@@ -51,6 +51,11 @@ def _drawn_from_a_pool(experiment: Experiment) -> Marks:
     if not evidence or evidence.calm.mean() > _HARDLY_ANY:
         return np.zeros(len(experiment.testimony.loaded), bool)
     return np.asarray(evidence.marks)
+
+
+def _made_of_the_trend(loaded: list[Witness]) -> Marks:
+    """What is popular at one moment is such a pool too."""
+    return np.concatenate([made_of([each.first], each.trend) for each in loaded])
 
 
 def _sightings(matches: Matches, traffic: Traffic) -> _Sightings:

@@ -39,6 +39,7 @@ class Witness:
     place: int = -1  # of a loaded witness, among the run's requests
     next_views: Items = ()
     trend: set[int] = field(default_factory=set)  # the items that the load had made popular when it visited
+    shared_unusually: bool = False  # another user got its list too, which that trend does not excuse
 
     def is_stranger_to(self, other: "Witness") -> bool:
         """Whether the two have no reason to get the same list."""

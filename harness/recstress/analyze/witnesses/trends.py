@@ -16,7 +16,7 @@ from recstress.analyze.witnesses.signs import CUT, REPEATS, SHORT, Signs, like_a
 from recstress.analyze.witnesses.testimony import Testimony, Witness, asked_again, first_lists
 from recstress.analyze.witnesses.traffic import Traffic
 
-_CHANCE_OF_FOLLOWING = 0.05
+_CHANCE_OF_FOLLOWING = 0.2  # lenient, since a slight following is hard to see in calm and is strong under load
 _CHANCE_OF_A_TREND = 0.0001  # at any one moment
 _TRENDING = 1.5  # times an item's share of the witnesses' views
 
@@ -31,7 +31,8 @@ def note_trends(testimony: Testimony, traffic: Traffic) -> None:
     if not any(_differ(views, usual) for views in recent):
         return
     for witness, views, shared in zip(testimony.loaded, recent, _shared_unusually(testimony, traffic), strict=True):
-        if views and not shared:
+        witness.shared_unusually = bool(shared)
+        if views:
             scale = usual.total() / views.total()
             witness.trend = {item for item, count in views.items() if scale * count > _TRENDING * usual[item]}
 
@@ -80,4 +81,4 @@ def but_for_trends(signs: Signs, witnesses: Sequence[Witness], lists: Sequence[I
 def _follows_its_trend(witness: Witness, items: Items) -> bool:
     """Whether half or more of what sets this list apart from the witness's later answer was trending."""
     risen = _risen(items, witness.later)
-    return len(risen & witness.trend) >= max(len(risen) / 2, 1)
+    return not witness.shared_unusually and len(risen & witness.trend) >= max(len(risen) / 2, 1)
