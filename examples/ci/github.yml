@@ -9,6 +9,7 @@ jobs:
     runs-on: ubuntu-latest
     env:
       RECSTRESS_SOURCE: ${{ vars.RECSTRESS_SOURCE }}
+      # SHOP_KEY: ${{ secrets.SHOP_KEY }}  # a line for each secret that release.toml names as ${SHOP_KEY}
     steps:
       - uses: actions/checkout@v4
       - uses: actions/checkout@v4

@@ -1,5 +1,6 @@
 # Add to .gitlab-ci.yml, and copy release.toml to the root.
 # Set the CI variable RECSTRESS_SOURCE to git+URL, the URL of a recstress clone.
+# Add a masked CI variable for each secret that release.toml names as ${NAME}.
 recstress:
   image: python:3.11
   rules:

@@ -1,6 +1,8 @@
 """The kinds of message, and the ways in which one can end."""
 
 import re
+from collections import Counter
+from collections.abc import Mapping
 from http.client import responses
 
 KINDS = ("recommendation_request", "impression", "item_update", "click", "error_notification")
@@ -66,6 +68,11 @@ def status_key(status: int, grpc: bool = False) -> str:
     if code < 0:
         return str(status)
     return GRPC_NAMES[code] if code < len(GRPC_NAMES) else "UNKNOWN"
+
+
+def failures_among(statuses: Mapping[str, int]) -> dict[str, int]:
+    """Of the counts by the key of a status, those of failures, the commonest first."""
+    return {key: count for key, count in Counter(statuses).most_common() if not key.startswith(("2", "OK"))}
 
 
 def status_name(status: int | str) -> str:

@@ -212,3 +212,12 @@ def test_a_pass_with_the_very_same_lists_asks_whether_one_build_ran_twice(tmp_pa
     same, changed = (Run(mirrored(tmp_path / name, each)) for name, each in (("a", lambda _: {}), ("b", retrained)))
     assert same.verdict == changed.verdict == "pass"
     assert "runs its own build" in markdown(same.document) and "runs its own build" not in markdown(changed.document)
+
+
+def test_a_baseline_that_turns_every_request_away_is_told_with_its_status(tmp_path):
+    def turned_away(_):
+        return {"reason": "http_status", "status": 401}
+
+    document = Run(mirrored(tmp_path, turned_away, turned_away)).document
+    assert document.verdict == "inconclusive" and "most with HTTP 401 Unauthorized. Check its" in document.headline
+    assert "--seed" not in markdown(document).partition("Regression gates")[0]

@@ -21,6 +21,7 @@ from recstress.analyze.run.target import TargetSummary
 from recstress.errors import Refusal, suggest
 from recstress.records.folder import RunFolder
 from recstress.records.parts import parts_of
+from recstress.taxonomy import failures_among, status_name
 from recstress.verdict import Verdict, worst
 
 CONDITIONS = (*WORLD, "deadline", "give_up", "faults", "warm_up")
@@ -259,7 +260,17 @@ def _broken_baselines(pairings: list[Pairing]) -> Iterator[str]:
     for side in dict.fromkeys(pairing.baseline for pairing in pairings if pairing.mirrored):
         failed = own_failures(side.summary)
         if failed > 0.5:
-            yield f"The baseline {side.label} failed {failed:.0%} of its requests. Fix it, or lower the rate."
+            yield f"The baseline {side.label} failed {failed:.0%} of its requests{_cause_and_remedy(side.summary)}"
+
+
+def _cause_and_remedy(target: TargetSummary) -> str:
+    if 2 * target.errors["408"] > target.failed:
+        return ", most of which were late. Lower the rate, or raise the deadline."
+    cause = ""
+    if 2 * target.own_reasons.get("http_status", 0) > target.failed:
+        commonest, *_ = failures_among(target.statuses)
+        cause = f", most with {status_name(commonest)}"
+    return f"{cause}. Check its address, headers and calls: `recstress check` shows one request and its reply."
 
 
 def _about_scenarios(first: _Run, run: _Run) -> str | None:

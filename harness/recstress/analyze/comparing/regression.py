@@ -92,7 +92,7 @@ class Gating:
         self._noise = noise
         self._spoilt = _spoilt(found)
         self._replaced: set[str] = set()  # the measures for which the paired requests give a sharper gate
-        self._marks: dict[str, Marks] = {}  # by kind of change, the sampled requests that show it
+        self._marks: dict[str, Marks] = {}  # by gate, the sampled requests that show it
         self._timed: pd.Series | None = None  # the seq of the requests whose latency can be compared, if not all
         self.gates: list[RegressionGate] = []
         self.not_judged: dict[str, str] = {}
@@ -100,7 +100,7 @@ class Gating:
         self.twin_differences: dict[str, float] = {}
 
     def telling_requests(self) -> Marks | None:
-        """Those of the sample that show the first kind of change that failed."""
+        """Those of the sample that show the first of the gates on lists that failed."""
         failed = [gate.name for gate in self.gates if gate.verdict is Verdict.FAIL]
         return next((self._marks[name] for name in failed if name in self._marks), None)
 
@@ -115,6 +115,8 @@ class Gating:
         kinds = ListKinds(sample)
         changes = kinds.changes(self._margins.changed_share)
         self._marks |= kinds.marks
+        if "credited" in sample.requests:
+            self._marks["hits"] = (sample.requests["credited_before"] > sample.requests["credited"]).to_numpy()
         self._replaced.add("new_items")
         if any(_is_mended(change.found, self._margins.changed_share) for change in changes.values()):
             # A fallback is quick, and mending one is no regression.

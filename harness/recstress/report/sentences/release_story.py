@@ -219,7 +219,14 @@ def _undecided(result: Compared) -> list[str]:
     return sentences
 
 
+def _broke_down(result: Compared) -> bool:
+    """Then whatever else could not be judged follows from that, and its own remedy would mislead."""
+    return result.verdict is Verdict.INCONCLUSIVE and bool(result.problems)
+
+
 def _headline(result: Compared) -> str:
+    if _broke_down(result):
+        return result.problems[0]
     if result.verdict is Verdict.PASS:
         sentences = [_no_worse(result), _gaps_in_brief(result)]
     elif result.verdict is Verdict.FAIL:
@@ -313,6 +320,7 @@ def story(result: Compared) -> Story:
         advice = ["Nothing here stands in the way of the release.", *_about_sameness(result)]
     elif result.verdict is Verdict.INCONCLUSIVE:
         advice.insert(0, "Do not take this for a pass. Fix the cause that the headline gives, and run it again.")
-    unchecked = _undecided(result) + _unchecked(result) + result.notes + [_SCOPE]
+    gaps = [] if _broke_down(result) else _unchecked(result)
+    unchecked = _undecided(result) + gaps + result.notes + [_SCOPE]
     advice += _about_twins(result)
     return Story(_headline(result), explained(effects + harmless, costs, list(dict.fromkeys(advice)), unchecked))
