@@ -102,6 +102,17 @@ def test_a_group_of_users_that_loses_its_hits_fails_though_the_total_holds(tmp_p
     assert failed(well, same) == []
 
 
+def test_the_lists_side_by_side_are_those_that_lost_their_hits(tmp_path):
+    def release(user):
+        """A third of the users get their neighbour's list. For the others, only the last two places differ."""
+        *first, fifth, sixth = healthy(user)
+        return healthy(user + 1) if user % 3 == 0 else [*first, sixth, fifth]
+
+    runs = [replayed(tmp_path / "well", healthy), replayed(tmp_path / "worse", release)]
+    (comparison,) = compare(runs, None, Margins()).comparisons
+    assert [int(example.user[1:]) % 3 for example in comparison.examples] == [0, 0, 0]
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(("gone", "expected"), [(7, ["lost_new_items"]), (3, [])])
 def test_a_few_new_items_in_a_row_are_a_stale_index_but_two_or_three_are_not(tmp_path, gone, expected):
