@@ -13,7 +13,7 @@ def test_capacity_says_what_broke_what_that_cost_and_what_rate_to_keep_below(tmp
     happened, cost, advice, unchecked = answers(document)
     assert document.headline.startswith("t holds 400 messages a second")
     assert "At 425 a second it failed 20% of requests." in document.headline
-    assert "At 425 messages a second, t failed 20% of requests (the limit is 1%)." in happened
+    assert "At 425 messages a second, t failed 20% of requests (most were late; the limit is 1%)." in happened
     assert "cost t 20% of its simulated clicks" in cost and "are not measured" in cost
     assert "well below 400 messages a second" in advice and "--rate 425" in advice
     assert "whether the lists degrade under load" in unchecked
