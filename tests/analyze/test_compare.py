@@ -116,9 +116,9 @@ def test_a_twin_behind_a_lossy_link_loses_to_errors(run):
         faults=[{"kind": "reset", "share": 0.25, "target": "b"}],
     )
     assert result.summary["comparisons"][0]["cause"] == "errors"
-    assert "than that of its twin a; that is down to errors, not to the algorithm" in (
-        result.path / "report.md"
-    ).read_text().replace("\\", "")
+    assert "than that of its twin a; that is down to errors, not to the algorithm" in " ".join(result.findings)
+    cost = r"Through its failed requests, b earned \d+% .* fewer simulated clicks than a"
+    assert re.search(cost, (result.path / "report.md").read_text())
     assert len(result.summary["experiment"]["periods"][""]["days"]) == 6
 
 
