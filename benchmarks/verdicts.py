@@ -1,6 +1,6 @@
 """How often is the verdict right? Planted defects and healthy look-alikes, on real sockets and with default gates.
 
-It takes about two hours. With names of SECTIONS as arguments it runs only those.
+It takes about an hour and a half. With names of SECTIONS as arguments it runs only those.
 """
 
 import json
