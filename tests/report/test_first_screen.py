@@ -75,6 +75,12 @@ def test_an_interrupted_run_says_when_it_stopped(tmp_path):
     assert "stopped after 9.9 s" in document.subtitle and "60 s of" not in document.subtitle
 
 
+def test_a_fault_ends_where_an_interrupted_run_does(tmp_path):
+    given = {"load": {"duration": "60s"}, "faults": [RESET | {"until": "60s"}]}
+    run = Run(synthetic(tmp_path, 100, reset, missing=500, manifest={"problems": [INTERRUPTED]}, **given))
+    assert re.search(r'"reset" \(from 2 s to (9\.9|10|12) s\)', first_screen(run)[1])
+
+
 @pytest.mark.parametrize(
     ("fails", "when"),
     [(lambda due: due >= 6.2, "from 6 s to 10 s."), (lambda due: due in (1, 3, 6), "at scattered moments.")],

@@ -258,7 +258,11 @@ def parser() -> argparse.ArgumentParser:
     )
     origins = sub.add_mutually_exclusive_group()
     origins.add_argument(
-        "--from", dest="log", type=Path, metavar="LOG", help="take the mix, publishers and hourly curve from a log"
+        "--from",
+        dest="log",
+        type=Path,
+        metavar="LOG",
+        help="take the traffic from a log of views, or the calls too from recorded requests",
     )
     origins.add_argument(
         "--from-curl",

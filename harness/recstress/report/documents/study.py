@@ -11,7 +11,7 @@ from recstress.report.charts.target_charts import latency_axis
 from recstress.report.document import Block, Bullets, Chart, Document, Section, Table
 from recstress.report.sentences.capacity_story import capacity_story
 from recstress.report.sentences.sweep_story import further_costs, signed_change, sweep_story
-from recstress.report.text import BY_UNIT, NONE, count, counted, listed, number, secs
+from recstress.report.text import BY_UNIT, NONE, count, counted, listed, ms, number, secs
 from recstress.taxonomy import TITLES
 from recstress.verdict import Verdict
 
@@ -83,6 +83,10 @@ def _change_chart(sweep: Sweep) -> Chart:
     return Chart(title, figure(traces, 240, xaxis=xaxis, yaxis=share_axis("")))
 
 
+def _deadline(study: Sweep | Capacity) -> str:
+    return f" · deadline {ms(study.deadline_ms)}"
+
+
 def sweep_document(sweep: Sweep) -> Document:
     targets, varied = sweep.targets, sweep.varied
     curves = {}
@@ -114,7 +118,7 @@ def sweep_document(sweep: Sweep) -> Document:
     ]
     verdict = Verdict.INCONCLUSIVE if sweep.problems else None
     tried = listed(list(dict.fromkeys(each.level for levels in targets.values() for each in levels)))
-    subtitle = f"the same test of {secs(sweep.trial_s)} at {varied} = {tried}" if tried else ""
+    subtitle = f"the same test of {secs(sweep.trial_s)} at {varied} = {tried}{_deadline(sweep)}" if tried else ""
     title = f"recstress sweep {sweep.scenario}"
     return Document(title, told.headline, sections, verdict, subtitle, names=list(targets))
 
@@ -158,6 +162,8 @@ def capacity_document(capacity: Capacity) -> Document:
     ]
     verdict = None if capacity.verdict is Verdict.PASS else capacity.verdict
     trials = counted(sum(len(each.trials) for each in ranked.values()), "trial")
-    subtitle = f"a search for the highest rate that passes, in {trials} of {secs(capacity.trial_s)}"
+    subtitle = (
+        f"a search for the highest rate that passes, in {trials} of {secs(capacity.trial_s)}{_deadline(capacity)}"
+    )
     names = [*ranked, *(each.bottleneck.name for each in ranked.values() if each.bottleneck and each.bottleneck.name)]
     return Document(f"recstress capacity {capacity.scenario}", told.headline, sections, verdict, subtitle, names=names)

@@ -103,6 +103,8 @@ def _advice(name: str, each: TargetCapacity) -> Iterator[str]:
         else:
             yield f"To find where {name} breaks, remove what ended the search (see below), and search again."
         return
+    if (each.busy or 0) >= _CROWDED:
+        yield f"If {name} shares this machine, search again when that is quiet."
     if each.rate:
         yield f"Keep the peak load on {name} well below {number(each.rate)} {each.unit} a second."
     else:

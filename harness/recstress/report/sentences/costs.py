@@ -28,7 +28,7 @@ def _in_hits(name: str, target: TargetSummary, score: RunScore) -> Iterator[str]
     if not target.failed and not is_degraded(target):
         return
     if target.leftover:
-        yield f"That could not be measured, since {name} remembers an earlier run. Clear its state with a `reset`."
+        yield f"That could not be measured: {name} remembers an earlier run. Set `reset` to a command that clears that."
         return
     if score.lost["408"] is None:
         yield f"That is not known for {name}: its lists had too few hits to tell."

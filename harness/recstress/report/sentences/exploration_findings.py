@@ -81,7 +81,7 @@ def _when(name: str, cells: list[Cell], from_ms: int | None) -> str:
 def _time_out(target: str, service: ServiceMap) -> Iterator[str]:
     if service.no_timeout_within_ms:
         silent = secs(service.no_timeout_within_ms / 1000, 2)
-        yield f"No time-out guards the call to {service.name}: {target} waited the whole {silent} for an answer."
+        yield f"No time-out guards the call to {service.name}: {target} waited for all {silent} that it was silent."
     elif service.timeout_ms:
         yield f"The whole call to {service.name} times out after about {ms(round(service.timeout_ms))}."
 

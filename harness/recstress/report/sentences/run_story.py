@@ -134,7 +134,9 @@ class _Run:
             return sentences
         if self._summary.verdict is Verdict.INCONCLUSIVE:
             return ["That is not known, since the run has no verdict."]
-        return ["The run has no price for harm of this kind." if self._harms else "No loss was seen."]
+        if self._harms:
+            return ["The run has no price for harm of this kind."]
+        return [f"No loss of {'hits' if self._scenario.load.log else 'simulated clicks'} was seen."]
 
     def advice(self) -> list[str]:
         if self._summary.verdict is Verdict.INCONCLUSIVE:
@@ -208,7 +210,7 @@ def _lists_held(target: TargetSummary) -> bool:
 def _faults(target: TargetSummary, names: list[str]) -> str:
     if len(names) > _MOST_SENTENCES:
         return f"{len(names):,} injected faults"
-    with_times = [f'"{name}" ({timing.of_windows(target.faults[name].windows)})' for name in names]
+    with_times = [timing.of_fault(target, name) for name in names]
     return f"the injected {'faults' if len(names) > 1 else 'fault'} {listed(with_times)}"
 
 

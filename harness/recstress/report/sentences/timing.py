@@ -28,6 +28,14 @@ def of_windows(windows: list[Window]) -> str:
     return _from_to(first)
 
 
+def of_fault(target: TargetSummary, name: str) -> str:
+    """Its name and its times, as far as the run lasted."""
+    windows = target.faults[name].windows
+    run_end = target.intervals.end_s[-1]
+    met = [Window(start, min(end, run_end)) for start, end in windows if start < run_end]
+    return f'"{name}" ({of_windows(met or windows)})'
+
+
 def _from_to(span: Window) -> str:
     return f"from {secs(round(span.start, 1))} to {secs(round(span.end, 1))}"
 
@@ -68,7 +76,7 @@ def _under_one_fault(target: TargetSummary, shares: Mapping[str, float]) -> Timi
     for name in sorted(shares, key=lambda name: -shares[name]):
         fault = target.faults[name]
         if shares[name] >= _MOST and fault.windows and fault.requests < _THROUGHOUT * target.requests:
-            words = f'during the injected fault "{name}" ({of_windows(fault.windows)})'
+            words = f"during the injected fault {of_fault(target, name)}"
             return Timing(f"{'all' if shares[name] >= _ALL else 'mostly'} {words}", name)
     return None
 

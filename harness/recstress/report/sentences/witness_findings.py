@@ -112,7 +112,7 @@ def not_ruled_out(witnesses: WitnessSummary) -> str:
     if not (seen := _least_seen(witnesses)):
         return ""
     what, share = seen
-    sentence = f"the test checked too few lists to be sure of noticing {what} on under {share} of requests."
+    sentence = f"{what} on under {share} of requests can slip through, since the test checks only a sample of lists."
     if blind := _blind_to(witnesses):
         sentence += f" It could not check for {blind} at all."
     return sentence
@@ -130,6 +130,6 @@ def outside_notes(targets: Targets) -> list[str]:
             names_by_messages.setdefault(_sent_outside(target), []).append(name)
     return [
         f"Outside the load, {listed(names)} {'were each' if len(names) > 1 else 'was'} sent {messages}, "
-        "which no other figure counts."
+        "to learn what good lists look like. No other figure counts them."
         for messages, names in names_by_messages.items()
     ]
