@@ -58,6 +58,7 @@ def gates_table(targets: Targets) -> Table:
     for name, target in targets.items():
         gates += [(name, gate) for gate in target.gates]
     rows = [[name, gate.title, *gate_texts(gate), gate.verdict] for name, gate in gates if stands_out(gate)]
+    rows.sort(key=lambda row: row[-1] is Verdict.PASS)
     notes = ["A gate is a limit that a target must keep."]
     if held := [gate.key for _, gate in gates if not stands_out(gate)]:
         notes.append(f"{counted(len(held), 'further default gate')} held, on {', '.join(dict.fromkeys(held))}.")
