@@ -1,6 +1,8 @@
 """Two runs of one log against a target that is never reset, on the virtual clock."""
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from benchmarks.moving.defects import Sound
 from benchmarks.moving.healthy import Learns
@@ -11,8 +13,11 @@ from benchmarks.moving.virtual import virtual_run
 from recstress.analyze.comparing.compare import compare
 from recstress.analyze.comparing.trend import trend
 from recstress.analyze.measures.measure import Margins
+from recstress.api import Run
+from recstress.logs.events.event import VIEWS
 from recstress.records.folder import RunFolder
 from recstress.study.trials import Trial
+from support.synthetic import synthetic
 
 
 class RecentlyViewed(Learns):
@@ -54,6 +59,21 @@ def test_views_that_a_shorter_run_left_behind_are_noticed(log, tmp_path):
     assert run.summary["targets"]["t"]["leftover"]["effect"] == "drops"
     assert run.summary["targets"]["t"]["measures"]["hits"]["value"] is None
     assert any("already knew the views" in note and "`reset`" in note for note in run.summary["notes"])
+
+
+def test_a_fallback_at_the_end_of_the_load_is_not_taken_for_a_memory(tmp_path):
+    """Each user views their item 10 s after their request, so the last tenth of the views is never sent."""
+
+    def request(index, due):
+        items = [f"own-{index}"] if index < 750 else ["popular"]
+        return {"user": f"u{index}", "item": "home", "time_ms": 100 * index, "items": items}
+
+    load = {"log": "views.csv", "rate": 100, "duration": "10s"}
+    folder = synthetic(tmp_path / "run", 1000, request, manifest={"log_start_ms": 0}, load=load)
+    views = [{"time_ms": 100 * n + 10_000, "publisher": "1", "user": f"u{n}", "item": f"own-{n}"} for n in range(1000)]
+    pq.write_table(pa.Table.from_pylist(views, VIEWS), folder.path / "views.parquet")
+    found = Run(folder).summary["targets"]["t"]
+    assert found["leftover"] is None and found["measures"]["hits"]["value"] > 0
 
 
 @pytest.mark.slow

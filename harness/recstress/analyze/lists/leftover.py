@@ -187,6 +187,9 @@ def _favoured(coming: pd.DataFrame, end_ms: int, witnesses: Marks) -> Leftover |
     share = sent["offered"].mean()
     if sent.empty or share < _FAVOURED:
         return None
+    latest = sent.nlargest(len(unsent), "time_ms")
+    if latest["offered"].mean() * _TIMES < share:  # it fell back as the load ended, so those lists are no control
+        unsent = unsent[:0]
     # A view that follows sooner is easier to foretell, so each is held against those with a like wait.
     edges = np.unique(np.append(0, sent["wait_ms"].quantile([0.25, 0.5, 0.75, 1])))
     shares = sent["offered"].groupby(np.searchsorted(edges, sent["wait_ms"])).mean()
