@@ -3,6 +3,7 @@
 from msgspec.structs import asdict
 
 from recstress.analyze.comparing.levels import Capacity, LimitingPart, RateLevel, TargetCapacity, level_of
+from recstress.analyze.comparing.own_gates import taken_by_others
 from recstress.analyze.comparing.pairing import Side
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.run.bottleneck import Inside
@@ -137,8 +138,7 @@ class _RateTrials:
 
     def _busy(self) -> float | None:
         edge = self._sides.get(self._search.missed or 0)
-        busy = edge.folder.manifest.busy.get(edge.target) if edge else None
-        return busy.others + busy.stolen if busy else None
+        return taken_by_others(edge) if edge else None
 
     def _bottleneck(self) -> LimitingPart | None:
         """From the lowest failed trial that shows one. The very first may have failed too narrowly for that."""

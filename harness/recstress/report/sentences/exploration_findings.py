@@ -17,6 +17,7 @@ from recstress.analyze.exploring.services import (
 )
 from recstress.analyze.witnesses.aftermath import Lingering
 from recstress.report.sentences.explanations import EXPLANATIONS
+from recstress.report.sentences.gate_words import FIX_THE_CAUSE
 from recstress.report.sentences.witness_findings import KINDS, PLANTED
 from recstress.report.text import listed, ms, rounded_percent, secs
 from recstress.verdict import Verdict
@@ -172,7 +173,7 @@ def what_to_do(exploration: Exploration) -> list[str]:
             "raise `recovery` under [gates] in the scenario."
         )
     if exploration.verdict is Verdict.INCONCLUSIVE:
-        remedies.insert(0, "Do not take this for a pass. Fix the cause that the headline gives, and run it again.")
+        remedies.insert(0, f"Do not take this for a pass. {FIX_THE_CAUSE}")
     if remedies or exploration.verdict is not Verdict.PASS:
         return remedies
     if any(_with(service, Outcome.DEGRADES) for service in exploration.services):

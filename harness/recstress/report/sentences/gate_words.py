@@ -22,6 +22,7 @@ STOP_THE_LEAK = (
     "Treat this as a leak of personal data. Look in {name} for state that is shared between requests, "
     "such as a reused buffer or a cache key without the user."
 )
+FIX_THE_CAUSE = "Fix the cause that the headline gives, and run it again."
 _FIND_THE_BREAKER = (
     "Look in {name} for a circuit breaker that never closes, retries that pile up, or a cache of bad lists."
 )

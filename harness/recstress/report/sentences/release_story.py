@@ -10,7 +10,7 @@ from recstress.analyze.measures import MEASURES
 from recstress.report.document import Story
 from recstress.report.sentences import findings, witness_findings
 from recstress.report.sentences.gaps import gap_sentences, question_of
-from recstress.report.sentences.gate_words import topic_of
+from recstress.report.sentences.gate_words import FIX_THE_CAUSE, topic_of
 from recstress.report.sentences.release_effects import (
     Effect,
     allowance,
@@ -319,7 +319,7 @@ def story(result: Compared) -> Story:
     if result.verdict is Verdict.PASS:
         advice = ["Nothing here stands in the way of the release.", *_about_sameness(result)]
     elif result.verdict is Verdict.INCONCLUSIVE:
-        advice.insert(0, "Do not take this for a pass. Fix the cause that the headline gives, and run it again.")
+        advice.insert(0, f"Do not take this for a pass. {FIX_THE_CAUSE}")
     gaps = [] if _broke_down(result) else _unchecked(result)
     unchecked = _undecided(result) + gaps + result.notes + [_SCOPE]
     advice += _about_twins(result)

@@ -158,7 +158,7 @@ class _Run:
         if INTERRUPTED in problem.lower():
             return "Run it again, and let it finish."
         cause, _, remedy = problem.rpartition(". ")
-        return f"{remedy} Then run it again." if cause else "Fix the cause that the headline gives, and run it again."
+        return f"{remedy} Then run it again." if cause else gate_words.FIX_THE_CAUSE
 
     def unchecked(self) -> list[str]:
         problems = self._problems()

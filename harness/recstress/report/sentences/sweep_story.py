@@ -6,6 +6,7 @@ from recstress.analyze.comparing.levels import Level, Sweep, SweepLevel
 from recstress.report.document import Story
 from recstress.report.sentences import level_words
 from recstress.report.sentences.gaps import gap_sentences, unseen, with_gaps
+from recstress.report.sentences.gate_words import FIX_THE_CAUSE
 from recstress.report.sentences.terms import explained
 from recstress.report.text import listed, percent, signed, with_interval
 from recstress.verdict import Verdict
@@ -25,7 +26,7 @@ def sweep_story(sweep: Sweep) -> Story:
         sent = "rows of the log, such as page views," if sweep.priced_in == "hits" else "messages"
         happened.append(f"The rate counts the {sent} that are sent each second.")
     if sweep.problems:
-        advice = ["Do not rely on this sweep. Fix the cause that the headline gives, and run it again."]
+        advice = [f"Do not rely on this sweep. {FIX_THE_CAUSE}"]
     opening = explained(
         happened or ["No level ran to its end."],
         [*cost, _method(sweep)] if cost else ["That is not known, as it takes two levels."],

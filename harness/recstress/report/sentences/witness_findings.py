@@ -92,7 +92,7 @@ def _least_seen(witnesses: WitnessSummary) -> tuple[str, str] | None:
     """The main kinds of harm that it could see, and on what share. With none, the lists were not judged."""
     shares = {kind: witnesses.rules_out.get(kind) for kind in (Planted.FALLBACK, Planted.MIX_UP)}
     seen = {PLANTED[kind]: share for kind, share in shares.items() if share}
-    return (" or ".join(seen), percent(max(seen.values()))) if seen else None
+    return (listed(list(seen), "or"), percent(max(seen.values()))) if seen else None
 
 
 def _blind_to(witnesses: WitnessSummary) -> str:
