@@ -74,7 +74,7 @@ def stuck(testimony: Testimony) -> Aftermath | None:
     if not testimony.personal or not testimony.calm_came_first or size < FEWEST:
         return None
     now = unpaired_signs(first_lists(after), after, calm[:size])
-    then = unpaired_signs(first_lists(calm), calm, calm[:size])
+    then = unpaired_signs(first_lists(calm), calm, calm[:size], control_of=first_lists(after))
     for sign in _SIGNS_OF_A_FALLBACK:
         usual = allowing_for_trends(testimony, then[sign])
         if sign == ONE_LIST and now[sign].mean() >= _NEARLY_ALL:
@@ -106,7 +106,7 @@ def cached(testimony: Testimony) -> Aftermath | None:
     if not testimony.personal or min(len(calm), len(loaded)) < FEWEST:
         return None
     of_loaded = unpaired_signs(later_lists(loaded), loaded, calm)
-    of_calm = unpaired_signs(later_lists(calm), calm, calm)
+    of_calm = unpaired_signs(later_lists(calm), calm, calm, control_of=later_lists(loaded))
     for sign in _SIGNS_OF_A_FALLBACK:
         if chance_in_clusters(of_loaded[sign], allowing_for_trends(testimony, of_calm[sign])) < _CHANCE:
             return Aftermath(Lingering.CACHED, excess(of_loaded[sign], of_calm[sign]))

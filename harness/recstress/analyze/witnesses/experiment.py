@@ -9,7 +9,7 @@ import numpy as np
 from recstress.analyze.lists.reference import Marks
 from recstress.analyze.witnesses.chance import chance_in_clusters, chances_over_all_signs, excess
 from recstress.analyze.witnesses.later_answers import LaterAnswers
-from recstress.analyze.witnesses.signs import DIFFERS, SHORT, allowing_for_trends, unpaired_signs
+from recstress.analyze.witnesses.signs import DIFFERS, IN_CLUSTERS, SHORT, allowing_for_trends, unpaired_signs
 from recstress.analyze.witnesses.testimony import FEWEST, Testimony, asked_again, first_lists, later_lists
 from recstress.analyze.witnesses.trends import but_for_trends
 from recstress.plan.witnesses.visits import Group
@@ -84,8 +84,9 @@ class Experiment:
 
     def _paired_evidence(self) -> Iterator[Evidence]:
         testimony = self.testimony
-        calm = self.later.signs_of(testimony.calm, first_lists(testimony.calm))
-        loaded = self.later.signs_of(testimony.loaded, first_lists(testimony.loaded))
+        under_load = first_lists(testimony.loaded)
+        calm = self.later.signs_of(testimony.calm, first_lists(testimony.calm), control_of=under_load)
+        loaded = self.later.signs_of(testimony.loaded, under_load)
         if min(len(calm.places), len(loaded.places)) < FEWEST:
             return
         may_drift = testimony.told or calm.signs[DIFFERS].mean() > _STILL
@@ -99,9 +100,10 @@ class Experiment:
         testimony = self.testimony
         if testimony.told and not testimony.calm_came_first:
             return
-        calm = unpaired_signs(first_lists(testimony.calm), testimony.calm, testimony.calm)
-        loaded = unpaired_signs(first_lists(testimony.loaded), testimony.loaded, testimony.calm)
-        loaded = but_for_trends(loaded, testimony.loaded, first_lists(testimony.loaded))
+        under_load = first_lists(testimony.loaded)
+        calm = unpaired_signs(first_lists(testimony.calm), testimony.calm, testimony.calm, control_of=under_load)
+        loaded = unpaired_signs(under_load, testimony.loaded, testimony.calm)
+        loaded = but_for_trends(loaded, testimony.loaded, under_load)
         follows_the_views = testimony.told and not testimony.personal  # so its one list may come and go
         for sign, marks in loaded.items():
             if sign == SHORT or not follows_the_views:
@@ -136,7 +138,10 @@ class Experiment:
         loaded = np.column_stack([each.marks[chosen] for each in self.paired])
         calm = np.column_stack([each.calm for each in self.paired])
         for evidence, chance in zip(self.paired, chances_over_all_signs(loaded, calm), strict=True):
-            if chance < PAIRED_ALARMS * test.allowance:
+            in_clusters = (
+                chance_in_clusters(evidence.marks[chosen], evidence.calm) if evidence.sign in IN_CLUSTERS else 0
+            )
+            if max(chance, in_clusters) < PAIRED_ALARMS * test.allowance:
                 yield evidence
 
     @staticmethod

@@ -45,9 +45,9 @@ class LaterAnswers:
         crowd = in_largest_crowd(answers)
         self.crowd_share = float(crowd.mean()) if asked else 0.0
 
-        has_one_still_list = self.crowd_share > 1 - _LEAST_PERSONAL and self._stands_still()
-        self._general_items = set() if has_one_still_list else _everyones_items(answers)
-        crowd_may_drift = self.crowd_share >= _LEAST_CROWD and not has_one_still_list
+        self.has_one_still_list = self.crowd_share > 1 - _LEAST_PERSONAL and self._stands_still()
+        self._general_items = set() if self.has_one_still_list else _everyones_items(answers)
+        crowd_may_drift = self.crowd_share >= _LEAST_CROWD and not self.has_one_still_list
         is_general = crowd if crowd_may_drift else np.zeros(len(asked), bool)
         if testimony.told:
             is_general = _with_the_trend(is_general, asked)
@@ -64,12 +64,14 @@ class LaterAnswers:
             return False
         return float(np.mean(same)) >= _STILL
 
-    def signs_of(self, group: Sequence[Witness], lists: Sequence[Items]) -> GroupSigns:
+    def signs_of(
+        self, group: Sequence[Witness], lists: Sequence[Items], control_of: Sequence[Items] = ()
+    ) -> GroupSigns:
         """`lists` has one for each witness: its first list, or one with harm planted in it."""
         places = [place for place, each in enumerate(group) if each.seq in self._personal_items]
         witnesses = [group[place] for place in places]
         pairs = Pairs([lists[place] for place in places], later_lists(witnesses))
-        unpaired = unpaired_signs(lists, group, self._testimony.calm)
+        unpaired = unpaired_signs(lists, group, self._testimony.calm, control_of)
         circumstances = Circumstances(
             current_items=[each.current_item for each in witnesses],
             expected=[self._personal_items[each.seq] for each in witnesses],

@@ -10,7 +10,7 @@ from recstress.analyze.statistics.distributions import binomial_quantile
 from recstress.analyze.witnesses.chance import chance_of_counts
 from recstress.analyze.witnesses.experiment import LEAST_UNPAIRED, PAIRED_ALARMS, UNPAIRED_ALARMS, Evidence, Experiment
 from recstress.analyze.witnesses.likeness import commonest_items, differs, usual_length
-from recstress.analyze.witnesses.signs import ONE_LIST
+from recstress.analyze.witnesses.signs import IN_CLUSTERS, ONE_LIST
 from recstress.analyze.witnesses.testimony import Testimony, asked_again, first_lists
 from recstress.plan.witnesses.visits import CLEAR_AFTER
 
@@ -38,12 +38,13 @@ def sight(experiment: Experiment, kind: Planted) -> Sight:
     sensitivity: dict[str, float] = {}
     seen: list[float | None] = []
     if kind != Planted.CACHED_FALLBACK:  # whose later answer is the same, so that no paired sign shows it
-        planted = experiment.later.signs_of(loaded, _plant(kind, first_lists(loaded))).signs
+        planted = experiment.later.signs_of(loaded, _plant(kind, experiment)).signs
         sensitivity = {each.sign: float(planted[each.sign].mean()) for each in experiment.paired}
         keenest_first = sorted(experiment.paired, key=lambda each: each.calm.mean() - sensitivity[each.sign])
         weight = _weight_of_pairs(experiment.testimony)
         for evidence in keenest_first[:_SIGNS_TRIED]:
-            seen.append(_least_seen(evidence, evidence.calm, sensitivity[evidence.sign], weight))
+            counts_as = weight / 2 if evidence.sign in IN_CLUSTERS else weight
+            seen.append(_least_seen(evidence, evidence.calm, sensitivity[evidence.sign], counts_as))
     one_list = experiment.unpaired_evidence_of(ONE_LIST)
     if one_list and kind in (Planted.FALLBACK, Planted.CACHED_FALLBACK):
         # Every fallback shows this sign, and its witnesses count as half, as they do in the experiment.
@@ -51,11 +52,14 @@ def sight(experiment: Experiment, kind: Planted) -> Sight:
     return Sight(min((share for share in seen if share is not None), default=None), sensitivity)
 
 
-def _plant(kind: Planted, lists: list[Items]) -> list[Items]:
-    """Every list, as it would be with this harm."""
+def _plant(kind: Planted, experiment: Experiment) -> list[Items]:
+    """Every loaded witness's list, as it would be with this harm."""
+    lists = first_lists(experiment.testimony.loaded)
     dice = np.random.default_rng(0)
     if kind == Planted.FALLBACK:
         fallback = tuple(commonest_items(lists, usual_length(lists)))
+        if experiment.later.has_one_still_list:  # which has the commonest items itself, so a fallback has others
+            fallback = tuple(item ^ 1 for item in fallback)
         return [fallback] * len(lists)
     if kind == Planted.MIX_UP:
         return [lists[place] for place in dice.permutation(len(lists))]

@@ -29,6 +29,7 @@ CUT = "cut"
 REPEATS = "repeats the current item"
 LACKS_HALF = "lacks 50%"
 BECAME_FEW_ITEMS = f"became {FEW_ITEMS}"
+IN_CLUSTERS = (BECAME_FEW_ITEMS, f"became {SHARED}")  # witnesses get these together, as they get the unpaired ones
 
 CROWD = 3  # askers with one list
 NEIGHBOURS = 3  # witnesses on each side
@@ -39,21 +40,41 @@ _PADDED = 0.3  # of a list's slots
 _FEWEST_PADDED = 3  # slots
 
 
-def unpaired_signs(lists: Sequence[Items], witnesses: Sequence[Witness], calm: Sequence[Witness]) -> Signs:
-    """A larger group has more lists that agree by chance, so it is taken in batches as large as the calm group."""
+def unpaired_signs(
+    lists: Sequence[Items], witnesses: Sequence[Witness], calm: Sequence[Witness], control_of: Sequence[Items] = ()
+) -> Signs:
+    """A larger group has more lists that agree by chance, so it is taken in batches as large as the calm group.
+
+    `control_of` has the lists of a group that is held against this one. Where users share a few tastes, chance decides
+    whose items are the commonest in a group. So a control also shows a sign if it is made of the other's commonest.
+    """
     length = usual_length(first_lists(calm))
-    count = max(round(len(lists) / len(calm)), 1)
-    edges = np.linspace(0, len(lists), count + 1).astype(int)
-    batches = [_within_a_batch(lists[start:end], witnesses[start:end], length) for start, end in pairwise(edges)]
-    return {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    batches = [_within_a_batch(lists[batch], witnesses[batch], length) for batch in _batches(len(lists), len(calm))]
+    signs = {name: np.concatenate([batch[name] for batch in batches]) for name in batches[0]}
+    if control_of:
+        for batch in _batches(len(control_of), len(calm)):
+            for name, marks in _made_of_the_commonest(lists, control_of[batch], length).items():
+                signs[name] = max(signs[name], marks, key=np.mean)
+    return signs
+
+
+def _batches(count: int, size: int) -> list[slice]:
+    edges = np.linspace(0, count, max(round(count / size), 1) + 1).astype(int)
+    return [slice(start, end) for start, end in pairwise(edges)]
 
 
 def _within_a_batch(lists: Sequence[Items], witnesses: Sequence[Witness], length: int) -> Signs:
     return {
-        ONE_LIST: made_of(lists, commonest_items(lists, length + 1)),
-        FEW_ITEMS: made_of(lists, commonest_items(lists, 3 * length)),
+        **_made_of_the_commonest(lists, lists, length),
         SHARED: crowds_among(witnesses, lists) >= CROWD,
         SHORT: np.array([is_cut(len(items), length) for items in lists], bool),
+    }
+
+
+def _made_of_the_commonest(lists: Sequence[Items], among: Sequence[Items], length: int) -> Signs:
+    return {
+        ONE_LIST: made_of(lists, commonest_items(among, length + 1)),
+        FEW_ITEMS: made_of(lists, commonest_items(among, 3 * length)),
     }
 
 

@@ -65,14 +65,18 @@ class LogUsers:
 
     @cached_property
     def _reach_ms(self) -> int:
-        """The time in the log up to which the run gets."""
+        """The time in the log beyond which the run surely does not get."""
+        return self._time_after(self.first_free_seq)
+
+    def _time_after(self, arrivals: int) -> int:
+        """The time in the log at the end of the run, if its load shape has so many arrivals."""
         if self._replayed:
             return self._end_ms if self._end_ms else self._log.end_ms
-        if self.first_free_seq >= self._log.damage.read:
+        if arrivals >= self._log.damage.read:
             return self._log.end_ms
         found = self._rows(f"""
             select time_ms from {self._log.table} where kind in {self._sent_kinds}
-            order by time_ms limit 1 offset {self.first_free_seq}""")
+            order by time_ms limit 1 offset {arrivals}""")
         if not found:
             return self._log.end_ms
         ((time_ms,),) = found
@@ -134,10 +138,14 @@ class LogUsers:
         return [user for user, _ in found], sum(sent for _, sent in found)
 
     def _some_requests(self, columns: str, count: int, dice: np.random.Generator) -> list[tuple[Any, ...]]:
-        """Events that ask for a list in the run. If there are too few, they repeat."""
+        """Events that ask for a list in the run. If there are too few, they repeat.
+
+        Later events would bring more users than the load has, and so more varied lists.
+        """
+        arrivals = 0 if self._replayed else int(Timeline(self._scenario.load).expected[-1])
         found = self._rows(f"""
             select {columns} from {self._log.table}
-            where kind = {self._asking} and time_ms <= {self._reach_ms}
+            where kind = {self._asking} and time_ms <= {self._time_after(arrivals)}
             order by hash(rowid, {dice.integers(2**31)}) limit {count}""")
         if not found:
             return []
