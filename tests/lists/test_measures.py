@@ -9,6 +9,7 @@ import pytest
 from recstress.api import Run
 from recstress.plan.witnesses.visits import Group
 from recstress.records.calm import CalmAnswer, Stage, write_calm
+from recstress.records.folder import RunFolder
 from support.synthetic import LATE, synthetic
 
 OWN = {"world": {"catalogue": "items.csv"}}
@@ -163,3 +164,14 @@ def test_a_withdrawal_that_never_arrived_is_not_held_against_the_target(tmp_path
     found = target(tmp_path / "run", 1000, change, catalogue=catalogue)
     (gate,) = (gate for gate in found["gates"] if "unrecommendable" in gate["name"])
     assert gate["value"] == pytest.approx(share, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("wait_ms", "remedy"), [(3_600_000, "raise `window` under [offline]"), (60_000, "the model was trained")]
+)
+def test_a_pass_with_no_hits_says_that_its_cost_is_not_known_and_why(tmp_path, wait_ms, remedy):
+    change = lambda index, due: {"user": str(index), "item": "70", "items": texts(index % 60, 61)}  # noqa: E731
+    target(tmp_path / "run", 200, change, [(wait_ms, user, 80) for user in range(200)], **LOG)
+    run = Run(RunFolder.open(tmp_path / "run"))
+    (cost,) = run.document.sections[0].blocks[1].items
+    assert run.verdict == "pass" and cost.startswith("That is not known") and remedy in cost

@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
 
 import pyarrow.dataset as ds
 from msgspec.structs import asdict, replace
 
+from recstress.analyze.cost.few_hits import remedy_for_few_hits
 from recstress.analyze.cost.hit_matching import Score
 from recstress.analyze.cost.hits_lost import hits_lost
 from recstress.analyze.cost.simulated_clicks import foreign
@@ -43,6 +44,14 @@ class RunScore(Score, frozen=True):
     lost: dict[str, float | None]
     lost_intervals: dict[str, Interval]
     lost_reason: str | None
+    few_hits: str | None  # how to get more, if there are too few to tell a loss
+
+    @classmethod
+    def of(cls, records: Records) -> Self | None:
+        if not records.score:
+            return None
+        few_hits = remedy_for_few_hits(records, records.score)
+        return cls(**asdict(records.score), **asdict(hits_lost(records.scored)), few_hits=few_hits)
 
 
 class TargetSummary(Detail, frozen=True):
@@ -255,7 +264,7 @@ def summarise_target(records: Records, run_is_sound: bool) -> TargetSummary:
         leftover=records.evidence.leftover if records.has_lists else None,
         recoveries=priced_recoveries(records.judged),
         days_with_errors=sum(day.failed > 0 for day in days.values()),
-        offline=RunScore(**asdict(records.score), **asdict(hits_lost(records.scored))) if records.score else None,
+        offline=RunScore.of(records),
         witnesses=records.evidence.witnesses.summary if records.has_lists else None,
         outside=manifest.outside.get(name, {}) if whole else {},
         faults=by_fault(records),

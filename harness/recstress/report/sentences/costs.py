@@ -25,13 +25,12 @@ def costs(name: str, target: TargetSummary, comparisons: list[Comparison]) -> li
 
 
 def _in_hits(name: str, target: TargetSummary, score: RunScore) -> Iterator[str]:
-    if not target.failed and not is_degraded(target):
-        return
     if target.leftover:
         yield f"That could not be measured: {name} remembers an earlier run. Set `reset` to a command that clears that."
         return
-    if score.lost["408"] is None:
-        yield f"That is not known for {name}: its lists had too few hits to tell."
+    if score.lost["408"] is None and target.requests:
+        remedy = f" {score.few_hits}" if score.few_hits and target.ok else ""
+        yield f"That is not known for {name}: its lists had too few hits to tell.{remedy}"
         return
     if target.failed:
         lost = percent(lost_to_errors(score), 2)

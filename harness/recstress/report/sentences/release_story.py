@@ -287,7 +287,9 @@ def _example_of_its_own(result: Compared, name: str) -> list[str]:
 def _why_no_cost(result: Compared) -> str:
     for each in result.comparisons:
         if "hits" in each.not_judged or any(gate.name == "hits" for gate in each.gates):
-            return "That is not known, since hits were not compared."
+            baseline = result.targets.get(each.baseline)
+            remedy = baseline.offline.few_hits if baseline and baseline.offline else None
+            return " ".join(filter(None, ["That is not known, since hits were not compared.", remedy]))
         if "ctr" in each.measures:
             return "No clear loss of simulated clicks was seen. With a log under [load], the change is priced in hits."
     return "That is not known. With a log under [load], the change is priced in hits."
