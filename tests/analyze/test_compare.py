@@ -163,6 +163,13 @@ def test_a_run_at_another_rate_cannot_pass(tmp_path):
     assert "the runs differ in load" in cli("compare", "a", "b", status=3).stdout.splitlines()[-2]
 
 
+def test_a_margin_may_be_zero_as_in_a_scenario(tmp_path):
+    synthetic(tmp_path / "a")
+    synthetic(tmp_path / "b")
+    found = json.loads(cli("compare", "a", "b", "--json", "--error-margin", 0).stdout)
+    assert [gate["margin"] for gate in found["comparisons"][0]["gates"] if gate["name"] == "error_rate"] == [0]
+
+
 def run_of_log(run, server, folder, users=400, **settings):
     folder.mkdir()
     load = {"log": write_views(folder / "views.csv", users), "rate": 300, "duration": "1s"}

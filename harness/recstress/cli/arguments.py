@@ -22,6 +22,11 @@ def _positive(text: str) -> float:
     raise argparse.ArgumentTypeError(f"{text!r} is not a number above 0")
 
 
+def _margin(text: str) -> float:
+    """It may be 0, as in a scenario."""
+    return 0.0 if re.fullmatch(r"0+\.?0*", text) else _positive(text)
+
+
 def _share(text: str) -> float:
     share = _positive(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     if share > 1:
@@ -202,7 +207,7 @@ def parser() -> argparse.ArgumentParser:
         ("--lists-margin", "PERCENT", "of hits or personalisation that matter (default: 20)"),
         ("--change-margin", "PERCENT", "of users whose lists may become common or short, or lose items (default: 3)"),
     ):
-        sub.add_argument(option, type=_positive, metavar=unit, help=meaning)
+        sub.add_argument(option, type=_margin, metavar=unit, help=meaning)
     sub.add_argument(
         "--least-overlap", type=_share, metavar="SHARE", help="with the baseline's lists, by rank, such as 0.95 or 95%%"
     )

@@ -50,9 +50,9 @@ def _margins(given: Namespace) -> dict[str, float]:
         "lists_share": given.lists_margin,
         "changed_share": given.change_margin,
     }
-    margins = {name: value / 100 for name, value in in_percent.items() if value}
+    margins = {name: value / 100 for name, value in in_percent.items() if value is not None}
     others = {"latency_ms": given.latency_margin, "least_overlap": given.least_overlap}
-    return margins | {name: value for name, value in others.items() if value}
+    return margins | {name: value for name, value in others.items() if value is not None}
 
 
 def trend(given: Namespace) -> int:
