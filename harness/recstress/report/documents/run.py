@@ -75,7 +75,8 @@ def _sections(folder: RunFolder, summary: Summary) -> list[Section]:
     notes = summary.notes + witness_findings.outside_notes(targets)
     samples = folder.publishable(manifest.samples)
     return [
-        Section("Findings", [Bullets(found.main), Bullets(summary.problems + notes, "Notes")], brief=True),
+        Section("Findings", [Bullets(found.main)], brief=True),
+        Section("Notes", [Bullets(summary.problems + notes)], brief=True),
         Section("Gates", [verdicts.gates_table(targets)], brief=True),
         Section("Errors and latency", _overview(targets), basis="measured", brief=True),
         Section("Lists", _lists(and_parts), basis="measured", brief=True),

@@ -313,7 +313,7 @@ def _flags(target: TargetSummary) -> Iterator[str]:
         share = target.measures[flag].value if flag in ALL_FLAGS and flag in target.measures else None
         its_own_items = flag == "unknown_item" and target.foreign_catalogue and "flags.unknown_item" not in gated
         if share and share >= _WORTH_A_WORD and not its_own_items:
-            ungated = "" if f"flags.{flag}" in gated else " No gate limits that."
+            ungated = "" if f"flags.{flag}" in gated else " That alone does not fail a run."
             yield f"{percent(share)} of its lists {EXPLANATIONS[flag]} ({flag}).{ungated}"
 
 

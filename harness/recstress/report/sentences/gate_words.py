@@ -62,7 +62,7 @@ _BY_KEY = {
         "Check the filters that {name} applies to a list before it sends it.",
     ),
     "labels": GateWords("replies marked {which}", "marked {value} of its replies {which}", FIND_THE_SHORTCUT),
-    "degraded": GateWords("worse lists", "answered {value} of requests with a worse list", FIND_THE_SHORTCUT),
+    "degraded": GateWords("worse lists", "answered {value} of requests with {lists}", FIND_THE_SHORTCUT),
     "collapsed": GateWords(
         "lists that became alike", "answered {value} of requests with much the same list", FIND_THE_SHORTCUT
     ),

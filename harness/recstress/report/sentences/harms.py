@@ -215,14 +215,14 @@ def limit_in_words(gate: Gate) -> str:
     return f"the {'least allowed' if gate.at_least else 'limit'} is {gate_figures(gate).limit}"
 
 
-def miss_in_words(gate: Gate) -> str:
-    """It follows the target's name."""
+def miss_in_words(gate: Gate, kinds: str = "") -> str:
+    """It follows the target's name. `kinds` says what the degraded lists were, if that is known."""
     words = gate_words.words_for(gate.name)
     value = gate_figures(gate).value
     if gate.unbounded and gate.unit == "ms":
         return f"gave no list to so many requests that it missed {gate_words.the_limit(gate.name)}"
     if words.miss:
-        return words.miss.format(value=value, which=gate_words.which(gate.name))
+        return words.miss.format(value=value, which=gate_words.which(gate.name), lists=kinds or "a worse list")
     return f"missed {gate_words.the_limit(gate.name)} ({value})"
 
 

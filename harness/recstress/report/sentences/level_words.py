@@ -29,9 +29,8 @@ def missed_gates(level: Level) -> list[Gate]:
 def miss(level: Level, gate: Gate) -> str:
     if gate.key == "crashes":
         return "stopped serving"
-    clause = miss_in_words(gate) + in_its_phase(gate)
-    if gate.key == "degraded" and not gate.part and (kinds := kinds_in_words(level.witnesses_by_call.values())):
-        clause = clause.replace("a worse list", kinds)
+    kinds = "" if gate.part else kinds_in_words(level.witnesses_by_call.values())
+    clause = miss_in_words(gate, kinds) + in_its_phase(gate)
     if gate.part:
         return f"{clause} in {gate.part}"
     if gate.key == "error_rate" and not gate.phase and percent(gate.value) != percent(level.error_rate):
