@@ -97,7 +97,7 @@ def test_parquet_with_mapped_columns():
         ("time,user,item\n", "has no data"),
         ("time,user,item\n".encode("utf-16"), "UTF-8"),
         ("time,user,item\n1,1," + "x" * 2**21, "at most 1 MiB"),
-        (gzip.compress(b"time,user,item\n" * 99)[:-9], "cut off"),
+        (gzip.compress(b"time,user,item\n" * 99, mtime=0)[:-9], "cut off"),
     ],
     ids=lambda value: str(value)[:24],
 )

@@ -4,6 +4,7 @@ import base64
 import json
 import secrets
 import time
+import zlib
 from collections import Counter
 from urllib.parse import parse_qsl, urlsplit
 
@@ -18,6 +19,10 @@ def reply(content, status=200, headers=""):
 
 def items_for(key, start=0):
     return [{"id": f"sku-{key}-{start + place}"} for place in range(6)]
+
+
+def _liking(user, item):
+    return zlib.crc32(f"{item} {user}".encode())
 
 
 class Shop:
@@ -58,14 +63,14 @@ class Shop:
     private = similar
 
     def rank(self, _, __, body):
-        ranked = sorted(set(body["from"]) - set(body["seen"]), key=lambda item: hash((item, body["user"])))
+        ranked = sorted(set(body["from"]) - set(body["seen"]), key=lambda item: _liking(body["user"], item))
         known = body["country"] in ("DE", "NO")
         return reply(
             {"data": [{"id": item} for item in ranked[:6]], "meta": {"source": "model" if known else "fallback"}}
         )
 
     def score(self, _, __, body):
-        scores = [[hash((each["user"], each["item"])) % 1000 / 1000] for each in body["instances"]]
+        scores = [[_liking(each["user"], each["item"]) % 1000 / 1000] for each in body["instances"]]
         return reply({"predictions": scores}, headers="X-Request-Id: r-1\r\n")
 
     def clicks(self, _, __, body):
