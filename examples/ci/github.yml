@@ -22,7 +22,7 @@ jobs:
       - run: pip install "$RECSTRESS_SOURCE"
       - run: recstress run release.toml --out run
       - run: cat run/report.md >> "$GITHUB_STEP_SUMMARY"
-        if: always()
+        if: always() && hashFiles('run/report.md') != ''
       - uses: actions/upload-artifact@v4
         if: always()
         with:

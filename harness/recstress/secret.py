@@ -122,7 +122,9 @@ class Secrets:
         def value(match: re.Match[str]) -> str:
             found = _variable(match[1])
             if not found:
-                raise Refusal(f"the scenario uses {match[0]}, but the environment variable {match[1]} is not set")
+                raise Refusal(
+                    f"the scenario uses {match[0]}, but the environment variable {match[1]} is empty or not set"
+                )
             self.add(found)
             return found
 

@@ -115,7 +115,7 @@ def test_mistakes_are_refused_before_the_load():
         scenario_with({"command": "kubectl apply && kubectl wait"})
     with pytest.raises(Refusal, match=r"\./restore\.sh is not a program"):
         Carried(command="touch began", undo="./restore.sh")
-    with pytest.raises(Refusal, match="NOT_SET_ANYWHERE is not set"):
+    with pytest.raises(Refusal, match="NOT_SET_ANYWHERE is empty or not set"):
         Carried(command="touch began", undo="echo ${NOT_SET_ANYWHERE}")
     assert not Path("began").exists()
 

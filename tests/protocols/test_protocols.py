@@ -113,7 +113,7 @@ def test_a_good_reply_gives_its_ids(items):
 
 
 def test_a_variable_must_be_set_and_cannot_add_a_header(monkeypatch):
-    with pytest.raises(Refusal, match="NO_SUCH_TOKEN is not set"):
+    with pytest.raises(Refusal, match="NO_SUCH_TOKEN is empty or not set"):
         codec(headers={"A": "${NO_SUCH_TOKEN}"})
     monkeypatch.setenv("NO_SUCH_TOKEN", "a\r\nB: c")
     for settings in ({}, DESCRIBED):
