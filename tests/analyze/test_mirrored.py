@@ -1,6 +1,7 @@
 """The verdict of a mirrored run, on records that are made to order."""
 
 import json
+import re
 import subprocess
 
 import numpy as np
@@ -178,6 +179,18 @@ def test_an_option_goes_before_the_scenario(tmp_path):
 
 
 @pytest.mark.slow
+def test_the_margins_that_the_advice_names_let_an_intended_change_pass(tmp_path):
+    def release(seq):
+        return {"latency_ms": 60.0} | ({"items": [1, 2, 3, 4, 5, 6]} if seq % 2 else {})
+
+    run = Run(mirrored(tmp_path / "first", release))
+    (advice,) = [line for line in markdown(run.document).splitlines() if "If the change is intended" in line]
+    named = re.findall(r"`(\w+)`", advice)
+    assert sorted(named) == ["change_margin", "latency_margin", "lists_margin"]
+    wide = {key: "1s" if key == "latency_margin" else "100%" for key in named}
+    assert Run(mirrored(tmp_path / "wide", release, compare=wide)).verdict == "pass"
+
+
 def test_a_long_run_is_judged_on_its_subset(tmp_path, monkeypatch):
     monkeypatch.setattr(user_subset, "MOST_MESSAGES", 350)
     run = Run(mirrored(tmp_path, lambda seq: {"latency_ms": 22.0, "items": healthy(seq % 2 * seq)}))

@@ -53,7 +53,7 @@ _REASONS = {
 
 
 class RegressionGate(Struct, frozen=True):
-    name: str  # with a margin, that of a measure or of a kind of change
+    name: str
     margin: float | None
     large: bool
     verdict: Verdict
@@ -297,7 +297,7 @@ class Gating:
         is_large = after < (1 - self._margins.lists_share) * before
         if is_large and scipy.stats.binom.cdf(after, before + after, 0.5) < _GROUP_CHANCE:
             reason = "the users whose lists moved furthest lost many of their hits"
-            self.gates.append(RegressionGate("group_hits", None, True, Verdict.FAIL, reason))
+            self.gates.append(RegressionGate("group_hits", self._margins.lists_share, True, Verdict.FAIL, reason))
 
     def check_own_gates(self, peers: list[Side]) -> None:
         """The `peers` are the baseline and its twin."""

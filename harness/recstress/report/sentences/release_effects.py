@@ -11,9 +11,17 @@ from recstress.report.sentences import gate_words
 from recstress.report.sentences.explanations import EXPLANATIONS
 from recstress.report.sentences.harms import limit_in_words, miss_in_words
 from recstress.report.text import BY_UNIT, capitalised, counted, listed, ms, percent
+from recstress.verdict import Verdict
 
-_PROFILE = "Profile the new build. If the time is well spent, raise `latency_margin` under [compare] in the scenario."
-_IF_INTENDED = "If the change is intended, raise `change_margin` under [compare] in the scenario."
+_PROFILE = "Profile the new build."
+# By its key under [compare], the gates that a margin scales.
+_MARGINS = {
+    "change_margin": (Kind.COMMON_LISTS, Kind.SHORT_LISTS, Kind.LOST_ITEMS, Kind.LOST_NEW_ITEMS),
+    "lists_margin": ("hits", "group_hits", "coverage", "personalisation", "recall", "new_items"),
+    "latency_margin": (Kind.LATENCY, Kind.SLOWER_REQUESTS, Kind.MUCH_SLOWER_REQUESTS, "p50", "p95", "p99"),
+    "error_margin": ("error_rate",),
+    "ctr_margin": ("ctr",),
+}
 
 
 class Effect(NamedTuple):
@@ -36,21 +44,21 @@ def _common_lists(change: Change, baseline: str) -> Effect:
     whose = change.group or "these users"
     return Effect(
         f"gives {share} of the users {what} in place of their own list{_who(change)}",
-        f"Find out why {whose} reach a fallback: look for a missing feature or a call that fails. {_IF_INTENDED}",
+        f"Find out why {whose} reach a fallback: look for a missing feature or a call that fails.",
     )
 
 
 def _short_lists(change: Change, baseline: str) -> Effect:
     return Effect(
         f"gives {whole_percent(change.found.difference)} of the users a shorter list than {baseline}{_who(change)}",
-        f"Look for a new filter, or for too few candidates before one. {_IF_INTENDED}",
+        "Look for a new filter, or for too few candidates before one.",
     )
 
 
 def _lost_items(change: Change, baseline: str) -> Effect:
     return Effect(
         f"no longer recommends {change.lost:,} of the items that {baseline} ranks high",
-        f"Check that the index holds the whole catalogue, and that no new filter drops these items. {_IF_INTENDED}",
+        "Check that the index holds the whole catalogue, and that no new filter drops these items.",
         f"They fill {whole_percent(change.found.value)} of the first half of {baseline}'s lists, and include "
         f"{listed(change.examples)}.",
     )
@@ -173,3 +181,19 @@ def effect_of(comparison: GatedComparison, gate: RegressionGate) -> Effect:
     if gate.name == "group_hits" and moved.group:
         return group_effect(moved.group, comparison.baseline)
     return _overlap(comparison, moved)
+
+
+def if_intended(comparison: GatedComparison) -> str:
+    """The margins of all failed gates, also of those that are only effects of another. Empty if none has a margin."""
+    keys = []
+    others = []
+    for gate in comparison.with_verdict(Verdict.FAIL):
+        key = next((key for key, gates in _MARGINS.items() if gate.name in gates), None)
+        if key and not gate.own:
+            keys.append(f"`{key}`")
+        else:
+            others.append(f"`{gate.name}`")
+    if not keys:
+        return ""
+    sentence = f"If the change is intended, raise {listed(list(dict.fromkeys(keys)))} under [compare] in the scenario."
+    return f"{sentence} The release would then still fail on {listed(others)}." if others else sentence

@@ -16,6 +16,7 @@ from recstress.report.sentences.release_effects import (
     allowance,
     effect_of,
     group_effect,
+    if_intended,
     overlap_clause,
     whole_percent,
 )
@@ -314,6 +315,8 @@ def story(result: Compared) -> Story:
         if any(gate.own for gate in _causes(comparison)):
             effects += _example_of_its_own(result, comparison.target)
         advice += [effect.advice for effect in found]
+        if margins := if_intended(comparison):
+            advice.append(margins)
         if not found:
             harmless += harmless_differences(comparison)
         costs += _costs(comparison)

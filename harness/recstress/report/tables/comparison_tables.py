@@ -64,9 +64,9 @@ def _figures(comparison: GatedComparison, gate: RegressionGate) -> _Figures:
         return _Figures(_difference(unit, found), _signed(unit)(-gate.margin if falls else gate.margin))
     if moved and gate.name == "overlap":
         return _Figures(percent(moved.kept), f"≥ {percent(comparison.least_overlap)}")
-    if moved and moved.group and moved.group.hits and gate.name == "group_hits":
+    if moved and moved.group and moved.group.hits and gate.name == "group_hits" and gate.margin is not None:
         before, after = moved.group.hits
-        return _Figures(f"{after:,} hits", f"about {before:,}")
+        return _Figures(f"{percent(after / before - 1, 2)} (from {before:,} hits to {after:,})", percent(-gate.margin))
     return _Figures("cannot be told", "")
 
 
