@@ -75,7 +75,7 @@ def test_the_demo_shows_a_loud_failure_and_a_silent_one(tmp_path):
     assert targets["scales-late"]["errors"]["408"] > 3 * silent["errors"]["408"]
     (log,) = (tmp_path / "run" / "logs").glob("*falls-back.log")
     fallbacks = int(re.search(r"(\d+) requests got the fallback", log.read_text())[1])
-    assert silent["lists"]["degraded"] == pytest.approx(fallbacks / silent["requests"], abs=0.1)
+    assert silent["lists"]["degraded"] == pytest.approx(fallbacks / silent["requests"], abs=0.05)
     cost = r"Through its worse lists, falls-back earned [\d.]+% .*fewer simulated clicks than healthy"
     assert re.search(cost, (tmp_path / "run" / "report.md").read_text())
     with opened(tmp_path / "run" / "report.html") as page:

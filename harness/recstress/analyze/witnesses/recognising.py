@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recstress.analyze.lists.reference import Items, Marks, is_cut, missing
-from recstress.analyze.witnesses.kinds_of_harm import REPLACED, Diagnosis, Kind
+from recstress.analyze.witnesses.kinds_of_harm import REPLACED, WHOLE, Diagnosis, Kind
 from recstress.analyze.witnesses.likeness import made_of, sketches_of, usual_length
 from recstress.analyze.witnesses.signs import CROWD
 from recstress.analyze.witnesses.testimony import (
@@ -17,7 +17,7 @@ from recstress.analyze.witnesses.testimony import (
     first_lists,
     later_lists,
 )
-from recstress.analyze.witnesses.traffic import RARE, Traffic
+from recstress.analyze.witnesses.traffic import LARGE_CROWD, Traffic
 from recstress.plan.witnesses.visits import Group
 
 _HARDLY_ANY = 0.03  # of the calm answers
@@ -81,7 +81,7 @@ def _features(testimony: Testimony, diagnosis: Diagnosis, traffic: Traffic) -> _
         calm_length = usual_length(first_lists(testimony.calm))
         cut_lengths = [length for length in range(calm_length) if is_cut(length, calm_length)]
     grouped = list(kinds.get(Kind.GROUP, ()))
-    if Kind.GROUP in kinds or Kind.MIXED_UP in kinds:
+    if any(kind in kinds for kind in WHOLE):
         grouped += _in_small_groups(testimony, traffic)
     keys = sketches_of(first_lists(grouped))
     return _Features(popular_items, cut_lengths, np.unique(keys[keys != 0]))
@@ -91,4 +91,4 @@ def _in_small_groups(testimony: Testimony, traffic: Traffic) -> list[Witness]:
     """Those whose list changed, and went to many in the run, though perhaps to few other witnesses."""
     changed = [each for each in asked_again(testimony.loaded) if missing(each.first, each.later) >= REPLACED]
     sizes = traffic.matches(changed, first_lists(changed)).crowd_sizes
-    return [each for each, size in zip(changed, sizes, strict=True) if size > 2 * RARE]
+    return [each for each, size in zip(changed, sizes, strict=True) if size > LARGE_CROWD]

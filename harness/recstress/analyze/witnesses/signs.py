@@ -78,10 +78,10 @@ def _made_of_the_commonest(lists: Sequence[Items], among: Sequence[Items], lengt
     }
 
 
-def like_a_neighbour(witnesses: Sequence[Witness], lists: Sequence[Items]) -> Marks:
+def like_a_neighbour(witnesses: Sequence[Witness], lists: Sequence[Items], above: float = 0.5) -> Marks:
     """Who got much the same as another that asked at about the same time, as from a trend that moves fast.
 
-    The witnesses are in order of time, and `lists` has one for each.
+    The witnesses are in order of time, and `lists` has one for each. Two lists must overlap `above` that share.
     """
     places: list[int] = []
     neighbours: list[int] = []
@@ -92,7 +92,7 @@ def like_a_neighbour(witnesses: Sequence[Witness], lists: Sequence[Items]) -> Ma
                 places.append(place)
                 neighbours.append(neighbour)
         earlier[witness.publisher].append(place)
-    alike = Pairs([lists[place] for place in places], [lists[place] for place in neighbours]).overlap() > 0.5
+    alike = Pairs([lists[place] for place in places], [lists[place] for place in neighbours]).overlap() > above
     found = np.zeros(len(witnesses), bool)
     found[np.array(places, int)[alike]] = True
     found[np.array(neighbours, int)[alike]] = True

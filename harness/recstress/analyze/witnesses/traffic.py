@@ -16,6 +16,7 @@ from recstress.analyze.witnesses.testimony import Testimony, Witness, as_told
 NEAR = 24  # requests on each side, that may have been in the target at the same time
 FAR = 150  # requests away, where as many serve as a control
 RARE = 4  # askers at most have a list that is somebody's own
+LARGE_CROWD = 2 * RARE  # more askers than that have a list that is given out to many
 _MOST_LISTS = 150_000  # up to which all are searched
 _AT_ONCE = 100_000  # lists
 
