@@ -24,7 +24,7 @@ def remedy_for_few_hits(records: Records, score: Score) -> str | None:
     too_late = float((waits_s > window_s).mean()) if len(waits_s) else 0
     if too_late > _WINDOW_MISSES:
         return (
-            f"To get more hits, raise `window` under [offline]. A hit must now come within {window_s:,.0f} s, and "
+            f"To get more hits, raise `window` under [offline]. Only a view within {window_s:,.0f} s counts, and "
             f"{np.floor(100 * too_late):.0f}% of the users' next views came later."
         )
     return (

@@ -123,7 +123,7 @@ class Judgement:
         else:
             evidence = self._keenest(experiment)
             if not evidence:
-                self.reason = why_blind(self.testimony)
+                self.reason = why_blind(self.testimony, experiment.later.crowd_share)
                 return
             self._mark_the_witnesses(evidence)
 

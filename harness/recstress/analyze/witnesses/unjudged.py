@@ -23,12 +23,16 @@ def why_too_few(folder: RunFolder, target: Target, testimony: Testimony) -> str 
     return None
 
 
-def why_blind(testimony: Testimony) -> str:
-    """For an experiment that found no harm, and would have missed planted harm too."""
+def why_blind(testimony: Testimony, crowd_share: float) -> str:
+    """For an experiment that found no harm, and would have missed planted harm too.
+
+    `crowd_share` of the witnesses got one and the same list when they were asked again.
+    """
     if not testimony.calm_came_first:
         return "with cold_start no witness can visit before the load, and its answers move; run without cold_start"
     if testimony.target.follows_users and not testimony.apart:
         return "its lists follow its users' views, and there were too few users to spare; give a log with more users"
     if len(testimony.loaded) < _ENOUGH_LOADED or len(testimony.calm) < _ENOUGH_CALM:
         return "there were too few witnesses to tell harm from chance; lengthen the run"
-    return "its users get much the same list, or lists that change too much by themselves; gate on a label or on hits"
+    cause = "its users get much the same list" if crowd_share >= 0.5 else "its lists change too much by themselves"
+    return f"{cause}; if its replies say when they fall back, set `labels` in the scenario to count those"
