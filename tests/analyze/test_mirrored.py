@@ -181,7 +181,7 @@ def test_an_option_goes_before_the_scenario(tmp_path):
 @pytest.mark.slow
 def test_the_margins_that_the_advice_names_let_an_intended_change_pass(tmp_path):
     def release(seq):
-        return {"latency_ms": 60.0} | ({"items": [1, 2, 3, 4, 5, 6]} if seq % 2 else {})
+        return {"latency_ms": 60.0} | ({"items": [1, 2, 3, 4, 5, 6]} if seq < 200 else {})
 
     run = Run(mirrored(tmp_path / "first", release))
     (advice,) = [line for line in markdown(run.document).splitlines() if "If the change is intended" in line]
@@ -191,6 +191,7 @@ def test_the_margins_that_the_advice_names_let_an_intended_change_pass(tmp_path)
     assert Run(mirrored(tmp_path / "wide", release, compare=wide)).verdict == "pass"
 
 
+@pytest.mark.slow
 def test_a_long_run_is_judged_on_its_subset(tmp_path, monkeypatch):
     monkeypatch.setattr(user_subset, "MOST_MESSAGES", 350)
     run = Run(mirrored(tmp_path, lambda seq: {"latency_ms": 22.0, "items": healthy(seq % 2 * seq)}))
