@@ -1,6 +1,6 @@
 """recstress against Locust's FastHttpUser, k6, Vegeta and ghz: requests a second from one core.
 
-It takes about 15 minutes. Name some workloads to run only those. `benchmarks.tune` runs one at a fixed rate.
+It takes about 25 minutes. Name some workloads to run only those. `benchmarks.tune` runs one at a fixed rate.
 """
 
 import math
