@@ -8,6 +8,7 @@ from recstress.analyze.lists.reference import Marks
 from recstress.analyze.statistics.distributions import hypergeometric, hypergeometric_at_least
 
 Z = 1.96
+CLUSTERED = 0.5  # what a witness counts for, if it gets a sign together with others
 _RELABELLINGS = 4000
 _WORTH_RELABELLING = 0.05  # the chance of the clearest sign by itself, at most
 
@@ -60,8 +61,9 @@ def chance_of_marks(marks: Marks, usual: Marks) -> float:
 
 
 def chance_in_clusters(marks: Marks, usual: Marks) -> float:
-    """The same for a sign that witnesses get together, as by sharing a list. Each then counts as half."""
-    return chance_of_counts(marks.sum() / 2, len(marks) / 2, usual.sum() / 2, len(usual) / 2)
+    """The same for a sign that witnesses get together, as by sharing a list."""
+    counts = (marks.sum(), len(marks), usual.sum(), len(usual))
+    return chance_of_counts(*(CLUSTERED * count for count in counts))
 
 
 def chances_over_all_signs(loaded: Marks, calm: Marks) -> np.ndarray:

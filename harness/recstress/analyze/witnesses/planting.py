@@ -7,7 +7,7 @@ import numpy as np
 
 from recstress.analyze.lists.reference import Items, Marks
 from recstress.analyze.statistics.distributions import binomial_quantile
-from recstress.analyze.witnesses.chance import chance_of_counts
+from recstress.analyze.witnesses.chance import CLUSTERED, chance_of_counts
 from recstress.analyze.witnesses.experiment import LEAST_UNPAIRED, PAIRED_ALARMS, UNPAIRED_ALARMS, Evidence, Experiment
 from recstress.analyze.witnesses.likeness import commonest_items, differs, usual_length
 from recstress.analyze.witnesses.signs import IN_CLUSTERS, ONE_LIST
@@ -38,17 +38,18 @@ def sight(experiment: Experiment, kind: Planted) -> Sight:
     sensitivity: dict[str, float] = {}
     seen: list[float | None] = []
     if kind != Planted.CACHED_FALLBACK:  # whose later answer is the same, so that no paired sign shows it
+        # A trend excuses a planted list as it does any other, since a real fallback may be made of that trend.
         planted = experiment.later.signs_of(loaded, _plant(kind, experiment)).signs
         sensitivity = {each.sign: float(planted[each.sign].mean()) for each in experiment.paired}
         keenest_first = sorted(experiment.paired, key=lambda each: each.calm.mean() - sensitivity[each.sign])
         weight = _weight_of_pairs(experiment.testimony)
         for evidence in keenest_first[:_SIGNS_TRIED]:
-            counts_as = weight / 2 if evidence.sign in IN_CLUSTERS else weight
+            counts_as = CLUSTERED * weight if evidence.sign in IN_CLUSTERS else weight
             seen.append(_least_seen(evidence, evidence.calm, sensitivity[evidence.sign], counts_as))
     one_list = experiment.unpaired_evidence_of(ONE_LIST)
     if one_list and kind in (Planted.FALLBACK, Planted.CACHED_FALLBACK):
-        # Every fallback shows this sign, and its witnesses count as half, as they do in the experiment.
-        seen.append(_least_seen(one_list, experiment.strictest_control(one_list), sensitivity=1, weight=0.5))
+        # Every fallback shows this sign.
+        seen.append(_least_seen(one_list, experiment.strictest_control(one_list), sensitivity=1, weight=CLUSTERED))
     return Sight(min((share for share in seen if share is not None), default=None), sensitivity)
 
 

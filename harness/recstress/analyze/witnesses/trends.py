@@ -18,7 +18,7 @@ from recstress.analyze.witnesses.traffic import LARGE_CROWD, Traffic
 
 _CHANCE_OF_FOLLOWING = 0.2  # lenient, since a slight following is hard to see in calm and is strong under load
 _CHANCE_OF_A_TREND = 0.0001  # at any one moment
-_NEARLY_EQUAL = 0.7  # of overlap
+_ALIKE, _NEARLY_EQUAL = 0.5, 0.7  # of overlap
 _TRENDING = 1.5  # times an item's share of the witnesses' views
 
 
@@ -50,14 +50,15 @@ def _differ(views: Counter[int], usual: Counter[int]) -> bool:
 
 def _shared_unusually(testimony: Testimony, traffic: Traffic) -> Marks:
     """A list that another user got too is a fallback or a mix-up, trending or not, unless that is usual in calm."""
-    calm_lists = first_lists(testimony.calm)
     twins = traffic.has_a_twin()[traffic.witness_positions]
-    in_calm = like_a_neighbour(testimony.calm, calm_lists).mean()
     # Lists that only lean to a trend are much alike in calm, but none of them goes to a crowd.
     crowded = traffic.matches(testimony.loaded, first_lists(testimony.loaded)).crowd_sizes > LARGE_CROWD
-    nearly_equal_in_calm = like_a_neighbour(testimony.calm, calm_lists, above=_NEARLY_EQUAL).mean()
-    unusual_twins = twins & (in_calm < min(twins.mean(), 0.5))
-    return np.asarray(unusual_twins | (crowded & (nearly_equal_in_calm < min(crowded.mean(), 0.5))))
+    unusual = np.zeros(len(twins), bool)
+    for shared, overlap in ((twins, _ALIKE), (crowded, _NEARLY_EQUAL)):
+        in_calm = like_a_neighbour(testimony.calm, first_lists(testimony.calm), above=overlap).mean()
+        if in_calm < min(shared.mean(), 0.5):
+            unusual |= shared
+    return unusual
 
 
 def _follows_views(testimony: Testimony) -> bool:
