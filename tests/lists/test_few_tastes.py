@@ -8,6 +8,7 @@ from benchmarks.moving.kinds import settings
 from benchmarks.moving.shop import ITEMS, LIMIT
 from benchmarks.moving.virtual import virtual_run
 
+from recstress.report.renderers.markdown import markdown
 from support.commands import failed_gates
 
 
@@ -63,3 +64,13 @@ def test_one_still_list_is_judged_whatever_the_order_of_its_items(log, tmp_path)
         server = defects.Sound(OneList(items), 1)
         found = run_of(server, log, tmp_path / str(items), 1, personal=False).summary["targets"]["t"]
         assert found["lists"]["degraded"] == 0 and found["witnesses"]["rules_out"]["fallback"] < 0.15
+
+
+def test_a_pass_says_truly_why_it_could_not_check_for_some_harm(log, tmp_path):
+    run = run_of(defects.Sound(OneList([1, 2, 3]), 1), log, tmp_path / "one", 1)
+    found = run.summary["targets"]["t"]
+    assert found["not_judged"]["leaked"].startswith("its users get much the same list; if a reply names its user")
+    assert found["witnesses"]["why_blind"] == "its users get much the same list"
+
+    run = run_of(defects.Sound(healthy.Learns(1), 1), log, tmp_path / "short", 1, rate=40)
+    assert "a cached fallback at all, because there were too few witnesses" in markdown(run.document)

@@ -5,9 +5,9 @@ from recstress.analyze.measures.measure import Measure, Unknown
 from recstress.analyze.statistics.tally import Tally
 from recstress.analyze.witnesses.planting import Planted
 from recstress.analyze.witnesses.shares import Excess
+from recstress.analyze.witnesses.unjudged import CHECK_THE_USER
 
 _LIMIT = 0.005
-_BLIND = Unknown("the lists change too much to tell whose they are; if a reply names its user, check it with `expect`")
 
 
 def _read(records: Records) -> Tally | Unknown:
@@ -17,7 +17,9 @@ def _read(records: Records) -> Tally | Unknown:
     if judgement.reason:
         return Unknown(judgement.reason)
     least = judgement.sights[Planted.MIX_UP].least
-    return _BLIND if least is None else Excess(0, [0, least], beyond_chance=False)
+    if least is None:
+        return Unknown(judgement.why_blind(CHECK_THE_USER))
+    return Excess(0, [0, least], beyond_chance=False)
 
 
 def _by_default(records: Records) -> float | None:

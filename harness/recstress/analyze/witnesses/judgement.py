@@ -27,7 +27,7 @@ from recstress.analyze.witnesses.signs import BECAME_FEW_ITEMS, FEW_ITEMS, ONE_L
 from recstress.analyze.witnesses.testimony import FEWEST, first_lists, gather_testimony
 from recstress.analyze.witnesses.traffic import Traffic
 from recstress.analyze.witnesses.trends import note_trends
-from recstress.analyze.witnesses.unjudged import why_blind, why_too_few
+from recstress.analyze.witnesses.unjudged import COUNT_FALLBACKS, why_blind, why_too_few
 from recstress.plan.witnesses.visits import Group
 from recstress.records.folder import RunFolder
 from recstress.scenario.targets import Target
@@ -55,6 +55,7 @@ class WitnessSummary(Struct, frozen=True):
     example: Example | None
     outlasts: Lingering | None
     rules_out: dict[Planted, float | None]  # the least share that would have been seen; None if the run was blind
+    why_blind: str | None = None  # if it was blind to any
 
 
 class Judgement:
@@ -123,7 +124,7 @@ class Judgement:
         else:
             evidence = self._keenest(experiment)
             if not evidence:
-                self.reason = why_blind(self.testimony, experiment.later.crowd_share)
+                self.reason = self.why_blind(COUNT_FALLBACKS)
                 return
             self._mark_the_witnesses(evidence)
 
@@ -279,6 +280,10 @@ class Judgement:
         evidence = self._experiment.unpaired_evidence_of(ONE_LIST)
         return self._shares_by(replace(evidence, beyond_chance=True)) if evidence else None
 
+    def why_blind(self, way_round: str = "") -> str:
+        assert self._experiment
+        return why_blind(self.testimony, self._experiment.later.crowd_share, way_round)
+
     def leaked_share(self) -> Rate | None:
         return Rate.among(self.leak.marks) if self.leak else None
 
@@ -294,6 +299,7 @@ class Judgement:
         if not testimony.answers:
             return None
         harmed = len(self._diagnosis.harmed)
+        rules_out = {kind: each.least for kind, each in self.sights.items()}
         return WitnessSummary(
             calm=len(testimony.calm),
             loaded=len(testimony.loaded),
@@ -301,7 +307,8 @@ class Judgement:
             kinds={kind: len(witnesses) / harmed for kind, witnesses in self._diagnosis.kinds.items()},
             example=self._example(),
             outlasts=self.aftermath.what if self.aftermath else None,
-            rules_out={kind: each.least for kind, each in self.sights.items()},
+            rules_out=rules_out,
+            why_blind=self.why_blind() if None in rules_out.values() else None,
         )
 
     def _example(self) -> Example | None:

@@ -6,6 +6,10 @@ from recstress.scenario.targets import Target
 
 _ENOUGH_LOADED = 100  # witnesses, for blindness not to be put down to their number
 _ENOUGH_CALM = 60
+_NEARLY_ALL = 0.9  # of the witnesses have one list, so that more of them would not help
+
+COUNT_FALLBACKS = "if its replies say when they fall back, set `labels` in the scenario to count those"
+CHECK_THE_USER = "if a reply names its user, check it with `expect`"
 
 
 def why_too_few(folder: RunFolder, target: Target, testimony: Testimony) -> str | None:
@@ -23,16 +27,17 @@ def why_too_few(folder: RunFolder, target: Target, testimony: Testimony) -> str 
     return None
 
 
-def why_blind(testimony: Testimony, crowd_share: float) -> str:
-    """For an experiment that found no harm, and would have missed planted harm too.
+def why_blind(testimony: Testimony, crowd_share: float, way_round: str = "") -> str:
+    """For an experiment that would have missed some planted harm.
 
-    `crowd_share` of the witnesses got one and the same list when they were asked again.
+    `crowd_share` of the witnesses got one and the same list when they were asked again. `way_round` is the remedy if
+    the cause lies in the target's own lists.
     """
     if not testimony.calm_came_first:
         return "with cold_start no witness can visit before the load, and its answers move; run without cold_start"
     if testimony.target.follows_users and not testimony.apart:
         return "its lists follow its users' views, and there were too few users to spare; give a log with more users"
-    if len(testimony.loaded) < _ENOUGH_LOADED or len(testimony.calm) < _ENOUGH_CALM:
+    if crowd_share < _NEARLY_ALL and (len(testimony.loaded) < _ENOUGH_LOADED or len(testimony.calm) < _ENOUGH_CALM):
         return "there were too few witnesses to tell harm from chance; lengthen the run"
     cause = "its users get much the same list" if crowd_share >= 0.5 else "its lists change too much by themselves"
-    return f"{cause}; if its replies say when they fall back, set `labels` in the scenario to count those"
+    return f"{cause}; {way_round}" if way_round else cause
