@@ -117,5 +117,6 @@ def test_a_cluster_after_a_rise_and_the_time_to_recover(tmp_path):
     assert not found["clusters"]["start"]["clustered"]
     assert sum(found["intervals"]["408"]) == 181
     assert run.findings[1].startswith("t: 99.4% of the late requests fell in the 2.5 s after load rose")
-    assert run.findings[1].endswith("they cost 18% of clicks.")
+    assert found["clusters"]["rise"]["relative_loss"] == pytest.approx(0.18, abs=0.005)
+    assert "clicks" not in run.findings[1]  # the first screen has the one figure for the cost
     assert run.by("phase").loc["steady", "errors.408"] == 181

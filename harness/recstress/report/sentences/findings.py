@@ -20,6 +20,7 @@ from recstress.report.sentences import (
 )
 from recstress.report.sentences.bottleneck_findings import bottleneck
 from recstress.report.sentences.explanations import EXPLANATIONS
+from recstress.report.sentences.gate_words import which
 from recstress.report.sentences.statuses import failing
 from recstress.report.text import counted, listed, ms, number, percent, secs
 from recstress.scenario.model import Scenario
@@ -252,10 +253,9 @@ def _clusters(target: TargetSummary) -> Iterator[str]:
                 likelier = f"an error was {number(cluster.times_likelier, 2)} times as likely as in steady state"
             else:
                 likelier = "steady state had none"
-            cost = f"; they cost {percent(cluster.relative_loss, 2)} of clicks" if not target.offline else ""
             share = percent(errors / target.errors[code])
             when = f"in the {secs(cluster.window_s, 2)} after {moment}"
-            yield f"{share} of the {CLASSES[int(code)]} requests fell {when} ({likelier}){cost}."
+            yield f"{share} of the {CLASSES[int(code)]} requests fell {when} ({likelier})."
 
 
 def _faults(targets: Targets, scenario: Scenario) -> Iterator[str]:
@@ -333,8 +333,7 @@ def _notifications(target: TargetSummary) -> Iterator[str]:
         yield sentence
     for gate in target.gates:
         if gate.verdict is Verdict.FAIL and gate.name.startswith("delivery.warm_up."):
-            kind = gate.name.removeprefix("delivery.warm_up.")
-            yield f"accepted only {percent(gate.value)} of the warm-up's {kind} messages."
+            yield f"accepted only {percent(gate.value)} of the {which(gate.name)}."
 
 
 def about_difference(comparison: Comparison) -> list[str]:
