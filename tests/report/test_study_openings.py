@@ -1,6 +1,11 @@
-"""The first screens of `capacity`, `sweep` and `trend`."""
+"""The first screens of `capacity`, `sweep`, `compare` and `trend`."""
 
+from recstress.analyze.comparing.compare import compare
+from recstress.analyze.measures.measure import Margins
+from recstress.report.documents.comparison import compare_document
+from recstress.study.trials import Trial
 from support.pages import capacity, nightly, sweep
+from support.synthetic import LATE, synthetic
 
 
 def answers(document):
@@ -48,3 +53,25 @@ def test_a_trend_names_the_two_runs_to_look_between_and_makes_up_no_cost(tmp_pat
     assert happened.startswith("In the newest run, night-2 (commit=c2), t got worse: the time in which 50%")
     assert "run that again first" in advice and "between night-1 (commit=c1) and night-2 (commit=c2)" in advice
     assert cost.startswith("That is not known.") and "how many lists get worse" in unchecked
+
+
+def test_a_comparison_says_when_the_candidate_failed_its_requests(tmp_path):
+    main = synthetic(tmp_path / "main", calm=False)
+    broken = {"reason": "http_status", "status": 500}
+    new = synthetic(tmp_path / "new", 1000, lambda _, due: broken if 6 <= due < 8 else {}, calm=False)
+    happened, *_ = answers(compare_document(compare([main, new], None, Margins())))
+    assert "The failures of new/t came from 6 s to 8 s." in happened
+
+
+def test_requests_that_a_fault_made_late_do_not_explain_a_targets_own_failures(tmp_path):
+    def record(index, _):
+        if index % 10 < 3:
+            return LATE | {"effects": 1, "faults": "latency"}
+        return {"reason": "http_status", "status": 500} if index % 10 == 3 else {}
+
+    def trial(scenario, options, out):
+        faults = [{"kind": "latency", "latency": "300ms", "share": 0.3}]
+        return Trial.of(synthetic(out, 200, record, calm=False, faults=faults))
+
+    happened, *_ = answers(sweep(tmp_path, trial))
+    assert "beyond those that injected faults made fail" in happened and "most were late" not in happened

@@ -44,6 +44,7 @@ class Compared(Struct, frozen=True):
     problems: list[str]
     notes: list[str]
     deadline_ms: float
+    warm_up_s: float
     targets: dict[str, TargetSummary]
     comparisons: list[GatedComparison]
     rankings: Rankings
@@ -136,6 +137,7 @@ def compare_runs(
         problems=problems,
         notes=notes,
         deadline_ms=folders[0].scenario.deadline * 1000,
+        warm_up_s=folders[-1].scenario.warm_up,
         targets={side.label: side.summary for side in sides},
         comparisons=comparisons,
         rankings=_rankings(runs),
@@ -264,7 +266,7 @@ def _broken_baselines(pairings: list[Pairing]) -> Iterator[str]:
 
 
 def _cause_and_remedy(target: TargetSummary) -> str:
-    if 2 * target.errors["408"] > target.failed:
+    if target.mostly_late:
         return ", most of which were late. Lower the rate, or raise the deadline."
     cause = ""
     if 2 * target.own_reasons.get("http_status", 0) > target.failed:

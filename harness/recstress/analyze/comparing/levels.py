@@ -32,6 +32,7 @@ class Level(Struct, frozen=True):
     requests: int
     errors: dict[str, int]
     error_rate: float | None
+    mostly_late: bool  # of the failures that no fault doomed
     latency_ms: Spread
     gates: list[Gate]
     not_judged: dict[str, str]

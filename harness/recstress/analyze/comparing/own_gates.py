@@ -24,8 +24,7 @@ def could_be_slowness(measure: Measure, target: TargetSummary) -> bool:
         lost = sum(each.sent - each.delivered - each.injected for each in sent)
         return sum(each.reasons.get("late", 0) for each in sent) > lost / 2
     if measure.counts_late:
-        late = target.errors["408"] - target.injected["408"]
-        return late > (target.failed - target.doomed) / 2
+        return target.mostly_late
     return measure.timed
 
 

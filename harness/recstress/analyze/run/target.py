@@ -96,6 +96,11 @@ class TargetSummary(Detail, frozen=True):
     calls: dict[str, "TargetSummary"] = {}
 
     @property
+    def mostly_late(self) -> bool:
+        """Of the failures that no fault doomed."""
+        return self.errors["408"] - self.injected["408"] > (self.failed - self.doomed) / 2
+
+    @property
     def knew_the_views(self) -> bool:
         return any(each.leftover for each in (self, *self.calls.values()))
 

@@ -47,7 +47,7 @@ def _with_its_limit(level: Level, gate: Gate) -> str:
     clause = miss(level, gate)
     if gate.key == "crashes":
         return clause
-    mostly_late = gate.key == "error_rate" and 2 * level.errors["408"] > sum(level.errors.values())
+    mostly_late = gate.key == "error_rate" and level.mostly_late
     return f"{clause} ({'most were late; ' if mostly_late else ''}{limit_in_words(gate)})"
 
 

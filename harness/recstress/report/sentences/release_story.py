@@ -7,10 +7,12 @@ from recstress.analyze.comparing.compare import Compared
 from recstress.analyze.comparing.differences import Difference
 from recstress.analyze.comparing.regression import KINDS_OF_CHANGE, GatedComparison, RegressionGate
 from recstress.analyze.measures import MEASURES
+from recstress.analyze.run.target import with_parts
 from recstress.report.document import Story
-from recstress.report.sentences import findings, witness_findings
+from recstress.report.sentences import findings, timing, witness_findings
 from recstress.report.sentences.gaps import gap_sentences, question_of
 from recstress.report.sentences.gate_words import FIX_THE_CAUSE, topic_of
+from recstress.report.sentences.list_findings import is_degraded
 from recstress.report.sentences.release_effects import (
     Effect,
     allowance,
@@ -285,6 +287,23 @@ def _example_of_its_own(result: Compared, name: str) -> list[str]:
     return list(map(capitalised, witness_findings.example(target))) if target else []
 
 
+def _when(result: Compared, comparison: GatedComparison) -> Iterator[str]:
+    """Of harm that comes and goes with the load or a fault, unlike that of a build which is always worse."""
+    name = comparison.target
+    target = with_parts(result.targets).get(name)
+    failed = {gate.own.key if gate.own else gate.name for gate in comparison.with_verdict(Verdict.FAIL)}
+    if not target or target.calls or not failed:
+        return
+    moments = {}
+    if "error_rate" in failed and target.failed > target.doomed:
+        moments["failures"] = timing.of_failures(target, result.warm_up_s)
+    if is_degraded(target):
+        moments["worse lists"] = timing.of_degraded_lists(target, result.warm_up_s)
+    for what, found in moments.items():
+        if found.words:
+            yield f"The {what} of {name} came {found.words}."
+
+
 def _why_no_cost(result: Compared) -> str:
     for each in result.comparisons:
         if "hits" in each.not_judged or any(gate.name == "hits" for gate in each.gates):
@@ -312,6 +331,7 @@ def story(result: Compared) -> Story:
     for comparison in sorted(result.comparisons, key=lambda each: not _causes(each)):
         found = [effect_of(comparison, gate) for gate in _causes(comparison)]
         effects += [_sentence(comparison, effect) for effect in found]
+        effects += _when(result, comparison)
         if any(gate.own for gate in _causes(comparison)):
             effects += _example_of_its_own(result, comparison.target)
         advice += [effect.advice for effect in found]
