@@ -126,7 +126,7 @@ def test_capacity_says_what_broke_first_and_names_the_limit(tmp_path, monkeypatc
     monkeypatch.setattr(trials, "trial", trial)
     scenario = read_scenario("capacity", Overrides(["t=http://127.0.0.1:1"], rate=200))
     document = capacity_document(find_capacity(scenario, 1000, trials.Runner(Options(), tmp_path, print)))
-    assert "At 400 a second it failed 100% of requests. The bottleneck was redis." in document.headline
+    assert "At 400 messages a second it failed 100% of requests. The bottleneck was redis." in document.headline
     _, failure, bottleneck = document.sections[0].blocks[0].items
     assert "(most were late; the limit is 1%)" in failure and "ms in the trial at 200 a second" in bottleneck
 

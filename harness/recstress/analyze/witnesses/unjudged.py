@@ -39,5 +39,7 @@ def why_blind(testimony: Testimony, crowd_share: float, way_round: str = "") -> 
         return "its lists follow its users' views, and there were too few users to spare; give a log with more users"
     if crowd_share < _NEARLY_ALL and (len(testimony.loaded) < _ENOUGH_LOADED or len(testimony.calm) < _ENOUGH_CALM):
         return "there were too few witnesses to tell harm from chance; lengthen the run"
-    cause = "its users get much the same list" if crowd_share >= 0.5 else "its lists change too much by themselves"
+    cause = "its lists change so much by themselves that only gross harm would show"
+    if crowd_share >= 0.5:
+        cause = "its users get much the same list"
     return f"{cause}; {way_round}" if way_round else cause

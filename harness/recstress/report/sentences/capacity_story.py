@@ -45,7 +45,7 @@ def _headline(capacity: Capacity, ranked: Mapping[str, TargetCapacity]) -> str:
     for name, each in ranked.items():
         if edge := _broken(each):
             who = name if len(ranked) > 1 else "it"
-            sentence = f"At {number(edge.rate)} a second {who} {level_words.first_misses(edge)}"
+            sentence = f"At {number(edge.rate)} {each.unit} a second {who} {level_words.first_misses(edge)}"
             if each.bottleneck and each.bottleneck.name:
                 sentence += f". The bottleneck was {each.bottleneck.name}"
             sentences.append(f"{sentence}.")

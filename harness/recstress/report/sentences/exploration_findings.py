@@ -177,8 +177,11 @@ def what_to_do(exploration: Exploration) -> list[str]:
     if remedies or exploration.verdict is not Verdict.PASS:
         return remedies
     if any(_with(service, Outcome.DEGRADES) for service in exploration.services):
-        return ["Nothing has to be fixed. A better fallback would lower the cost of the faults that degrade the lists."]
-    return ["Nothing has to be fixed."]
+        return [
+            "Nothing has to be fixed to pass. Decide whether your users can bear the cost of these faults, which a "
+            "better fallback would lower."
+        ]
+    return ["Nothing that was checked has to be fixed."]
 
 
 def not_checked(exploration: Exploration) -> list[str]:

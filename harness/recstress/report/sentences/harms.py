@@ -85,6 +85,8 @@ def _cause(target: TargetSummary, trouble: Trouble) -> str:
     for found in target.slices:
         if found.trouble == trouble and found.by != "time":
             how_many = "Most" if 2 * found.troubled > found.all_troubled else "Many"
+            if found.troubled == found.all_troubled:
+                how_many = "All"
             return f"{how_many} of {'the slow' if trouble == 'slow' else 'those'} requests {group_of(found)}."
     limit = target.bottleneck
     if limit and limit.name and (limit.trouble == DEGRADED) == (trouble == "degraded"):

@@ -23,8 +23,7 @@ def sweep_story(sweep: Sweep) -> Story:
                 cost.append(_sentence(sweep, name, each))
         advice += _advice(sweep, name)
     if happened and sweep.varied == "rate":
-        sent = "rows of the log, such as page views," if sweep.priced_in == "hits" else "messages"
-        happened.append(f"The rate counts the {sent} that are sent each second.")
+        happened.append(f"The rate is in {'events' if sweep.priced_in == 'hits' else 'messages'} a second.")
     if sweep.problems:
         advice = [f"Do not rely on this sweep. {FIX_THE_CAUSE}"]
     opening = explained(
