@@ -14,6 +14,7 @@ from recstress.report.renderers.terminal import show
 from recstress.report.sentences.gate_words import the_limit
 from recstress.scenario.gates import Gates
 from recstress_targets.algorithms import Learner, View
+from support.pages import paged_run
 from support.synthetic import LATE, every, synthetic
 
 RESET = {"kind": "reset", "share": 0.1, "from": "2s", "until": "4s"}
@@ -153,3 +154,9 @@ def test_the_demos_recommender_learns_a_users_category_and_what_they_saw():
     items = [item for each in lists for item in each]
     assert 1 not in items and sum(item % 2 for item in items) > 0.7 * len(items)
     assert len(set(map(tuple, lists))) == len(lists)
+
+
+def test_calls_share_an_open_question_and_a_group_that_had_all_failures_is_said_to(tmp_path):
+    _, happened, _, _, unchecked = first_screen(Run(paged_run(tmp_path)))
+    assert 'whether the lists degrade under load, in the calls "feed" and "similar", because' in unchecked
+    assert "All of those requests came from users with id mod 20 = 0" in happened

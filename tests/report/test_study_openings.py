@@ -1,7 +1,11 @@
 """The first screens of `capacity`, `sweep`, `compare` and `trend`."""
 
+from benchmarks.moving.kinds import NO_DEFECT, server_of, settings
+from benchmarks.moving.virtual import virtual_run
+
 from recstress.analyze.comparing.compare import compare
 from recstress.analyze.measures.measure import Margins
+from recstress.records.folder import RunFolder
 from recstress.report.documents.comparison import compare_document
 from recstress.study.trials import Trial
 from support.pages import capacity, nightly, sweep
@@ -17,7 +21,7 @@ def test_capacity_says_what_broke_what_that_cost_and_what_rate_to_keep_below(tmp
     document = capacity(tmp_path, highest=425)
     happened, cost, advice, unchecked = answers(document)
     assert document.headline.startswith("t holds 400 messages a second")
-    assert "At 425 a second it failed 20% of requests." in document.headline
+    assert "At 425 messages a second it failed 20% of requests." in document.headline
     assert "At 425 messages a second, t failed 20% of requests (most were late; the limit is 1%)." in happened
     assert "cost t 20% of its simulated clicks" in cost and "are not measured" in cost
     assert "well below 400 messages a second" in advice and "--rate 425" in advice
@@ -75,3 +79,15 @@ def test_requests_that_a_fault_made_late_do_not_explain_a_targets_own_failures(t
 
     happened, *_ = answers(sweep(tmp_path, trial))
     assert "beyond those that injected faults made fail" in happened and "most were late" not in happened
+
+
+def test_a_fallback_that_the_load_causes_is_told_once_and_not_blamed_on_certain_users(tmp_path, log):
+    folders = []
+    for name, defect in (("main", NO_DEFECT), ("new", "popular")):
+        virtual_run(settings(log, "http://127.0.0.1:1", seed=1), server_of("learns", defect, 1), tmp_path / name)
+        folders.append(RunFolder.open(tmp_path / name))
+    document = compare_document(compare(folders, None, Margins()))
+    happened, _, advice, _ = answers(document)
+    assert document.headline.endswith("of requests with a popular fallback.")
+    assert "came throughout the run" in happened and "of the users" not in happened
+    assert "under load" in advice and "missing feature" not in advice

@@ -59,6 +59,7 @@ class RegressionGate(Struct, frozen=True):
     verdict: Verdict
     reason: str | None = None  # for its verdict, where the difference does not show it
     own: Gate | None = None  # if it is a gate of the target's own run
+    baseline_failed: bool = False  # that gate too
 
 
 class GatedComparison(Comparison, frozen=True):
@@ -321,7 +322,7 @@ class Gating:
             self._undecided(own.title, own.reason or "", own)
         else:
             reason = "the baseline fails it too" if baseline_failed else "the baseline did not fail it"
-            self.gates.append(RegressionGate(own.title, None, True, Verdict.FAIL, reason, own))
+            self.gates.append(RegressionGate(own.title, None, True, Verdict.FAIL, reason, own, baseline_failed))
 
 
 def _leftover_hides_items(pairing: Pairing) -> bool:

@@ -1,6 +1,6 @@
 """What a verdict leaves open, in the words that stand in its own line."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from recstress.analyze.comparing.levels import Level
 from recstress.analyze.measures import gated_by
@@ -15,10 +15,19 @@ _MOST = 3  # sentences
 Passes = Mapping[str, TargetSummary | Level | None]  # every target, with None for one that did not pass
 
 
-def question_of(gate: str) -> str:
-    name, _, part = gate.partition(" of ")
-    words = gated_by(name).question or the_limit(name)
-    return f"{words}, in the call {part}" if part else words
+def questions_of(gates: Iterable[str]) -> list[str]:
+    """What these gates ask. Those of several calls that ask the same share a question."""
+    calls_by_question: dict[str, list[str]] = {}
+    for gate in dict.fromkeys(gates):
+        name, _, call = gate.partition(" of ")
+        calls = calls_by_question.setdefault(gated_by(name).question or the_limit(name), [])
+        if call:
+            calls.append(f'"{call}"')
+    questions = []
+    for words, calls in calls_by_question.items():
+        noun = "calls" if len(calls) > 1 else "call"
+        questions.append(f"{words}, in the {noun} {listed(calls)}" if calls else words)
+    return questions
 
 
 def gap_sentences(not_judged: Mapping[str, Mapping[str, str]]) -> list[str]:
@@ -26,12 +35,12 @@ def gap_sentences(not_judged: Mapping[str, Mapping[str, str]]) -> list[str]:
     gates_by_reason: dict[str, list[str]] = {}
     for reasons in not_judged.values():
         for gate, reason in reasons.items():
-            gates_by_reason.setdefault(reason, []).append(question_of(gate))
+            gates_by_reason.setdefault(reason, []).append(gate)
     sentences = []
     for reason, gates in gates_by_reason.items():
         targets = [target for target, reasons in not_judged.items() if reason in reasons.values()]
         whose = "" if len(targets) == len(not_judged) else f" for {listed(targets)}"
-        sentences.append(f"Not judged{whose}: {listed(list(dict.fromkeys(gates)))}, because {reason}.")
+        sentences.append(f"Not judged{whose}: {listed(questions_of(gates))}, because {reason}.")
     return sentences
 
 

@@ -160,19 +160,19 @@ def _of_measure(comparison: GatedComparison, name: str) -> Effect:
     return Effect(f"is {direction} in {measure.title}: {show(found.value)}, {against}", advice)
 
 
-def _of_own_gate(name: str, gate: Gate, reason: str | None) -> Effect:
-    clause = miss_in_words(gate) + gate_words.in_its_phase(gate)
+def _of_own_gate(name: str, gate: Gate, reason: str | None, kinds: str) -> Effect:
+    clause = miss_in_words(gate, kinds) + gate_words.in_its_phase(gate)
     if gate.part:
         clause += f" in {gate.part}"
     advice = gate_words.words_for(gate.name).advice.format(name=name)
     return Effect(clause, advice, f"{capitalised(limit_in_words(gate))}, and {reason}.")
 
 
-def effect_of(comparison: GatedComparison, gate: RegressionGate) -> Effect:
-    """For a gate that failed."""
+def effect_of(comparison: GatedComparison, gate: RegressionGate, kinds: str) -> Effect:
+    """For a gate that failed. `kinds` says what the lists were that the load degraded, if it did."""
     moved = comparison.movement
     if gate.own:
-        return _of_own_gate(comparison.target, gate.own, gate.reason)
+        return _of_own_gate(comparison.target, gate.own, gate.reason, kinds)
     if gate.name in comparison.changes:
         return _OF_KIND[Kind(gate.name)](comparison.changes[gate.name], comparison.baseline)
     if gate.name in comparison.measures:

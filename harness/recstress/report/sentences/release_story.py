@@ -7,10 +7,10 @@ from recstress.analyze.comparing.compare import Compared
 from recstress.analyze.comparing.differences import Difference
 from recstress.analyze.comparing.regression import KINDS_OF_CHANGE, GatedComparison, RegressionGate
 from recstress.analyze.measures import MEASURES
-from recstress.analyze.run.target import with_parts
+from recstress.analyze.run.target import TargetSummary, with_parts
 from recstress.report.document import Story
 from recstress.report.sentences import findings, timing, witness_findings
-from recstress.report.sentences.gaps import gap_sentences, question_of
+from recstress.report.sentences.gaps import gap_sentences, questions_of
 from recstress.report.sentences.gate_words import FIX_THE_CAUSE, topic_of
 from recstress.report.sentences.list_findings import is_degraded
 from recstress.report.sentences.release_effects import (
@@ -30,6 +30,7 @@ from recstress.verdict import Verdict
 _SAME_ANSWERS = 0.97  # of overlap
 _MOST_IN_HEADLINE = 2  # candidates
 _SCOPE = "Only this traffic was compared. A longer or heavier load was not tried."
+_GIVE_A_LOG = "To have the change priced in hits, give the scenario a `log` of your users' views."
 _AVERAGES = ("personalisation", "coverage", "new_items", "overlap", "group_hits", "hits", "ctr")
 # By gate, the others that only say the same again once it has failed.
 _EXPLAINS: dict[str, tuple[str, ...]] = {
@@ -81,6 +82,9 @@ def _causes(comparison: GatedComparison) -> list[RegressionGate]:
             cause, effect = (part, whole) if of_part.difference > least * of_whole.difference else (whole, part)
             explained = explained - {cause} | {effect}
     explained |= _same_harm({gate.name: gate.own.value or 0 for gate in failed if gate.own})
+    for gate in failed:
+        if gate.own and gate.name == "degraded" and not gate.baseline_failed:
+            explained |= _came_with_the_load(comparison, degraded=gate.own.value or 0)
     causes = []
     for gate in failed:
         said_already = gate.own and gate.own.measure and gate.own.measure.name in names
@@ -95,6 +99,28 @@ def _same_harm(shares: dict[str, float]) -> set[str]:
         return set()
     mostly_leaked = shares.get("leaked", 0) > shares["degraded"] / 2
     return {"collapsed", "degraded"} if mostly_leaked else {"collapsed"}
+
+
+def _came_with_the_load(comparison: GatedComparison, degraded: float) -> set[str]:
+    """The changes in its lists that are mostly those which the load degraded. They do not belong to certain users."""
+    kinds: set[str] = set()
+    for kind in (Kind.COMMON_LISTS, Kind.SHORT_LISTS):
+        changed = comparison.found(kind)
+        if changed and degraded > changed.difference / 2:
+            kinds.add(kind)
+    return kinds
+
+
+def _figures(result: Compared, comparison: GatedComparison) -> TargetSummary | None:
+    """Of the candidate. One with several calls has none that are its own."""
+    target = with_parts(result.targets).get(comparison.target)
+    return None if not target or target.calls else target
+
+
+def _effects(result: Compared, comparison: GatedComparison) -> list[Effect]:
+    target = _figures(result, comparison)
+    kinds = witness_findings.kinds_in_words([target.witnesses]) if target else ""
+    return [effect_of(comparison, gate, kinds) for gate in _causes(comparison)]
 
 
 def _sentence(comparison: GatedComparison, effect: Effect) -> str:
@@ -148,7 +174,10 @@ def _costs(comparison: GatedComparison) -> Iterator[str]:
     for gate in _causes(comparison)[:1]:
         if of_those := _hits_of_those_affected(comparison, gate):
             before, after = of_those
-            sentence += f" For the users concerned, {baseline} had {counted(before, 'hit')} and {name} had {after:,}."
+            sentence += (
+                f" In a sample of the requests concerned, {baseline} had {counted(before, 'hit')} and {name} had "
+                f"{after:,}."
+            )
     yield sentence
 
 
@@ -241,7 +270,7 @@ def _headline(result: Compared) -> str:
 
 def _failures(result: Compared) -> str:
     failed = [comparison for comparison in result.comparisons if _causes(comparison)]
-    sentences = [f"{each.target} {effect_of(each, _causes(each)[0]).clause}." for each in failed[:_MOST_IN_HEADLINE]]
+    sentences = [f"{each.target} {_effects(result, each)[0].clause}." for each in failed[:_MOST_IN_HEADLINE]]
     if further := failed[_MOST_IN_HEADLINE:]:
         sentences.append(f"{listed([each.target for each in further])} failed too.")
     return " ".join(sentences)
@@ -260,7 +289,7 @@ def _gaps_in_brief(result: Compared) -> str:
             _title(comparison, gate) for gate in comparison.not_judged if gate != "hits" or gate in comparison.measures
         ]
     for of_target in _own_gaps(result).values():
-        gaps += map(question_of, of_target)
+        gaps += questions_of(of_target)
     return f"Not judged: {listed(list(dict.fromkeys(gaps)))}." if gaps else ""
 
 
@@ -289,10 +318,9 @@ def _example_of_its_own(result: Compared, name: str) -> list[str]:
 
 def _when(result: Compared, comparison: GatedComparison) -> Iterator[str]:
     """Of harm that comes and goes with the load or a fault, unlike that of a build which is always worse."""
-    name = comparison.target
-    target = with_parts(result.targets).get(name)
+    target = _figures(result, comparison)
     failed = {gate.own.key if gate.own else gate.name for gate in comparison.with_verdict(Verdict.FAIL)}
-    if not target or target.calls or not failed:
+    if not target or not failed:
         return
     moments = {}
     if "error_rate" in failed and target.failed > target.doomed:
@@ -301,7 +329,7 @@ def _when(result: Compared, comparison: GatedComparison) -> Iterator[str]:
         moments["worse lists"] = timing.of_degraded_lists(target, result.warm_up_s)
     for what, found in moments.items():
         if found.words:
-            yield f"The {what} of {name} came {found.words}."
+            yield f"The {what} of {comparison.target} came {found.words}."
 
 
 def _why_no_cost(result: Compared) -> str:
@@ -311,8 +339,8 @@ def _why_no_cost(result: Compared) -> str:
             remedy = baseline.offline.few_hits if baseline and baseline.offline else None
             return " ".join(filter(None, ["That is not known, since hits were not compared.", remedy]))
         if "ctr" in each.measures:
-            return "No clear loss of simulated clicks was seen. With a log under [load], the change is priced in hits."
-    return "That is not known. With a log under [load], the change is priced in hits."
+            return f"No clear loss of simulated clicks was seen. {_GIVE_A_LOG}"
+    return f"That is not known. {_GIVE_A_LOG}"
 
 
 def roles(result: Compared) -> str:
@@ -329,7 +357,7 @@ def story(result: Compared) -> Story:
     advice: list[str] = []
     costs: list[str] = []
     for comparison in sorted(result.comparisons, key=lambda each: not _causes(each)):
-        found = [effect_of(comparison, gate) for gate in _causes(comparison)]
+        found = _effects(result, comparison)
         effects += [_sentence(comparison, effect) for effect in found]
         effects += _when(result, comparison)
         if any(gate.own for gate in _causes(comparison)):
