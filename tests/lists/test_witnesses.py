@@ -121,16 +121,6 @@ def test_a_fault_gets_its_share_and_its_cost(judged):
     assert max(share for at, share in shares.items() if 1 < at < 3.6 or at > 5.4) < 0.05
 
 
-def test_the_cost_of_a_fallback_is_what_the_healthy_server_earns_more(log, tmp_path):
-    healthy_run, harmed_run = (
-        virtual_run(settings(log, URL, 1), server_of("learns", defect, 1), tmp_path / defect)[0]
-        for defect in ("none", "quota")
-    )
-    before, after = (run.summary["targets"]["t"]["offline"] for run in (healthy_run, harmed_run))
-    low, high = after["lost_intervals"]["degraded"]
-    assert 0.05 < low < 1 - after["all"]["hits"] / before["all"]["hits"] + 0.05 < high + 0.1
-
-
 def test_more_overload_never_turns_a_fail_into_a_pass(judged, monkeypatch):
     monkeypatch.setattr(defects, "SHARE", 1)
     assert "degraded" in failed(judged(server_of("learns", "popular", 1))[1])

@@ -80,14 +80,19 @@ class Score(Breakdown, frozen=True):
 
 
 class Scorer:
-    """Holds only the slots whose window is still open. `credited` has the number of the request of each hit."""
+    """Holds only the slots whose window is still open.
+
+    For each hit, `credited` has the number of its request, and `offers` how many lists could have earned it.
+    """
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._waiting: dict[_Slot, list[_Waiting]] = {}  # the oldest first
         self._opened: deque[tuple[int, _Slot]] = deque()  # each with its time, the oldest first
         self._tallies: defaultdict[tuple[str, int], Counter[str]] = defaultdict(Counter)  # by publisher and day
+        self._last_hit: dict[_Slot, int] = {}  # of a slot that still waits, as a place in `offers`
         self.credited = array("q")
+        self.offers = array("i")
 
     def ask(self, asked: Asked) -> None:
         time_ms, publisher, user, current_item, response_ms, items, day, number = asked
@@ -107,10 +112,18 @@ class Scorer:
         """It is a hit for the oldest request that offered the item, and whose window is still open."""
         time_ms, publisher, user, item = view
         slot = (publisher, user, item)
-        if slot in self._waiting:
-            for _, day, number in self._take(slot, time_ms, count=1):
-                self._tallies[publisher, day]["hits"] += 1
-                self.credited.append(number)
+        if slot not in self._waiting:
+            return
+        last_hit = self._last_hit.get(slot)
+        for _, day, number in self._take(slot, time_ms, count=1):
+            self._tallies[publisher, day]["hits"] += 1
+            self.credited.append(number)
+            if last_hit is not None:  # the lists that it left over were not spare after all
+                self.offers[last_hit] = 1
+            spare = len(self._waiting.get(slot, ()))
+            if spare:
+                self._last_hit[slot] = len(self.offers)
+            self.offers.append(1 + spare)
 
     def _close_windows(self, now_ms: int) -> None:
         opened = self._opened
@@ -130,6 +143,7 @@ class Scorer:
         del waiting[: expired + count]
         if not waiting:
             self._waiting.pop(slot, None)
+            self._last_hit.pop(slot, None)
         return taken
 
     def breakdown(self) -> Breakdown:
@@ -163,6 +177,7 @@ class Scored(NamedTuple):
 
     score: Score
     credited: Sequence[int]
+    offers: Sequence[int]  # how many lists could have earned each of those hits
     credited_in_time: Sequence[int]  # if a late reply counts as invalid
 
 
@@ -228,4 +243,4 @@ def score(requests: Iterable[Asked], views: Iterable[View], rules: Rules) -> Sco
         window_s=rules.window_ms / 1000,
         notes=[],
     )
-    return Scored(found, lenient.credited, strict.credited)
+    return Scored(found, lenient.credited, lenient.offers, strict.credited)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from msgspec import Struct
 
+from recstress.analyze.cost.other_lists import OtherLists
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.statistics.intervals import Interval, binomial
 from recstress.analyze.statistics.tally import Approximate, Ratio
@@ -16,6 +17,7 @@ from recstress.analyze.witnesses.judgement import Judgement
 from recstress.taxonomy import CODES
 
 CAUSES = (*map(str, CODES), "degraded")
+_DOUBT = 0.25  # of the allowance for a user's other lists, which is taken as its standard error
 
 
 class HitsLost(Struct, frozen=True):
@@ -35,9 +37,18 @@ def hits_lost(records: Records) -> HitsLost:
     """A late list is scored as it is. A request with no list is given the mean of those that have one."""
     requests = records.requests
     codes = requests["code"].to_numpy()
+    usable = requests["usable"].to_numpy()
+    worse = requests["harm"].to_numpy(float)
+    others = OtherLists(records, harmed=np.where(codes == 0, worse, 1), unseen=np.where(usable, worse, 1))
+    forgone, at_most = (
+        _hits_forgone(requests[codes == 0], records.evidence.witnesses, really_lost)
+        for really_lost in others.really_lost(worse * (codes == 0))
+    )
+
     possible = requests["possible_hits"].to_numpy()
-    forgone = _hits_forgone(requests[codes == 0], records.evidence.witnesses)
-    total = possible.sum()
+    by_code = {code: possible * (codes == code) * others.really_lost(1.0 * (codes == code)).likely for code in CODES}
+    earned_or_failed = np.where(usable, possible, sum(by_code.values()))
+    total = earned_or_failed.sum()
     if isinstance(forgone, _Figure):
         total += forgone.value
     lost: dict[str, float | None] = dict.fromkeys(CAUSES)
@@ -45,18 +56,24 @@ def hits_lost(records: Records) -> HitsLost:
     if math.isnan(total) or total < FEWEST_HITS:
         return HitsLost(lost, intervals, f"there are too few hits to tell: it takes {FEWEST_HITS}")
 
-    with_the_forgone = possible * total / max(possible.sum(), 1)
-    for code in CODES:
-        ratio = Ratio(records.stretches, possible * (codes == code), with_the_forgone)
+    with_the_forgone = earned_or_failed * total / max(earned_or_failed.sum(), 1)
+    for code, of_the_code in by_code.items():
+        ratio = Ratio(records.stretches, of_the_code, with_the_forgone)
         lost[str(code)] = ratio.value if ratio.total else 0.0
         intervals[str(code)] = _widest_interval(ratio, total) if ratio.total else [0.0, 0.0]
     if isinstance(forgone, str):
         return HitsLost(lost, intervals, lost_reason=forgone)
-    least = -np.inf if forgone.value else 0  # a fallback may earn more than the lists that it replaces
-    degraded = Approximate(forgone.value / total, forgone.error / total, least)
-    lost["degraded"] = degraded.value
-    intervals["degraded"] = degraded.interval
+    assert isinstance(at_most, _Figure)
+    ends = [end for each in (forgone, at_most) for end in _share_of_all(each, earned_or_failed.sum()).interval or ()]
+    lost["degraded"] = forgone.value / total
+    intervals["degraded"] = [min(ends), max(ends)]
     return HitsLost(lost, intervals, lost_reason=None)
+
+
+def _share_of_all(forgone: _Figure, other_hits: float) -> Approximate:
+    total = max(other_hits + forgone.value, 1)
+    least = -np.inf if forgone.value else 0  # a fallback may earn more than the lists that it replaces
+    return Approximate(forgone.value / total, forgone.error / total, least)
 
 
 class ListLoss(NamedTuple):
@@ -65,16 +82,22 @@ class ListLoss(NamedTuple):
 
 
 def lost_by_a_degraded_list(records: Records) -> ListLoss | None:
-    """As a share of a good list's hits. It prices a span of the run that has too few hits of its own."""
+    """As a share of a good list's hits. It prices a span of the run that has too few hits of its own.
+
+    All of a user's lists are taken to be degraded there, so none makes up for another.
+    """
     if not records.score or records.scored.requests.empty:
         return None
     requests = records.scored.requests
     harmed = float((requests["harm"] * (requests["code"] == 0)).mean())
-    found = hits_lost(records.scored)
-    lost, interval = found.lost["degraded"], found.lost_intervals["degraded"]
-    if not harmed or not lost or not interval:
+    forgone = _hits_forgone(requests[requests["code"] == 0], records.evidence.witnesses, really_lost=1)
+    if isinstance(forgone, str) or not forgone.value or not harmed:
         return None
-    return ListLoss(min(lost / harmed, 1), [min(end / harmed, 1) for end in interval])
+    total = requests["possible_hits"].sum() + forgone.value
+    if math.isnan(total) or total < FEWEST_HITS:
+        return None
+    lost = Approximate(forgone.value / total / harmed, forgone.error / total / harmed, least=-np.inf)
+    return ListLoss(min(lost.value, 1), lost.interval or [])
 
 
 def _widest_interval(ratio: Ratio, hits: float) -> Interval:
@@ -86,7 +109,7 @@ def _widest_interval(ratio: Ratio, hits: float) -> Interval:
     return [min(ends), max(ends)]
 
 
-def _hits_forgone(good: pd.DataFrame, judgement: Judgement) -> _Figure | str:
+def _hits_forgone(good: pd.DataFrame, judgement: Judgement, really_lost: float) -> _Figure | str:
     """To the degraded lists among these good requests, or why that cannot be told."""
     share = _degraded_share(good, judgement)
     if share is None:
@@ -96,8 +119,12 @@ def _hits_forgone(good: pd.DataFrame, judgement: Judgement) -> _Figure | str:
     loss = judgement.loss
     if not loss:
         return "the lists had too few hits to tell what a degraded one loses"
-    error = math.hypot(share.value * loss.error, share.error * loss.value)
-    return _Figure(len(good) * share.value * loss.value, len(good) * error)
+    # The user's other lists make up for some of what a degraded list lacks, while its foreign items add hits anew.
+    of_a_degraded_list = max(good["credited"].mean() - (1 - share.value) * loss.value, 0)
+    anew = judgement.foreign_share * of_a_degraded_list
+    net = really_lost * loss.value - (1 - really_lost) * anew
+    error = math.hypot(share.value * loss.error, share.value * _DOUBT * (loss.value - net), share.error * net)
+    return _Figure(len(good) * share.value * net, len(good) * error)
 
 
 def _degraded_share(good: pd.DataFrame, judgement: Judgement) -> _Figure | None:

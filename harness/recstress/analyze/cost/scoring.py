@@ -64,11 +64,12 @@ def is_valid(requests: pd.DataFrame) -> pd.Series:
     return requests["usable"] | (requests["reason"] == "empty_list")
 
 
-def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> Score:
+def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> tuple[Score, pd.Series]:
     """Adds to the requests how many hits each is `credited` with, and how many `credited_in_time`.
 
     A witness's own visit is no event of the log, and is left out. The column `possible_hits` gives a request with no
-    list the mean of those that have one.
+    list the mean of those that have one. The series has how many lists could have earned each hit, by the `row` of
+    the request that did.
     """
     replay = _Replay(folder, requests, lists)
     scored = score(replay.requests(), replay.views(), replay.rules)
@@ -77,7 +78,8 @@ def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> Sco
     own = requests["credited"].where(requests["usable"] & replay.is_logged)
     is_known = lists.users[requests["row"].to_numpy()] != NO_KEY  # an anonymous user can have no hit
     requests["possible_hits"] = own.fillna(own.groupby(is_known).transform("mean")).fillna(0)
-    return scored.score
+    rows = requests["row"].to_numpy()[np.asarray(scored.credited)]
+    return scored.score, pd.Series(np.asarray(scored.offers), rows)
 
 
 class _Views(NamedTuple):

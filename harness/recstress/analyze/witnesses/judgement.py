@@ -24,7 +24,7 @@ from recstress.analyze.witnesses.planting import Planted, Sight, sight
 from recstress.analyze.witnesses.recognising import Look, find_look
 from recstress.analyze.witnesses.shares import Excess, Likenesses, Shares
 from recstress.analyze.witnesses.signs import BECAME_FEW_ITEMS, FEW_ITEMS, ONE_LIST
-from recstress.analyze.witnesses.testimony import FEWEST, first_lists, gather_testimony
+from recstress.analyze.witnesses.testimony import FEWEST, asked_again, first_lists, gather_testimony
 from recstress.analyze.witnesses.traffic import Traffic
 from recstress.analyze.witnesses.trends import note_trends
 from recstress.analyze.witnesses.unjudged import COUNT_FALLBACKS, why_blind, why_too_few
@@ -292,6 +292,13 @@ class Judgement:
         """The hits that a degraded list has fewer than a good one. The requests must have been scored."""
         stuck = self.mended is False
         return hits_lost_by_a_list(self._folder, self._requests, self._lists, self.testimony, self._diagnosis, stuck)
+
+    @cached_property
+    def foreign_share(self) -> float:
+        """Of a degraded list's items, those that the user's proper list lacks. A fallback is assumed if none shows."""
+        changed = [each for each in asked_again(self._diagnosis.harmed) if each.later != each.first and each.first]
+        shares = [len(set(each.first) - set(each.later)) / len(each.first) for each in changed]
+        return float(np.mean(shares)) if shares else 1
 
     @cached_property
     def summary(self) -> WitnessSummary | None:

@@ -44,8 +44,10 @@ def _of_worse_lists(name: str, score: RunScore) -> str:
     if lost is None or not interval:
         return f"There are too few hits to tell what the worse lists cost {name}."
     least, most = interval
+    if most < 0.005:
+        return f"The worse lists cost {name} no hits, as far as the log can tell."
     if least <= 0:
-        return f"The worse lists cost {name} at most {percent(max(round(most, 2), 0))} of the hits, and perhaps none."
+        return f"The worse lists cost {name} at most {percent(round(most, 2))} of the hits, and perhaps none."
     return f"The worse lists cost {name} {about(lost, interval)} of the run's hits."
 
 
