@@ -73,4 +73,4 @@ def test_a_pass_says_truly_why_it_could_not_check_for_some_harm(log, tmp_path):
     assert found["witnesses"]["why_blind"] == "its users get much the same list"
 
     run = run_of(defects.Sound(healthy.Learns(1), 1), log, tmp_path / "short", 1, rate=40)
-    assert "a cached fallback at all, because there were too few witnesses" in markdown(run.document)
+    assert "a cached fallback, because there were too few witnesses" in markdown(run.document)

@@ -3,6 +3,8 @@
 import re
 
 import pytest
+from benchmarks.moving.kinds import NO_DEFECT, server_of, settings
+from benchmarks.moving.virtual import virtual_run
 from markdown_it import MarkdownIt
 
 from recstress.api import Run
@@ -74,6 +76,13 @@ def test_an_interrupted_run_says_when_it_stopped(tmp_path):
     document = Run(folder).document
     assert "interrupted" in document.headline and "stopped after 9.9 s of the planned 60 s" in document.headline
     assert "stopped after 9.9 s" in document.subtitle and "60 s of" not in document.subtitle
+
+
+@pytest.mark.parametrize("harmed", [False, True])
+def test_an_interrupted_run_does_not_dismiss_the_harm_that_it_saw(tmp_path, harmed):
+    given = {"missing": 500, "manifest": {"problems": [INTERRUPTED]}, "load": {"duration": "60s"}}
+    run = Run(synthetic(tmp_path, 100, lambda index, _: LATE if harmed and index % 2 else {}, **given))
+    assert ("Look into the harm" in first_screen(run)[3]) == harmed
 
 
 def test_a_fault_ends_where_an_interrupted_run_does(tmp_path):
@@ -160,3 +169,9 @@ def test_calls_share_an_open_question_and_a_group_that_had_all_failures_is_said_
     _, happened, _, _, unchecked = first_screen(Run(paged_run(tmp_path)))
     assert 'whether the lists degrade under load, in the calls "feed" and "similar", because' in unchecked
     assert "All of those requests came from users with id mod 20 = 0" in happened
+
+
+def test_a_pass_that_could_not_judge_all_of_the_lists_does_not_say_that_they_held(tmp_path, log):
+    server = server_of("frequency-cap", NO_DEFECT, 1)
+    run, _, _ = virtual_run(settings(log, "http://127.0.0.1:1", seed=1), server, tmp_path / "run")
+    assert run.document.headline.startswith("t answered every request in time. Not judged: whether users get each")

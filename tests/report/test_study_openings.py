@@ -36,7 +36,7 @@ def test_a_search_that_never_broke_its_target_prices_nothing(tmp_path):
 def test_a_sweep_tells_of_its_first_failure_and_keeps_the_other_levels_for_later(tmp_path):
     document = sweep(tmp_path)
     happened, cost, advice, unchecked = answers(document)
-    assert document.headline.startswith("t passed only at rate = 200 and 400. At 800 it failed 20% of requests.")
+    assert document.headline.startswith("t passed only at rate = 200 and 400 messages a second. At 800 it failed 20%")
     assert "At rate = 800, t failed 20% of requests" in happened
     assert "rate = 800 costs 20" in cost and "rate = 400" not in cost
     assert "rate = 400" in document.sections[-1].blocks[0].items[0]
@@ -90,4 +90,4 @@ def test_a_fallback_that_the_load_causes_is_told_once_and_not_blamed_on_certain_
     happened, _, advice, _ = answers(document)
     assert document.headline.endswith("of requests with a popular fallback.")
     assert "came throughout the run" in happened and "of the users" not in happened
-    assert "under load" in advice and "missing feature" not in advice
+    assert "under load" in advice and "missing feature" not in advice and "margin" not in advice

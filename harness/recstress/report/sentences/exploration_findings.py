@@ -178,8 +178,8 @@ def what_to_do(exploration: Exploration) -> list[str]:
         return remedies
     if any(_with(service, Outcome.DEGRADES) for service in exploration.services):
         return [
-            "Nothing has to be fixed to pass. Decide whether your users can bear the cost of these faults, which a "
-            "better fallback would lower."
+            "A fallback passes while a service is in trouble, whatever it costs. Decide whether your users can bear "
+            "that cost, which a better fallback would lower."
         ]
     return ["Nothing that was checked has to be fixed."]
 

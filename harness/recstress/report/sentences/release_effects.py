@@ -184,7 +184,9 @@ def effect_of(comparison: GatedComparison, gate: RegressionGate, kinds: str) -> 
 
 
 def if_intended(comparison: GatedComparison) -> str:
-    """The margins of all failed gates, also of those that are only effects of another. Empty if none has a margin."""
+    """The margins of all failed gates, also of those that are only effects of another. Empty if none would help."""
+    if any(gate.own and not gate.baseline_failed for gate in comparison.with_verdict(Verdict.FAIL)):
+        return ""
     keys = []
     others = []
     for gate in comparison.with_verdict(Verdict.FAIL):

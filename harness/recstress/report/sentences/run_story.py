@@ -140,7 +140,10 @@ class _Run:
 
     def advice(self) -> list[str]:
         if self._summary.verdict is Verdict.INCONCLUSIVE:
-            return [f"Do not take this for a pass or a failure. {self._remedy()}"]
+            advice = [f"Do not take this for a pass or a failure. {self._remedy()}"]
+            if self._harms and INTERRUPTED in self._problems()[0].lower():
+                advice.append("Look into the harm that it recorded before it stopped, too.")
+            return advice
         if self._summary.verdict is Verdict.FAIL:
             return [harm.advice for harm in self._harms if harm.verdict is Verdict.FAIL]
         first = "Nothing that was checked has to be fixed."
@@ -196,7 +199,7 @@ def _in_time(target: TargetSummary) -> str:
 
 def _all_was_well(name: str, target: TargetSummary) -> str:
     sentence = f"{name} answered every request in time"
-    if _lists_held(target):
+    if _lists_held(target) and not target.not_judged:
         sentence += ", and its lists held up under the load"
     return f"{sentence}."
 

@@ -23,7 +23,7 @@ def sweep_story(sweep: Sweep) -> Story:
                 cost.append(_sentence(sweep, name, each))
         advice += _advice(sweep, name)
     if happened and sweep.varied == "rate":
-        happened.append(f"The rate is in {'events' if sweep.priced_in == 'hits' else 'messages'} a second.")
+        happened.append("The rate counts all that is sent, which can be more than the requests for a list.")
     if sweep.problems:
         advice = [f"Do not rely on this sweep. {FIX_THE_CAUSE}"]
     opening = explained(
@@ -83,10 +83,11 @@ def _weakest_passes(sweep: Sweep) -> dict[str, SweepLevel | None]:
 def _standing(sweep: Sweep, name: str) -> Iterator[str]:
     levels, varied = sweep.targets[name], sweep.varied
     passed = _passed(levels)
+    unit = f" {'events' if sweep.priced_in == 'hits' else 'messages'} a second" if varied == "rate" else ""
     if len(passed) == len(levels):
         yield f"{name} {level_words.kept(passed)} at all {len(levels)} levels of {varied}."
     elif passed:
-        yield f"{name} passed only at {varied} = {listed([each.level for each in passed])}."
+        yield f"{name} passed only at {varied} = {listed([each.level for each in passed])}{unit}."
     else:
         yield f"{name} passed at no level of {varied}."
     if failure := _first_failure(levels):

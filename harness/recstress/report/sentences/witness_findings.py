@@ -114,7 +114,7 @@ def not_ruled_out(witnesses: WitnessSummary) -> str:
     what, share = seen
     sentence = f"{what} on under {share} of requests can slip through, since the test checks only a sample of lists."
     if blind := _blind_to(witnesses):
-        sentence += f" It could not check for {blind} at all, because {witnesses.why_blind}."
+        sentence += f" It could not check for {blind}, because {witnesses.why_blind}."
     return sentence
 
 
