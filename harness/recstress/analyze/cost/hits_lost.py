@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from msgspec import Struct
 
-from recstress.analyze.cost.other_lists import OtherLists
 from recstress.analyze.loading.frames import Records
 from recstress.analyze.statistics.intervals import Interval, binomial
 from recstress.analyze.statistics.tally import Approximate, Ratio
@@ -37,17 +36,19 @@ def hits_lost(records: Records) -> HitsLost:
     """A late list is scored as it is. A request with no list is given the mean of those that have one."""
     requests = records.requests
     codes = requests["code"].to_numpy()
-    usable = requests["usable"].to_numpy()
-    worse = requests["harm"].to_numpy(float)
-    others = OtherLists(records, harmed=np.where(codes == 0, worse, 1), unseen=np.where(usable, worse, 1))
+    others = records.other_lists
+    assert others
     forgone, at_most = (
         _hits_forgone(requests[codes == 0], records.evidence.witnesses, really_lost)
-        for really_lost in others.really_lost(worse * (codes == 0))
+        for really_lost in others.really_lost(requests, requests["harm"].to_numpy(float) * (codes == 0))
     )
 
     possible = requests["possible_hits"].to_numpy()
-    by_code = {code: possible * (codes == code) * others.really_lost(1.0 * (codes == code)).likely for code in CODES}
-    earned_or_failed = np.where(usable, possible, sum(by_code.values()))
+    by_code = {}
+    for code in CODES:
+        failed = (codes == code).astype(float)
+        by_code[code] = possible * failed * others.really_lost(requests, failed).likely
+    earned_or_failed = np.where(requests["usable"], possible, sum(by_code.values()))
     total = earned_or_failed.sum()
     if isinstance(forgone, _Figure):
         total += forgone.value

@@ -6,10 +6,10 @@ Under an outage none does. If the harm is scattered, a user's next list often ma
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from recstress.analyze.cost.scoring import rules_of
-from recstress.analyze.lists.keys import NO_KEY
-from recstress.analyze.loading.frames import Records
+from recstress.analyze.cost.hit_matching import Scored
+from recstress.analyze.lists.keys import NO_KEY, Keys
 
 _MOST_MISSING = 0.5  # of a good list's neighbours; beyond it, the terms of the estimate grow without bound
 
@@ -22,26 +22,32 @@ class ReallyLost(NamedTuple):
 
 
 class OtherLists:
-    def __init__(self, records: Records, harmed: np.ndarray, unseen: np.ndarray) -> None:
-        """For each request, the chance that it earned no hits in time, and that its proper list is not known."""
-        self._harmed = harmed
-        self._unseen = unseen
-        self._offers = records.offers
-        self._own, self._next_to = _neighbours(records)
+    """A request's neighbours are its user's requests just before and after it."""
 
-    def really_lost(self, by_this_cause: np.ndarray) -> ReallyLost:
-        """Of the requests that one cause harmed, given as the chance of that for each."""
-        cause = by_this_cause[self._own]
-        if not cause.any() or not len(self._offers):
+    def __init__(self, requests: pd.DataFrame, users: Keys, scored: Scored, window_ms: int) -> None:
+        """From all of the requests that were scored. `users` has the user of each `row`."""
+        self._users = users
+        self._window_ms = window_ms
+        missing = np.where(requests["usable"], requests["harm"], 1.0)  # the chance that its proper list is not known
+        good = 1 - missing
+        # By the number of lists that offered them, the hits of good lists.
+        self._hits = np.bincount(np.asarray(scored.offers), good[np.asarray(scored.credited)])
+        own, neighbour = self._neighbours(requests)
+        in_all = max(good[own].sum(), 1)
+        self._missing = (good[own] * missing[neighbour]).sum() / in_all
+        self._least_missing = np.maximum(good[own] + missing[neighbour] - 1, 0).sum() / in_all
+
+    def really_lost(self, requests: pd.DataFrame, by_this_cause: np.ndarray) -> ReallyLost:
+        """Of those among some requests that one cause harmed, given as the chance of that for each."""
+        if not by_this_cause.any() or not self._hits.any():
             return ReallyLost(1, 1)
-        harmed = self._harmed[self._next_to]
-        seen = 1 - self._unseen[self._own]
-        unseen = self._unseen[self._next_to]
-        seen_in_all = max(seen.sum(), 1)
-        likely = self._share((cause * harmed).sum() / cause.sum(), (seen * unseen).sum() / seen_in_all)
-        at_most = self._share(
-            np.minimum(cause, harmed).sum() / cause.sum(), np.maximum(seen + unseen - 1, 0).sum() / seen_in_all
-        )
+        own, neighbour = self._neighbours(requests)
+        cause = by_this_cause[own]
+        if not cause.any():
+            return ReallyLost(1, 1)
+        harmed = np.where(requests["code"] == 0, requests["harm"], 1.0)[neighbour]
+        likely = self._share((cause * harmed).sum() / cause.sum(), self._missing)
+        at_most = self._share(np.minimum(cause, harmed).sum() / cause.sum(), self._least_missing)
         return ReallyLost(likely, max(likely, at_most))
 
     def _share(self, harmed_too: float, missing: float) -> float:
@@ -53,17 +59,17 @@ class OtherLists:
         missing = min(missing, _MOST_MISSING)
         step = max(harmed_too, 1e-6) / (1 - missing)
         odds = missing / (1 - missing)
-        shares = ((step - odds) ** self._offers - (-odds) ** self._offers) / step
-        return float(np.clip(shares.mean(), 0, 1))
+        offers = np.arange(len(self._hits))
+        shares = ((step - odds) ** offers - (-odds) ** offers) / step
+        return float(np.clip(np.average(shares, weights=self._hits), 0, 1))
 
-
-def _neighbours(records: Records) -> tuple[np.ndarray, np.ndarray]:
-    """The places of each two requests that a user made in a row within one window, both ways round."""
-    users = records.evidence.lists.users[records.requests["row"].to_numpy()]
-    times_ms = records.requests["time_ms"].to_numpy()
-    order = np.lexsort((times_ms, users))
-    earlier, later = order[:-1], order[1:]
-    in_a_row = (users[earlier] == users[later]) & (users[earlier] != NO_KEY)
-    in_a_row &= times_ms[later] - times_ms[earlier] <= rules_of(records.scenario).window_ms
-    earlier, later = earlier[in_a_row], later[in_a_row]
-    return np.concatenate([earlier, later]), np.concatenate([later, earlier])
+    def _neighbours(self, requests: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The places of each two that lie within one window, both ways round."""
+        users = self._users[requests["row"].to_numpy()]
+        times_ms = requests["time_ms"].to_numpy()
+        order = np.lexsort((times_ms, users))
+        earlier, later = order[:-1], order[1:]
+        in_a_row = (users[earlier] == users[later]) & (users[earlier] != NO_KEY)
+        in_a_row &= times_ms[later] - times_ms[earlier] <= self._window_ms
+        earlier, later = earlier[in_a_row], later[in_a_row]
+        return np.concatenate([earlier, later]), np.concatenate([later, earlier])

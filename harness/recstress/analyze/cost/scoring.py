@@ -12,6 +12,7 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from recstress.analyze.cost.hit_matching import Asked, Rules, Score, View, score
+from recstress.analyze.cost.other_lists import OtherLists
 from recstress.analyze.lists.keys import NO_KEY, Keys, keys_of, pair_keys
 from recstress.analyze.lists.store import Lists
 from recstress.analyze.lists.view_history import log_time
@@ -64,12 +65,11 @@ def is_valid(requests: pd.DataFrame) -> pd.Series:
     return requests["usable"] | (requests["reason"] == "empty_list")
 
 
-def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> tuple[Score, pd.Series]:
+def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> tuple[Score, OtherLists]:
     """Adds to the requests how many hits each is `credited` with, and how many `credited_in_time`.
 
     A witness's own visit is no event of the log, and is left out. The column `possible_hits` gives a request with no
-    list the mean of those that have one. The series has how many lists could have earned each hit, by the `row` of
-    the request that did.
+    list the mean of those that have one.
     """
     replay = _Replay(folder, requests, lists)
     scored = score(replay.requests(), replay.views(), replay.rules)
@@ -78,8 +78,7 @@ def score_replay(folder: RunFolder, requests: pd.DataFrame, lists: Lists) -> tup
     own = requests["credited"].where(requests["usable"] & replay.is_logged)
     is_known = lists.users[requests["row"].to_numpy()] != NO_KEY  # an anonymous user can have no hit
     requests["possible_hits"] = own.fillna(own.groupby(is_known).transform("mean")).fillna(0)
-    rows = requests["row"].to_numpy()[np.asarray(scored.credited)]
-    return scored.score, pd.Series(np.asarray(scored.offers), rows)
+    return scored.score, OtherLists(requests, lists.users, scored, replay.rules.window_ms)
 
 
 class _Views(NamedTuple):

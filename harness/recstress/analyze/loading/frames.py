@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from recstress.analyze import blame
 from recstress.analyze.cost.hit_matching import Score
+from recstress.analyze.cost.other_lists import OtherLists
 from recstress.analyze.cost.scoring import score_replay
 from recstress.analyze.cost.simulated_clicks import priced
 from recstress.analyze.lists.evidence import ListEvidence
@@ -74,7 +75,7 @@ class Records:
     notifications: pd.DataFrame
     _evidence: ListEvidence | None
     score: Score | None  # of the whole run, if its traffic is a log's
-    _offers: pd.Series | None  # for each of its hits, how many lists could have earned it
+    other_lists: OtherLists | None  # if it has a score
     source: RunFolder  # what the rows that are no bundles were read from; `row` is the place in it
     step: int  # one user in so many is in the subset
     _store: Store | None  # the times of the bundles
@@ -101,11 +102,11 @@ class Records:
 
         evidence = None
         score = None
-        offers = None
+        other_lists = None
         if _returns_lists(settings):
             evidence = ListEvidence(source, settings, timeline, requests)
             if tells_of_views(scenario.load, folder.whole.scenario.targets):
-                score, offers = score_replay(source, requests, evidence.lists)
+                score, other_lists = score_replay(source, requests, evidence.lists)
             requests["followed"] = _has_all_views(folder, requests, evidence.lists, subset)
             if settings.recommend and (column := settings.recommend.ideal_column):
                 requests["recall"] = recalls(source, target, column, requests["row"].to_numpy(), evidence.lists)
@@ -124,7 +125,9 @@ class Records:
         if len(requests) < _FEW_ROWS:
             requests = requests.copy()  # which joins the columns of each type, so that rows are taken faster
         step = subset.step if subset else 1
-        records = cls(folder, target, timeline, requests, notifications, evidence, score, offers, source, step, store)
+        records = cls(
+            folder, target, timeline, requests, notifications, evidence, score, other_lists, source, step, store
+        )
         return records._from(scenario.warm_up) if scenario.warm_up else records
 
     def _from(self, start_s: float) -> Self:
@@ -214,12 +217,6 @@ class Records:
     def scored(self) -> Self:
         """The requests that can have hits. A witness's own visit is no event of the log."""
         return self.subset.where(self.subset.requests["seq"] < self.folder.manifest.first_witness)
-
-    @property
-    def offers(self) -> np.ndarray:
-        """For each hit of these requests, how many lists could have earned it."""
-        assert self._offers is not None
-        return self._offers.to_numpy()[self._offers.index.isin(self.requests["row"])]
 
     def where(self, chosen: ArrayLike) -> Self:
         """Some of the requests, by a mask or by their places, and no notification."""
