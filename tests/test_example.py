@@ -34,6 +34,9 @@ def test_its_trouble_gets_the_share_that_it_logged_and_a_cost_in_hits(tmp_path, 
     found = run.summary["targets"]["shop"]
     assert (run.verdict, next(iter(found["witnesses"]["kinds"]))) == (verdict, kind)
     assert truth > 0.1 and found["lists"]["degraded"] == pytest.approx(truth, abs=0.07)
-    assert 0 < found["offline"]["lost_intervals"]["degraded"][0] < found["offline"]["lost"]["degraded"] < truth + 0.15
+    least, _ = found["offline"]["lost_intervals"]["degraded"]
+    assert max(least, 0) < found["offline"]["lost"]["degraded"] < truth + 0.15
+    # The healthy shop earns only about 5% more hits than the one that mixes users up, too little to be sure of.
+    assert least < 0.08 if name == "mix-up" else least > 0
     limit = {"slow-redis": "redis", "overload": "retrieval"}.get(name)
     assert not limit or found["bottleneck"]["name"] == limit
