@@ -142,7 +142,8 @@ def releases_section(folder: Path) -> str:
 {table(header, list(compare_releases(folder)))}
 
 The releases are ALS models from the `implicit` library, trained on a month of a made-up shop with 600 users and 400
-items ([releases.py](../benchmarks/releases.py)). The traffic is the shop's next day, and each seed is another shop."""
+items ([releases.py](../benchmarks/releases.py)). The traffic is the shop's next day, and each seed is another shop.
+Each release has a run of its own, so a busy machine can fail a healthy one on its latency."""
 
 
 SECTIONS = {
