@@ -195,8 +195,8 @@ log, each of the two gets simulated users for 3 s. The cause is right if the hea
 
 A shop that already knows the day's views has no hits to compare. So it is inconclusive as a candidate, and the headline
 names `reset`. The reverse of the lower `ef_search` has no `least_overlap`, which would fail either way round.
-In the runs of this table, the shops and recstress had a higher priority than the machine's other work. The rules on
-lost items and on latency were developed on these runs, so they are not unseen.
+The eight shops share two cores with recstress, so latency varies from run to run. Any other verdict than the one due
+counts as wrong. The rules on lost items and on latency were developed on these builds, so they are not unseen.
 
 ## Mirrored on a noisy machine
 
