@@ -186,7 +186,9 @@ def _time_out(tried: Tried, usual: Latency) -> _TimeOut:
         return _TimeOut()
     if silence and silence.waits.unanswered[waited].mean() > 0.5:
         return _TimeOut(none_within_ms=round(silence.waits.window_ms))
-    return _TimeOut(after_ms=round(max(float(np.median(reading.waits.early_ms[waited])) - at_once_ms, at_least_ms), 1))
+    # A busy machine only lengthens a wait. The very shortest may be a slow reply that did not call the service.
+    second_shortest_ms = float(np.sort(reading.waits.early_ms[waited])[1])
+    return _TimeOut(after_ms=round(max(second_shortest_ms - at_once_ms, at_least_ms), 1))
 
 
 def _noticeably_more(usual: Latency) -> float:
